@@ -1,0 +1,69 @@
+"""Small dictionaries that classify well."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from acdl.coding.lasso import lasso_encode
+    from acdl.coding.omp import omp_encode
+    from acdl.coding.simplex import simplex_encode
+    from acdl.models.acdl import ACDLClassifier
+    from acdl.models.copar import COPARClassifier
+    from acdl.models.fddl import FDDLClassifier
+    from acdl.models.ksvd import DKSVDClassifier, KSVDClassifier, LCKSVDClassifier
+    from acdl.models.lcc import LCCClassifier, LocalCoordinateCoding
+    from acdl.models.plus.classifier import ACDLPlusClassifier
+    from acdl.models.sdl import SDLClassifier
+    from acdl.models.src import SRCClassifier
+    from acdl.storage import load, save
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ACDLClassifier",
+    "ACDLPlusClassifier",
+    "COPARClassifier",
+    "DKSVDClassifier",
+    "FDDLClassifier",
+    "KSVDClassifier",
+    "LCCClassifier",
+    "LCKSVDClassifier",
+    "LocalCoordinateCoding",
+    "SDLClassifier",
+    "SRCClassifier",
+    "lasso_encode",
+    "load",
+    "omp_encode",
+    "save",
+    "simplex_encode",
+]
+
+# Names load on first use, so that the command line starts without scikit-learn and Numba.
+_HOMES = {
+    "ACDLClassifier": "models.acdl",
+    "ACDLPlusClassifier": "models.plus.classifier",
+    "COPARClassifier": "models.copar",
+    "DKSVDClassifier": "models.ksvd",
+    "FDDLClassifier": "models.fddl",
+    "KSVDClassifier": "models.ksvd",
+    "LCCClassifier": "models.lcc",
+    "LCKSVDClassifier": "models.ksvd",
+    "LocalCoordinateCoding": "models.lcc",
+    "SDLClassifier": "models.sdl",
+    "SRCClassifier": "models.src",
+    "lasso_encode": "coding.lasso",
+    "load": "storage",
+    "omp_encode": "coding.omp",
+    "save": "storage",
+    "simplex_encode": "coding.simplex",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'acdl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"acdl.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

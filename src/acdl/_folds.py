@@ -1,0 +1,57 @@
+"""Stratified folds that cope with tiny classes and with groups of related rows."""
+
+import numpy as np
+
+from acdl._types import Array
+
+
+def rank_in_class(labels: Array, rng: np.random.RandomState) -> Array:
+    """Each row's position in a random order of its class. Labels count from 0."""
+    order = np.lexsort((rng.permutation(len(labels)), labels))
+    counts = np.bincount(labels)
+    ranks = np.empty(len(labels), np.intp)
+    ranks[order] = np.arange(len(labels)) - np.repeat(counts.cumsum() - counts, counts)
+    return ranks
+
+
+def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.RandomState) -> Array:
+    """Give each whole group, in random order, to the fold that most lacks its classes."""
+    groups = np.unique(groups, return_inverse=True)[1]
+    contents = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(contents, (groups, labels), 1)
+    contents /= np.maximum(contents.sum(axis=0), 1)
+    filled = np.zeros((len(shares), contents.shape[1]))
+    folds = np.empty(len(contents), np.intp)
+    for group in rng.permutation(len(contents)):
+        fullness = (filled + contents[group] / 2) @ contents[group] / shares
+        # Between equally needy folds, the emptiest wins.
+        folds[group] = np.lexsort((filled.sum(axis=1), fullness))[0]
+        filled[folds[group]] += contents[group]
+    return folds[groups]
+
+
+def validation_folds(
+    labels: Array,
+    n_folds: int,
+    enough: int,
+    rng: np.random.RandomState,
+    groups: Array | None = None,
+) -> list[tuple[Array, Array]]:
+    """(training, held-out) rows of as many of `n_folds` folds as hold out `enough` rows in all.
+
+    Every class is in every training part: rows whose class would vanish are not held out.
+    The list is empty if nothing can be held out.
+    """
+    if groups is None:
+        counts = np.bincount(labels)
+        folds = (rank_in_class(labels, rng) + (counts.cumsum() - counts)[labels]) % n_folds
+    else:
+        folds = group_folds(labels, groups, np.ones(n_folds), rng)
+    pairs: list[tuple[Array, Array]] = []
+    for fold in range(n_folds):
+        held = (folds == fold) & np.isin(labels, labels[folds != fold])
+        if groups is not None:
+            held &= ~np.isin(groups, groups[~held])
+        if held.any() and sum(len(rows) for _, rows in pairs) < enough:
+            pairs.append((np.flatnonzero(~held), np.flatnonzero(held)))
+    return pairs

@@ -1,0 +1,59 @@
+"""Dense linear algebra that several methods share."""
+
+import numpy as np
+import scipy.linalg
+from scipy.sparse.linalg import eigsh
+
+from acdl._types import Array
+
+
+def squared_norms(rows: Array) -> Array:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def unit_rows(rows: Array) -> Array:
+    """Scale rows to unit length. All-zero rows stay zero."""
+    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    return rows / np.where(norms > 0, norms, 1).astype(rows.dtype)[:, None]
+
+
+def squared_distances(rows: Array, others: Array) -> Array:
+    """Pairwise squared distances. Centre both arguments first if they lie far from the origin."""
+    distances = rows @ others.T
+    distances *= -2
+    distances += squared_norms(rows)[:, None]
+    distances += squared_norms(others)
+    return np.maximum(distances, 0, out=distances)
+
+
+def one_hot(labels: Array, n_classes: int, dtype: np.typing.DTypeLike = np.float64) -> Array:
+    return (labels[:, None] == np.arange(n_classes)).astype(dtype)
+
+
+def solve_ridge(gram: Array, moments: Array, ridge: float | Array) -> Array:
+    """Solve (gram + diag(ridge)) W = moments in double precision."""
+    system = gram.astype(np.float64)
+    system[np.diag_indices_from(system)] += ridge
+    factor = scipy.linalg.cho_factor(system, overwrite_a=True, check_finite=False)
+    return scipy.linalg.cho_solve(factor, moments, check_finite=False).astype(moments.dtype)
+
+
+def principal_axes(rows: Array, n_axes: int | None = None) -> tuple[Array, Array]:
+    """Return the non-zero eigenvalues of rowsᵀrows, falling, and its eigenvectors as rows.
+
+    The smaller of the two Gram matrices is decomposed.
+    """
+    wide = rows.shape[0] < rows.shape[1]
+    gram = rows @ rows.T if wide else rows.T @ rows
+    values, vectors = np.linalg.eigh(gram.astype(np.float64))
+    kept = np.flatnonzero(values > 10 * np.finfo(rows.dtype).eps * values[-1])[::-1][:n_axes]
+    axes = np.ascontiguousarray(vectors[:, kept].T, dtype=rows.dtype)
+    return values[kept], unit_rows(axes @ rows) if wide else axes
+
+
+def largest_eigenvalue(symmetric: Array) -> float:
+    """The spectral norm of a positive semi-definite matrix, to about four digits or better."""
+    if len(symmetric) <= 100 or not symmetric.any():
+        return float(np.linalg.eigvalsh(symmetric)[-1])
+    start = np.random.default_rng(0).standard_normal(len(symmetric)).astype(symmetric.dtype)
+    return float(eigsh(symmetric, k=1, v0=start, tol=1e-4, return_eigenvectors=False)[0])

@@ -1,0 +1,59 @@
+"""Threads for work that releases the GIL.
+
+Serial kernels in a thread pool survive both `fork` and callers' own threads; Numba's parallel
+layers do not. The pool takes over BLAS's thread count, so `OMP_NUM_THREADS`, threadpoolctl and
+joblib's workers all limit it, and the two kinds of threads never multiply.
+"""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries are listed)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CHUNK_VALUES = 2**19
+_MIN_CHUNK_ROWS = 64
+_pool_in_use = threading.Lock()
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def n_workers() -> int:
+    if _pool_in_use.locked():
+        return 1
+    # Apple's Accelerate does not report its threads.
+    return min((lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1)
+
+
+def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `work` to each item on all cores, in order. A nested call runs in its own thread."""
+    workers = min(n_workers(), len(items))
+    if workers < 2 or not _pool_in_use.acquire(blocking=False):
+        return [work(item) for item in items]
+    try:
+        with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(work, items))
+    finally:
+        _pool_in_use.release()
+
+
+def slices(n_rows: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def row_chunks(n_rows: int, width: int) -> list[slice]:
+    """Split rows of `width` values into chunks of bounded memory, equally many per worker."""
+    most_rows = max(_CHUNK_VALUES // max(width, 1), 256)
+    workers = n_workers()
+    n_chunks = workers * -(-n_rows // (most_rows * workers))
+    return slices(n_rows, max(-(-n_rows // max(n_chunks, 1)), _MIN_CHUNK_ROWS))

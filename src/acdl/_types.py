@@ -1,0 +1,13 @@
+"""Type aliases shared across the package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.RandomState | None
+Settings: TypeAlias = dict[str, Any]
+
+# For scikit-learn's validators: keep either of these, and convert anything else to the first.
+FLOATS = [np.float64, np.float32]

@@ -1,0 +1,1 @@
+"""Arrays in, codes out. Internal: the public coders are exported by `acdl`."""

@@ -1,0 +1,251 @@
+"""One exact active-set solver for the simplex, the lasso and the cases between them.
+
+    minimise ½xᵀKx − bᵀx + α‖x‖₁,  optionally with x ≥ 0,  optionally with Σx = 1
+
+With signs fixed on a support, the problem is a linear system. Each round finds the atoms that
+violate optimality most, adds them, and walks toward the system's solution, dropping any atom whose
+weight reaches zero. The objective falls every round, so the method ends, at the optimum.
+"""
+
+import warnings
+
+import numpy as np
+from numba import uint32
+from sklearn.exceptions import ConvergenceWarning
+
+from acdl._jit import kernel
+from acdl._types import Array
+from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
+
+_DEPENDENT = 1e-12
+_MAX_ENTERING = 32
+_TOLERANCE = {np.dtype(np.float64): 1e-11, np.dtype(np.float32): 1e-6}
+
+
+class QuadraticCoder:
+    """Solves the problem above for one K and many b.
+
+    It stops when no optimality condition is violated by more than `tol` times the largest |b|,
+    by default at the level of rounding in `dtype`, the type in which b was computed.
+    """
+
+    def __init__(
+        self,
+        gram: Array,
+        dtype: np.dtype,
+        *,
+        alpha: float = 0.0,
+        nonnegative: bool = True,
+        sum_to_one: bool = True,
+        tol: float = 0.0,
+    ) -> None:
+        # Where Σx = 1, a constant added to K changes nothing but makes K positive definite on
+        # affinely independent atoms.
+        shift = (float(np.median(np.diag(gram))) or 1.0) if sum_to_one else 0.0
+        self.gram = np.add(gram, shift, dtype=np.float64, order="C")
+        self._options = (float(alpha), bool(nonnegative), bool(sum_to_one))
+        self._tol = max(float(tol), _TOLERANCE[np.dtype(dtype)])
+
+    def __call__(self, products: Array, codes: Array) -> None:
+        if unfinished := _solve(self.gram, products, codes, *self._options, self._tol):
+            message = f"{unfinished} codes stopped short of optimal: the atoms are ill-conditioned."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+@kernel
+def _solve(
+    gram: Array,
+    products: Array,
+    codes: Array,
+    alpha: float,
+    nonnegative: bool,
+    sum_to_one: bool,
+    tol: float,
+) -> int:
+    n_atoms = len(gram)
+    factor = np.empty((n_atoms + 1, n_atoms + 1))
+    solved = np.empty((2, n_atoms + 1))  # L⁻¹(b − α·signs) and L⁻¹1, on the support
+    support = np.empty(n_atoms + 1, np.uint32)
+    signs, weights, target = np.empty(n_atoms + 1), np.empty(n_atoms + 1), np.empty(n_atoms + 1)
+    residual, violations = np.empty(n_atoms), np.empty(_MAX_ENTERING)
+    entering = np.empty(_MAX_ENTERING, np.uint32)
+    diagonal = np.array([gram[k, k] for k in range(n_atoms)])
+    unfinished = 0
+
+    for row in range(len(products)):
+        b = products[row]
+        scale, nearest, best = 0.0, 0, -np.inf
+        for k in range(n_atoms):
+            scale = max(scale, abs(b[k]))
+            if b[k] - diagonal[k] / 2 > best:
+                nearest, best = k, b[k] - diagonal[k] / 2
+        size, multiplier = np.intp(0), 0.0
+        if sum_to_one:
+            scale = max(scale, diagonal[nearest])
+            support[0], signs[0], weights[0] = nearest, 1.0, 1.0
+            solved[0, 0], solved[1, 0] = b[nearest] - alpha, 1.0
+            accept_row(factor, size, diagonal[nearest], solved)
+            size, multiplier = np.intp(1), b[nearest] - alpha - diagonal[nearest]
+
+        unfinished += 1
+        for _ in range(100 + 20 * n_atoms):
+            _correlate(gram, b, multiplier, support, weights, size, residual)
+            wanted = min(1 + size // 2, _MAX_ENTERING)
+            floor = alpha + tol * scale
+            count = _worst_violators(residual, nonnegative, floor, wanted, entering, violations)
+
+            added = 0
+            for candidate in range(count):
+                atom = entering[candidate]
+                sign, weight = np.sign(residual[atom]), 0.0
+                pivot = _project_atom(gram, atom, support, size, factor)
+                if pivot <= _DEPENDENT * diagonal[atom]:
+                    if added > 0 or alpha == 0:
+                        continue
+                    # The support already spans this atom. Trading weight with it keeps the fit
+                    # and lowers the penalty, until some other weight reaches zero.
+                    for i in range(size):
+                        target[i] = sign * factor[size, i]
+                    back_substitute(factor, size, target)
+                    leaving, weight = _trade(signs, weights, target, size)
+                    if leaving < 0:
+                        continue
+                    size = _drop(leaving, size, factor, solved, support, signs, weights)
+                    pivot = _project_atom(gram, atom, support, size, factor)
+                    pivot = max(pivot, _DEPENDENT * diagonal[atom])
+                support[size], signs[size], weights[size] = atom, sign, sign * weight
+                solved[0, size], solved[1, size] = b[atom] - alpha * sign, 1.0
+                accept_row(factor, size, pivot, solved)
+                size += 1
+                added += 1
+                if weight > 0:
+                    break
+
+            moved = False
+            while added > 0:
+                multiplier = _solve_on_support(factor, solved, size, sum_to_one, target)
+                leaving, step = _walk(signs, weights, target, size)
+                if leaving < 0:
+                    moved = True
+                    break
+                if step == 0 and leaving >= size - added:
+                    added -= 1
+                size = _drop(leaving, size, factor, solved, support, signs, weights)
+            if not moved:
+                unfinished -= 1
+                break
+
+        for i in range(size):
+            codes[row, support[i]] = weights[i]
+    return unfinished
+
+
+@kernel
+def _correlate(
+    gram: Array, b: Array, multiplier: float, support: Array, weights: Array, size: int, out: Array
+) -> None:
+    """out = b − Kx − multiplier, and zero on the support."""
+    for k in range(len(out)):
+        out[k] = b[k] - multiplier
+    whole = size - size % 4
+    for i in range(0, whole, 4):
+        p, q, r, s = support[i], support[i + 1], support[i + 2], support[i + 3]
+        t, u, v, w = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for k in range(len(out)):
+            out[k] -= t * gram[p, k] + u * gram[q, k] + v * gram[r, k] + w * gram[s, k]
+    for i in range(whole, size):
+        p, t = support[i], weights[i]
+        for k in range(len(out)):
+            out[k] -= t * gram[p, k]
+    for i in range(size):
+        out[support[i]] = 0.0
+
+
+@kernel
+def _worst_violators(
+    residual: Array, nonnegative: bool, floor: float, wanted: int, atoms: Array, values: Array
+) -> int:
+    count = 0
+    for k in range(len(residual)):
+        value = residual[k] if nonnegative else abs(residual[k])
+        if value > floor:
+            count = min(count + 1, wanted)
+            slot = count - 1
+            while slot > 0 and values[uint32(slot - 1)] < value:
+                values[uint32(slot)] = values[uint32(slot - 1)]
+                atoms[uint32(slot)] = atoms[uint32(slot - 1)]
+                slot -= 1
+            values[uint32(slot)], atoms[uint32(slot)] = value, k
+            if count == wanted:
+                floor = values[uint32(count - 1)]
+    return count
+
+
+@kernel
+def _project_atom(gram: Array, atom: int, support: Array, size: int, factor: Array) -> float:
+    for i in range(size):
+        factor[uint32(size), i] = gram[atom, support[i]]
+    return project_row(factor, size, gram[atom, atom])
+
+
+@kernel
+def _solve_on_support(
+    factor: Array, solved: Array, size: int, sum_to_one: bool, target: Array
+) -> float:
+    """Fill `target` with the optimum on the support; return the multiplier of Σx = 1."""
+    multiplier = 0.0
+    if sum_to_one:
+        cross, norm = 0.0, 0.0
+        for i in range(size):
+            cross += solved[0, i] * solved[1, i]
+            norm += solved[1, i] * solved[1, i]
+        multiplier = (cross - 1) / norm
+    for i in range(size):
+        target[i] = solved[0, i] - multiplier * solved[1, i]
+    back_substitute(factor, size, target)
+    return multiplier
+
+
+@kernel
+def _walk(signs: Array, weights: Array, target: Array, size: int) -> tuple[int, float]:
+    """Move toward `target` until a weight would change sign; return its position, or −1."""
+    leaving, step = -1, 1.0
+    for i in range(size):
+        if signs[i] * target[i] <= 0:
+            reach = max(weights[i] / (weights[i] - target[i]), 0.0) if weights[i] != 0 else 0.0
+            if reach <= step:
+                leaving, step = i, reach
+    for i in range(size):
+        weights[i] = target[i] if leaving < 0 else weights[i] + step * (target[i] - weights[i])
+    return leaving, step
+
+
+@kernel
+def _trade(signs: Array, weights: Array, rates: Array, size: int) -> tuple[int, float]:
+    """Lower the weights at `rates` until one reaches zero, if that lowers the ℓ1 norm."""
+    leaving, amount, saving = -1, np.inf, -1.0
+    for i in range(size):
+        saving += signs[i] * rates[i]
+        if signs[i] * rates[i] > 1e-9 and weights[i] / rates[i] < amount:
+            leaving, amount = i, weights[i] / rates[i]
+    if leaving < 0 or saving <= 1e-9:
+        return -1, 0.0
+    for i in range(size):
+        weights[i] -= amount * rates[i]
+    return leaving, amount
+
+
+@kernel
+def _drop(
+    position: int,
+    size: int,
+    factor: Array,
+    solved: Array,
+    support: Array,
+    signs: Array,
+    weights: Array,
+) -> int:
+    delete_row(factor, size, position, solved)
+    for i in range(position, size - 1):
+        support[i], signs[i], weights[i] = support[i + 1], signs[i + 1], weights[i + 1]
+    return size - 1

@@ -1,0 +1,74 @@
+"""A Cholesky factor L that grows and shrinks by one row at a time.
+
+Only the first `size` rows of the buffer count. The diagonal holds reciprocals, because the solves
+would otherwise spend most of their time dividing. Unsigned indices spare Numba's check for
+negative ones, which would keep the loops from using SIMD.
+"""
+
+import math
+
+from numba import uint32
+
+from acdl._jit import kernel
+from acdl._types import Array
+
+
+@kernel
+def project_row(factor: Array, size: int, diagonal: float) -> float:
+    """Turn row `size` from a new column of the matrix into L⁻¹ of it; return the pivot's square."""
+    new = uint32(size)
+    for i in range(new):
+        total = factor[new, i]
+        for j in range(i):
+            total -= factor[i, j] * factor[new, j]
+        total *= factor[i, i]
+        factor[new, i] = total
+        diagonal -= total * total
+    return diagonal
+
+
+@kernel
+def accept_row(factor: Array, size: int, pivot_squared: float, solved: Array) -> None:
+    """Finish the projected row. Each row of `solved` is L⁻¹ of a vector, whose new entry the
+    caller has put in column `size`."""
+    new = uint32(size)
+    factor[new, new] = 1 / math.sqrt(pivot_squared)
+    for k in range(len(solved)):
+        total = solved[k, new]
+        for j in range(new):
+            total -= factor[new, j] * solved[k, j]
+        solved[k, new] = total * factor[new, new]
+
+
+@kernel
+def back_substitute(factor: Array, size: int, vector: Array) -> None:
+    """Overwrite `vector` with L⁻ᵀ of it."""
+    for step in range(size):
+        i = uint32(size - 1 - step)
+        value = vector[i] * factor[i, i]
+        vector[i] = value
+        for j in range(i):
+            vector[j] -= value * factor[i, j]
+
+
+@kernel
+def delete_row(factor: Array, size: int, position: int, solved: Array) -> None:
+    """Take one row and column out of the matrix, restoring the triangle by Givens rotations."""
+    for i in range(uint32(position), uint32(size - 1)):
+        below = uint32(i + 1)
+        for j in range(uint32(i + 2)):
+            factor[i, j] = factor[below, j]
+    for i in range(uint32(position), uint32(size - 1)):
+        right = uint32(i + 1)
+        first, second = factor[i, i], 1 / factor[i, right]
+        inverse = 1 / math.sqrt(first * first + second * second)
+        cosine, sine = first * inverse, second * inverse
+        factor[i, i] = inverse
+        for row in range(right, uint32(size - 1)):
+            first, second = factor[row, i], factor[row, right]
+            factor[row, i] = cosine * first + sine * second
+            factor[row, right] = cosine * second - sine * first
+        for k in range(len(solved)):
+            first, second = solved[k, i], solved[k, right]
+            solved[k, i] = cosine * first + sine * second
+            solved[k, right] = cosine * second - sine * first

@@ -1,0 +1,58 @@
+"""What the coders share: checking their arguments, and coding rows chunk by chunk."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite, check_array
+
+from acdl._parallel import row_chunks, thread_map
+from acdl._types import FLOATS, Array
+
+
+def check_problem(X: ArrayLike, dictionary: ArrayLike) -> tuple[Array, Array]:
+    """Return the rows as they are, where they are numbers, and the atoms in the codes' type."""
+    rows = check_array(X, ensure_all_finite=False, input_name="X")
+    dtype = rows.dtype if rows.dtype in FLOATS else np.float64
+    atoms = check_array(dictionary, dtype=dtype, input_name="dictionary")
+    if rows.shape[1] != atoms.shape[1]:
+        raise ValueError(
+            f"X has {rows.shape[1]} features, but the dictionary's atoms have {atoms.shape[1]}. "
+            "Both hold one vector per row."
+        )
+    return rows, atoms
+
+
+def gram_matrix(atoms: Array) -> Array:
+    """Always in double precision: the kernels tell dependent atoms by pivots near zero."""
+    exact = atoms.astype(np.float64, copy=False)
+    return exact @ exact.T
+
+
+def encode_rows(
+    rows: Array,
+    atoms: Array,
+    solve: Callable[[Array, Array], None],
+    centre: Array | None = None,
+) -> Array:
+    """Call `solve(products, codes)` on all cores, where products = (rows − centre)·atomsᵀ.
+
+    Both arguments are float64 chunks, and `codes` starts at zero.
+    """
+    codes = np.zeros((len(rows), len(atoms)), atoms.dtype)
+
+    def encode(chunk: slice) -> None:
+        block = rows[chunk].astype(atoms.dtype, copy=False)
+        with np.errstate(invalid="ignore", over="ignore"):
+            products = (block if centre is None else block - centre) @ atoms.T
+        # A NaN or infinity reaches the products, which are far fewer than the features.
+        if not np.isfinite(products).all():
+            assert_all_finite(block, input_name="X")
+            raise ValueError(f"X holds values too large to multiply in {atoms.dtype}.")
+        exact = codes[chunk].astype(np.float64, copy=False)
+        solve(products.astype(np.float64, copy=False), exact)
+        if codes.dtype != np.float64:
+            codes[chunk] = exact
+
+    thread_map(encode, row_chunks(len(rows), max(atoms.shape)))
+    return codes

@@ -1,0 +1,35 @@
+"""Codes under an ℓ1 penalty."""
+
+from numpy.typing import ArrayLike
+
+from acdl._checks import check_nonnegative
+from acdl._types import Array
+from acdl.coding.active_set import QuadraticCoder
+from acdl.coding.chunks import check_problem, encode_rows, gram_matrix
+
+
+def lasso_encode(
+    X: ArrayLike, dictionary: ArrayLike, alpha: float, *, positive: bool = False, tol: float = 1e-8
+) -> Array:
+    """Minimise ½‖y − xD‖² + alpha·‖x‖₁ for each row y of X, by an active-set method.
+
+    Parameters
+    ----------
+    X : (n_samples, n_features)
+    dictionary : (n_atoms, n_features)
+    alpha : the penalty, on the scale of scikit-learn's `sparse_encode`.
+    positive : also require x ≥ 0.
+    tol : stop when no atom's correlation with the residual exceeds alpha by more than this
+        fraction of the largest correlation with y. It is at least 1e-6 in float32.
+
+    Returns
+    -------
+    codes : (n_samples, n_atoms), float32 if X is, otherwise float64.
+    """
+    rows, atoms = check_problem(X, dictionary)
+    check_nonnegative(alpha=alpha, tol=tol)
+    gram = gram_matrix(atoms)
+    coder = QuadraticCoder(
+        gram, atoms.dtype, alpha=alpha, nonnegative=positive, sum_to_one=False, tol=tol
+    )
+    return encode_rows(rows, atoms, coder)

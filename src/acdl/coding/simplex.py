@@ -1,0 +1,36 @@
+"""Codes that are non-negative and sum to one."""
+
+from numpy.typing import ArrayLike
+
+from acdl._types import Array
+from acdl.coding.active_set import QuadraticCoder
+from acdl.coding.chunks import check_problem, encode_rows, gram_matrix
+
+
+def simplex_encode(X: ArrayLike, dictionary: ArrayLike) -> Array:
+    """Minimise ‖y − xD‖² subject to x ≥ 0 and Σx = 1, exactly, for each row y of X.
+
+    This is Eq. 18 of Song et al. (2016), whose ℓ1 term is constant on the simplex. Atoms may
+    repeat, depend on each other and outnumber the features.
+
+    Parameters
+    ----------
+    X : (n_samples, n_features)
+    dictionary : (n_atoms, n_features)
+
+    Returns
+    -------
+    codes : (n_samples, n_atoms), float32 if X is, otherwise float64.
+    """
+    return affine_encode(*check_problem(X, dictionary))
+
+
+def affine_encode(
+    rows: Array, atoms: Array, *, alpha: float = 0.0, nonnegative: bool = True
+) -> Array:
+    """Minimise ½‖y − xD‖² + α‖x‖₁ subject to Σx = 1."""
+    # Such codes ignore a common shift, and centring keeps the digits of data far from the origin.
+    centre = atoms.mean(axis=0)
+    atoms = atoms - centre
+    coder = QuadraticCoder(gram_matrix(atoms), atoms.dtype, alpha=alpha, nonnegative=nonnegative)
+    return encode_rows(rows, atoms, coder, centre)
