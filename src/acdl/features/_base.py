@@ -1,0 +1,62 @@
+"""What image transformers share: checking, streaming and caching."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from acdl._files import atomic, hash_json
+from acdl._parallel import slices, thread_map
+from acdl._progress import progress
+from acdl._types import Array
+from acdl.features._images import Images, Source, hash_image
+
+_BATCH = 256
+
+
+class ImageTransformer(TransformerMixin, BaseEstimator):
+    verbose: bool
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        tags.input_tags.string = True
+        return tags
+
+    def _stream(
+        self, work: Callable[[Source], Array], images: Sequence[Source], label: str
+    ) -> Iterator[list[Array]]:
+        """Yield `work`'s results batch by batch, so that few images are in memory at a time."""
+        for batch in progress(slices(len(images), _BATCH), label, self.verbose):
+            yield thread_map(work, images[batch])
+
+
+def check_images(images: Images) -> list[Source]:
+    if isinstance(images, str | os.PathLike):
+        raise ValueError(f"Expected a sequence of images, not the single path {images}.")
+    if len(images) == 0:
+        raise ValueError("Expected at least one image, but got none.")
+    return list(images)
+
+
+class ImageCache:
+    """Arrays on disk, found by an image's content and the settings that made them."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None, *settings: object) -> None:
+        self._folder = None if folder is None else Path(folder, hash_json(*settings))
+
+    def get(self, image: Source) -> Array | None:
+        if self._folder is None:
+            return None
+        file = self._folder / f"{hash_image(image)}.npy"
+        return np.load(file) if file.exists() else None
+
+    def put(self, image: Source, values: Array) -> Array:
+        if self._folder is not None:
+            with atomic(self._folder / f"{hash_image(image)}.npy") as scratch:
+                np.save(scratch, values)
+        return values

@@ -1,0 +1,96 @@
+"""LeNet as a feature extractor."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from acdl._checks import check_counts, check_positive
+from acdl._types import Array, Seed
+from acdl.features._base import ImageTransformer, check_images
+from acdl.features._images import Images, Source, open_image
+
+_SHAPE = (28, 28)
+
+
+class LeNet(ImageTransformer):
+    """The outputs of LeNet's last dense layer, one per class, before the softmax.
+
+    The network is Caffe's: 20 and 50 convolutions of 5×5, each with 2×2 max pooling, then 500
+    rectified units. Training departs from Caffe's to converge in fewer passes: AdamW with a
+    one-cycle rate, on images shifted by up to a pixel. Images become 28×28 and grey.
+
+    Parameters
+    ----------
+    n_epochs : passes over the training images.
+    batch_size : images per step.
+    learning_rate : the peak of the cycle.
+    random_state : seeds the weights, the order and the shifts.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    classes_ : the class of each output.
+    weights_ : each layer's weights and biases, in order.
+    """
+
+    def __init__(
+        self,
+        n_epochs: int = 3,
+        *,
+        batch_size: int = 64,
+        learning_rate: float = 2e-3,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_epochs = n_epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Images, y: ArrayLike) -> Self:
+        from acdl.features._lenet_network import train
+
+        images, labels = check_images(X), column_or_1d(y)
+        check_consistent_length(images, labels)
+        check_classification_targets(labels)
+        check_counts(n_epochs=self.n_epochs, batch_size=self.batch_size)
+        check_positive(learning_rate=self.learning_rate)
+        classes, indices = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("LeNet needs at least two classes, but y has one class.")
+        self.weights_ = train(
+            np.concatenate([np.stack(b) for b in self._stream(_pixels, images, "decoding")]),
+            indices,
+            n_epochs=self.n_epochs,
+            batch_size=min(self.batch_size, len(images)),
+            learning_rate=self.learning_rate,
+            rng=check_random_state(self.random_state),
+            verbose=self.verbose,
+        )
+        self.classes_ = classes
+        return self
+
+    def transform(self, X: Images) -> Array:
+        """Return float32 scores of shape (n_images, n_classes)."""
+        from acdl.features._lenet_network import forward
+
+        check_is_fitted(self)
+        batches = self._stream(_pixels, check_images(X), "LeNet")
+        return np.concatenate([np.asarray(forward(self.weights_, np.stack(b))) for b in batches])
+
+    def predict(self, X: Images) -> Array:
+        """The network's own decision."""
+        scores = self.transform(X)
+        return self.classes_[scores.argmax(axis=1)]
+
+
+def _pixels(image: Source) -> Array:
+    if isinstance(image, np.ndarray) and image.shape == _SHAPE and image.dtype == np.uint8:
+        return image
+    return np.asarray(open_image(image, "L", 256).resize(_SHAPE, Image.Resampling.BICUBIC))

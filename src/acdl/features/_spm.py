@@ -1,0 +1,174 @@
+"""Spatial pyramid features on dense SIFT."""
+
+import math
+from typing import Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from acdl._checks import check_choice, check_counts, check_optional_counts
+from acdl._jit import kernel
+from acdl._kmeans import nearest_centre
+from acdl._linalg import principal_axes, squared_norms, unit_rows
+from acdl._parallel import slices
+from acdl._types import Array, Seed
+from acdl.features._base import ImageTransformer, check_images
+from acdl.features._images import Images, Source, open_image
+from acdl.features._sift import dense_sift
+from acdl.features._vocabulary import learn_vocabulary, sample_images
+
+_NEIGHBOURS = 5
+_SOFTNESS = 10.0
+_MAX_PCA_IMAGES = 4000
+
+
+class SpatialPyramid(ImageTransformer):
+    """Dense SIFT, a k-means vocabulary, and pooling on grids of 1×1, 2×2, 4×4, … cells.
+
+    `pooling="max"` is the form that dictionary methods use: each descriptor is shared among its
+    five nearest words, each cell keeps a word's largest share, and the unit-length vector is
+    reduced by PCA. `pooling="histogram"` is the form of Lazebnik, Schmid and Ponce (2006): word
+    counts, weighted by level so that they sum to one, for the intersection kernel; it has no PCA.
+
+    Parameters
+    ----------
+    n_words : size of the vocabulary.
+    pooling : "max" or "histogram".
+    n_levels : number of grids.
+    n_components : the most dimensions that PCA keeps, or None for no PCA. It is fitted on at most
+        4,000 training images.
+    patch_size, step : width and spacing of the SIFT patches, in pixels.
+    max_side : larger images are shrunk to this many pixels.
+    random_state : seeds the vocabulary.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    vocabulary_ : (n_words, 128)
+    mean_, components_ : the PCA's mean and axes as rows, or None.
+    """
+
+    def __init__(
+        self,
+        n_words: int = 1024,
+        *,
+        pooling: str = "max",
+        n_levels: int = 3,
+        n_components: int | None = 3000,
+        patch_size: int = 16,
+        step: int = 6,
+        max_side: int = 300,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_words = n_words
+        self.pooling = pooling
+        self.n_levels = n_levels
+        self.n_components = n_components
+        self.patch_size = patch_size
+        self.step = step
+        self.max_side = max_side
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Images, y: object = None) -> Self:
+        self._fit(check_images(X))
+        return self
+
+    def fit_transform(self, X: Images, y: object = None) -> Array:
+        """Fit, and transform without pooling the training images a second time."""
+        images = check_images(X)
+        pooled = self._fit(images)
+        if pooled is None or len(pooled) < len(images):
+            return self.transform(images)
+        return self._project(pooled)
+
+    def transform(self, X: Images) -> Array:
+        """Return one float32 row per image."""
+        check_is_fitted(self)
+        batches = self._stream(self._pool, check_images(X), "pyramids")
+        return np.concatenate([self._project(np.stack(batch)) for batch in batches])
+
+    def _fit(self, images: list[Source]) -> Array | None:
+        """Returns the pooled rows on which the PCA was fitted."""
+        check_choice("pooling", self.pooling, "max", "histogram")
+        check_counts(n_words=self.n_words, n_levels=self.n_levels, step=self.step)
+        check_counts(4, patch_size=self.patch_size, max_side=self.max_side)
+        check_optional_counts(n_components=self.n_components)
+        rng = check_random_state(self.random_state)
+        sample = sample_images(images, rng)
+        batches = self._stream(lambda image: self._describe(image)[0], sample, "vocabulary")
+        self.vocabulary_ = learn_vocabulary(batches, len(sample), self.n_words, rng)
+        self.mean_: Array | None = None
+        self.components_: Array | None = None
+        if self.pooling == "histogram" or self.n_components is None:
+            return None
+        sample = [images[i] for i in np.sort(rng.permutation(len(images))[:_MAX_PCA_IMAGES])]
+        pooled = np.concatenate([np.stack(b) for b in self._stream(self._pool, sample, "PCA")])
+        self.mean_ = pooled.mean(axis=0)
+        _, self.components_ = principal_axes(pooled - self.mean_, self.n_components)
+        if len(self.components_) == 0:
+            raise ValueError("PCA needs at least two training images that differ.")
+        return pooled
+
+    def _describe(self, image: Source) -> tuple[Array, Array]:
+        pixels = np.asarray(open_image(image, "L", self.max_side))
+        return dense_sift(pixels, self.patch_size, self.step)
+
+    def _pool(self, image: Source) -> Array:
+        descriptors, centres = self._describe(image)
+        side = 2 ** (self.n_levels - 1)
+        cells = (centres * side).astype(np.intp) @ np.array([side, 1])
+        finest = np.zeros((side * side, len(self.vocabulary_)), np.float32)
+        if self.pooling == "histogram":
+            np.add.at(finest, (cells, nearest_centre(descriptors, self.vocabulary_)), 1)
+            levels = _pyramid(finest / len(cells), side, np.add)
+            weights = [0.5 ** min(depth + 1, self.n_levels - 1) for depth in range(self.n_levels)]
+            return np.concatenate([w * level for w, level in zip(weights, levels, strict=True)])
+        half_norms = squared_norms(self.vocabulary_) / 2
+        for rows in slices(len(cells), 192):  # small enough for the products to stay in cache
+            _max_pool(descriptors[rows] @ self.vocabulary_.T, half_norms, cells[rows], finest)
+        return unit_rows(np.concatenate(_pyramid(finest, side, np.maximum))[None])[0]
+
+    def _project(self, pooled: Array) -> Array:
+        return pooled if self.components_ is None else (pooled - self.mean_) @ self.components_.T
+
+
+def _pyramid(finest: Array, side: int, combine: np.ufunc) -> list[Array]:
+    """Flattened levels from the finest to the whole image, each merging 2×2 cells of the last."""
+    levels = [finest]
+    while side > 1:
+        side //= 2
+        levels.append(combine.reduce(levels[-1].reshape(side, 2, side, 2, -1), axis=(1, 3)))
+    return [level.ravel() for level in levels]
+
+
+@kernel
+def _max_pool(products: Array, half_norms: Array, cells: Array, pooled: Array) -> None:
+    """Localised soft assignment (Liu, Wang and Liu 2011), keeping each cell's largest shares."""
+    count = min(_NEIGHBOURS, len(half_norms))
+    best = np.empty(count, np.float32)
+    words = np.arange(count)
+    for i in range(len(products)):
+        row = products[i]
+        best[:] = -np.inf
+        # The last patch's words are nearly right for this one, and so rule out most others.
+        threshold = np.float32(np.inf)
+        for word in words:
+            threshold = min(threshold, row[word] - half_norms[word])
+        for word in range(len(row)):
+            score = row[word] - half_norms[word]
+            if score >= threshold and score > best[count - 1]:
+                slot = count - 1
+                while slot > 0 and best[slot - 1] < score:
+                    best[slot], words[slot] = best[slot - 1], words[slot - 1]
+                    slot -= 1
+                best[slot], words[slot] = score, word
+                threshold = max(threshold, best[count - 1])
+        top, total = best[0], 0.0
+        for slot in range(count):
+            best[slot] = math.exp(2 * _SOFTNESS * (best[slot] - top))
+            total += best[slot]
+        for slot in range(count):
+            pooled[cells[i], words[slot]] = max(pooled[cells[i], words[slot]], best[slot] / total)

@@ -1,0 +1,97 @@
+"""Bags of SURF words."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from acdl._checks import check_counts
+from acdl._kmeans import nearest_centre
+from acdl._types import Array, Seed
+from acdl.features._base import ImageCache, ImageTransformer, check_images
+from acdl.features._images import Images, Source, open_image
+from acdl.features._vocabulary import learn_vocabulary, sample_images
+
+
+class SurfWords(ImageTransformer):
+    """SURF descriptors (Bay et al. 2008), counted by nearest word and weighted by idf.
+
+    A word in n of the N training images has the weight ln((1 + N) / (1 + n)). An image with no
+    keypoints gives a row of zeros. The vocabulary is flat k-means, where Naikal, Yang and Sastry
+    (2011) use a tree.
+
+    Parameters
+    ----------
+    n_words : size of the vocabulary.
+    max_keypoints : the strongest keypoints kept per image.
+    max_side : larger images are shrunk to this many pixels.
+    cache_dir : a folder in which to keep each image's descriptors.
+    random_state : seeds the vocabulary.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    vocabulary_ : (n_words, 64)
+    idf_ : (n_words,)
+    """
+
+    def __init__(
+        self,
+        n_words: int = 1000,
+        *,
+        max_keypoints: int = 1000,
+        max_side: int = 640,
+        cache_dir: str | None = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_words = n_words
+        self.max_keypoints = max_keypoints
+        self.max_side = max_side
+        self.cache_dir = cache_dir
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Images, y: object = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Images, y: object = None) -> Array:
+        """Fit, and return the training images' histograms."""
+        images = check_images(X)
+        check_counts(n_words=self.n_words, max_keypoints=self.max_keypoints, max_side=self.max_side)
+        rng = check_random_state(self.random_state)
+        sample = sample_images(images, rng)
+        batches = list(self._stream(self._describe, sample, "vocabulary"))
+        self.vocabulary_ = learn_vocabulary(batches, len(sample), self.n_words, rng)
+        described = dict(zip(map(id, sample), (d for batch in batches for d in batch), strict=True))
+        counts = self._count(images, described)
+        self.idf_ = np.log((1 + len(images)) / (1 + (counts > 0).sum(axis=0))).astype(np.float32)
+        return counts * self.idf_
+
+    def transform(self, X: Images) -> Array:
+        """Return one float32 tf-idf histogram per image."""
+        check_is_fitted(self)
+        return self._count(check_images(X), {}) * self.idf_
+
+    def _count(self, images: list[Source], described: dict[int, Array]) -> Array:
+        """`described` holds descriptors that are known already, by the image's identity."""
+
+        def histogram(image: Source) -> Array:
+            descriptors = described[id(image)] if id(image) in described else self._describe(image)
+            words = nearest_centre(descriptors, self.vocabulary_)
+            return np.bincount(words, minlength=len(self.vocabulary_)).astype(np.float32)
+
+        return np.concatenate([np.stack(b) for b in self._stream(histogram, images, "SURF")])
+
+    def _describe(self, image: Source) -> Array:
+        from mahotas.features import surf
+
+        cache = ImageCache(self.cache_dir, "surf", int(self.max_keypoints), int(self.max_side))
+        if (known := cache.get(image)) is not None:
+            return known
+        # mahotas needs the range 0–255: on 0–1 it finds nothing.
+        pixels = np.asarray(open_image(image, "L", self.max_side), dtype=np.float64)
+        found = surf.surf(pixels, max_points=self.max_keypoints, descriptor_only=True)
+        return cache.put(image, found[np.isfinite(found).all(axis=1)].astype(np.float32))

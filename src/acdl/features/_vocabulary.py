@@ -1,0 +1,33 @@
+"""Visual words: k-means on a bounded sample of the training images' descriptors."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from acdl._kmeans import kmeans
+from acdl._types import Array
+from acdl.features._images import Source
+
+_MAX_IMAGES = 1000
+_DESCRIPTORS_PER_WORD = 100
+
+
+def sample_images(images: list[Source], rng: np.random.RandomState) -> list[Source]:
+    return [images[i] for i in rng.permutation(len(images))[:_MAX_IMAGES]]
+
+
+def learn_vocabulary(
+    batches: Iterable[list[Array]], n_images: int, n_words: int, rng: np.random.RandomState
+) -> Array:
+    """Cluster descriptors that arrive as batches of one array per image."""
+    per_image = -(-_DESCRIPTORS_PER_WORD * n_words // n_images)
+    sample = np.concatenate(
+        [
+            descriptors[rng.permutation(len(descriptors))[:per_image]]
+            for batch in batches
+            for descriptors in batch
+        ]
+    )
+    if len(sample) == 0:
+        raise ValueError("No training image has a keypoint, so no vocabulary can be learned.")
+    return kmeans(sample, n_words, rng, max_iter=15)
