@@ -1,0 +1,1 @@
+"""scikit-learn estimators. Internal: the public ones are exported by `acdl`."""

@@ -1,0 +1,178 @@
+"""Automatic Compact Dictionary Learning (Song, Zhang, Liu, Rahimpour and Qi 2016)."""
+
+import itertools
+import warnings
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
+from acdl._folds import rank_in_class
+from acdl._kmeans import nearest_centre
+from acdl._linalg import one_hot, unit_rows
+from acdl._progress import progress
+from acdl._types import Array, Seed
+from acdl.coding.lasso import lasso_encode
+from acdl.coding.simplex import affine_encode
+from acdl.models.acdl_steps import descend, redundant_atoms, restore_lost_classes
+from acdl.models.base import DictionaryClassifier
+from acdl.models.sizes import SizeWarning, keep_used
+
+_FEWEST_REMOVED = {"pairs": 3, "nearest": 1}
+
+
+class ACDLClassifier(DictionaryClassifier):
+    """Minimise ‖Y − XD‖² + γ‖G − XW‖² + λ‖X‖₁ with X ≥ 0 and rows of X summing to one.
+
+    G holds the one-hot labels. The dictionary starts as the training set. Each round descends on
+    the objective and then removes redundant atoms, until few are left to remove.
+
+    The defaults follow the authors' code, which gives the paper's results;
+    `init="identity", reduction="nearest"` is Algorithm 1 as printed. γ, δ, λ and the random start
+    are absolute, so the result depends on the features' scale. `ACDLPlusClassifier`'s does not.
+
+    Parameters
+    ----------
+    alpha : the paper's λ.
+    gamma : weight of the classification error.
+    delta : weight of the sum-to-one constraint in training (Eq. 7).
+    epsilon : two atoms of a class are close below this fraction of its largest distance (Eq. 5).
+    sum_to_one, nonnegative : turn one off for the paper's ablations, in training and prediction.
+    init : the codes that start a round. "random" draws them afresh; "identity" keeps them.
+    reduction : "pairs" removes the atom of smaller margin from every close pair, and atoms with
+        under half their class's best margin. "nearest" removes an atom whose nearest neighbour
+        is close and has lower entropy.
+    radius : if given, all features are multiplied by the one number that makes this their
+        root-mean-square distance from the mean. The paper has no such step.
+    max_atoms : with more samples than this, start from a stratified sample of them, and warn.
+        The first round holds n_samples × max_atoms codes.
+    max_iter, tol : a round ends after this many steps, or at this relative change of the atoms.
+    random_state : seeds the codes.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    components_ : (n_components_, n_features), in the input's units.
+    coef_ : (n_classes, n_components_), W with unit columns (Eq. 20).
+    atom_classes_ : each atom's position in `classes_`.
+    history_ : arrays "size" and "objective" (Eq. 7), with an entry per round.
+    scale_ : the factor that `radius` chose, or 1.
+    n_iter_ : the number of rounds.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.1,
+        gamma: float = 20.0,
+        delta: float = 2.0,
+        epsilon: float = 0.4,
+        sum_to_one: bool = True,
+        nonnegative: bool = True,
+        init: str = "random",
+        reduction: str = "pairs",
+        radius: float | None = None,
+        max_atoms: int = 4000,
+        max_iter: int = 50,
+        tol: float = 1e-3,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.gamma = gamma
+        self.delta = delta
+        self.epsilon = epsilon
+        self.sum_to_one = sum_to_one
+        self.nonnegative = nonnegative
+        self.init = init
+        self.reduction = reduction
+        self.radius = radius
+        self.max_atoms = max_atoms
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        self._check_settings()
+        rng = check_random_state(self.random_state)
+        spread = float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
+        self.scale_ = float(self.radius / spread) if self.radius and spread else 1.0
+        targets = self.gamma**0.5 * one_hot(labels, len(self.classes_))
+        constraint = np.full((len(rows), int(self.sum_to_one)), self.delta)
+        stacked = np.hstack([self.scale_ * rows, targets, constraint], dtype=rows.dtype)
+        atom_part = slice(rows.shape[1])
+        label_part = slice(rows.shape[1], rows.shape[1] + len(self.classes_))
+
+        atoms, codes = self._start(stacked, labels, rng)
+        sizes, objectives = [], []
+        for _ in progress(itertools.count(), "ACDL rounds", self.verbose):
+            if self.init == "random":
+                generator = np.random.default_rng(rng.randint(2**31))
+                codes = generator.random((len(rows), len(atoms)), np.float32).astype(
+                    rows.dtype, copy=False
+                )
+            entered = atoms
+            atoms, objective = descend(
+                stacked,
+                entered,
+                codes,
+                alpha=self.alpha,
+                delta=self.delta if self.sum_to_one else None,
+                nonnegative=self.nonnegative,
+                max_iter=self.max_iter,
+                tol=self.tol,
+            )
+            sizes.append(len(atoms))
+            objectives.append(objective)
+            restored = restore_lost_classes(atoms, entered, label_part)
+            removed = ~restored & redundant_atoms(
+                atoms[:, atom_part], atoms[:, label_part], self.epsilon, self.reduction
+            )
+            if removed.sum() < _FEWEST_REMOVED[self.reduction]:
+                break
+            atoms, codes = atoms[~removed], codes.compress(~removed, axis=1)
+
+        owners = atoms[:, label_part].argmax(axis=1)
+        kept = keep_used(codes.any(axis=0), owners)
+        self.components_ = atoms[kept, atom_part] / self.scale_
+        self.coef_ = unit_rows(atoms[kept, label_part]).T
+        self.atom_classes_ = owners[kept]
+        self.history_ = {"size": np.array(sizes), "objective": np.array(objectives)}
+        self.n_iter_ = len(sizes)
+
+    def _check_settings(self) -> None:
+        check_nonnegative(alpha=self.alpha, delta=self.delta, epsilon=self.epsilon, tol=self.tol)
+        check_positive(gamma=self.gamma, radius=1 if self.radius is None else self.radius)
+        check_counts(max_iter=self.max_iter)
+        check_counts(len(self.classes_), max_atoms=self.max_atoms)
+        check_choice("init", self.init, "random", "identity")
+        check_choice("reduction", self.reduction, *_FEWEST_REMOVED)
+        if self.epsilon > 1:
+            raise ValueError(f"epsilon must be at most 1, not {self.epsilon!r}.")
+
+    def _start(
+        self, stacked: Array, labels: Array, rng: np.random.RandomState
+    ) -> tuple[Array, Array]:
+        """The first atoms, and codes that give each sample to its own atom or else the nearest."""
+        if len(stacked) <= self.max_atoms:
+            return stacked, np.eye(len(stacked), dtype=stacked.dtype)
+        warnings.warn(
+            f"Starting from a stratified sample of {self.max_atoms} of the {len(stacked)} "
+            "samples; max_atoms sets this limit.",
+            SizeWarning,
+            stacklevel=4,
+        )
+        quantiles = rank_in_class(labels, rng) / np.bincount(labels)[labels]
+        atoms = stacked[np.sort(np.argsort(quantiles, kind="stable")[: self.max_atoms])]
+        return atoms, one_hot(nearest_centre(stacked, atoms), len(atoms), stacked.dtype)
+
+    def _encode(self, rows: Array) -> Array:
+        # Eq. 18 has no ½, and its λ belongs to the scaled features.
+        alpha = self.alpha / 2 / self.scale_**2
+        atoms = self.components_.astype(rows.dtype, copy=False)
+        if not self.sum_to_one:
+            return lasso_encode(rows, atoms, alpha, positive=self.nonnegative)
+        if not self.nonnegative:
+            return affine_encode(rows, atoms, alpha=alpha, nonnegative=False)
+        return affine_encode(rows, atoms)

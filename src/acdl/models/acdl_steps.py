@@ -1,0 +1,122 @@
+"""The two halves of an ACDL round: proximal descent (Eqs. 12–17) and reduction (Eq. 5)."""
+
+import numpy as np
+from scipy.special import entr
+
+from acdl._jit import kernel
+from acdl._linalg import largest_eigenvalue, squared_distances
+from acdl._parallel import slices, thread_map
+from acdl._types import Array
+
+_CHUNK_ROWS = 128
+
+
+def descend(
+    stacked: Array,
+    atoms: Array,
+    codes: Array,
+    *,
+    alpha: float,
+    delta: float | None,
+    nonnegative: bool,
+    max_iter: int,
+    tol: float,
+) -> tuple[Array, float]:
+    """Step on Eq. 8, taking both gradients at the same point; return new atoms and the objective.
+
+    `codes` is updated in place. Unless `delta` is None, the atoms' last column is reset to it.
+    """
+    # A chunk of many codes stays in cache through all the products of a step.
+    small = codes.size < 2**19
+    chunks = slices(len(codes), len(codes) if small else max(_CHUNK_ROWS, 2 * atoms.shape[1]))
+    direction = np.full(len(atoms), len(atoms) ** -0.5, codes.dtype)
+    gradient = np.empty_like(atoms)
+    for _ in range(max_iter):
+        gram = atoms.T @ atoms if atoms.shape[1] < len(atoms) else atoms @ atoms.T
+        code_step = 1 / (largest_eigenvalue(gram) or 1.0)
+        atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
+
+        def step(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
+            residual = codes[rows] @ atoms - stacked[rows]
+            share = codes[rows].T @ residual
+            _proximal_step(codes[rows], residual @ atoms.T, size, alpha * size, nonnegative)
+            return share
+
+        gradient[:] = 0
+        for group in slices(len(chunks), 32):
+            gradient += sum(thread_map(step, chunks[group]))
+        atoms = atoms - atom_step * gradient
+        if delta is not None:
+            atoms[:, -1] = delta
+        if atom_step * np.linalg.norm(gradient) < tol * np.linalg.norm(atoms):
+            break
+    error = np.square(codes @ atoms - stacked).sum(dtype=np.float64)
+    return atoms, float(error + alpha * sum(np.abs(codes[rows]).sum() for rows in chunks))
+
+
+def _squared_norm(codes: Array, chunks: list[slice], direction: Array) -> float:
+    """‖XᵀX‖₂ by power iteration. `direction` carries the eigenvector from step to step."""
+    if codes.shape[1] <= 100:
+        return largest_eigenvalue(codes.T @ codes)
+    for _ in range(100):
+        image = np.sum([(codes[rows] @ direction) @ codes[rows] for rows in chunks], axis=0)
+        lower, estimate = float(image @ direction), float(np.linalg.norm(image))
+        if estimate == 0:
+            break
+        direction[:] = image / estimate
+        if estimate - lower <= 1e-4 * estimate:
+            break
+    return estimate
+
+
+@kernel
+def _proximal_step(
+    codes: Array, gradient: Array, step: float, threshold: float, nonnegative: bool
+) -> None:
+    lower = -np.inf if nonnegative else -threshold
+    for i in range(codes.shape[0]):
+        for k in range(codes.shape[1]):
+            moved = codes[i, k] - step * gradient[i, k]
+            codes[i, k] = moved - min(max(moved, lower), threshold)
+
+
+def restore_lost_classes(atoms: Array, entered: Array, label_part: slice) -> Array:
+    """Give a class with no atoms left those that it entered the round with; mark them."""
+    owners_before = entered[:, label_part].argmax(axis=1)
+    restored = np.zeros(len(atoms), bool)
+    while (lost := ~np.isin(owners_before, atoms[:, label_part].argmax(axis=1))).any():
+        atoms[lost] = entered[lost]
+        restored |= lost
+    return restored
+
+
+def redundant_atoms(atoms: Array, weights: Array, epsilon: float, reduction: str) -> Array:
+    """Mark the atoms to remove, given their classifier weights. Each class keeps its best."""
+    owners = weights.argmax(axis=1)
+    merits = _margin(weights) if reduction == "pairs" else -_entropy(weights)
+    removed = np.zeros(len(atoms), bool)
+    for owner in np.unique(owners):
+        members = np.flatnonzero(owners == owner)
+        # Best first, and equals in order of index: an atom can only yield to an earlier one.
+        members = members[np.argsort(-merits[members], kind="stable")]
+        centred = atoms[members].astype(np.float64) - atoms[members[0]]
+        distances = squared_distances(centred, centred)
+        close = (distances < epsilon**2 * distances.max()) | (distances <= 1e-14 * distances.max())
+        if reduction == "pairs":
+            weak = merits[members] < merits[members[0]] / 2
+            removed[members] = np.tril(close, -1).any(axis=1) | weak
+        else:
+            np.fill_diagonal(distances, np.inf)
+            ranks, nearest = np.arange(len(members)), distances.argmin(axis=1)
+            removed[members] = close[ranks, nearest] & (nearest < ranks)
+    return removed
+
+
+def _margin(weights: Array) -> Array:
+    ordered = np.sort(weights, axis=1)
+    return ordered[:, -1] - ordered[:, -2]
+
+
+def _entropy(weights: Array) -> Array:
+    clipped = np.maximum(weights.astype(np.float64), 1e-300)
+    return entr(clipped / clipped.sum(axis=1, keepdims=True)).sum(axis=1)

@@ -1,0 +1,75 @@
+"""The alternation that FDDL and DL-COPAR share: FISTA on all codes, then sweeps over the atoms."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
+from acdl._progress import progress
+from acdl._types import Array
+from acdl.models.descent import fista
+from acdl.models.residual import SHARED, ResidualClassifier
+from acdl.models.sizes import keep_used
+
+Operator: TypeAlias = Callable[[Array], Array]
+
+# Codes are warm-started, so many alternations of few steps beat few of many.
+_CODE_STEPS = 20
+
+
+class Problem(ABC):
+    """An objective 2‖Y‖² + ⟨X, operator(X)⟩ − 2⟨X, doubling ∘ YDᵀ⟩ + α‖X‖₁ + a term in D alone.
+
+    Each sample is fitted twice: by all atoms, and by its class's own and the shared ones.
+    """
+
+    n_sweeps = 3
+
+    def __init__(self, rows: Array, labels: Array, owners: Array) -> None:
+        self.rows, self.labels, self.owners = rows, labels, owners
+        self.doubling = (1 + ((labels[:, None] == owners) | (owners == SHARED))).astype(rows.dtype)
+
+    @abstractmethod
+    def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
+        """The operator, a bound on its norm, and the term in D alone."""
+
+    @abstractmethod
+    def update_atoms(self, atoms: Array, codes: Array) -> None: ...
+
+    def update_codes(self, atoms: Array, codes: Array, alpha: float) -> tuple[Array, float]:
+        """Return better codes, and the whole objective at them."""
+        operator, norm, atom_term = self.code_form(atoms)
+        linear = self.doubling * (self.rows @ atoms.T)
+        codes, cost = fista(operator, linear, float(alpha), 1.001 * norm, codes, _CODE_STEPS)
+        return codes, cost + atom_term + 2 * float(np.square(self.rows).sum(dtype=np.float64))
+
+
+class AlternatingClassifier(ResidualClassifier):
+    alpha: float
+    rule: str
+    max_iter: int
+    tol: float
+    verbose: bool
+
+    def _check_settings(self) -> None:
+        check_nonnegative(alpha=self.alpha, tol=self.tol)
+        check_positive(gamma=self.gamma)
+        check_counts(max_iter=self.max_iter)
+        check_choice("rule", self.rule, "global", "local")
+
+    def _alternate(self, problem: Problem, atoms: Array) -> Array:
+        """Fit the atoms, store those in use, and return their training codes."""
+        codes, value = problem.update_codes(atoms, np.zeros_like(problem.doubling), self.alpha)
+        values = [value]
+        for _ in progress(range(self.max_iter), type(self).__name__, self.verbose):
+            problem.update_atoms(atoms, codes)
+            codes, value = problem.update_codes(atoms, codes, self.alpha)
+            values.append(value)
+            if values[-2] - value < self.tol * abs(value):
+                break
+        kept = keep_used(codes.any(axis=0), problem.owners)
+        self.components_, self.atom_classes_ = atoms[kept], problem.owners[kept]
+        self.objective_, self.n_iter_ = np.array(values), len(values) - 1
+        return codes[:, kept]

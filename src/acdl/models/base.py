@@ -1,0 +1,121 @@
+"""What all classifiers share: validation, labels, and decisions from scores."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from acdl._linalg import unit_rows
+from acdl._parallel import slices
+from acdl._types import FLOATS, Array
+
+_SCORED_ROWS = 16384
+
+
+class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Subclasses learn from labels 0 … C−1, and score each class; the highest wins."""
+
+    @abstractmethod
+    def _fit(self, rows: Array, labels: Array) -> None: ...
+
+    @abstractmethod
+    def _score_classes(self, rows: Array) -> Array: ...
+
+    def _prepare(self, rows: Array) -> Array:
+        return rows
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from samples X (n_samples, n_features) and their labels y (n_samples,)."""
+        rows, labels = self._training_data(X, y)
+        self._fit(self._as_floats(rows), labels)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Scores (n_samples, n_classes); with two classes, the second's lead (n_samples,)."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The label of each sample, as given to `fit`."""
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        rows, targets = validate_data(self, X, y, dtype="numeric")
+        check_classification_targets(targets)
+        classes, labels = np.unique(targets, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
+        self.classes_ = classes
+        return rows, labels
+
+    def _as_floats(self, rows: Array) -> Array:
+        dtype = rows.dtype if rows.dtype in FLOATS else np.float64
+        return self._prepare(np.ascontiguousarray(rows, dtype))
+
+    def _checked(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype="numeric", reset=False)
+
+    def _scores(self, X: ArrayLike) -> Array:
+        rows = self._checked(X)
+        chunks = (rows[chunk] for chunk in slices(len(rows), _SCORED_ROWS))
+        return np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
+
+
+class DictionaryMixin(TransformerMixin):
+    """The size and output names of an estimator whose atoms are the rows of `components_`."""
+
+    components_: Array
+
+    @property
+    def n_components_(self) -> int:
+        """The number of atoms that the fitted model really has."""
+        return len(self.components_)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Names of the codes' columns: atom0, atom1, …"""
+        check_is_fitted(self)
+        return np.array([f"atom{k}" for k in range(self.n_components_)], dtype=object)
+
+
+class DictionaryClassifier(DictionaryMixin, ScoreClassifier):
+    """Scores are linear in the codes, by `coef_` (n_classes, n_atoms), unless overridden."""
+
+    coef_: Array
+
+    @abstractmethod
+    def _encode(self, rows: Array) -> Array: ...
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Codes (n_samples, n_components_), found with the settings that trained the model."""
+        return self._encode(self._as_floats(self._checked(X)))
+
+    def _score_classes(self, rows: Array) -> Array:
+        return self._encode(rows) @ self.coef_.T
+
+
+class SphericalClassifier(DictionaryClassifier):
+    """A method that first scales each row to unit length, unless `normalize` is off."""
+
+    normalize: bool
+
+    def _prepare(self, rows: Array) -> Array:
+        return unit_rows(rows) if self.normalize else rows
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        rows, labels = super()._training_data(X, y)
+        if not rows.any():
+            raise ValueError("Every value of X is zero, so there is nothing to make atoms from.")
+        return rows, labels
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # Unit length merges the two-dimensional blobs on which scikit-learn checks accuracy.
+        tags.classifier_tags.poor_score = True
+        return tags

@@ -1,0 +1,125 @@
+"""The two alternating steps of FDDL, DL-COPAR and online LCC, written on quadratic forms."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from acdl._jit import kernel
+from acdl._linalg import largest_eigenvalue
+from acdl._parallel import slices
+from acdl._types import Array
+
+_BLOCK = 64
+
+
+def fista(
+    operator: Callable[[Array], Array],
+    linear: Array,
+    alpha: float,
+    lipschitz: float,
+    codes: Array,
+    max_iter: int,
+) -> tuple[Array, float]:
+    """Lower ⟨X, operator(X)⟩ − 2⟨X, linear⟩ + alpha·‖X‖₁ from `codes`; return X and the value.
+
+    A step that would raise the value is discarded, and the momentum reset. The operator is
+    linear, so its value at the extrapolated point costs no further product.
+    """
+    image = operator(codes)
+    cost = _cost(codes, image, linear, alpha)
+    earlier, earlier_image, t = codes, image, 1.0
+    for _ in range(max_iter):
+        next_t = (1 + math.sqrt(1 + 4 * t * t)) / 2
+        momentum = (t - 1) / next_t
+        trial = _step(codes, earlier, image, earlier_image, linear, momentum, alpha, lipschitz)
+        trial_image = operator(trial)
+        trial_cost = _cost(trial, trial_image, linear, alpha)
+        if trial_cost >= cost:
+            if momentum == 0:
+                break
+            t = 1.0
+            continue
+        settled = cost - trial_cost < 1e-7 * abs(cost)
+        earlier, earlier_image = codes, image
+        codes, image, cost, t = trial, trial_image, trial_cost, next_t
+        if settled:
+            break
+    return codes, cost
+
+
+@kernel
+def _step(
+    codes: Array,
+    earlier: Array,
+    image: Array,
+    earlier_image: Array,
+    linear: Array,
+    momentum: float,
+    alpha: float,
+    lipschitz: float,
+) -> Array:
+    trial = np.empty_like(codes)
+    threshold = alpha / (2 * lipschitz)
+    for i in range(codes.shape[0]):
+        for k in range(codes.shape[1]):
+            point = codes[i, k] + momentum * (codes[i, k] - earlier[i, k])
+            slope = image[i, k] + momentum * (image[i, k] - earlier_image[i, k]) - linear[i, k]
+            moved = point - slope / lipschitz
+            trial[i, k] = moved - min(max(moved, -threshold), threshold)
+    return trial
+
+
+@kernel
+def _cost(codes: Array, image: Array, linear: Array, alpha: float) -> float:
+    total = 0.0
+    for i in range(codes.shape[0]):
+        for k in range(codes.shape[1]):
+            total += codes[i, k] * (image[i, k] - 2.0 * linear[i, k]) + alpha * abs(codes[i, k])
+    return total
+
+
+def sweep(
+    atoms: Array,
+    second: Array,
+    cross: Array,
+    *,
+    project: bool,
+    blocks: list[slice] | None = None,
+    incoherence: float = 0.0,
+) -> None:
+    """Lower tr(DᵀAD) − 2·tr(BᵀD), for A = `second` and B = `cross`, by one pass over the atoms.
+
+    `project` keeps atoms in the unit ball. `incoherence` adds that weight times the squared
+    products of all pairs of atoms from different `blocks`. Atoms change in place.
+    """
+    damping = incoherence * largest_eigenvalue(atoms @ atoms.T) if incoherence else 0.0
+    for block in blocks or slices(len(atoms), _BLOCK):
+        coupling = second[block]
+        if incoherence:
+            overlaps = atoms[block] @ atoms.T
+            overlaps[:, block] = 0
+            coupling = coupling + incoherence * overlaps
+        slopes = coupling @ atoms - cross[block]
+        _sweep_block(atoms[block], second[block, block].copy(), slopes, damping, project)
+
+
+@kernel
+def _sweep_block(atoms: Array, second: Array, slopes: Array, damping: float, project: bool) -> None:
+    width = atoms.shape[1]
+    change = np.empty(width, atoms.dtype)
+    for k in range(len(atoms)):
+        if second[k, k] <= 1e-30:
+            continue
+        step, energy = 1 / (second[k, k] + damping), 0.0
+        for j in range(width):
+            energy += (atoms[k, j] - step * slopes[k, j]) ** 2
+        shrink = 1 / math.sqrt(energy) if project and energy > 1 else 1.0
+        for j in range(width):
+            new = shrink * (atoms[k, j] - step * slopes[k, j])
+            change[j] = new - atoms[k, j]
+            atoms[k, j] = new
+        for later in range(k + 1, len(atoms)):
+            weight = second[later, k]
+            for j in range(width):
+                slopes[later, j] += weight * change[j]

@@ -1,0 +1,111 @@
+"""Fisher discrimination dictionary learning (Yang, Zhang, Feng and Zhang 2011)."""
+
+import numpy as np
+
+from acdl._checks import check_nonnegative
+from acdl._kmeans import group_means
+from acdl._linalg import largest_eigenvalue, squared_distances
+from acdl._types import Array
+from acdl.models.alternating import AlternatingClassifier, Operator, Problem
+from acdl.models.descent import sweep
+from acdl.models.residual import principal_atoms
+from acdl.models.sizes import atoms_per_class
+
+
+class FDDLClassifier(AlternatingClassifier):
+    """Minimise, over atoms D in the unit ball and codes X,
+
+        Σc [‖Yc − XcD‖² + ‖Yc − XccDc‖² + Σj≠c ‖XcjDj‖²] + α‖X‖₁ + β[‖X − M‖² − ‖M − M̄‖² + ‖X‖²]
+
+    Xcj codes class c's samples on class j's atoms, M repeats each sample's class-mean code, and M̄
+    the overall mean. The updates are those of Vu and Monga (2017), which treat all classes at
+    once. Each class starts from its mean and principal axes, so nothing is random.
+
+    Parameters
+    ----------
+    n_components : total atoms, shared equally among the classes; by default ten each.
+    alpha, beta : the paper's λ₁ and λ₂.
+    rule : "global" codes on all atoms, and scores ‖y − xcDc‖² + w‖x − mean code of c‖². "local"
+        codes on each class's atoms alone, with both terms in the coding problem.
+    gamma : the ℓ1 penalty in prediction.
+    mean_weight : w above.
+    max_iter, tol : stop after this many alternations, or at this relative fall of the objective.
+    normalize : scale each row to unit length first.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    components_ : (n_components_, n_features). Unused atoms are dropped.
+    atom_classes_ : each atom's position in `classes_`.
+    mean_codes_ : (n_classes, n_components_)
+    objective_ : the objective after each coding step.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 0.005,
+        beta: float = 0.05,
+        rule: str = "global",
+        gamma: float = 0.01,
+        mean_weight: float = 0.5,
+        max_iter: int = 10,
+        tol: float = 1e-4,
+        normalize: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.beta = beta
+        self.rule = rule
+        self.gamma = gamma
+        self.mean_weight = mean_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.normalize = normalize
+        self.verbose = verbose
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_nonnegative(beta=self.beta, mean_weight=self.mean_weight)
+        self._check_settings()
+        shares = atoms_per_class(self.n_components, labels, self.classes_)
+        atoms = np.vstack([principal_atoms(rows[labels == c], n) for c, n in enumerate(shares)])
+        owners = np.repeat(np.arange(len(shares)), shares)
+        codes = self._alternate(FisherProblem(rows, labels, owners, self.beta), atoms)
+        self.mean_codes_ = group_means(codes, labels, len(shares))
+
+    def _score_classes(self, rows: Array) -> Array:
+        if self.rule == "local":
+            return -self._local_costs(rows, self.mean_weight, self.mean_codes_)
+        codes = self._encode(rows)
+        from_means = squared_distances(codes, self.mean_codes_.astype(codes.dtype))
+        return -(self._global_residuals(rows, codes) + self.mean_weight * from_means)
+
+
+class FisherProblem(Problem):
+    """The fidelity terms count products within a class twice, and all others once."""
+
+    def __init__(self, rows: Array, labels: Array, owners: Array, beta: float) -> None:
+        super().__init__(rows, labels, owners)
+        self._beta = beta
+        self._atom_doubling = (1 + (owners[:, None] == owners)).astype(rows.dtype)
+
+    def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
+        quadratic = self._atom_doubling * (atoms @ atoms.T)
+        quadratic[np.diag_indices_from(quadratic)] += 2 * self._beta
+        priors = (np.bincount(self.labels) / len(self.labels)).astype(atoms.dtype)
+
+        def operator(codes: Array) -> Array:
+            means = group_means(codes, self.labels, len(priors))
+            image = codes @ quadratic
+            image -= (self._beta * (2 * means - priors @ means))[self.labels]
+            return image
+
+        return operator, largest_eigenvalue(quadratic), 0.0
+
+    def update_atoms(self, atoms: Array, codes: Array) -> None:
+        second = self._atom_doubling * (codes.T @ codes)
+        cross = (self.doubling * codes).T @ self.rows
+        for _ in range(self.n_sweeps):
+            sweep(atoms, second, cross, project=True)

@@ -1,0 +1,233 @@
+"""Local Coordinate Coding with locality adaptors, learned online (Pang et al. 2015)."""
+
+import math
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from acdl._checks import check_choice, check_counts, check_optional_counts, check_positive
+from acdl._kmeans import spread_seeds
+from acdl._linalg import one_hot, solve_ridge
+from acdl._parallel import row_chunks, slices, thread_map
+from acdl._progress import progress
+from acdl._types import Array, Seed
+from acdl.coding.local import LocalCodes, local_encode
+from acdl.models.base import DictionaryClassifier, DictionaryMixin
+from acdl.models.descent import sweep
+from acdl.models.sizes import DEFAULT_PER_CLASS, total_atoms
+
+_FORGETTING = 4
+_DEFAULT_ATOMS = 32
+
+
+class _LocalDictionary(DictionaryMixin, BaseEstimator):
+    """The learning that the transformer and the classifier share. Rows are only ever read in
+    chunks, and converted chunk by chunk."""
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        adaptor: str = "gaussian",
+        alpha: float = 0.1,
+        sigma: float = 1.5,
+        n_neighbors: int | None = 10,
+        solver: str = "online",
+        batch_size: int = 64,
+        max_iter: int = 5,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.adaptor = adaptor
+        self.alpha = alpha
+        self.sigma = sigma
+        self.n_neighbors = n_neighbors
+        self.solver = solver
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _learn(self, rows: Array, default_atoms: int) -> None:
+        rng = check_random_state(self.random_state)
+        self._start(rows, default_atoms, rng)
+        if self.solver == "batch":
+            self._batch_passes(rows)
+        else:
+            for _ in range(self.max_iter):
+                self._online_pass(rows, rng)
+        used = np.diag(self.code_moments_) > 0
+        self.components_, self.data_moments_ = self.components_[used], self.data_moments_[used]
+        self.code_moments_: Array = self.code_moments_[np.ix_(used, used)]
+
+    def _start(self, rows: Array, default_atoms: int, rng: np.random.RandomState) -> None:
+        check_choice("adaptor", self.adaptor, "gaussian", "euclidean")
+        check_choice("solver", self.solver, "online", "batch")
+        check_positive(alpha=self.alpha, sigma=self.sigma)
+        check_counts(batch_size=self.batch_size, max_iter=self.max_iter)
+        check_optional_counts(n_neighbors=self.n_neighbors)
+        n_atoms = total_atoms(self.n_components, default_atoms, len(rows))
+        sample = rows[next(_scattered(len(rows), max(2000, 4 * n_atoms), rng))].astype(np.float64)
+        mean = sample.mean(axis=0)
+        spread = math.sqrt(2 * sample.var(axis=0).sum()) or 1.0
+        self.components_ = spread_seeds(sample - mean, n_atoms, rng) + mean
+        self.sigma_ = self.sigma * spread if self.adaptor == "gaussian" else None
+        self.alpha_ = self.alpha * (spread**2 if self.adaptor == "gaussian" else 1.0)
+        self.code_moments_ = np.zeros((self.n_components_,) * 2)
+        self.data_moments_: Array = np.zeros_like(self.components_)
+        self.n_samples_seen_ = self.n_iter_ = 0
+
+    def _online_pass(self, rows: Array, rng: np.random.RandomState) -> None:
+        batches = _scattered(len(rows), self.batch_size, rng)
+        for batch in progress(batches, "LCC batches", self.verbose):
+            second, cross, _ = self._moments(rows[batch], self.components_)
+            self.n_samples_seen_ += len(batch)
+            memory = (1 - len(batch) / self.n_samples_seen_) ** _FORGETTING
+            self.code_moments_ = memory * self.code_moments_ + second
+            self.data_moments_ = memory * self.data_moments_ + cross
+            sweep(self.components_, self.code_moments_, self.data_moments_, project=False)
+        self.n_iter_ += 1
+
+    def _batch_passes(self, rows: Array) -> None:
+        second, cross, cost = self._total_moments(rows, self.components_)
+        for _ in progress(range(self.max_iter), "LCC passes", self.verbose):
+            # Solving for the change, with a faint ridge, holds unused atoms where they are.
+            slope = cross - second @ self.components_
+            change = solve_ridge(second, slope, 1e-10 * np.trace(second))
+            for halvings in range(8):
+                atoms = self.components_ + change / 2**halvings
+                if (trial := self._total_moments(rows, atoms))[2] < cost:
+                    break
+            else:
+                break
+            self.components_, (second, cross, cost) = atoms, trial
+            self.n_iter_ += 1
+        self.code_moments_, self.data_moments_, self.n_samples_seen_ = second, cross, len(rows)
+
+    def _local_codes(self, rows: Array, atoms: Array) -> LocalCodes:
+        return local_encode(rows, atoms, self.alpha_, self.sigma_, self.n_neighbors)
+
+    def _moments(self, rows: Array, atoms: Array) -> tuple[Array, Array, float]:
+        """A and B such that the objective's gradient in the atoms is AD − B, and the objective."""
+        local = self._local_codes(rows, atoms)
+        codes = local.dense(local.weights, len(atoms))
+        slope = self.alpha_ if self.sigma_ is None else 2 * local.penalties / self.sigma_**2
+        pulls = local.dense(slope * local.weights**2, len(atoms))
+        second = codes.T @ codes
+        second.flat[:: len(atoms) + 1] += pulls.sum(axis=0)
+        return second, (codes + pulls).T @ rows, local.cost
+
+    def _total_moments(self, rows: Array, atoms: Array) -> tuple[Array, Array, float]:
+        second, cross, cost = np.zeros((len(atoms),) * 2), np.zeros_like(atoms), 0.0
+        chunks = row_chunks(len(rows), max(atoms.shape))
+        for group in slices(len(chunks), 16):
+            for part in thread_map(lambda chunk: self._moments(rows[chunk], atoms), chunks[group]):
+                second, cross, cost = second + part[0], cross + part[1], cost + part[2]
+        return second, cross, cost
+
+    def _encode(self, rows: Array) -> Array:
+        codes = np.empty((len(rows), self.n_components_))
+
+        def encode(chunk: slice) -> None:
+            local = self._local_codes(rows[chunk], self.components_)
+            codes[chunk] = local.dense(local.weights, self.n_components_)
+
+        thread_map(encode, row_chunks(len(rows), max(self.components_.shape)))
+        return codes
+
+
+def _scattered(n_rows: int, size: int, rng: np.random.RandomState) -> Iterator[Array]:
+    """Batches that cover each row once and mix sorted data, with no stored permutation."""
+    stride, start = max(round(0.618034 * n_rows), 1), rng.randint(n_rows)
+    while math.gcd(stride, n_rows) > 1:
+        stride += 1
+    for first in range(0, n_rows, size):
+        yield (start + stride * np.arange(first, min(first + size, n_rows))) % n_rows
+
+
+class LocalCoordinateCoding(_LocalDictionary):
+    """Minimise ½Σ [‖y − xD‖² + λ Σk pk²xk²] over atoms D and codes x that sum to one.
+
+    The adaptor pk grows with the distance from y to atom k. Online, each mini-batch is coded, its
+    moments join a running surrogate, and one sweep from the current atoms lowers that. The
+    objective, the Gaussian adaptor and this outline are the paper's; docs/methods.md lists what is
+    derived here. Memory does not grow with the samples, so X may be memory-mapped.
+
+    Parameters
+    ----------
+    n_components : atoms; by default 32. Capped at the distinct samples first seen.
+    adaptor : "gaussian" is exp(‖y − dk‖²/σ²), and "euclidean" is ‖y − dk‖.
+    alpha : λ. For the Gaussian adaptor it is in units of the data's squared spread, the spread
+        being the root-mean-square distance between samples.
+    sigma : σ, in units of the spread.
+    n_neighbors : code on this many nearest atoms; None codes exactly, on all.
+    solver : "online", or "batch" to code all samples before each exact update.
+    batch_size : rows per online update.
+    max_iter : passes over the data.
+    random_state : chooses the first atoms and the order of the rows.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    components_ : (n_components_, n_features)
+    alpha_, sigma_ : λ and σ in the data's units.
+    code_moments_, data_moments_ : the surrogate, from which `partial_fit` goes on.
+    n_samples_seen_, n_iter_ : rows and passes so far.
+    """
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn the atoms afresh."""
+        self._learn(validate_data(self, X, dtype="numeric"), _DEFAULT_ATOMS)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Make one online pass over X, which weighs in proportion to its rows."""
+        is_first = not hasattr(self, "components_")
+        rows = validate_data(self, X, dtype="numeric", reset=is_first)
+        rng = check_random_state(self.random_state)
+        if is_first:
+            self._start(rows, _DEFAULT_ATOMS, rng)
+        self.components_ = self.components_.copy()
+        self._online_pass(rows, rng)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Codes (n_samples, n_components_), whose rows sum to one."""
+        check_is_fitted(self)
+        return self._encode(validate_data(self, X, dtype="numeric", reset=False))
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Minus the objective per sample, so that higher is better."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype="numeric", reset=False)
+        return -self._total_moments(rows, self.components_)[2] / len(rows)
+
+
+class LCCClassifier(_LocalDictionary, DictionaryClassifier):
+    """Ridge regression of the labels on the codes of `LocalCoordinateCoding`.
+
+    The atoms are learned without labels. Parameters and attributes are that class's, except that
+    `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from X, which may be memory-mapped, and its labels y."""
+        self._fit(*self._training_data(X, y))
+        return self
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        n_classes = len(self.classes_)
+        self._learn(rows, DEFAULT_PER_CLASS * n_classes)
+        gram = np.zeros((self.n_components_,) * 2)
+        moments = np.zeros((self.n_components_, n_classes))
+        for chunk in slices(len(rows), 4096):
+            codes = self._encode(rows[chunk])
+            gram += codes.T @ codes
+            moments += codes.T @ one_hot(labels[chunk], n_classes)
+        self.coef_ = solve_ridge(gram, moments, 1e-3 * np.trace(gram) / len(gram)).T

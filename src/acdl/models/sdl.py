@@ -1,0 +1,101 @@
+"""Submodular dictionary learning (Jiang, Zhang and Davis 2012)."""
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.csgraph import connected_components
+
+from acdl._checks import check_nonnegative, check_optional_counts
+from acdl._kmeans import group_means
+from acdl._linalg import squared_distances, unit_rows
+from acdl._parallel import row_chunks, thread_map
+from acdl._types import Array
+from acdl.models.pursuit import PursuitClassifier
+from acdl.models.sdl_forest import Forest, grow
+from acdl.models.sizes import DEFAULT_PER_CLASS, SizeError, total_atoms
+
+_FIRST_NEIGHBOURS = 10
+
+
+class SDLClassifier(PursuitClassifier):
+    """Maximise R(S) + λQ(S) over cycle-free edge sets S of a neighbour graph of the samples.
+
+    R is the entropy rate of a random walk on S, and Q rewards components of one class. Lazy
+    greedy selection stops at `n_components` components, whose means are the atoms. Samples are
+    coded by OMP and classified by ridge regression. Edge weights are the paper's; λ grows with
+    the number of atoms as in the authors' code, which gives much purer components.
+
+    Parameters
+    ----------
+    n_components : total atoms; by default ten per class. Capped at the number of samples.
+    n_neighbors : neighbours per sample. By default 10, doubled until the graph has at most
+        `n_components` connected parts.
+    purity : λ, per atom, in units of the largest gain in R over the largest gain in Q.
+    n_nonzero : non-zeros per code; by default a quarter of the features, and at most 30.
+    normalize : scale each row to unit length first.
+
+    Attributes
+    ----------
+    components_ : (n_components_, n_features), of unit length. Unused atoms are dropped.
+    coef_ : (n_classes, n_components_)
+    n_nonzero_ : the sparsity in force.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_neighbors: int | None = None,
+        purity: float = 0.5,
+        n_nonzero: int | None = None,
+        normalize: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.purity = purity
+        self.n_nonzero = n_nonzero
+        self.normalize = normalize
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_nonnegative(purity=self.purity)
+        check_optional_counts(n_neighbors=self.n_neighbors)
+        n_atoms = total_atoms(self.n_components, DEFAULT_PER_CLASS * len(self.classes_), len(rows))
+        self._choose_sparsity(rows.shape[1], n_atoms)
+        forest = Forest(*self._graph(rows, n_atoms), labels)
+        grow(forest, n_atoms, self.purity * n_atoms)
+        self.components_ = unit_rows(group_means(rows, forest.components(), n_atoms))
+        self._fit_ridge(self.components_, self._encode(rows), labels)
+
+    def _graph(self, rows: Array, n_atoms: int) -> tuple[Array, Array]:
+        n_neighbors = self.n_neighbors or _FIRST_NEIGHBOURS
+        while True:
+            edges, weights = neighbour_graph(rows, n_neighbors)
+            graph = scipy.sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), (len(rows),) * 2)
+            n_parts = connected_components(graph, directed=False, return_labels=False)
+            if n_parts <= n_atoms:
+                return edges, weights
+            if self.n_neighbors is not None:
+                raise SizeError(
+                    f"n_neighbors={n_neighbors} is too small: the graph has {n_parts} separate "
+                    f"parts, more than the {n_atoms} atoms."
+                )
+            n_neighbors *= 2
+
+
+def neighbour_graph(rows: Array, n_neighbors: int) -> tuple[Array, Array]:
+    """Edges (n_edges, 2) and their Gaussian weights, which sum to ½."""
+    n_rows, count = len(rows), min(n_neighbors, len(rows) - 1)
+    centred = rows - rows.mean(axis=0)
+
+    def nearest(chunk: slice) -> tuple[Array, Array]:
+        distances = squared_distances(centred[chunk], centred)
+        np.fill_diagonal(distances[:, chunk], np.inf)
+        found = np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
+        return found, np.take_along_axis(distances, found, axis=1)
+
+    parts = thread_map(nearest, row_chunks(n_rows, n_rows))
+    ends, distances = (np.concatenate(part).ravel() for part in zip(*parts, strict=True))
+    pairs = np.sort(np.column_stack([np.repeat(np.arange(n_rows), count), ends]), axis=1)
+    _, unique = np.unique(pairs @ [n_rows, 1], return_index=True)
+    mean_square = 2 * float(np.square(centred).sum()) / (n_rows - 1) or 1.0
+    weights = np.exp(-distances[unique].astype(np.float64) / (2 * mean_square))
+    return pairs[unique], weights / (2 * weights.sum())

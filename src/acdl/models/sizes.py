@@ -1,0 +1,63 @@
+"""From the size that was asked for to the size that the data allow."""
+
+import warnings
+
+import numpy as np
+
+from acdl._checks import check_optional_counts
+from acdl._types import Array
+
+DEFAULT_PER_CLASS = 10
+
+
+class SizeError(ValueError):
+    """The method cannot have this many atoms. A comparison skips the size, with the message."""
+
+
+class SizeWarning(UserWarning):
+    """The dictionary is smaller than was asked for."""
+
+
+def require_atom_per_class(n_atoms: int, n_classes: int) -> None:
+    if n_atoms < n_classes:
+        raise SizeError(
+            f"n_components={n_atoms} is fewer than the {n_classes} classes, "
+            "and this method needs an atom for each."
+        )
+
+
+def total_atoms(n_components: int | None, default: int, available: int) -> int:
+    check_optional_counts(n_components=n_components)
+    if n_components is not None and n_components > available:
+        message = f"n_components={n_components} is capped at the {available} usable samples."
+        warnings.warn(message, SizeWarning, stacklevel=4)
+    return min(n_components or default, available)
+
+
+def atoms_per_class(n_components: int | None, labels: Array, classes: Array) -> Array:
+    """Equal shares, the remainder going to the largest classes, capped at each class's samples."""
+    check_optional_counts(n_components=n_components)
+    counts = np.bincount(labels)
+    if n_components is None:
+        return np.minimum(counts, DEFAULT_PER_CLASS)
+    require_atom_per_class(n_components, len(counts))
+    shares = np.full(len(counts), n_components // len(counts))
+    shares[np.argsort(-counts, kind="stable")[: n_components % len(counts)]] += 1
+    short = np.flatnonzero(shares > counts)
+    if len(short):
+        named = "; ".join(
+            f"class {classes.tolist()[c]!r} has {counts[c]} samples for {shares[c]} atoms"
+            for c in short[:3]
+        )
+        others = f"; and so for {len(short) - 3} more classes" if len(short) > 3 else ""
+        message = f"Atoms are capped at one per sample: {named}{others}."
+        warnings.warn(message, SizeWarning, stacklevel=4)
+    return np.minimum(shares, counts)
+
+
+def keep_used(used: Array, owners: Array) -> Array:
+    """Mark the atoms to keep: those in use, and the first of any class that has none in use."""
+    kept = used.copy()
+    for owner in np.setdiff1d(owners[owners >= 0], owners[used]):
+        kept[np.argmax(owners == owner)] = True
+    return kept

@@ -1,0 +1,35 @@
+"""Sparse-representation classification (Wright, Yang, Ganesh, Sastry and Ma 2009)."""
+
+from acdl._checks import check_positive
+from acdl._types import Array
+from acdl.models.residual import ResidualClassifier
+
+
+class SRCClassifier(ResidualClassifier):
+    """Minimise ‖y − xD‖² + γ‖x‖₁ over all training samples D; the best-fitting class wins.
+
+    Nothing is trained. The penalty stands in for the paper's bound on the residual. Prediction
+    holds an n_samples × n_samples Gram matrix.
+
+    Parameters
+    ----------
+    gamma : the ℓ1 penalty, for rows of unit length.
+    normalize : scale each row to unit length first.
+
+    Attributes
+    ----------
+    components_ : the non-zero training samples.
+    atom_classes_ : each atom's position in `classes_`.
+    """
+
+    def __init__(self, *, gamma: float = 0.01, normalize: bool = True) -> None:
+        self.gamma = gamma
+        self.normalize = normalize
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_positive(gamma=self.gamma)
+        nonzero = rows.any(axis=1)
+        self.components_, self.atom_classes_ = rows[nonzero], labels[nonzero]
+
+    def _score_classes(self, rows: Array) -> Array:
+        return -self._global_residuals(rows, self._encode(rows))
