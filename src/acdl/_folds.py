@@ -14,6 +14,12 @@ def rank_in_class(labels: Array, rng: np.random.RandomState) -> Array:
     return ranks
 
 
+def stratified_sample(labels: Array, n_rows: int, rng: np.random.RandomState) -> Array:
+    """Sorted indices of `n_rows` rows in the classes' proportions. No class is left out."""
+    quantiles = rank_in_class(labels, rng) / np.bincount(labels)[labels]
+    return np.sort(np.argsort(quantiles, kind="stable")[: max(n_rows, labels.max() + 1)])
+
+
 def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.RandomState) -> Array:
     """Give each whole group, in random order, to the fold that most lacks its classes."""
     groups = np.unique(groups, return_inverse=True)[1]

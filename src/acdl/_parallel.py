@@ -8,12 +8,14 @@ joblib's workers all limit it, and the two kinds of threads never multiply.
 import functools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
+
+from acdl._progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,14 +37,23 @@ def n_workers() -> int:
     return min((lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1)
 
 
-def thread_map(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply `work` to each item on all cores, in order. A nested call runs in its own thread."""
+def thread_map(
+    work: Callable[[Item], Result], items: Sequence[Item], label: str | None = None
+) -> list[Result]:
+    """Apply `work` to each item on all cores, in order, with a progress bar if there is a `label`.
+
+    A nested call runs in its own thread.
+    """
+
+    def collect(results: Iterable[Result]) -> list[Result]:
+        return list(progress(results, label or "", bool(label), len(items)))
+
     workers = min(n_workers(), len(items))
     if workers < 2 or not _pool_in_use.acquire(blocking=False):
-        return [work(item) for item in items]
+        return collect(map(work, items))
     try:
         with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
-            return list(pool.map(work, items))
+            return collect(pool.map(work, items))
     finally:
         _pool_in_use.release()
 

@@ -9,9 +9,9 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], label: str, show: bool) -> Iterable[Item]:
+def progress(items: Iterable[Item], label: str, show: bool, total: int | None = None) -> Iterable[Item]:
     if not show:
         return items
     # Quick work stays quiet, and a log file gets a line every ten seconds at most.
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(items, desc=label, delay=2, mininterval=interval, leave=False)
+    return tqdm(items, desc=label, total=total, delay=2, mininterval=interval, leave=False)

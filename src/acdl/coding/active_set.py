@@ -41,7 +41,7 @@ class QuadraticCoder:
     ) -> None:
         # Where Σx = 1, a constant added to K changes nothing but makes K positive definite on
         # affinely independent atoms.
-        shift = (float(np.median(np.diag(gram))) or 1.0) if sum_to_one else 0.0
+        shift = (float(np.sort(gram.diagonal())[len(gram) // 2]) or 1.0) if sum_to_one else 0.0
         self.gram = np.add(gram, shift, dtype=np.float64, order="C")
         self._options = (float(alpha), bool(nonnegative), bool(sum_to_one))
         self._tol = max(float(tol), _TOLERANCE[np.dtype(dtype)])

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
-from acdl._folds import rank_in_class
+from acdl._folds import stratified_sample
 from acdl._kmeans import nearest_centre
 from acdl._linalg import one_hot, unit_rows
 from acdl._progress import progress
@@ -163,8 +163,7 @@ class ACDLClassifier(DictionaryClassifier):
             SizeWarning,
             stacklevel=4,
         )
-        quantiles = rank_in_class(labels, rng) / np.bincount(labels)[labels]
-        atoms = stacked[np.sort(np.argsort(quantiles, kind="stable")[: self.max_atoms])]
+        atoms = stacked[stratified_sample(labels, self.max_atoms, rng)]
         return atoms, one_hot(nearest_centre(stacked, atoms), len(atoms), stacked.dtype)
 
     def _encode(self, rows: Array) -> Array:

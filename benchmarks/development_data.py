@@ -1,0 +1,68 @@
+"""The data on which ACDL+'s defaults are chosen. None of it is a test set of a reported table.
+
+The UCI tables come from the R packages mlbench and kernlab (Debian: r-cran-mlbench and
+r-cran-kernlab); `r_library` is the folder that holds them.
+"""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import rdata
+from sklearn import datasets
+from sklearn.model_selection import train_test_split
+
+from acdl._types import Array
+
+# Name: package, label column, and the most training rows.
+R_TABLES = {
+    "Sonar": ("mlbench", "Class", 140),
+    "Ionosphere": ("mlbench", "Class", 200),
+    "Glass": ("mlbench", "Type", 140),
+    "PimaIndiansDiabetes": ("mlbench", "diabetes", 400),
+    "Vehicle": ("mlbench", "Class", 500),
+    "Vowel": ("mlbench", "Class", 600),
+    "DNA": ("mlbench", "Class", 1000),
+    "Satellite": ("mlbench", "classes", 2000),
+    "LetterRecognition": ("mlbench", "lettr", 4000),
+    "Shuttle": ("mlbench", "Class", 3000),
+    "spam": ("kernlab", "type", 1500),
+    "musk": ("kernlab", "Class", 300),
+}
+
+
+def development_sets(r_library: Path) -> Iterator[tuple[str, Array, Array, int]]:
+    """Yield a name, rows, labels and the number of rows to train on."""
+    for name, (package, label, n_train) in R_TABLES.items():
+        with warnings.catch_warnings(action="ignore"):
+            table = rdata.read_rda(r_library / package / "data" / f"{name}.rda")[name]
+        labels = np.unique(table.pop(label).astype(str), return_inverse=True)[1]
+        yield name, table.astype(str).astype(float).to_numpy(), labels, n_train
+    yield "wine", *datasets.load_wine(return_X_y=True), 100
+    yield "breast cancer", *datasets.load_breast_cancer(return_X_y=True), 300
+    yield from _synthetic_sets()
+
+
+def _synthetic_sets() -> Iterator[tuple[str, Array, Array, int]]:
+    rng = np.random.default_rng(0)
+    yield "moons", *datasets.make_moons(3000, noise=0.25, random_state=0), 500
+    clusters = {"n_informative": 10, "n_clusters_per_class": 3, "random_state": 0}
+    rows, labels = datasets.make_classification(5000, 30, n_classes=4, flip_y=0.2, **clusters)
+    yield "clusters, noisy labels", rows, labels, 2000
+    shares = [0.7, 0.2, 0.07, 0.03]
+    rows, labels = datasets.make_classification(5000, 20, n_classes=4, weights=shares, **clusters)
+    mixed = rows @ rng.normal(size=(20, 20)) * 10 ** rng.uniform(-2, 3, 20)
+    yield "uneven, mixed units", mixed, labels, 1500
+    labels = np.arange(2300) % 5
+    nuisance = rng.normal(size=(2300, 30)) @ rng.normal(size=(30, 2000)) / 3
+    rows = 0.1 * rng.normal(size=(5, 2000))[labels] + nuisance + rng.normal(size=(2300, 2000))
+    yield "wide, correlated", rows, labels, 300
+
+
+def split(rows: Array, labels: Array, n_train: int, seed: int) -> list[Array]:
+    """Training and held-out rows, then their labels. At most 4,000 rows are held out."""
+    n_test = min(len(rows) - n_train, 4000)
+    return train_test_split(
+        rows, labels, train_size=n_train, test_size=n_test, stratify=labels, random_state=seed
+    )

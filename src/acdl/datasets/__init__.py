@@ -1,0 +1,1 @@
+"""Benchmark sources, users' files and splits. Internal."""

@@ -1,0 +1,81 @@
+"""Seeded divisions of a data set into training and test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from acdl._checks import check_counts, check_optional_counts
+from acdl._folds import group_folds, rank_in_class
+from acdl._types import Array
+from acdl.datasets.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The rows that an extractor is fitted on and tested on.
+
+    `samples` holds, for each split that shares this partition, positions within `train`.
+    """
+
+    train: Array
+    test: Array
+    samples: list[Array]
+
+
+def make_partitions(
+    data: Dataset,
+    seed: int,
+    *,
+    train: int | float = 0.7,
+    repeats: int = 1,
+    sample: int | None = None,
+    first: int | None = None,
+    max_per_class: int | None = None,
+) -> list[Partition]:
+    """Split number i is drawn with `seed + i`. conf/dataset/base.yaml describes the settings."""
+    check_counts(repeats=repeats)
+    check_optional_counts(sample=sample, first=first, max_per_class=max_per_class)
+    labels = np.unique(data.labels, return_inverse=True)[1]
+    pool = np.arange(len(labels))
+    if max_per_class is not None:
+        pool = pool[rank_in_class(labels, np.random.RandomState(seed)) < max_per_class]
+
+    def divide(split: int) -> tuple[Array, Array]:
+        if data.is_test is not None:
+            is_test = data.is_test[pool]
+        else:
+            is_test = _draw_test(data, labels, pool, train, np.random.RandomState(seed + split))
+        if is_test.all() or not is_test.any():
+            raise ValueError(f"split.train={train} leaves no rows for training or none to test.")
+        return pool[~is_test][:first], pool[is_test]
+
+    if sample is None and data.is_test is None:
+        divisions = [divide(split) for split in range(repeats)]
+        return [Partition(rows, test, [np.arange(len(rows))]) for rows, test in divisions]
+    rows, test = divide(0)
+    if sample is not None and sample > len(rows):
+        raise ValueError(f"split.sample={sample} exceeds the {len(rows)} training rows.")
+    orders = (np.random.RandomState(seed + i).permutation(len(rows)) for i in range(repeats))
+    return [Partition(rows, test, [np.sort(order[:sample]) for order in orders])]
+
+
+def _draw_test(
+    data: Dataset, labels: Array, pool: Array, train: int | float, rng: np.random.RandomState
+) -> Array:
+    labels = labels[pool]
+    counts = np.bincount(labels)
+    if isinstance(train, int) and train >= 1 and data.groups is None:
+        if counts.min() < train:
+            name = str(np.unique(data.labels)[counts.argmin()])
+            raise ValueError(
+                f"split.train asks for {train} per class, but class {name!r} has {counts.min()}."
+            )
+        return rank_in_class(labels, rng) >= train
+    if not (isinstance(train, float) and 0 < train < 1):
+        raise ValueError(
+            "split.train must be a fraction between 0 and 1 or, where there are no groups, "
+            f"a count per class; got {train!r}."
+        )
+    if data.groups is not None:
+        return group_folds(labels, data.groups[pool], np.array([train, 1 - train]), rng) == 1
+    return rank_in_class(labels, rng) >= np.maximum(np.round(train * counts), 1)[labels]

@@ -1,0 +1,1 @@
+"""The comparison protocol, its stages, tracking and reports. Internal."""

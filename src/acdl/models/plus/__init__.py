@@ -1,0 +1,1 @@
+"""ACDL+: metric, reduction path, task-driven tuning and the choice of size."""

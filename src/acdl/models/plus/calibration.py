@@ -1,0 +1,28 @@
+"""Temperature scaling (Guo et al. 2017), which also puts all candidates' losses on one scale."""
+
+import math
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from acdl._types import Array
+
+
+def calibrate(scores: Array, labels: Array, weights: Array) -> tuple[float, float]:
+    """The factor on `scores` that gives the least weighted log-loss, and that loss.
+
+    One row's worth of each target is spread over all classes, as in Platt's scaling, so that
+    faultless predictions do not drive the factor to infinity.
+    """
+    scores = scores.astype(np.float64) - scores.max(axis=1, keepdims=True)
+    spread = float(scores.std()) or 1.0
+    doubt = 1 / (len(labels) + 2)
+    expected = (1 - doubt) * scores[np.arange(len(labels)), labels] + doubt * scores.mean(axis=1)
+
+    def loss(exponent: float) -> float:
+        factor = math.exp(exponent) / spread
+        losses = np.log(np.exp(factor * scores).sum(axis=1)) - factor * expected
+        return float(np.average(losses, weights=weights))
+
+    best = minimize_scalar(loss, bounds=(-5, 5), method="bounded", options={"xatol": 1e-3})
+    return math.exp(best.x) / spread, float(best.fun)

@@ -1,0 +1,119 @@
+"""Choosing the metric, the tuning and the size on held-out parts of the training data."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from acdl._folds import stratified_sample
+from acdl._parallel import thread_map
+from acdl._progress import progress
+from acdl._types import Array
+from acdl.models.plus.calibration import calibrate
+from acdl.models.plus.dictionary import Dictionary, Sample, reduction_path
+from acdl.models.plus.metric import Frame, Metric
+from acdl.models.plus.tuning import tune
+
+_SHRINKAGES = (1.0, 0.9, 0.5, 0.1, 0.01)
+_PROBE_ROWS = 5000
+_PROBE_ATOMS = 100
+_LEAST_MARGIN = 0.002
+
+
+@dataclass(frozen=True)
+class Rung:
+    """What validation found for one size."""
+
+    size: int
+    tuned: bool
+    sharpness: float  # the factor that calibrates the scores
+    loss: float
+    correct: Array  # per held-out row
+
+
+class Validator:
+    """Judges candidates by their predictions for the held-out rows of all folds together."""
+
+    def __init__(
+        self, data: Sample, folds: list[tuple[Array, Array]], seed: int, verbose: bool
+    ) -> None:
+        self._data, self._folds, self._seed, self._verbose = data, folds, seed, verbose
+        held = np.concatenate([rows for _, rows in folds])
+        self._labels, self.weights = data.labels[held], data.weights[held]
+        self._metrics: list[Metric] = []
+
+    def choose_metric(self, sizes: list[int], whiten: bool) -> tuple[bool, float]:
+        """Return whether columns get their own units, and the shrinkage; `rungs` then uses them.
+
+        Each candidate is judged by the better of a large and a small untuned dictionary.
+        """
+        probes = sorted({min(sizes[0], max(_PROBE_ATOMS, sizes[-1])), sizes[-1]}, reverse=True)
+        shrinkages = _SHRINKAGES if whiten else _SHRINKAGES[:1]
+
+        def probe(job: tuple[bool, tuple[Array, Array]]) -> tuple[Frame, list[list[Array]]]:
+            per_column, (train, held) = job
+            frame = Frame.fit(self._data.rows[train], self._data.labels[train], per_column)
+            rng = np.random.RandomState(self._seed)
+            thinned = stratified_sample(self._data.labels[train], _PROBE_ROWS, rng)
+            sample = self._data.take(train[thinned])
+            known, new = frame.coordinates(sample.rows), frame.coordinates(self._data.rows[held])
+            scores = []
+            for metric in (Metric(frame, shrinkage) for shrinkage in shrinkages):
+                path = reduction_path(sample.moved(metric.rescale(known)), probes, self._seed)
+                scores.append([step.scores(metric.rescale(new)) for step in path])
+            return frame, scores
+
+        best = (np.inf, False, 1.0)
+        for per_column in progress((False, True)[: 1 + whiten], "metric", self._verbose):
+            found = thread_map(probe, [(per_column, fold) for fold in self._folds])
+            for (i, shrinkage), j in itertools.product(enumerate(shrinkages), range(len(probes))):
+                loss = self._judge(0, False, [scores[i][j] for _, scores in found]).loss
+                # Rounding must not decide between equivalent metrics.
+                if loss < best[0] * (1 - 1e-3):
+                    best = (loss, per_column, shrinkage)
+                    self._metrics = [Metric(frame, shrinkage) for frame, _ in found]
+        return best[1:]
+
+    def rungs(self, sizes: list[int], may_tune: bool) -> list[Rung]:
+        """Validate one reduction through `sizes`, tuning at each size where that helps."""
+
+        def reduce(fold: int) -> tuple[Sample, Array, list[Dictionary]]:
+            (train, held), metric = self._folds[fold], self._metrics[fold]
+            placed = self._data.moved(metric.place(self._data.rows))
+            sample = placed.take(train)
+            return sample, placed.rows[held], list(reduction_path(sample, sizes, self._seed))
+
+        paths = thread_map(reduce, range(len(self._folds)))
+
+        def predict(job: tuple[int, int]) -> list[Array]:
+            sample, held, path = paths[job[1]]
+            plain = path[job[0]]
+            models = [plain, tune(plain, sample, self._seed)] if may_tune else [plain]
+            return [model.scores(held) for model in models]
+
+        jobs = list(itertools.product(range(len(sizes)), range(len(paths))))
+        found = thread_map(predict, jobs, "sizes" if self._verbose else None)
+        rungs = []
+        for i, size in enumerate(sizes):
+            variants = zip(*found[i * len(paths) : (i + 1) * len(paths)], strict=True)
+            judged = [self._judge(size, bool(k), list(parts)) for k, parts in enumerate(variants)]
+            rungs.append(min(judged, key=lambda rung: rung.loss))
+        return rungs
+
+    def mean_and_error(self, values: Array) -> tuple[float, float]:
+        """The weighted mean of a value per held-out row, and its standard error."""
+        shares = self.weights / self.weights.sum()
+        mean = float(shares @ values)
+        return mean, float(np.linalg.norm(shares * (values - mean)))
+
+    def choose_size(self, rungs: list[Rung]) -> Rung:
+        """The smallest size within one paired standard error of the most accurate."""
+        best = max(reversed(rungs), key=lambda rung: self.mean_and_error(rung.correct)[0])
+        gaps = [self.mean_and_error(best.correct - rung.correct) for rung in rungs]
+        close = [gap <= max(error, _LEAST_MARGIN) for gap, error in gaps]
+        return list(itertools.compress(rungs, close))[-1]
+
+    def _judge(self, size: int, tuned: bool, parts: list[Array]) -> Rung:
+        scores = np.vstack(parts)
+        correct = (scores.argmax(axis=1) == self._labels).astype(np.float64)
+        return Rung(size, tuned, *calibrate(scores, self._labels, self.weights), correct)

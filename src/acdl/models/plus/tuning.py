@@ -1,0 +1,105 @@
+"""Task-driven tuning (Mairal, Bach and Ponce 2012): descend on the classification loss of the
+label-free codes, through the coder."""
+
+import math
+import os
+
+import numpy as np
+
+from acdl._jit import kernel
+from acdl._types import Array
+from acdl.coding.cholesky import accept_row, back_substitute, project_row
+from acdl.models.plus.dictionary import LOCALITY, Dictionary, LocalCoder, Sample
+
+P = dict(rate=0.06, wrate=0.03, noise=0.0, T=4.0, steps=1.0, smooth=0.0, mix=0.0, decay=0.0)
+
+
+def tune(start: Dictionary, data: Sample, seed: int) -> Dictionary:
+    """Adam with one second moment per matrix, which keeps the step independent of the axes."""
+    rows, labels, weights = data.rows, data.labels, data.weights
+    noise = 0
+    n_atoms, n_classes = start.votes.shape
+    batch_size = min(len(rows), 128 if len(rows) < 4000 else 256 if len(rows) < 20_000 else 512)
+    n_steps = int(P["steps"] * np.clip(20 * len(rows) / batch_size, 150, 2000))
+    sharpness = P["T"] * max(1.0, math.log(n_classes) / 2.3)
+    parameters = [start.atoms.copy(), sharpness * start.votes]
+    rates = [P["rate"] * max(1.0, math.sqrt(n_atoms / 50)), P["wrate"] * sharpness]
+    momenta = [np.zeros_like(parameter) for parameter in parameters]
+    energies = [0.0, 0.0]
+    generator = np.random.default_rng(seed)
+    from acdl._kmeans import group_means, nearest_centre
+    res = rows - start.atoms[nearest_centre(rows, start.atoms)] if P["mix"] == 0 else rows
+    if P["mix"] == 2:
+        res = generator.standard_normal(rows.shape, np.float32) / rows.shape[1] ** .5
+
+    for step in range(1, n_steps + 1):
+        batch = generator.integers(len(rows), size=batch_size)
+        z = rows[batch]
+        if noise or P["noise"]:
+            other = generator.integers(len(rows), size=batch_size)
+            r = res[other]
+            z = (
+                z
+                + (noise or P["noise"]) * generator.standard_normal((batch_size, 1), np.float32) * r
+            )
+        _, *slopes = loss_and_gradients(*parameters, z, labels[batch], weights[batch])
+        schedule = (1 + math.cos(math.pi * step / (n_steps + 1))) / 2 * min(step / 10, 1)
+        for i, slope in enumerate(slopes):
+            momenta[i] += 0.1 * (slope - momenta[i])
+            energies[i] += 0.01 * (float(np.vdot(slope, slope)) / n_atoms - energies[i])
+            size = math.sqrt(energies[i] / (1 - 0.99**step)) * (1 - 0.9**step) + 1e-12
+            parameters[i] -= rates[i] * schedule / size * momenta[i]
+        if P["decay"]:
+            parameters[0] += P["decay"] * schedule * (start.atoms - parameters[0])
+    return Dictionary(*parameters)
+
+
+def loss_and_gradients(
+    atoms: Array, votes: Array, rows: Array, labels: Array, weights: Array
+) -> tuple[float, Array, Array]:
+    """The weighted mean cross-entropy of softmax(codes @ votes), and its two gradients."""
+    coder = LocalCoder(atoms @ atoms.T)
+    codes = coder(rows @ atoms.T)
+    errors = codes @ votes
+    errors -= errors.max(axis=1, keepdims=True)
+    np.exp(errors, out=errors)
+    errors /= errors.sum(axis=1, keepdims=True)
+    truth = np.arange(len(rows)), labels
+    loss = -float(weights @ np.log(errors[truth] + 1e-30)) / len(rows)
+    errors[truth] -= 1
+    if P["smooth"]:
+        errors[truth] += P["smooth"]
+        errors -= P["smooth"] / errors.shape[1]
+    errors *= weights[:, None] / len(rows)
+
+    adjoints = _adjoints(coder.solver.gram, codes, errors @ votes.T)
+    coupling = adjoints.T @ codes
+    coupling += coupling.T
+    coupling.flat[:: len(atoms) + 1] += LOCALITY * adjoints.sum(axis=0)
+    return loss, ((1 + LOCALITY) * adjoints).T @ rows - coupling @ atoms, codes.T @ errors
+
+
+@kernel
+def _adjoints(gram: Array, codes: Array, slopes: Array) -> Array:
+    """On each code's support, solve Kβ + μ1 = slope with Σβ = 0."""
+    n_atoms = len(gram)
+    adjoints = np.zeros_like(codes)
+    factor, solved = np.empty((n_atoms, n_atoms)), np.empty((2, n_atoms))
+    support = np.empty(n_atoms, np.uint32)
+    for row in range(len(codes)):
+        size, cross, norm = np.intp(0), 0.0, 0.0
+        for atom in range(n_atoms):
+            if codes[row, atom] > 0:
+                support[size], solved[0, size], solved[1, size] = atom, slopes[row, atom], 1.0
+                for i in range(size):
+                    factor[size, i] = gram[atom, support[i]]
+                accept_row(factor, size, project_row(factor, size, gram[atom, atom]), solved)
+                cross += solved[0, size] * solved[1, size]
+                norm += solved[1, size] ** 2
+                size += 1
+        for i in range(size):
+            solved[0, i] -= cross / norm * solved[1, i]
+        back_substitute(factor, size, solved[0])
+        for i in range(size):
+            adjoints[row, support[i]] = solved[0, i]
+    return adjoints
