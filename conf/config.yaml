@@ -1,0 +1,17 @@
+# One experiment. The data set comes last, so that it can choose its own features.
+defaults:
+  - _self_
+  - features: none
+  - method: acdl_plus
+  - dataset: digits
+  - override hydra/launcher: joblib
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+
+hydra:
+  run:
+    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  job:
+    name: acdl

@@ -64,4 +64,4 @@ def hash_path(path: Path) -> str:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("ACDL_CACHE") or platformdirs.user_cache_path("acdl"))
+    return Path(os.environ.get("ACDL_CACHE") or platformdirs.user_cache_path("acdl")).absolute()

@@ -9,7 +9,9 @@ from tqdm import tqdm
 Item = TypeVar("Item")
 
 
-def progress(items: Iterable[Item], label: str, show: bool, total: int | None = None) -> Iterable[Item]:
+def progress(
+    items: Iterable[Item], label: str, show: bool, total: int | None = None
+) -> Iterable[Item]:
     if not show:
         return items
     # Quick work stays quiet, and a log file gets a line every ten seconds at most.

@@ -1,1 +1,1 @@
-"""The comparison protocol, its stages, tracking and reports. Internal."""
+"""The comparison protocol, its pipeline stages, its reports and its tracking."""

@@ -29,6 +29,13 @@ def open_image(source: Source, mode: str, max_side: int | None = None) -> Image.
         raise ValueError(f"Cannot read the image {os.fspath(source)}: {error}") from error
 
 
+def grey_square(source: Source, side: int) -> Array:
+    if isinstance(source, np.ndarray) and source.shape == (side, side) and source.dtype == np.uint8:
+        return source
+    image = open_image(source, "L", 8 * side)
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+
+
 def hash_image(source: Source) -> str:
     if isinstance(source, str | os.PathLike):
         return hash_file(Path(source))

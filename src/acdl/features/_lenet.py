@@ -4,7 +4,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -12,9 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from acdl._checks import check_counts, check_positive
 from acdl._types import Array, Seed
 from acdl.features._base import ImageTransformer, check_images
-from acdl.features._images import Images, Source, open_image
-
-_SHAPE = (28, 28)
+from acdl.features._images import Images, Source, grey_square
 
 
 class LeNet(ImageTransformer):
@@ -91,6 +88,4 @@ class LeNet(ImageTransformer):
 
 
 def _pixels(image: Source) -> Array:
-    if isinstance(image, np.ndarray) and image.shape == _SHAPE and image.dtype == np.uint8:
-        return image
-    return np.asarray(open_image(image, "L", 256).resize(_SHAPE, Image.Resampling.BICUBIC))
+    return grey_square(image, 28)

@@ -87,8 +87,15 @@ class ACDLPlusClassifier(DictionaryClassifier):
     def _fit(self, rows: Array, labels: Array, groups: ArrayLike | None = None) -> None:
         next(self._fit_path(rows, labels, groups))
 
-    def _fit_path(self, rows: Array, labels: Array, groups: ArrayLike | None) -> Iterator[Self]:
-        """Fit and yield this model, and then a copy of it at each other size of the path."""
+    def _fit_with_path(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
+    ) -> Iterator[tuple[int, Self]]:
+        return self._fit_path(*self._training_data(X, y), groups)
+
+    def _fit_path(
+        self, rows: Array, labels: Array, groups: ArrayLike | None
+    ) -> Iterator[tuple[int, Self]]:
+        """Fit and yield this model, then a copy at each other rung, with the sizes aimed at."""
         check_consistent_length(rows, groups)
         sizes = self._ladder(len(rows))
         rng = check_random_state(self.random_state)
@@ -127,8 +134,9 @@ class ACDLPlusClassifier(DictionaryClassifier):
             return model
 
         real_sizes[chosen] = finish(self, chosen).n_components_
-        yield self
-        yield from (finish(copy.copy(self), i) for i in range(len(rungs)) if i != chosen)
+        yield rungs[chosen].size, self
+        for index in (index for index in range(len(rungs)) if index != chosen):
+            yield rungs[index].size, finish(copy.copy(self), index)
 
     def _ladder(self, n_rows: int) -> list[int]:
         n_classes = len(self.classes_)
@@ -163,10 +171,3 @@ class ACDLPlusClassifier(DictionaryClassifier):
 
     def _as_floats(self, rows: Array) -> Array:
         return rows
-
-
-def fit_whole_path(
-    model: ACDLPlusClassifier, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
-) -> Iterator[ACDLPlusClassifier]:
-    """Fit `model` and yield it, and then the models of the sizes that it did not choose."""
-    return model._fit_path(*model._training_data(X, y), groups)

@@ -28,9 +28,10 @@ def tune(start: Dictionary, data: Sample, seed: int) -> Dictionary:
     energies = [0.0, 0.0]
     generator = np.random.default_rng(seed)
     from acdl._kmeans import group_means, nearest_centre
+
     res = rows - start.atoms[nearest_centre(rows, start.atoms)] if P["mix"] == 0 else rows
     if P["mix"] == 2:
-        res = generator.standard_normal(rows.shape, np.float32) / rows.shape[1] ** .5
+        res = generator.standard_normal(rows.shape, np.float32) / rows.shape[1] ** 0.5
 
     for step in range(1, n_steps + 1):
         batch = generator.integers(len(rows), size=batch_size)

@@ -1,0 +1,26 @@
+# Every data set starts from these keys.
+title: null
+credit: null
+notes: []
+
+source:
+  reader: files
+  path: null # your own copy: a file, a folder or an archive
+download: null # {folder: its name in ACDL_MIRROR, urls: [base addresses], files: {name: checksum}}
+expect: null # {samples: N, classes: C}, checked after reading
+
+split:
+  train: 0.7 # a fraction, or a count per class; unused if the data come with a test set
+  repeats: 3
+  sample: null # keep one division and one extractor, and draw this many training rows per repeat
+  first: null # train on only the first rows
+  max_per_class: null # use at most this many samples of a class, for training and test together
+
+sizes: null # atoms for the methods that take a size; null is 1, 2, 4 and 8 per class
+tuning:
+  candidates: null # try only the first settings of each grid
+  up_to: null # larger sizes reuse the settings chosen at the last size up to this
+controls: [logistic, lda, nearest, kmeans, rbf_svm]
+
+settings: {} # by method family or features name; they override those files' values
+published: [] # {method, size, accuracy}, shown in the report's own column

@@ -1,0 +1,13 @@
+# Your own data. Start a file of your own with `defaults: [files]`, and set `source`.
+defaults: [base]
+source:
+  reader: files
+  path: null
+  label: null # the column or variable of classes
+  test: null # a separate test set
+  groups: null # a column whose equal values must stay on one side of every split
+  ignore: []
+  encoding: utf-8
+  decimal: null # "." or ","
+  variable: null # the matrix of features in an NPZ or MATLAB file
+  samples: null # rows or columns

@@ -1,0 +1,2 @@
+# The data are features already.
+_target_: null

@@ -1,0 +1,2 @@
+_target_: acdl.features._plain.Pixels
+side: 28

@@ -1,0 +1,8 @@
+_target_: acdl.features.SpatialPyramid
+n_words: 1024
+pooling: max
+n_levels: 3
+n_components: 3000
+patch_size: 16
+step: 6
+max_side: 300

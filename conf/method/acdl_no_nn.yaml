@@ -1,0 +1,3 @@
+defaults: [acdl, _self_]
+about: {title: ACDL without non-negativity, role: ablation}
+nonnegative: false

@@ -1,0 +1,10 @@
+_target_: acdl.models.copar.COPARClassifier
+about: {title: DL-COPAR, role: baseline, family: copar}
+n_components: null
+n_shared: null
+alpha: 0.005
+eta: 0.01
+gamma: [0.01, 0.1]
+rule: [global, local]
+max_iter: 10
+normalize: true

@@ -1,0 +1,4 @@
+_target_: acdl.models.controls.prototypes.KMeansPrototypes
+about: {title: k-means prototypes, role: control, family: kmeans}
+n_components: null
+per_column: [false, true]

@@ -1,0 +1,6 @@
+_target_: acdl.models.ksvd.KSVDClassifier
+about: {title: K-SVD, role: baseline, family: ksvd}
+n_components: null
+n_nonzero: [null, 5, 1, 60]
+max_iter: 10
+normalize: true

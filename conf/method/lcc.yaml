@@ -1,0 +1,10 @@
+_target_: acdl.models.lcc.LCCClassifier
+about: {title: Online LCC, role: baseline, family: lcc}
+n_components: null
+adaptor: [gaussian, euclidean]
+alpha: 0.1
+sigma: 1.5
+n_neighbors: [10, 50]
+solver: online
+batch_size: 64
+max_iter: 5

@@ -1,0 +1,2 @@
+_target_: acdl.models.controls.histograms.HistogramNeighbour
+about: {title: Naikal's ℓ1 neighbour, role: control, family: naikal}

@@ -1,0 +1,3 @@
+_target_: acdl.models.controls.prototypes.NearestNeighbour
+about: {title: 1-NN, role: control, family: nearest}
+per_column: [false, true]

@@ -1,0 +1,2 @@
+_target_: acdl.models.controls.linear.LargestOutput
+about: {title: LeNet itself, role: control, family: network}

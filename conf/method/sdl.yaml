@@ -1,0 +1,7 @@
+_target_: acdl.models.sdl.SDLClassifier
+about: {title: SDL, role: baseline, family: sdl}
+n_components: null
+n_neighbors: null
+purity: 0.5
+n_nonzero: [null, 5, 1, 60]
+normalize: true

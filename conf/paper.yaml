@@ -1,0 +1,15 @@
+# What `make paper` runs. pipeline.yaml describes the keys.
+datasets:
+  - mnist
+  - bmw
+  - scene15
+  - scene15_histograms
+  - scene15_dinov2
+  - caltech101
+  - caltech101_30_per_class
+  - caltech101_dinov2
+leading: [acdl, acdl_plus]
+
+compared: [mnist, bmw, scene15, scene15_dinov2, caltech101, caltech101_dinov2]
+sized: [ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, lcc]
+unsized: [src, acdl_no_s2o, acdl_no_nn]

@@ -1,0 +1,3 @@
+from acdl.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""The `acdl` command. A subcommand's module is imported only when it runs."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from acdl.cli.parser import make_parser
+from acdl.experiment.messages import plain_messages
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser, argv = make_parser(), list(sys.argv[1:] if argv is None else argv)
+    arguments, rest = parser.parse_known_args(argv)
+    if rest and arguments.command != "run":
+        parser.parse_args(argv)  # names the arguments that it does not know
+    arguments.rest = rest
+    with plain_messages():
+        from acdl._files import cache_folder
+
+        # By default Numba writes beside the installed source.
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "numba"))
+        importlib.import_module(f"acdl.cli.{arguments.command}").main(arguments)

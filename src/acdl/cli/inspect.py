@@ -1,0 +1,33 @@
+"""acdl inspect"""
+
+from argparse import Namespace
+
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from acdl.experiment.formats import as_text
+from acdl.storage import read_model
+
+
+def main(arguments: Namespace) -> None:
+    model, header = read_model(arguments.model)
+    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+    last, notes = steps[-1], header["notes"]
+    lines = [["Features:", f"{type(step).__name__} ({_settings(step)})"] for step in steps[:-1]]
+    lines.append(["Method:", type(last).__name__])
+    if hasattr(last, "classes_"):
+        lines.append(["Classes:", ", ".join(map(repr, last.classes_.tolist()))])
+    if getattr(last, "components_", None) is not None:
+        lines.append(["Size:", "{} atoms of {} features".format(*last.components_.shape)])
+    lines.append(["Settings:", _settings(last)])
+    if notes.get("columns"):
+        lines.append(["Columns:", ", ".join(map(repr, notes["columns"]))])
+    if notes.get("validation_accuracy") is not None:
+        lines.append(["Validation:", f"{notes['validation_accuracy']:.1%}"])
+    versions = {"model format": header["format_version"], **header["versions"]}
+    lines.append(["Versions:", ", ".join(f"{name} {number}" for name, number in versions.items())])
+    print(as_text(lines))
+
+
+def _settings(step: BaseEstimator) -> str:
+    return ", ".join(f"{k}={v!r}" for k, v in step.get_params().items() if k != "verbose")

@@ -1,0 +1,39 @@
+"""From the flags that several commands share to settings."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from acdl._types import Settings
+
+_LAYOUT = ("label", "groups", "ignore", "encoding", "decimal", "variable", "samples")
+
+
+def layout_options(arguments: Namespace) -> Settings:
+    return {key: getattr(arguments, key) for key in _LAYOUT if hasattr(arguments, key)}
+
+
+def features_name(arguments: Namespace, holds_images: bool) -> str:
+    return arguments.features or ("spm" if holds_images else "none")
+
+
+def assignments(arguments: Namespace) -> Iterator[tuple[str, object]]:
+    """The keys and values of --set, in the grammar of Hydra's overrides."""
+    from acdl.experiment.config import parse
+
+    for text in arguments.set:
+        if "=" not in text:
+            raise ValueError(f"--set takes KEY=VALUE, not {text!r}.")
+        [override] = parse([text])
+        if override.is_sweep_override():
+            raise ValueError(f"In --set {text}, write a grid of values as a list: [a,b].")
+        yield override.key_or_group, override.value()
+
+
+def check_output(output: Path, *inputs: Path) -> None:
+    """Fail before the work, and never write over what is being read."""
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder; -o takes the name of a file.")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise ValueError(f"{output} is also an input. Give -o another name.")
+    output.absolute().parent.mkdir(parents=True, exist_ok=True)

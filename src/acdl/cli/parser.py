@@ -1,0 +1,102 @@
+"""The command line's arguments and help."""
+
+import argparse
+from pathlib import Path
+
+from acdl import __version__
+
+_DATA = "a CSV, TSV, Parquet, NPZ or MATLAB file, or a folder with a subfolder of images per class"
+_METHODS = (
+    "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, src, lcc, or a control"
+)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="acdl", description="Learn a small dictionary that classifies well, and compare it."
+    )
+    parser.add_argument("--version", action="version", version=f"acdl {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *examples: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog="\n  ".join(["examples:", *examples]),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    fit = command(
+        "fit",
+        "train a model on your data",
+        "acdl fit wines.csv --label cultivar --ignore id -o wines.acdl",
+        "acdl fit photos --features spm --method fddl --set n_components=60 -o photos.acdl",
+    )
+    _add_training(fit, "MODEL", "the model file to write")
+    fit.add_argument("--method", default="acdl_plus", help=f"{_METHODS} (default: acdl_plus)")
+    _add_layout(fit)
+
+    predict = command(
+        "predict",
+        "predict with a saved model",
+        "acdl predict wines.acdl new.csv -o predictions.csv",
+    )
+    predict.add_argument("model", type=Path, metavar="MODEL")
+    predict.add_argument("data", type=Path, metavar="DATA", help="data as for fit, or one image")
+    predict.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")
+    predict.add_argument("--label", metavar="COLUMN", help="true classes (default: as in training)")
+    _add_layout(predict)
+
+    compare = command(
+        "compare",
+        "compare methods on your data, by accuracy against dictionary size",
+        "acdl compare wines.csv --label cultivar --ignore id -o comparison",
+        "acdl compare train.csv --label y --test test.csv --methods acdl_plus,sdl -o comparison",
+    )
+    _add_training(compare, "FOLDER", "where the report goes; run again to resume")
+    compare.add_argument("--methods", metavar="A,B", help=f"{_METHODS} (default: all)")
+    compare.add_argument("--test", metavar="DATA", help="a separate test set")
+    compare.add_argument("--sizes", metavar="N,N", help="atoms (default: 1, 2, 4 and 8 per class)")
+    compare.add_argument("--repeats", type=int, metavar="N", help="splits (default: 3)")
+    _add_layout(compare)
+
+    inspect = command("inspect", "describe a saved model", "acdl inspect wines.acdl")
+    inspect.add_argument("model", type=Path, metavar="MODEL")
+
+    run = command(
+        "run",
+        "run one configured experiment or a Hydra sweep, and log it to MLflow",
+        "acdl run dataset=digits method=acdl",
+        "acdl run -m method=acdl method.gamma=5,10,20 method.epsilon=0.4,0.6",
+        "acdl run --config-dir conf dataset=mine    # with your own conf/dataset/mine.yaml",
+        "acdl run dataset=digits --cfg job          # print the settings",
+    )
+    run.usage = "acdl run [-m] [--config-dir FOLDER] [GROUP=NAME | KEY=VALUE[,VALUE]] ..."
+    run.add_argument("-m", "--multirun", action="store_true", help="sweep over listed values")
+    run.add_argument("--config-dir", metavar="FOLDER", help="a folder of further configs")
+
+    ui = command("ui", "start the MLflow UI on this machine", "acdl ui --port 5001")
+    ui.add_argument("--port", type=int, default=5000)
+    return parser
+
+
+def _add_training(parser: argparse.ArgumentParser, output: str, output_help: str) -> None:
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help=_DATA)
+    add("-o", "--output", type=Path, required=True, metavar=output, help=output_help)
+    add("--label", metavar="COLUMN", help="the column or variable of classes")
+    add("--groups", metavar="COLUMN", help="rows with equal values here are never split apart")
+    add("--ignore", action="append", default=[], metavar="COLUMN", help="leave out; may repeat")
+    add("--features", help="for images: spm (default), surf, lenet, backbone or pixels")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting; may repeat")
+    add("--seed", type=int, default=0)
+
+
+def _add_layout(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("file layout").add_argument
+    add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
+    add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")
+    add("--samples", choices=["rows", "columns"], help="how that matrix lies, if in doubt")

@@ -1,0 +1,161 @@
+"""NPZ and MATLAB files: samples as rows or columns, labels as a vector or one-hot."""
+
+import math
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+
+from acdl._checks import check_choice
+from acdl._memory import require_memory
+from acdl._types import Array
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.layout import Layout
+
+
+def read_arrays(path: Path, layout: Layout) -> Dataset:
+    check_choice("samples", layout.samples, None, "rows", "columns")
+    variables = load_variables(path)
+    contents = ", ".join(f"{name} {array.shape}" for name, array in variables.items())
+    optional = layout.label if not layout.needs_labels else None
+    for name in (layout.label, layout.variable, layout.groups, *layout.ignore):
+        if name is not None and name != optional and name not in variables:
+            raise ValueError(f"{path} has no variable {name!r}. It has {contents}.")
+    free = {
+        name: array
+        for name, array in variables.items()
+        if name not in (layout.label, layout.variable, layout.groups, *layout.ignore)
+    }
+
+    def only(names: list[str], flag: str, what: str) -> str:
+        if len(names) != 1:
+            raise ValueError(f"Name the variable of {what} with {flag}. {path} has {contents}.")
+        return names[0]
+
+    label = layout.label if layout.label in variables else None
+    if label is None and layout.needs_labels:
+        label = only([k for k, v in free.items() if _may_be_labels(v)], "--label", "classes")
+    matrices = [k for k, v in free.items() if k != label and v.ndim > 1 and v.dtype.kind in "biuf"]
+    if len(matrices) > 1:
+        matrices = [name for name in matrices if not _may_be_labels(free[name])]
+    variable = layout.variable or only(matrices, "--variable", "features")
+
+    stored = variables[variable]
+    if stored.ndim < 2 or stored.dtype.kind not in "biuf" or stored.size == 0:
+        raise ValueError(f"{path}: {variable!r} is not a matrix of numbers, or a stack of images.")
+    labels = None if label is None else _labels(path, label, variables[label], stored.shape)
+    inputs = _oriented(path, variable, stored, labels, layout)
+    if not (finite := np.isfinite(inputs)).all():
+        sample, feature = np.argwhere(~finite)[0][:2] + 1
+        raise ValueError(
+            f"{path}, variable {variable!r}, sample {sample}, feature {feature}: the value is "
+            "missing or infinite. Fill it in, or remove the sample."
+        )
+    groups = None
+    if layout.groups is not None:
+        groups = _labels(path, layout.groups, variables[layout.groups], inputs.shape[:1])
+    return Dataset(inputs, np.empty(0, str) if labels is None else labels, groups=groups)
+
+
+def load_variables(path: Path) -> dict[str, Array]:
+    try:
+        if path.suffix.lower() == ".mat":
+            shapes = [shape for _, shape, _ in scipy.io.whosmat(str(path))]
+            _check_size(path, 8 * sum(map(math.prod, shapes)))
+            found = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
+            return {k: v.toarray() if scipy.sparse.issparse(v) else v for k, v in found.items()}
+        with zipfile.ZipFile(path) as archive:
+            _check_size(path, sum(member.file_size for member in archive.infolist()))
+        with np.load(path, allow_pickle=False) as found:
+            return {name: np.asarray(found[name]) for name in found}
+    except NotImplementedError as error:
+        raise ValueError(f"{path} is a MATLAB 7.3 file. Save it again with '-v7'.") from error
+    except (
+        scipy.io.matlab.MatReadError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        IndexError,
+        TypeError,
+        ValueError,
+    ) as error:
+        if "allow_pickle" in str(error):
+            raise ValueError(
+                f"{path} holds pickled objects, which are never loaded. Save the features as "
+                "numbers, and the labels with .astype(str)."
+            ) from None
+        raise ValueError(f"Cannot read {path}: {error}") from error
+
+
+def _check_size(path: Path, n_bytes: int) -> None:
+    require_memory(2 * n_bytes, f"Reading {path}", "Use a sample of its rows, or float32.")
+
+
+def _is_vector(array: Array) -> bool:
+    return array.ndim in (1, 2) and array.size == max(array.shape)
+
+
+def _one_hot_axes(array: Array) -> list[int]:
+    if array.ndim != 2 or array.dtype.kind not in "biuf" or not np.isin(array, (0, 1)).all():
+        return []
+    return [axis for axis in (1, 0) if (array.sum(axis=axis) == 1).all()]
+
+
+def _may_be_labels(array: Array) -> bool:
+    return array.size > 1 and (_is_vector(array) or bool(_one_hot_axes(array)))
+
+
+def _labels(path: Path, name: str, array: Array, sides: tuple[int, ...]) -> Array:
+    """Labels as text. One-hot classes count from 1 in a MATLAB file, and otherwise from 0."""
+    is_matlab = path.suffix.lower() == ".mat"
+    if _is_vector(array):
+        values = array.ravel()
+    elif axes := _one_hot_axes(array):
+        values = array.argmax(axis=axes[0]) + is_matlab
+    else:
+        raise ValueError(f"{path}: {name!r} {array.shape} is neither a vector nor one-hot.")
+    if len(values) not in sides:
+        raise ValueError(
+            f"{path}: {name!r} has {len(values)} entries, but the samples are {sides}."
+        )
+    if values.dtype == object:  # a cell array
+        values = np.array(["".join(map(str, np.ravel(cell))) for cell in values])
+    elif is_matlab and values.dtype.kind == "U":  # a character matrix pads its rows
+        values = np.char.rstrip(values)
+    if values.dtype.kind == "f":
+        if not (whole := np.isfinite(values) & (values == values.round())).all():
+            raise ValueError(
+                f"{path}, variable {name!r}, sample {whole.argmin() + 1}: "
+                f"{values[whole.argmin()]} is not a class. Use whole numbers or text."
+            )
+        values = values.astype(np.int64)
+    return np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values.astype(str)
+
+
+def _oriented(path: Path, name: str, array: Array, labels: Array | None, layout: Layout) -> Array:
+    """Put samples first. "Columns" means the last axis."""
+    options = {"rows": array, "columns": np.moveaxis(array, -1, 0)}
+    fitting = [
+        option
+        for way, option in options.items()
+        if layout.samples in (None, way)
+        and (labels is None or len(option) == len(labels))
+        and (array.ndim > 2 or layout.n_features in (None, option.shape[1]))
+    ]
+    if len(fitting) == 2:
+        raise ValueError(
+            f"{path}: the samples of {name!r} {array.shape} may be its rows or its columns. "
+            "Say which with --samples rows or --samples columns."
+        )
+    if not fitting:
+        needs = [f"{len(labels)} samples"] if labels is not None else []
+        needs += [f"{layout.n_features} features"] if layout.n_features else []
+        way = layout.samples or "rows or columns"
+        raise ValueError(
+            f"{path}: {name!r} {array.shape} does not hold {' of '.join(needs)} as {way}."
+        )
+    return np.ascontiguousarray(fitting[0])

@@ -1,0 +1,43 @@
+"""From a data set's config to its samples."""
+
+from collections.abc import Callable
+
+from acdl._checks import check_choice
+from acdl._types import Settings
+from acdl.datasets import benchmarks, packaged
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.downloads import locate
+from acdl.datasets.files import read_files
+
+_PACKAGED: dict[str, Callable[..., Dataset]] = {
+    "toy": packaged.make_toy,
+    "digits": packaged.load_digits,
+    "mnist5k": packaged.load_mnist5k,
+    "multiview": packaged.make_multiview,
+}
+_FROM_DISK: dict[str, Callable[..., Dataset]] = {
+    "files": read_files,
+    "idx": benchmarks.read_idx,
+    "class_folders": benchmarks.read_class_folders,
+    "matlab_split": benchmarks.read_matlab_split,
+    "bmw_histograms": benchmarks.read_bmw_histograms,
+    "bmw_images": benchmarks.read_bmw_images,
+}
+
+
+def fetch(source: Settings, download: Settings | None, expect: Settings | None) -> Dataset:
+    options = dict(source)
+    reader, path = options.pop("reader"), options.pop("path")
+    check_choice("dataset.source.reader", reader, *_PACKAGED, *_FROM_DISK)
+    if reader in _PACKAGED:
+        return _PACKAGED[reader](**options)
+    location = locate(path, download)
+    data = _FROM_DISK[reader](location, **options)
+    found = {"samples": len(data.labels), "classes": len(set(data.labels))}
+    if expect is not None and found != expect:
+        raise ValueError(
+            f"{location} holds {found['samples']} samples in {found['classes']} classes, but this "
+            f"data set has {expect['samples']} in {expect['classes']}. To use the copy as it is, "
+            "set dataset.expect=null."
+        )
+    return data

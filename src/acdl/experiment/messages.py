@@ -1,0 +1,31 @@
+"""How commands speak: warnings as one-line notes, and mistakes of use without a traceback."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_MISTAKES = (ValueError, OSError, MemoryError, ImportError)
+# Told by their package, so that neither has to be imported to be caught.
+_SPEAKERS = ("hydra.", "omegaconf.", "mlflow.", "yaml.")
+
+
+def note(message: object, *_: object) -> None:
+    print(f"note: {message}", file=sys.stderr)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Set ACDL_TRACEBACK=1 to see where an error came from."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = note  # type: ignore[assignment]
+            yield
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        is_mistake = isinstance(error, _MISTAKES) or type(error).__module__.startswith(_SPEAKERS)
+        if not is_mistake or os.environ.get("ACDL_TRACEBACK"):
+            raise
+        sys.exit(f"error: {error}")

@@ -1,0 +1,99 @@
+"""What each stage depends on: its own settings, and a hash of the code that it runs."""
+
+import ast
+import functools
+from importlib.util import find_spec
+from pathlib import Path
+
+from acdl._files import hash_json, hash_path
+from acdl._types import Settings
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def is_sized(method: Settings) -> bool:
+    """Whether the method is trained once per size of the comparison."""
+    return method.get("n_components", "auto") != "auto"
+
+
+def fetch_plan(experiment: Settings) -> Settings:
+    dataset = experiment["dataset"]
+    given = filter(None, (dataset["source"].get(key) for key in ("path", "test")))
+    paths = [Path(path).expanduser() for path in given]
+    return {
+        **{key: dataset[key] for key in ("source", "download", "expect")},
+        "files": [hash_path(path) for path in paths if path.exists()],
+        "code": hash_code("acdl.datasets.sources"),
+    }
+
+
+def features_plan(experiment: Settings) -> Settings:
+    return {
+        "features": experiment["features"],
+        "split": experiment["dataset"]["split"],
+        "seed": experiment["seed"],
+        "code": hash_code("acdl.experiment.extraction", *_modules(experiment["features"])),
+    }
+
+
+def training_plan(experiment: Settings, name: str) -> Settings:
+    method = {key: value for key, value in experiment["methods"][name].items() if key != "about"}
+    return {
+        "method": method,
+        "sizes": experiment["dataset"]["sizes"] if is_sized(method) else None,
+        "tuning": experiment["dataset"]["tuning"],
+        "seed": experiment["seed"],
+        "code": hash_code("acdl.experiment.training", *_modules(method)),
+    }
+
+
+def evaluation_plan(experiment: Settings, name: str) -> Settings:
+    target = experiment["methods"][name]["_target_"]
+    return {"_target_": target, "code": hash_code("acdl.experiment.evaluation")}
+
+
+def report_plan(experiment: Settings) -> Settings:
+    dataset = experiment["dataset"]
+    return {
+        "title": dataset["title"] or experiment["name"],
+        **{key: dataset[key] for key in ("credit", "notes", "published")},
+        "methods": {name: method["about"] for name, method in experiment["methods"].items()},
+        "code": hash_code("acdl.experiment.report"),
+    }
+
+
+def _modules(settings: Settings) -> list[str]:
+    if not settings.get("_target_"):
+        return []
+    return [settings["_target_"].rpartition(".")[0], *_modules(settings.get("then", {}))]
+
+
+def hash_code(*modules: str) -> str:
+    """Hash the modules and whatever they import from this package, less comments and docstrings.
+
+    So an edit to one method retrains that method alone.
+    """
+    hashes, waiting = {}, list(modules)
+    while waiting:
+        if (module := waiting.pop()) not in hashes:
+            hashes[module], imported = _read_module(module)
+            waiting += imported
+    return hash_json(hashes)
+
+
+@functools.cache
+def _read_module(module: str) -> tuple[str, list[str]]:
+    if module.partition(".")[0] == "acdl":
+        stem = _PACKAGE.joinpath(*module.split(".")[1:])
+        file = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    else:
+        file = Path(getattr(find_spec(module), "origin", None) or module)
+    if not file.is_file():
+        return "", []
+    tree, imported = ast.parse(file.read_bytes()), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = None
+        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("acdl."):
+            imported += [str(node.module), *(f"{node.module}.{name.name}" for name in node.names)]
+    return hash_json(ast.unparse(tree)), imported

@@ -1,0 +1,38 @@
+"""The paper's Fig. 1: where five methods put their atoms on a toy problem."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from acdl._files import write_json
+from acdl._linalg import unit_rows
+from acdl._types import Settings
+from acdl.datasets.packaged import make_toy
+from acdl.experiment.building import build
+from acdl.experiment.figures import save_figure
+
+
+def draw_toy(plan: Settings, target: Path) -> None:
+    data, methods = make_toy(), plan["methods"]
+    panels = {
+        "(a) LC-KSVD": methods["lcksvd2"],
+        "(b) LC-KSVD, not normalised": methods["lcksvd2"] | {"normalize": False},
+        "(c) ACDL, no sum-to-one": methods["acdl_no_s2o"],
+        "(d) ACDL, no non-negativity": methods["acdl_no_nn"],
+        "(e) ACDL": methods["acdl"],
+    }
+    figure = Figure(figsize=(12, 2.9), layout="constrained")
+    metrics = {}
+    for axes, (title, method) in zip(figure.subplots(1, 5), panels.items(), strict=True):
+        model = build(method, plan["seed"]).fit(data.inputs, data.labels)
+        points = unit_rows(data.inputs) if method.get("normalize") else data.inputs
+        colours = np.where(data.labels == data.labels[0], "#0072b2", "#e69f00")
+        axes.scatter(*points.T, s=6, c=colours, alpha=0.6, linewidths=0)
+        axes.scatter(*model.components_.T, s=110, marker="*", c="#c1121f", edgecolors="white")
+        size, accuracy = model.n_components_, model.score(data.inputs, data.labels)
+        axes.set_title(f"{title}\n{size} atoms, {accuracy:.0%} of these points")
+        axes.set_aspect("equal", "datalim")
+        metrics[title[1]] = {"size": size, "training_accuracy": accuracy}
+    save_figure(figure, target / "figure1.png")
+    write_json(target / "metrics.json", metrics)

@@ -1,0 +1,51 @@
+"""Features that need no fitting."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import check_array
+
+from acdl._checks import check_counts, check_positive
+from acdl._linalg import unit_rows
+from acdl._types import FLOATS, Array
+from acdl.features._base import ImageTransformer, check_images
+from acdl.features._images import Images, grey_square
+
+
+class _Stateless:
+    def fit(self, X: object, y: object = None) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+
+class Pixels(_Stateless, ImageTransformer):
+    """Grey levels from 0 to 255, of each image resized to `side` × `side`."""
+
+    def __init__(self, side: int = 28, *, verbose: bool = False) -> None:
+        self.side = side
+        self.verbose = verbose
+
+    def transform(self, X: Images) -> Array:
+        check_counts(side=self.side)
+        batches = self._stream(lambda one: grey_square(one, self.side), check_images(X), "decoding")
+        pixels = np.concatenate([np.stack(batch) for batch in batches])
+        return pixels.reshape(len(pixels), -1).astype(np.float32)
+
+
+class UnitLength(_Stateless, TransformerMixin, BaseEstimator):
+    """Raise magnitudes to `power`, and scale rows to unit length.
+
+    On histograms, `power=0.5` gives the square roots of the frequencies.
+    """
+
+    def __init__(self, power: float = 1.0) -> None:
+        self.power = power
+
+    def transform(self, X: ArrayLike) -> Array:
+        check_positive(power=self.power)
+        rows = check_array(X, dtype=FLOATS)
+        return unit_rows(np.sign(rows) * np.abs(rows) ** self.power)

@@ -1,0 +1,1 @@
+"""Classifiers without a learned dictionary, which stand beside them in every comparison."""

@@ -1,0 +1,68 @@
+"""The two classifiers on word histograms that the ACDL paper cites."""
+
+import numpy as np
+from sklearn.utils.validation import check_non_negative
+
+from acdl._jit import kernel
+from acdl._parallel import slices, thread_map
+from acdl._types import Array
+from acdl.models.base import ScoreClassifier
+from acdl.models.controls.prototypes import best_per_class
+
+
+class _OnFrequencies(ScoreClassifier):
+    def _prepare(self, rows: Array) -> Array:
+        check_non_negative(rows, f"{type(self).__name__}, which needs histograms")
+        totals = rows.sum(axis=1, keepdims=True)
+        return (rows / np.where(totals > 0, totals, 1)).astype(np.float32)
+
+
+class HistogramNeighbour(_OnFrequencies):
+    """The ℓ1 nearest neighbour among frequencies (Naikal, Yang and Sastry 2011)."""
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        order = np.argsort(labels, kind="stable")
+        self.components_, self.atom_classes_ = rows[order], labels[order]
+
+    def _score_classes(self, rows: Array) -> Array:
+        # Between rows that sum to one, the ℓ1 distance is 2 − 2·intersection.
+        return best_per_class(intersections(rows, self.components_), self.atom_classes_)
+
+
+class IntersectionSVM(_OnFrequencies):
+    """One-against-rest SVMs with the kernel Σ min(a, b) (Lazebnik, Schmid and Ponce 2006)."""
+
+    def __init__(self, *, C: float = 10.0) -> None:
+        self.C = C
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        from sklearn.svm import SVC
+
+        gram = intersections(rows, rows)
+        weights = np.zeros((len(self.classes_), len(rows)))
+        self.intercept_ = np.zeros(len(weights))
+        for label in range(len(weights)):
+            fitted = SVC(C=self.C, kernel="precomputed").fit(gram, labels == label)
+            weights[label, fitted.support_] = fitted.dual_coef_[0]
+            self.intercept_[label] = fitted.intercept_[0]
+        used = weights.any(axis=0)
+        self.components_, self.coef_ = rows[used], weights[:, used]
+
+    def _score_classes(self, rows: Array) -> Array:
+        return intersections(rows, self.components_) @ self.coef_.T + self.intercept_
+
+
+def intersections(rows: Array, others: Array) -> Array:
+    return np.vstack(thread_map(lambda part: _intersect(rows[part], others), slices(len(rows), 16)))
+
+
+@kernel
+def _intersect(rows: Array, others: Array) -> Array:
+    sums = np.empty((len(rows), len(others)))
+    for j in range(len(others)):
+        for i in range(len(rows)):
+            total = np.float32(0)
+            for k in range(rows.shape[1]):
+                total += rows[i, k] if rows[i, k] < others[j, k] else others[j, k]
+            sums[i, j] = total
+    return sums

@@ -1,0 +1,76 @@
+"""Linear controls. With one atom per class, a dictionary is close to one of these."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from acdl._checks import check_positive
+from acdl._kmeans import group_means
+from acdl._linalg import solve_ridge
+from acdl._types import Array
+from acdl.models.base import ScoreClassifier
+from acdl.models.controls.scaling import centre_and_units
+
+
+class _Linear(ScoreClassifier):
+    def _adopt(self, weights: Array, biases: Array, centre: Array, units: Array) -> None:
+        self.coef_ = weights.astype(np.float64) / units
+        self.intercept_ = biases - self.coef_ @ centre
+
+    def _score_classes(self, rows: Array) -> Array:
+        return rows @ self.coef_.T + self.intercept_
+
+
+class Logistic(_Linear):
+    """Multinomial logistic regression. `C` is for rows of unit mean square."""
+
+    def __init__(self, *, C: float = 100.0, per_column: bool = False) -> None:
+        self.C = C
+        self.per_column = per_column
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        centre, units = centre_and_units(rows, self.per_column)
+        # Validation judges a fit that stopped early like any other.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted = LogisticRegression(C=self.C, max_iter=500, tol=1e-5)
+            fitted.fit((rows - centre) / units, labels)
+        signs = np.array([-0.5, 0.5]) if len(self.classes_) == 2 else np.ones(1)
+        self._adopt(signs[:, None] * fitted.coef_, signs * fitted.intercept_, centre, units)
+
+
+class ShrinkageLDA(_Linear):
+    """Linear discriminant analysis with the within-class covariance (1−s)Σ + s·mean(diag Σ)·I."""
+
+    def __init__(self, *, shrinkage: float = 0.1, per_column: bool = False) -> None:
+        self.shrinkage = shrinkage
+        self.per_column = per_column
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_positive(shrinkage=self.shrinkage)
+        if self.shrinkage > 1:
+            raise ValueError(f"shrinkage must be at most 1, not {self.shrinkage!r}.")
+        centre, units = centre_and_units(rows, self.per_column)
+        scatter = (rows - centre).astype(np.float64, copy=False) / units
+        means = group_means(scatter, labels, len(self.classes_))
+        scatter -= means[labels]
+        within = scatter.T @ scatter / len(rows)
+        ridge = self.shrinkage * (within.diagonal().mean() or 1.0)
+        weights = solve_ridge((1 - self.shrinkage) * within, means.T, ridge).T
+        biases = np.log(np.bincount(labels) / len(rows)) - (weights * means).sum(axis=1) / 2
+        self._adopt(weights, biases, centre, units)
+
+
+class LargestOutput(_Linear):
+    """A network's own decision, where the features are its scores for the sorted classes."""
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        n_classes = len(self.classes_)
+        if rows.shape[1] != n_classes:
+            raise ValueError(
+                f"This control needs a network's outputs, one for each of the {n_classes} "
+                f"classes, but there are {rows.shape[1]} features."
+            )
+        self.coef_, self.intercept_ = np.eye(n_classes), np.zeros(n_classes)

@@ -1,0 +1,62 @@
+"""Controls that give a sample the class of the nearest stored vector."""
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from acdl._kmeans import kmeans
+from acdl._linalg import squared_distances
+from acdl._parallel import row_chunks, thread_map
+from acdl._types import Array, Seed
+from acdl.models.base import ScoreClassifier
+from acdl.models.controls.scaling import centre_and_units
+from acdl.models.sizes import atoms_per_class
+
+
+def best_per_class(similarities: Array, owners: Array) -> Array:
+    """The largest value in each class's columns. `owners` is sorted, and holds every class."""
+    return np.maximum.reduceat(similarities, np.unique(owners, return_index=True)[1], axis=1)
+
+
+class NearestNeighbour(ScoreClassifier):
+    """1-NN in Euclidean distance."""
+
+    def __init__(self, *, per_column: bool = False) -> None:
+        self.per_column = per_column
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        self.mean_, self.units_ = centre_and_units(rows, self.per_column)
+        blocks = self._blocks((rows - self.mean_) / self.units_, labels)
+        self.components_ = np.vstack(blocks)
+        self.atom_classes_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+
+    def _blocks(self, rows: Array, labels: Array) -> list[Array]:
+        return [rows[labels == label] for label in range(len(self.classes_))]
+
+    def _score_classes(self, rows: Array) -> Array:
+        def score(chunk: slice) -> Array:
+            distances = squared_distances(
+                (rows[chunk] - self.mean_) / self.units_, self.components_
+            )
+            return best_per_class(-distances, self.atom_classes_)
+
+        return np.vstack(thread_map(score, row_chunks(len(rows), len(self.components_))))
+
+
+class KMeansPrototypes(NearestNeighbour):
+    """The nearest of each class's k-means centres: the simplest dictionary of a given size."""
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        per_column: bool = False,
+        random_state: Seed = None,
+    ) -> None:
+        super().__init__(per_column=per_column)
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _blocks(self, rows: Array, labels: Array) -> list[Array]:
+        rng = check_random_state(self.random_state)
+        shares = atoms_per_class(self.n_components, labels, self.classes_)
+        return [kmeans(rows[labels == label], share, rng) for label, share in enumerate(shares)]

@@ -1,0 +1,58 @@
+"""The kernel control: its support vectors are a dictionary that nobody kept small."""
+
+import numpy as np
+
+from acdl._checks import check_positive
+from acdl._linalg import squared_distances
+from acdl._parallel import row_chunks, thread_map
+from acdl._types import Array
+from acdl.models.base import ScoreClassifier
+from acdl.models.controls.scaling import centre_and_units
+
+_MAX_PRECOMPUTED_ROWS = 10_000
+
+
+class RbfSVM(ScoreClassifier):
+    """LIBSVM's one-against-one machines with the kernel exp(−γ‖a − b‖²).
+
+    γ is for rows of unit mean square, so 1 is scikit-learn's "scale" on centred data. `coef_` and
+    `intercept_` are laid out as `SVC.dual_coef_` and `SVC.intercept_` are for many classes.
+    """
+
+    def __init__(self, *, C: float = 10.0, gamma: float = 1.0, per_column: bool = False) -> None:
+        self.C = C
+        self.gamma = gamma
+        self.per_column = per_column
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        from sklearn.svm import SVC
+
+        check_positive(gamma=self.gamma)
+        self.mean_, self.units_ = centre_and_units(rows, self.per_column)
+        rows = (rows - self.mean_) / self.units_
+        # BLAS computes the kernel far faster than LIBSVM does.
+        if len(rows) <= _MAX_PRECOMPUTED_ROWS:
+            fitted = SVC(C=self.C, kernel="precomputed").fit(self._kernel(rows, rows), labels)
+        else:
+            fitted = SVC(C=self.C, gamma=self.gamma, cache_size=1000).fit(rows, labels)
+        sign = -1 if len(self.classes_) == 2 else 1
+        self.components_, self.atom_classes_ = rows[fitted.support_], labels[fitted.support_]
+        self.coef_, self.intercept_ = sign * fitted.dual_coef_, sign * fitted.intercept_
+
+    def _kernel(self, rows: Array, others: Array) -> Array:
+        return np.exp(-self.gamma * squared_distances(rows, others))
+
+    def _score_classes(self, rows: Array) -> Array:
+        n_classes = len(self.classes_)
+        first, second = np.triu_indices(n_classes, 1)
+        members = [self.atom_classes_ == label for label in range(n_classes)]
+
+        def vote(chunk: slice) -> Array:
+            kernel = self._kernel((rows[chunk] - self.mean_) / self.units_, self.components_)
+            sums = np.stack([kernel[:, own] @ self.coef_[:, own].T for own in members], axis=1)
+            first_wins = sums[:, first, second - 1] + sums[:, second, first] + self.intercept_ > 0
+            winners = np.where(first_wins, first, second)
+            return np.array([np.bincount(row, minlength=n_classes) for row in winners], float)
+
+        width = max(len(self.components_), n_classes**2)
+        return np.vstack(thread_map(vote, row_chunks(len(rows), width)))
