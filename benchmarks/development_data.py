@@ -14,6 +14,11 @@ from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 from acdl._types import Array
+from acdl.datasets.packaged import load_mnist5k, make_multiview
+from acdl.datasets.sources import fetch
+from acdl.experiment import config
+from acdl.features import SurfWords
+from acdl.features._plain import Pixels, UnitLength
 
 # Name: package, label column, and the most training rows.
 R_TABLES = {
@@ -42,6 +47,21 @@ def development_sets(r_library: Path) -> Iterator[tuple[str, Array, Array, int]]
     yield "wine", *datasets.load_wine(return_X_y=True), 100
     yield "breast cancer", *datasets.load_breast_cancer(return_X_y=True), 300
     yield from _synthetic_sets()
+    yield from _image_sets()
+
+
+def _image_sets() -> Iterator[tuple[str, Array, Array, int]]:
+    """Many features from few samples."""
+    digits, views = load_mnist5k(), make_multiview(50)
+    yield "MNIST pixels, 300", digits.inputs.reshape(5000, -1), digits.labels.astype(int), 300
+    labels = np.unique(views.labels, return_inverse=True)[1]
+    words = SurfWords(500, random_state=0).fit_transform(views.inputs)
+    yield "synthetic views, SURF", UnitLength(0.5).transform(words), labels, 54
+    yield "synthetic views, pixels", Pixels(20).transform(views.inputs), labels, 135
+    fashion = config.compose(["dataset=fashion_mnist"])["dataset"]
+    data = fetch(*(fashion[key] for key in ("source", "download", "expect")))
+    rows, labels = data.inputs[50_000:60_000], data.labels[50_000:60_000].astype(int)
+    yield "Fashion, late training rows", rows.reshape(len(rows), -1), labels, 3000
 
 
 def _synthetic_sets() -> Iterator[tuple[str, Array, Array, int]]:
@@ -58,6 +78,16 @@ def _synthetic_sets() -> Iterator[tuple[str, Array, Array, int]]:
     nuisance = rng.normal(size=(2300, 30)) @ rng.normal(size=(30, 2000)) / 3
     rows = 0.1 * rng.normal(size=(5, 2000))[labels] + nuisance + rng.normal(size=(2300, 2000))
     yield "wide, correlated", rows, labels, 300
+    labels = np.arange(1700) % 25
+    topics, clutter = (rng.dirichlet(np.full(1500, 0.1), n) for n in (25, 12))
+    share = rng.beta(2, 12, (1700, 1))
+    mixture = share * topics[labels] + (1 - share) * rng.dirichlet(np.ones(12), 1700) @ clutter
+    yield "word counts", UnitLength(0.5).transform(rng.poisson(120 * mixture)), labels, 200
+    labels = np.arange(1400) % 50
+    lighting = 2 * rng.normal(size=(1400, 8)) @ rng.normal(size=(8, 200))
+    spectrum = np.arange(1, 201) ** -0.5
+    own = rng.normal(size=(50, 200))[labels] + 1.8 * rng.standard_t(5, (1400, 200))
+    yield "many classes, shared nuisance", (lighting + own) * spectrum, labels, 300
 
 
 def split(rows: Array, labels: Array, n_train: int, seed: int) -> list[Array]:

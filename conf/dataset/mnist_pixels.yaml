@@ -5,6 +5,6 @@ title: MNIST, pixels
 notes: []
 split: {sample: null, repeats: 1}
 sizes: [50, 100, 200, 400]
-tuning: {candidates: 2, up_to: 50}
+tuning: {candidates: 1}
 controls: [logistic, lda, nearest, kmeans, rbf_svm]
 published: []

@@ -1,5 +1,5 @@
-# Lazebnik's form, for the intersection kernel.
+# Lazebnik's form, for the intersection kernel. Her step of 8 pixels validated worse.
 defaults: [spm, _self_]
 n_words: 400
 pooling: histogram
-step: 8
+step: 4

@@ -3,7 +3,7 @@ about: {title: FDDL, role: baseline, family: fddl}
 n_components: null
 alpha: 0.005
 beta: 0.05
-gamma: [0.01, 0.1]
+gamma: [0.05, 0.005]
 rule: [global, local]
 mean_weight: 0.5
 max_iter: 10

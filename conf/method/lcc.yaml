@@ -4,7 +4,7 @@ n_components: null
 adaptor: [gaussian, euclidean]
 alpha: 0.1
 sigma: 1.5
-n_neighbors: [10, 50]
+n_neighbors: [50, 10]
 solver: online
 batch_size: 64
 max_iter: 5

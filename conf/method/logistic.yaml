@@ -1,4 +1,4 @@
 _target_: acdl.models.controls.linear.Logistic
 about: {title: Logistic regression, role: control, family: logistic}
 per_column: [false, true]
-C: [10.0, 300.0, 0.3]
+C: [300.0, 10.0, 0.3]

@@ -2,4 +2,4 @@ _target_: acdl.models.controls.svm.RbfSVM
 about: {title: RBF-SVM, role: control, family: rbf_svm}
 per_column: [false, true]
 C: [10.0, 1.0]
-gamma: [0.3, 1.0, 3.0]
+gamma: [1.0, 0.3, 3.0]

@@ -36,8 +36,10 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
         return names[0]
 
     label = layout.label if layout.label in variables else None
-    if label is None and layout.needs_labels:
-        label = only([k for k, v in free.items() if _may_be_labels(v)], "--label", "classes")
+    possible = [name for name, array in free.items() if _may_be_labels(array)]
+    is_evident = len(possible) == 1 and len(variables) == 2
+    if label is None and (layout.needs_labels or is_evident):
+        label = only(possible, "--label", "classes")
     matrices = [k for k, v in free.items() if k != label and v.ndim > 1 and v.dtype.kind in "biuf"]
     if len(matrices) > 1:
         matrices = [name for name in matrices if not _may_be_labels(free[name])]

@@ -8,9 +8,8 @@ import numpy as np
 
 from acdl.datasets.dataset import Dataset
 
-IMAGE_SUFFIXES = frozenset(
-    f".{suffix}" for suffix in "jpg jpeg jfif png bmp gif tif tiff webp pgm ppm pbm".split()
-)
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES |= {".pgm", ".ppm", ".pbm"}
 
 
 def list_images(folder: Path) -> list[Path]:

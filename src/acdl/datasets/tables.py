@@ -12,9 +12,9 @@ import numpy as np
 
 from acdl._memory import require_memory
 from acdl._types import Array
+from acdl.datasets.cells import Column, to_numbers
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.layout import Layout
-from acdl.datasets.cells import Column, to_numbers
 
 MAX_COLUMNS = 10_000
 _MAX_TITLE_ROWS = 20
@@ -125,7 +125,7 @@ class _Table:
             self._places.setdefault(_plain(name), []).append(index)
         if layout.label is None and layout.needs_labels:
             raise ValueError(
-                f"Name the column of classes with --label. {self._path} has {_listed(self._header)}."
+                f"Name the classes' column with --label. {self._path} has {_listed(self._header)}."
             )
         has_labels = layout.needs_labels or _plain(layout.label or "\0") in self._places
         label = self._find(layout.label) if layout.label and has_labels else None

@@ -29,7 +29,7 @@ def run_job(composed: DictConfig) -> None:
 
 
 def summarise(folder: Path) -> str:
-    """Write the runs under `folder` to `runs.csv`, map a sweep of two keys, and return the table."""
+    """Write `runs.csv` and, for a sweep of two keys, `map.png`. Return the table as text."""
     files = sorted(folder.glob("*/job.json"), key=lambda file: file.parent.name.zfill(9))
     runs = [_read_run(file) for file in files or folder.glob("job.json")]
     if not runs:

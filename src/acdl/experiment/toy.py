@@ -1,5 +1,6 @@
 """The paper's Fig. 1: where five methods put their atoms on a toy problem."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from acdl.datasets.packaged import make_toy
 from acdl.experiment.building import build
 from acdl.experiment.figures import save_figure
 
+_STARTS = 10
+
 
 def draw_toy(plan: Settings, target: Path) -> None:
     data, methods = make_toy(), plan["methods"]
@@ -22,17 +25,24 @@ def draw_toy(plan: Settings, target: Path) -> None:
         "(d) ACDL, no non-negativity": methods["acdl_no_nn"],
         "(e) ACDL": methods["acdl"],
     }
-    figure = Figure(figsize=(12, 2.9), layout="constrained")
+    figure = Figure(figsize=(13, 3.3), layout="constrained")
     metrics = {}
     for axes, (title, method) in zip(figure.subplots(1, 5), panels.items(), strict=True):
-        model = build(method, plan["seed"]).fit(data.inputs, data.labels)
+        starts = [
+            build(method, plan["seed"] + i).fit(data.inputs, data.labels) for i in range(_STARTS)
+        ]
+        model = max(starts, key=lambda m: (m.score(data.inputs, data.labels), -m.n_components_))
         points = unit_rows(data.inputs) if method.get("normalize") else data.inputs
         colours = np.where(data.labels == data.labels[0], "#0072b2", "#e69f00")
         axes.scatter(*points.T, s=6, c=colours, alpha=0.6, linewidths=0)
         axes.scatter(*model.components_.T, s=110, marker="*", c="#c1121f", edgecolors="white")
         size, accuracy = model.n_components_, model.score(data.inputs, data.labels)
-        axes.set_title(f"{title}\n{size} atoms, {accuracy:.0%} of these points")
+        sizes = dict(sorted(Counter(start.n_components_ for start in starts).items()))
+        tally = ", ".join(f"{count}× {n_atoms}" for n_atoms, count in sizes.items())
+        axes.set_title(f"{title}\n{size} atoms, {accuracy:.0%} correct", size=10)
+        axes.set_xlabel(f"Sizes of all starts: {tally}", size=8)
         axes.set_aspect("equal", "datalim")
         metrics[title[1]] = {"size": size, "training_accuracy": accuracy}
+    figure.suptitle(f"Each panel is the best of {_STARTS} random starts on these points", size=9)
     save_figure(figure, target / "figure1.png")
     write_json(target / "metrics.json", metrics)

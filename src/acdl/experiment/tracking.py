@@ -49,7 +49,7 @@ def _creation_lock() -> FileLock:
 
 
 def track(experiment: Settings, folders: Folders, repeat: bool = False) -> int:
-    """Log each method's result, and return how many. Unless `repeat`, those there are passed over."""
+    """Log each method's result that is new, or all if `repeat`, and return how many."""
     client, n_logged = open_store(), 0
     experiment_id = _experiment_id(client, experiment["name"])
     about = read_json(folders.features / "about.json")

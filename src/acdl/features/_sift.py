@@ -2,6 +2,7 @@
 
 On a regular grid, all patches share one set of orientation planes, and pooling them into cells
 is a separable filter. That is several times faster than describing keypoints one by one.
+Descriptors are square-rooted (Arandjelović and Zisserman 2012), which Lazebnik's are not.
 """
 
 import math
@@ -15,7 +16,7 @@ _CELLS = 4
 _BINS = 8
 _CLIP = 0.2
 # Patches of less contrast are not stretched to unit length, so that noise stays near zero.
-_CONTRAST_FLOOR = 0.03
+_CONTRAST_FLOOR = 0.01
 
 
 def dense_sift(pixels: Array, patch_size: int, step: int) -> tuple[Array, Array]:
@@ -104,7 +105,7 @@ def _normalise(descriptors: Array) -> None:
         norm = math.sqrt(energy)
         ceiling, energy = np.float32(_CLIP * norm), np.float32(0)
         for i in range(len(descriptor)):
-            descriptor[i] = min(descriptor[i], ceiling)
+            descriptor[i] = math.sqrt(min(descriptor[i], ceiling))
             energy += descriptor[i] * descriptor[i]
         factor = np.float32(min(norm / _CONTRAST_FLOOR, 1.0) / math.sqrt(energy))
         for i in range(len(descriptor)):

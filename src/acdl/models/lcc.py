@@ -22,6 +22,7 @@ from acdl.models.descent import sweep
 from acdl.models.sizes import DEFAULT_PER_CLASS, total_atoms
 
 _FORGETTING = 4
+_DAMPING = 1.0  # in samples
 _DEFAULT_ATOMS = 32
 
 
@@ -36,7 +37,7 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         adaptor: str = "gaussian",
         alpha: float = 0.1,
         sigma: float = 1.5,
-        n_neighbors: int | None = 10,
+        n_neighbors: int | None = 50,
         solver: str = "online",
         batch_size: int = 64,
         max_iter: int = 5,
@@ -91,7 +92,10 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
             memory = (1 - len(batch) / self.n_samples_seen_) ** _FORGETTING
             self.code_moments_ = memory * self.code_moments_ + second
             self.data_moments_ = memory * self.data_moments_ + cross
-            sweep(self.components_, self.code_moments_, self.data_moments_, project=False)
+            # Without a pull toward where it is, a barely used atom would leap to fit one residual.
+            damped = self.code_moments_ + _DAMPING * np.eye(self.n_components_)
+            anchored = self.data_moments_ + _DAMPING * self.components_
+            sweep(self.components_, damped, anchored, project=False)
         self.n_iter_ += 1
 
     def _batch_passes(self, rows: Array) -> None:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.special import softmax
 
 from acdl._types import Array
 
 
 def calibrate(scores: Array, labels: Array, weights: Array) -> tuple[float, float]:
-    """The factor on `scores` that gives the least weighted log-loss, and that loss.
+    """The factor on `scores` that gives the least weighted log-loss, and the Brier score then.
 
     One row's worth of each target is spread over all classes, as in Platt's scaling, so that
     faultless predictions do not drive the factor to infinity.
@@ -25,4 +26,7 @@ def calibrate(scores: Array, labels: Array, weights: Array) -> tuple[float, floa
         return float(np.average(losses, weights=weights))
 
     best = minimize_scalar(loss, bounds=(-5, 5), method="bounded", options={"xatol": 1e-3})
-    return math.exp(best.x) / spread, float(best.fun)
+    factor = math.exp(best.x) / spread
+    errors = softmax(factor * scores, axis=1)
+    errors[np.arange(len(labels)), labels] -= 1
+    return factor, float(np.average(np.square(errors).sum(axis=1), weights=weights))

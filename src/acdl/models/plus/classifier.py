@@ -112,11 +112,10 @@ class ACDLPlusClassifier(DictionaryClassifier):
             rungs = validator.rungs(sizes, self.tune)
             chosen = rungs.index(validator.choose_size(rungs))
             found = np.array([validator.mean_and_error(rung.correct) for rung in rungs])
-            self._dbg = rungs, per_column, shrinkage
             del validator
         else:
             per_column, shrinkage, chosen, found = False, 1.0, 0, np.full((1, 2), np.nan)
-            rungs = [Rung(sizes[-1], False, 1.0, math.nan, np.empty(0))]
+            rungs = [Rung(sizes[-1], None, 1.0, math.nan, np.empty(0))]
 
         metric = Metric(Frame.fit(standard, labels, per_column), shrinkage)
         data = data.moved(metric.place(standard))
@@ -128,7 +127,7 @@ class ACDLPlusClassifier(DictionaryClassifier):
 
         def finish(model: Self, index: int) -> Self:
             rung, step = rungs[index], path[index]
-            step = (tune(step, data, seed) if rung.tuned else step).without_unused(data.rows)
+            step = tune(step, data, rung.regime, seed).without_unused(data.rows)
             model._adopt(step, metric, scale, rung.sharpness)
             model.validation_accuracy_ = float(found[index, 0])
             return model

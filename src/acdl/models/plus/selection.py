@@ -12,7 +12,7 @@ from acdl._types import Array
 from acdl.models.plus.calibration import calibrate
 from acdl.models.plus.dictionary import Dictionary, Sample, reduction_path
 from acdl.models.plus.metric import Frame, Metric
-from acdl.models.plus.tuning import tune
+from acdl.models.plus.tuning import Regime, regimes, tune
 
 _SHRINKAGES = (1.0, 0.9, 0.5, 0.1, 0.01)
 _PROBE_ROWS = 5000
@@ -25,7 +25,7 @@ class Rung:
     """What validation found for one size."""
 
     size: int
-    tuned: bool
+    regime: Regime | None  # of tuning
     sharpness: float  # the factor that calibrates the scores
     loss: float
     correct: Array  # per held-out row
@@ -67,9 +67,9 @@ class Validator:
         for per_column in progress((False, True)[: 1 + whiten], "metric", self._verbose):
             found = thread_map(probe, [(per_column, fold) for fold in self._folds])
             for (i, shrinkage), j in itertools.product(enumerate(shrinkages), range(len(probes))):
-                loss = self._judge(0, False, [scores[i][j] for _, scores in found]).loss
+                loss = self._judge(0, None, [scores[i][j] for _, scores in found]).loss
                 # Rounding must not decide between equivalent metrics.
-                if loss < best[0] * (1 - 1e-3):
+                if loss < best[0] * (1 - 1e-3) - 1e-9:
                     best = (loss, per_column, shrinkage)
                     self._metrics = [Metric(frame, shrinkage) for frame, _ in found]
         return best[1:]
@@ -85,20 +85,20 @@ class Validator:
 
         paths = thread_map(reduce, range(len(self._folds)))
 
-        def predict(job: tuple[int, int]) -> list[Array]:
-            sample, held, path = paths[job[1]]
-            plain = path[job[0]]
-            models = [plain, tune(plain, sample, self._seed)] if may_tune else [plain]
-            return [model.scores(held) for model in models]
+        variants = [None, *regimes(len(self._data.rows))] if may_tune else [None]
 
-        jobs = list(itertools.product(range(len(sizes)), range(len(paths))))
-        found = thread_map(predict, jobs, "sizes" if self._verbose else None)
-        rungs = []
-        for i, size in enumerate(sizes):
-            variants = zip(*found[i * len(paths) : (i + 1) * len(paths)], strict=True)
-            judged = [self._judge(size, bool(k), list(parts)) for k, parts in enumerate(variants)]
-            rungs.append(min(judged, key=lambda rung: rung.loss))
-        return rungs
+        def predict(job: tuple[int, Regime | None, int]) -> Array:
+            rung, regime, fold = job
+            sample, held, path = paths[fold]
+            return tune(path[rung], sample, regime, self._seed).scores(held)
+
+        jobs = list(itertools.product(range(len(sizes)), variants, range(len(paths))))
+        found = iter(thread_map(predict, jobs, "sizes" if self._verbose else None))
+        judged = (
+            [self._judge(size, regime, [next(found) for _ in paths]) for regime in variants]
+            for size in sizes
+        )
+        return [min(options, key=lambda rung: rung.loss) for options in judged]
 
     def mean_and_error(self, values: Array) -> tuple[float, float]:
         """The weighted mean of a value per held-out row, and its standard error."""
@@ -113,7 +113,7 @@ class Validator:
         close = [gap <= max(error, _LEAST_MARGIN) for gap, error in gaps]
         return list(itertools.compress(rungs, close))[-1]
 
-    def _judge(self, size: int, tuned: bool, parts: list[Array]) -> Rung:
+    def _judge(self, size: int, regime: Regime | None, parts: list[Array]) -> Rung:
         scores = np.vstack(parts)
         correct = (scores.argmax(axis=1) == self._labels).astype(np.float64)
-        return Rung(size, tuned, *calibrate(scores, self._labels, self.weights), correct)
+        return Rung(size, regime, *calibrate(scores, self._labels, self.weights), correct)

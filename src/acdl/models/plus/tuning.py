@@ -2,56 +2,67 @@
 label-free codes, through the coder."""
 
 import math
-import os
+from dataclasses import dataclass
 
 import numpy as np
 
 from acdl._jit import kernel
+from acdl._kmeans import nearest_centre
 from acdl._types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, project_row
 from acdl.models.plus.dictionary import LOCALITY, Dictionary, LocalCoder, Sample
 
-P = dict(rate=0.06, wrate=0.03, noise=0.0, T=4.0, steps=1.0, smooth=0.0, mix=0.0, decay=0.0)
+_ATOM_RATE = 0.06
+_MOST_STEPS = 2000
+_FEW_ROWS = 10_000
 
 
-def tune(start: Dictionary, data: Sample, seed: int) -> Dictionary:
+@dataclass(frozen=True)
+class Regime:
+    effort: float  # a factor on the number of steps
+    vote_rate: float
+    jitter: float  # each row moves by about this multiple of another's offset from its atom
+
+
+FIRM = Regime(effort=1.5, vote_rate=0.07, jitter=0.0)
+GENTLE = Regime(effort=1.0, vote_rate=0.03, jitter=0.8)
+
+
+def regimes(n_rows: int) -> list[Regime]:
+    """Jitter guards against overfitting, which many rows do by themselves."""
+    return [GENTLE, FIRM] if n_rows < _FEW_ROWS else [FIRM]
+
+
+def tune(start: Dictionary, data: Sample, regime: Regime | None, seed: int) -> Dictionary:
     """Adam with one second moment per matrix, which keeps the step independent of the axes."""
+    if regime is None:
+        return start
     rows, labels, weights = data.rows, data.labels, data.weights
-    noise = 0
     n_atoms, n_classes = start.votes.shape
     batch_size = min(len(rows), 128 if len(rows) < 4000 else 256 if len(rows) < 20_000 else 512)
-    n_steps = int(P["steps"] * np.clip(20 * len(rows) / batch_size, 150, 2000))
-    sharpness = P["T"] * max(1.0, math.log(n_classes) / 2.3)
+    n_steps = min(int(regime.effort * max(20 * len(rows) / batch_size, 150)), _MOST_STEPS)
+    sharpness = 4 * max(1.0, math.log10(n_classes))
     parameters = [start.atoms.copy(), sharpness * start.votes]
-    rates = [P["rate"] * max(1.0, math.sqrt(n_atoms / 50)), P["wrate"] * sharpness]
+    rates = [_ATOM_RATE * max(1.0, math.sqrt(n_atoms / 50)), regime.vote_rate * sharpness]
     momenta = [np.zeros_like(parameter) for parameter in parameters]
     energies = [0.0, 0.0]
     generator = np.random.default_rng(seed)
-    from acdl._kmeans import group_means, nearest_centre
-
-    res = rows - start.atoms[nearest_centre(rows, start.atoms)] if P["mix"] == 0 else rows
-    if P["mix"] == 2:
-        res = generator.standard_normal(rows.shape, np.float32) / rows.shape[1] ** 0.5
+    offsets = rows - start.atoms[nearest_centre(rows, start.atoms)] if regime.jitter else rows
 
     for step in range(1, n_steps + 1):
-        batch = generator.integers(len(rows), size=batch_size)
-        z = rows[batch]
-        if noise or P["noise"]:
-            other = generator.integers(len(rows), size=batch_size)
-            r = res[other]
-            z = (
-                z
-                + (noise or P["noise"]) * generator.standard_normal((batch_size, 1), np.float32) * r
-            )
-        _, *slopes = loss_and_gradients(*parameters, z, labels[batch], weights[batch])
+        batch, others = generator.integers(len(rows), size=(2, batch_size))
+        inputs = rows[batch]
+        if regime.jitter:
+            amounts = regime.jitter * generator.standard_normal((batch_size, 1), np.float32)
+            inputs += amounts * offsets[others]
+        atoms, votes = parameters
+        _, *slopes = loss_and_gradients(atoms, votes, inputs, labels[batch], weights[batch])
         schedule = (1 + math.cos(math.pi * step / (n_steps + 1))) / 2 * min(step / 10, 1)
         for i, slope in enumerate(slopes):
             momenta[i] += 0.1 * (slope - momenta[i])
             energies[i] += 0.01 * (float(np.vdot(slope, slope)) / n_atoms - energies[i])
             size = math.sqrt(energies[i] / (1 - 0.99**step)) * (1 - 0.9**step) + 1e-12
             parameters[i] -= rates[i] * schedule / size * momenta[i]
-        if P["decay"]:
-            parameters[0] += P["decay"] * schedule * (start.atoms - parameters[0])
     return Dictionary(*parameters)
 
 
@@ -68,9 +79,6 @@ def loss_and_gradients(
     truth = np.arange(len(rows)), labels
     loss = -float(weights @ np.log(errors[truth] + 1e-30)) / len(rows)
     errors[truth] -= 1
-    if P["smooth"]:
-        errors[truth] += P["smooth"]
-        errors -= P["smooth"] / errors.shape[1]
     errors *= weights[:, None] / len(rows)
 
     adjoints = _adjoints(coder.solver.gram, codes, errors @ votes.T)

@@ -1,0 +1,61 @@
+"""What the benchmarks share: configured data, side-by-side timing, and their pages."""
+
+import platform
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+from threadpoolctl import threadpool_info
+
+from acdl._files import cache_folder, write_text
+from acdl._parallel import n_workers
+from acdl.datasets.sources import fetch
+from acdl.experiment import config
+from acdl.experiment.formats import as_markdown, as_text
+from acdl.experiment.splits import Part, held_out_parts, training_parts
+from acdl.experiment.study import Study
+
+_PAGES = Path(__file__).resolve().parents[1] / "reports/benchmarks"
+
+
+def study_of(dataset: str, methods: list[str], *overrides: str) -> Study:
+    """Features, models and results are kept in the user's cache, so a benchmark resumes."""
+    experiment = config.compose([f"dataset={dataset}", *overrides])
+    chosen = {name: config.load_option("method", name) for name in methods}
+    data = fetch(*(experiment["dataset"][key] for key in ("source", "download", "expect")))
+    work = cache_folder() / "benchmarks" / dataset
+    return Study(
+        config.with_methods(experiment, chosen), data, cache_folder() / "features", work, work
+    )
+
+
+def first_split(dataset: str) -> tuple[Part, Part]:
+    folder = study_of(dataset, []).folders.features
+    return next(training_parts(folder)), next(held_out_parts(folder))
+
+
+def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each one's best time in seconds, taking turns. Callers warm them up first."""
+    best = [float("inf")] * len(runs)
+    for _ in range(rounds):
+        for i, run in enumerate(runs):
+            time.sleep(0.15)  # lets the last library's threads stop spinning
+            start = time.perf_counter()
+            run()
+            best[i] = min(best[i], time.perf_counter() - start)
+    return best
+
+
+def machine() -> str:
+    kernels = sorted({str(pool.get("architecture")) for pool in threadpool_info()} - {"None"})
+    return (
+        f"Measured with {n_workers()} of {psutil.cpu_count()} {platform.machine()} cores, "
+        f"Python {platform.python_version()} and the BLAS kernels {', '.join(kernels)}."
+    )
+
+
+def publish(name: str, title: str, command: str, method: str, *tables: list[list[str]]) -> None:
+    print(title, *map(as_text, tables), sep="\n\n", end="\n\n", flush=True)
+    parts = [f"# {title}", f"`python benchmarks/{command}`", method, *map(as_markdown, tables)]
+    write_text(_PAGES / f"{name}.md", "\n\n".join(part.rstrip() for part in parts) + "\n")

@@ -1,0 +1,116 @@
+"""Fitting and prediction beside dictlearn, plain NumPy, an RBF-SVM and batch LCC."""
+
+import time
+import warnings
+
+import numpy as np
+from common import first_split, machine, publish, race
+from dictlearn.classification import DDLClassifier, LCDLClassifier
+from plain_acdl import plain_acdl
+from sklearn.svm import SVC
+
+import acdl
+
+Row = list[str]
+
+
+def row(work: str, peer: str, ours: float, theirs: float, quality: str) -> Row:
+    cells = [work, peer, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}×", quality]
+    print(*cells, sep="  ", flush=True)
+    return cells
+
+
+def ksvd_row(name: str, ours: type, theirs: type) -> Row:
+    train, test = first_split("ar_faces")
+    times, accuracies = [], []
+    ours(500, max_iter=1).fit(train.rows, train.labels)
+    for seed in range(3):
+        # Ours makes its ten passes over all the data twice: plain, then with the labels.
+        pair = [
+            ours(500, n_nonzero=30, max_iter=10, random_state=seed),
+            theirs(500, n_nonzero_coefs=30, max_iter=20, random_state=seed),
+        ]
+        times.append(race(*(lambda m=m: m.fit(train.rows, train.labels) for m in pair), rounds=1))
+        accuracies.append([100 * model.score(test.rows, test.labels) for model in pair])
+    quality = "accuracy {:.1f}% and {:.1f}%".format(*np.mean(accuracies, axis=0))
+    return row(f"{name} fit, AR faces, 20 passes", "dictlearn", *np.min(times, axis=0), quality)
+
+
+def acdl_row() -> Row:
+    train, _ = first_split("mnist")
+    rows, model = train.rows.astype(np.float64), acdl.ACDLClassifier(random_state=0)
+
+    def plain() -> np.ndarray:
+        return plain_acdl(rows, train.labels, model.gamma, model.delta, model.epsilon, 0)[0]
+
+    atoms = plain()
+    model.fit(rows, train.labels)
+    same = atoms.shape == model.components_.shape and np.allclose(
+        atoms, model.components_, 0.01, 0.01
+    )
+    quality = "the same atoms" if same else f"{model.n_components_} and {len(atoms)} atoms"
+    times = race(lambda: model.fit(rows, train.labels), plain, rounds=3)
+    return row("ACDL fit, MNIST features, float64", "plain NumPy", *times, quality)
+
+
+def prediction_row() -> Row:
+    train, test = first_split("mnist_pixels")
+    ours = acdl.ACDLPlusClassifier(random_state=0, verbose=True).fit(train.rows, train.labels)
+    svm = SVC(C=10, cache_size=2000).fit(train.rows, train.labels)
+    accuracy, start = ours.score(test.rows, test.labels), time.perf_counter()
+    svm_accuracy, theirs = svm.score(test.rows, test.labels), time.perf_counter() - start
+    [mine] = race(lambda: ours.score(test.rows, test.labels))
+    quality = (
+        f"{accuracy:.2%} from {ours.n_components_} atoms, "
+        f"{svm_accuracy:.2%} from {len(svm.support_)} vectors"
+    )
+    peer = "scikit-learn's RBF-SVM, which uses one core"
+    return row("ACDL+ prediction, MNIST pixels", peer, mine, theirs, quality)
+
+
+def helix(n_rows: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    turn = rng.uniform(0, 6 * np.pi, n_rows)
+    return np.column_stack([np.cos(turn), np.sin(turn), turn / 5]) + rng.normal(
+        0, 0.05, (n_rows, 3)
+    )
+
+
+def lcc_rows() -> list[Row]:
+    """Online learning stops as soon as it matches the batch solver's held-out objective."""
+    rows, held = helix(1_000_000, 0), helix(20_000, 1)
+    settings = {"n_components": 32, "n_neighbors": 5, "random_state": 0}
+    acdl.LocalCoordinateCoding(**settings).fit(held[:500])
+    table = []
+    for passes in (5, 20):
+        batch = acdl.LocalCoordinateCoding(solver="batch", max_iter=passes, **settings)
+        [theirs] = race(lambda batch=batch: batch.fit(rows), rounds=1)
+        online, mine, goal = acdl.LocalCoordinateCoding(**settings), 0.0, batch.score(held)
+        for part in np.split(rows, 500):
+            start = time.perf_counter()
+            online.partial_fit(part)
+            mine += time.perf_counter() - start
+            if (reached := online.score(held)) >= goal:
+                break
+        quality = f"objective {-reached:.5f} after {online.n_samples_seen_:,} rows, and {-goal:.5f}"
+        peer = f"our batch solver, {batch.n_iter_} passes"
+        table.append(row("Online LCC, a million points of a helix", peer, mine, theirs, quality))
+    return table
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    table = [
+        ["Work", "Peer", "Ours s", "Peer s", "Speed-up", "Answers: ours and the peer's"],
+        ksvd_row("D-KSVD", acdl.DKSVDClassifier, DDLClassifier),
+        ksvd_row("LC-KSVD2", acdl.LCKSVDClassifier, LCDLClassifier),
+        acdl_row(),
+        *lcc_rows(),
+        prediction_row(),
+    ]
+    method = f"Best times after warm-up, on the same data. {machine()}"
+    publish("speed_models", "Speed of the models", "speed_models.py", method, table)
+
+
+if __name__ == "__main__":
+    main()

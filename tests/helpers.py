@@ -1,0 +1,53 @@
+"""Small data and checks that several test files use."""
+
+import socket
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def blobs(n_per_class=20, n_features=6, n_classes=3, seed=0):
+    rng = np.random.default_rng(seed)
+    labels = np.arange(n_per_class * n_classes) % n_classes
+    return 4 * np.eye(n_features)[labels] + rng.normal(0, 0.5, (len(labels), n_features)), labels
+
+
+def write_table(path, names=("a", "b", "c"), seed=0):
+    rows, labels = blobs(n_features=4, n_classes=len(names), seed=seed)
+    lines = [
+        ",".join([*map(str, row.round(3)), names[c]]) for row, c in zip(rows, labels, strict=True)
+    ]
+    Path(path).write_text("\n".join(["w,x,y,z,kind", *lines, ""]), encoding="utf-8")
+    return [names[label] for label in labels]
+
+
+def stripes(kind, seed, side=48):
+    """Noisy stripes, whose direction is the class."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:side, :side]
+    wave = np.sin((x, y, x + y)[kind] * 0.7 + rng.uniform(0, 6))
+    return (127 + 90 * wave + rng.normal(0, 10, wave.shape)).clip(0, 255).astype(np.uint8)
+
+
+def write_images(folder, names=("across", "down"), count=6, seed=0):
+    for kind, name in enumerate(names):
+        (folder / name).mkdir(parents=True)
+        for i in range(count):
+            Image.fromarray(stripes(kind, seed + i)).save(folder / name / f"{i}.png")
+
+
+def finite_differences(function, point, step=1e-6):
+    slopes = np.empty_like(point)
+    for index in np.ndindex(point.shape):
+        offset = np.zeros_like(point)
+        offset[index] = step
+        slopes[index] = (function(point + offset) - function(point - offset)) / (2 * step)
+    return slopes
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

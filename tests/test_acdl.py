@@ -1,0 +1,92 @@
+import runpy
+
+import numpy as np
+import pytest
+from helpers import ROOT, blobs
+from numpy.testing import assert_allclose, assert_array_equal
+
+from acdl import ACDLClassifier, simplex_encode
+from acdl.datasets.packaged import make_toy
+from acdl.models.acdl_steps import descend, redundant_atoms, restore_lost_classes
+
+TOY = make_toy()
+plain_acdl = runpy.run_path(ROOT / "benchmarks/plain_acdl.py")["plain_acdl"]
+
+
+def fit_toy(**settings):
+    return ACDLClassifier(gamma=1.0, delta=1.0, **settings).fit(TOY.inputs, TOY.labels)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_atoms_match_an_independent_transcription(seed):
+    atoms, _ = plain_acdl(TOY.inputs, TOY.labels, 1.0, 1.0, 0.4, seed)
+    assert_allclose(fit_toy(random_state=seed).components_, atoms, atol=0.01)
+
+
+def test_three_atoms_separate_the_toy_problem():
+    models = [fit_toy(random_state=seed) for seed in range(10)]
+    triples = [model for model in models if model.n_components_ == 3]
+    assert len(triples) >= 3
+    assert np.median([model.score(TOY.inputs, TOY.labels) for model in triples]) > 0.98
+
+
+def test_prediction_follows_equations_18_to_21():
+    rows, labels = blobs()
+    model = ACDLClassifier(random_state=0).fit(rows, labels)
+    assert_allclose(np.linalg.norm(model.coef_, axis=0), 1)
+    assert_allclose(
+        model.decision_function(rows), simplex_encode(rows, model.components_) @ model.coef_.T
+    )
+
+
+def test_each_ablation_drops_its_own_constraint_alone():
+    no_sum = fit_toy(sum_to_one=False, random_state=0).transform(TOY.inputs)
+    signed = fit_toy(nonnegative=False, random_state=0).transform(3 * TOY.inputs)
+    assert no_sum.min() >= 0
+    assert np.abs(no_sum.sum(axis=1) - 1).max() > 0.1
+    assert signed.min() < 0
+    assert_allclose(signed.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("form", [{}, {"init": "identity", "reduction": "nearest"}])
+def test_history_falls_and_no_class_is_lost(form, digits):
+    rows, labels = digits[0], np.append(digits[1][:-1], 9)
+    model = ACDLClassifier(epsilon=0.9, gamma=0.5, random_state=0, **form).fit(rows, labels)
+    sizes = model.history_["size"]
+    assert sizes[0] == len(rows)
+    assert len(sizes) == len(model.history_["objective"]) > 1
+    assert (np.diff(sizes) < 0).all()
+    assert set(model.atom_classes_) == set(range(6))
+
+
+def test_descent_reports_the_objective_and_lowers_it():
+    rng = np.random.default_rng(0)
+    data, atoms, start = rng.normal(size=(30, 5)), rng.normal(size=(8, 5)), rng.random((30, 8))
+    values = []
+    for steps in (1, 5, 50):
+        codes = start.copy()
+        found, value = descend(
+            data, atoms, codes, alpha=0.1, delta=None, nonnegative=True, max_iter=steps, tol=0
+        )
+        assert value == pytest.approx(np.square(data - codes @ found).sum() + 0.1 * codes.sum())
+        values.append(value)
+    assert values[0] > values[1] > values[2]
+
+
+def test_the_two_reductions_by_hand():
+    atoms = np.array([[0.0], [0.1], [0.35], [1.0], [1.0]])
+    weights = np.array([[0.8, 0.2], [0.7, 0.3], [0.9, 0.1], [0.9, 0.1], [0.9, 0.1]])
+    assert_array_equal(redundant_atoms(atoms, weights, 0.4, "pairs"), [1, 1, 0, 0, 1])
+    assert_array_equal(redundant_atoms(atoms, weights, 0.4, "nearest"), [0, 1, 0, 0, 1])
+
+
+def test_a_lost_class_gets_its_atoms_back():
+    entered, atoms = np.array([[5.0, 1, 0], [7, 0, 1]]), np.array([[5.5, 1, 0], [6, 0.6, 0.4]])
+    assert_array_equal(restore_lost_classes(atoms, entered, slice(1, 3)), [False, True])
+    assert_array_equal(atoms, [[5.5, 1, 0], [7, 0, 1]])
+
+
+def test_many_samples_start_from_a_sample_and_say_so():
+    with pytest.warns(UserWarning, match="30 of the 60"):
+        model = ACDLClassifier(max_atoms=30, random_state=0).fit(*blobs())
+    assert model.history_["size"][0] == 30

@@ -1,0 +1,164 @@
+"""What makes each baseline itself, checked against its objective written out directly."""
+
+import itertools
+
+import numpy as np
+import pytest
+from helpers import finite_differences
+from numpy.testing import assert_allclose
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.special import xlogy
+
+import acdl
+from acdl._linalg import unit_rows
+from acdl.models.copar import CommonalityProblem
+from acdl.models.fddl import FisherProblem
+from acdl.models.ksvd_solver import ksvd, update_atoms
+from acdl.models.sdl import neighbour_graph
+from acdl.models.sdl_forest import Forest, grow
+
+RNG = np.random.default_rng(0)
+ROWS, LABELS = unit_rows(RNG.normal(size=(12, 5))), np.repeat([0, 1, 2], [3, 4, 5])
+ATOMS, CODES = unit_rows(RNG.normal(size=(7, 5))) / 2, RNG.normal(size=(12, 7)) / 3
+FISHER_OWNERS, COPAR_OWNERS = np.array([0, 0, 1, 1, 2, 2, 2]), np.array([0, 0, 1, 2, 2, -1, -1])
+
+
+def energy(matrix):
+    return np.square(matrix).sum()
+
+
+def fddl_objective(atoms, codes):
+    total = energy(ROWS - codes @ atoms)
+    for c, j in itertools.product(range(3), repeat=2):
+        part = codes[c == LABELS][:, j == FISHER_OWNERS] @ atoms[j == FISHER_OWNERS]
+        total += energy(ROWS[c == LABELS] - part if c == j else part)
+    means = np.array([codes[c == LABELS].mean(axis=0) for c in LABELS])
+    return total + 0.3 * (
+        energy(codes - means) - energy(means - codes.mean(axis=0)) + energy(codes)
+    )
+
+
+def copar_objective(atoms, codes):
+    own = codes * ((LABELS[:, None] == COPAR_OWNERS) | (COPAR_OWNERS == -1))
+    blocks = [atoms[c == COPAR_OWNERS] for c in (0, 1, 2, -1)]
+    overlap = sum(energy(a @ b.T) for a, b in itertools.permutations(blocks, 2))
+    return (
+        energy(ROWS - codes @ atoms)
+        + energy(ROWS - own @ atoms)
+        + energy(codes - own)
+        + 0.15 * overlap
+    )
+
+
+PROBLEMS = pytest.mark.parametrize(
+    ("problem", "objective"),
+    [
+        (FisherProblem(ROWS, LABELS, FISHER_OWNERS, 0.3), fddl_objective),
+        (CommonalityProblem(ROWS, LABELS, COPAR_OWNERS, 0.3), copar_objective),
+    ],
+    ids=["FDDL", "DL-COPAR"],
+)
+
+
+@PROBLEMS
+def test_the_gradient_in_the_codes_matches_finite_differences(problem, objective):
+    gradient = 2 * (problem.code_form(ATOMS)[0](CODES) - problem.doubling * (ROWS @ ATOMS.T))
+    assert_allclose(gradient, finite_differences(lambda x: objective(ATOMS, x), CODES), atol=1e-6)
+
+
+@PROBLEMS
+def test_the_reported_objective_is_the_stated_one(problem, objective):
+    codes, value = problem.update_codes(ATOMS, CODES, 0.1)
+    assert value == pytest.approx(objective(ATOMS, codes) + 0.1 * np.abs(codes).sum())
+    assert value < objective(ATOMS, CODES)
+
+
+@PROBLEMS
+def test_atom_updates_end_where_the_projected_gradient_vanishes(problem, objective):
+    atoms = ATOMS.copy()
+    for _ in range(200):
+        problem.update_atoms(atoms, CODES)
+    stepped = atoms - 0.1 * finite_differences(lambda d: objective(d, CODES), atoms)
+    stepped /= np.maximum(np.linalg.norm(stepped, axis=1, keepdims=True), 1)
+    assert_allclose(stepped, atoms, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [acdl.FDDLClassifier, acdl.COPARClassifier])
+def test_the_objective_falls_at_every_alternation(kind, digits):
+    values = kind(20, tol=0).fit(*digits[:2]).objective_
+    assert len(values) == 11
+    assert (np.diff(values) < 0).all()
+
+
+def test_src_scores_are_class_residuals_of_soft_thresholded_codes():
+    model = acdl.SRCClassifier(gamma=0.4, normalize=False).fit(np.eye(3), [0, 1, 2])
+    assert_allclose(model.transform([[1, -0.5, 0.1]]), [[0.8, -0.3, 0]])
+    assert_allclose(model.decision_function([[1, -0.5, 0.1]]), [[-0.3, -1.05, -1.26]])
+
+
+def test_ksvd_atom_updates_lower_the_error():
+    atoms = unit_rows(ATOMS)
+    codes = acdl.omp_encode(ROWS, atoms, 2)
+    errors = [energy(ROWS - codes @ atoms)]
+    for _ in range(4):
+        assert_allclose(update_atoms(ROWS, atoms, codes), ROWS - codes @ atoms, atol=1e-12)
+        errors.append(energy(ROWS - codes @ atoms))
+    assert (np.diff(errors) < 0).all()
+
+
+def test_ksvd_recovers_planted_atoms():
+    rng = np.random.default_rng(0)
+    planted = unit_rows(rng.normal(size=(20, 16)))
+    codes = rng.normal(size=(1500, 20)) * (rng.random((1500, 20)).argsort(axis=1) < 2)
+    model = acdl.KSVDClassifier(20, n_nonzero=2, max_iter=60, random_state=0)
+    found = model.fit(codes @ planted, np.arange(1500) % 2).components_
+    assert np.mean(np.abs(planted @ found.T).max(axis=1) > 0.99) >= 0.8
+
+
+def test_lcksvds_one_label_block_equals_the_papers_two():
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(60, 8)), np.arange(60) % 3
+    hot, owners, alpha, beta = np.eye(3)[labels], np.array([0, 0, 1, 2, 2, 2]), 0.5, 2.0
+    paper = np.hstack([rows, alpha**0.5 * hot[:, owners], beta**0.5 * hot])
+    ours = np.hstack([rows, np.sqrt(alpha * np.bincount(owners) + beta) * hot])
+    atoms = [ksvd(data, unit_rows(data[:6]), 2, range(5))[0][:, :8] for data in (paper, ours)]
+    assert_allclose(*atoms, atol=1e-9)
+
+
+def sdl_terms(edges, weights, chosen):
+    n = len(LABELS)
+    totals = np.bincount(edges.ravel(), np.repeat(weights, 2), n)
+    loops = totals - np.bincount(edges[chosen].ravel(), np.repeat(weights[chosen], 2), n)
+    loops, picked = loops.clip(0), weights[chosen]
+    rate = (xlogy(totals, totals) - xlogy(loops, loops)).sum() - 2 * xlogy(picked, picked).sum()
+    n_parts, parts = connected_components(coo_array((picked, edges[chosen].T), (n, n)), False)
+    majorities = sum(np.bincount(LABELS[parts == part]).max() for part in range(n_parts))
+    return np.array([rate, majorities / n - n_parts])
+
+
+def test_sdl_gains_equal_differences_of_its_objective():
+    edges, weights = neighbour_graph(ROWS, 3)
+    forest, chosen = Forest(edges, weights, LABELS), []
+    for edge in np.random.default_rng(0).permutation(len(edges)):
+        if (gains := forest.gains(edge)) is not None:
+            rise = sdl_terms(edges, weights, [*chosen, edge]) - sdl_terms(edges, weights, chosen)
+            assert_allclose(gains, rise, atol=1e-10)
+            forest.add(edge)
+            chosen.append(edge)
+    assert len(chosen) == len(ROWS) - 1
+
+
+def test_lazy_greedy_agrees_with_exhaustive_greedy():
+    graph = neighbour_graph(ROWS, 4)
+    forest, exhaustive = Forest(*graph, LABELS), []
+    while forest.n_parts > 3:
+        gains = [(forest.gains(edge) or (-1,))[0] for edge in range(len(graph[0]))]
+        exhaustive.append(int(np.argmax(gains)))
+        forest.add(exhaustive[-1])
+    assert grow(Forest(*graph, LABELS), 3, 0.0) == exhaustive
+
+
+def test_sdl_says_when_its_graph_is_too_sparse(digits):
+    with pytest.raises(ValueError, match="n_neighbors=1 is too small"):
+        acdl.SDLClassifier(5, n_neighbors=1).fit(*digits[:2])

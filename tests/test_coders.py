@@ -1,0 +1,159 @@
+import os
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize, nnls
+from sklearn.decomposition import sparse_encode
+from sklearn.linear_model import orthogonal_mp
+from threadpoolctl import threadpool_limits
+
+from acdl import lasso_encode, omp_encode, simplex_encode
+from acdl.coding.local import local_encode
+from acdl.coding.simplex import affine_encode
+
+CODERS = [simplex_encode, lambda X, D: omp_encode(X, D, 3), lambda X, D: lasso_encode(X, D, 0.1)]
+
+
+@st.composite
+def problems(draw):
+    """Rows and atoms, which may repeat, be dependent or zero, and outnumber the features."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    n_features, n_atoms = draw(st.integers(1, 12)), draw(st.integers(1, 25))
+    atoms = rng.normal(size=(n_atoms, n_features))
+    extras = [atoms[0], (atoms[0] + atoms[-1]) / 2, 2 * atoms[0] - atoms[-1], 0 * atoms[0]]
+    atoms = np.vstack([atoms, *(extra for extra in extras if draw(st.booleans()))])
+    rows = np.vstack([rng.normal(size=(8, n_features)), atoms[:2], np.zeros(n_features)])
+    return rows, atoms
+
+
+def errors(rows, atoms, codes):
+    return np.square(rows - codes @ atoms).sum(axis=1)
+
+
+@given(problems())
+def test_simplex_codes_meet_the_optimality_conditions(problem):
+    rows, atoms = problem
+    codes = simplex_encode(rows, atoms)
+    gradient = (codes @ atoms - rows) @ atoms.T
+    assert codes.min() >= 0
+    assert_allclose(codes.sum(axis=1), 1)
+    assert_allclose((codes * gradient).sum(axis=1), gradient.min(axis=1), atol=1e-7)
+
+
+@given(problems())
+def test_simplex_codes_fit_as_well_as_scipys(problem):
+    rows, atoms = problem
+    weighted = np.vstack([atoms.T, np.full(len(atoms), 1e4)])
+    theirs = np.array([nnls(weighted, np.append(row, 1e4), maxiter=9999)[0] for row in rows])
+    ours = errors(rows, atoms, simplex_encode(rows, atoms))
+    assert_allclose(ours, errors(rows, atoms, theirs), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shift", "tolerance"), [(np.float64, 1e7, 1e-6), (np.float32, 1e3, 1e-3)]
+)
+def test_simplex_codes_survive_a_distant_origin(dtype, shift, tolerance):
+    rows, atoms = np.split(np.random.default_rng(0).normal(size=(208, 10)), [200])
+    moved = simplex_encode((rows + shift).astype(dtype), (atoms + shift).astype(dtype))
+    assert moved.dtype == dtype
+    assert_allclose(moved, simplex_encode(rows, atoms), atol=tolerance)
+    assert np.count_nonzero(moved, axis=1).mean() > 2
+
+
+def test_signed_affine_codes_match_a_general_solver():
+    rows, atoms = np.split(np.random.default_rng(0).normal(size=(11, 4)), [5])
+    codes = affine_encode(rows, atoms, alpha=0.1, nonnegative=False)
+    signs = np.vstack([np.eye(6), -np.eye(6)])
+    for row, code in zip(rows, codes, strict=True):
+        best = minimize(
+            lambda z, row=row: np.square(row - z @ signs @ atoms).sum() / 2 + 0.1 * z.sum(),
+            np.eye(12)[0],
+            bounds=[(0, None)] * 12,
+            constraints={"type": "eq", "fun": lambda z: (z @ signs).sum() - 1},
+            tol=1e-13,
+        )
+        assert_allclose(code, best.x @ signs, atol=1e-4)
+    assert codes.min() < 0
+
+
+@given(problems(), st.sampled_from([0.01, 0.3, 2.0]), st.booleans())
+def test_lasso_codes_meet_the_optimality_conditions(problem, alpha, positive):
+    rows, atoms = problem
+    codes = lasso_encode(rows, atoms, alpha, positive=positive)
+    correlations = (rows - codes @ atoms) @ atoms.T
+    assert (correlations if positive else np.abs(correlations)).max() <= alpha + 1e-6
+    assert_allclose(correlations[codes != 0], alpha * np.sign(codes[codes != 0]), atol=1e-6)
+    assert not positive or codes.min() >= 0
+
+
+def test_lasso_matches_scikit_learn():
+    rows, atoms = np.split(np.random.default_rng(0).normal(size=(70, 20)), [30])
+    codes = lasso_encode(rows, atoms, 1.0)
+    assert_allclose(codes, sparse_encode(rows, atoms, algorithm="lasso_lars", alpha=1), atol=1e-6)
+    assert 0.1 < np.mean(codes != 0) < 0.6
+
+
+@given(st.integers(0, 10**6), st.integers(1, 12))
+def test_omp_matches_scikit_learn_on_atoms_of_any_length(seed, n_nonzero):
+    rng = np.random.default_rng(seed)
+    rows, atoms = rng.normal(size=(9, 20)), rng.normal(size=(40, 20)) * rng.uniform(0.1, 9, (40, 1))
+    lengths = np.linalg.norm(atoms, axis=1)
+    theirs = orthogonal_mp(atoms.T / lengths, rows.T, n_nonzero_coefs=n_nonzero).T / lengths
+    assert_allclose(omp_encode(rows, atoms, n_nonzero), theirs, atol=1e-8)
+
+
+@given(problems())
+def test_omp_caps_its_sparsity_and_then_fits_like_least_squares(problem):
+    rows, atoms = problem
+    best = np.linalg.lstsq(atoms.T, rows.T)[0].T
+    ours = errors(rows, atoms, omp_encode(rows, atoms, 99))
+    assert_allclose(ours, errors(rows, atoms, best), atol=1e-7)
+
+
+def test_local_codes_by_hand():
+    local = local_encode(np.array([[0.25]]), np.array([[0.0], [1.0]]), 1.0, None, None)
+    assert_allclose(local.dense(local.weights, 2), [[21 / 26, 5 / 26]])
+
+
+def test_gaussian_local_codes_solve_their_linear_system():
+    rows, atoms = np.split(np.random.default_rng(0).normal(size=(11, 4)), [5])
+    local = local_encode(rows, atoms, 0.1, 3.0, None)
+    for row, code in zip(rows, local.dense(local.weights, 6), strict=True):
+        gaps = atoms - row
+        adaptor = np.exp(np.square(gaps).sum(axis=1) / 9)
+        solution = np.linalg.solve(gaps @ gaps.T + 0.1 * np.diag(adaptor**2), np.ones(6))
+        assert_allclose(code, solution / solution.sum(), atol=1e-8)
+
+
+@pytest.mark.parametrize("encode", CODERS)
+def test_working_memory_does_not_grow_with_the_rows(encode):
+    rng = np.random.default_rng(0)
+    atoms, spare = rng.normal(size=(20, 200)), []
+    encode(atoms, atoms)
+    for n_rows in (10_000, 100_000):
+        rows = rng.integers(0, 9, (n_rows, 200), np.uint8)
+        tracemalloc.start()
+        codes = encode(rows, atoms)
+        spare.append((tracemalloc.get_traced_memory()[1] - codes.nbytes) / os.cpu_count())
+        tracemalloc.stop()
+    assert max(spare) < 12e6
+
+
+@pytest.mark.parametrize("encode", CODERS)
+def test_threads_do_not_change_codes(encode):
+    rows, atoms = np.split(np.random.default_rng(0).normal(size=(1020, 10)), [1000])
+    with threadpool_limits(1):
+        alone = encode(rows, atoms)
+    assert_allclose(encode(rows, atoms), alone, atol=1e-10)
+
+
+@pytest.mark.parametrize("encode", CODERS)
+def test_bad_input_is_named(encode):
+    with pytest.raises(ValueError, match="NaN"):
+        encode([[np.nan, 1.0]], np.eye(2))
+    with pytest.raises(ValueError, match="3 features"):
+        encode(np.eye(3), np.eye(2))

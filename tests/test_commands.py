@@ -1,0 +1,187 @@
+"""fit, predict, inspect and compare, as a user types them."""
+
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs, write_images, write_table
+from mlflow import MlflowClient
+
+from acdl import SDLClassifier, SRCClassifier, load, save
+from acdl.experiment import formats
+
+COMPARE = "compare data.csv --label kind -o out --repeats 2"
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_table_goes_to_a_model_and_predictions(acdl, here):
+    write_table("data.csv", ("007", "NA", "é"))
+    printed = acdl("fit data.csv --label kind -o model.acdl")
+    assert "Size: 3 atoms" in printed
+    assert "Validation accuracy: 100.0%" in printed
+    labels = write_table("new.csv", ("007", "NA", "é"), seed=1)
+    shuffled = pd.read_csv("new.csv", dtype=str, keep_default_na=False).iloc[:, ::-1]
+    shuffled.rename(columns=str.upper).assign(note="text").to_csv("new.csv", index=False)
+    assert "Accuracy: 100.0%" in acdl("predict model.acdl new.csv -o out.csv")
+    rows = read_csv(here / "out.csv")
+    assert [row["prediction"] for row in rows] == labels
+    assert float(rows[0]["probability_007"]) > 0.9
+    described = acdl("inspect model.acdl")
+    for fact in ("ACDLPlusClassifier", "'007', 'NA', 'é'", "3 atoms", "whiten=True", "format 1"):
+        assert fact in described
+
+    shuffled.drop(columns="kind").to_csv("bare.csv", index=False)
+    assert "Accuracy" not in acdl("predict model.acdl bare.csv -o out.csv")
+    shuffled.drop(columns="x").to_csv("short.csv", index=False)
+    with pytest.raises(SystemExit, match="no column 'x'"):
+        acdl("predict model.acdl short.csv -o out.csv")
+    assert read_csv(here / "out.csv") == rows
+
+
+def test_images_go_to_a_model_and_predictions(acdl, here):
+    write_images(here / "train")
+    write_images(here / "new", count=2, seed=50)
+    acdl("fit train --method sdl --set n_components=4 --set features.n_words=8 -o model.acdl")
+    assert load("model.acdl")[0].n_words == 8
+    assert "Accuracy: 100.0% of 4" in acdl("predict model.acdl new -o out.csv")
+    assert read_csv(here / "out.csv")[2] == {"file": "down/0.png", "prediction": "down"}
+    for given in ("new/down", "new/down/0.png"):
+        acdl(f"predict model.acdl {given} -o out.csv")
+        assert read_csv(here / "out.csv")[0] == {"file": "0.png", "prediction": "down"}
+
+
+def test_a_model_saved_from_python_predicts_from_arrays(acdl):
+    rows, labels = blobs()
+    save(SRCClassifier().fit(rows, labels), "model.acdl")
+    np.savez("new.npz", X=rows.T, y=labels)
+    assert "Accuracy: 100.0%" in acdl("predict model.acdl new.npz -o out.csv")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit data.csv -o m", "--label"),
+        ("fit absent.csv --label kind -o m", "no file or folder absent.csv"),
+        ("fit data.csv --label kind -o data.csv", "also an input"),
+        ("fit data.csv --label kind -o m --method fdl", "Choose from: .*fddl"),
+        ("fit data.csv --label kind -o m --set size=3", "Choose from: n_components"),
+        ("fit data.csv --label kind -o m --set n_components=2", "fewer than the 3 classes"),
+        ("fit data.csv --label kind -o m --set n_components=many", "'auto' or a number"),
+        ("fit data.csv --label kind -o m --features spm", "made from images"),
+        ("predict data.csv data.csv -o p.csv", "not an acdl model"),
+        ("compare data.csv --label kind -o .", "new or empty folder"),
+        ("compare data.csv --label kind -o out --sizes 0", "--sizes"),
+        ("compare data.csv --label kind -o out --set purity=1", "sdl.purity"),
+        ("run dataset=digit", "Choose from: .*digits"),
+        ("run -m method=acdl,plus", "Choose from: .*acdl_plus"),
+        ("run method=acdl method.gama=1", "Choose from: .*gamma"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(line, message, acdl):
+    write_table("data.csv")
+    with pytest.raises(SystemExit, match=f"^error: .*{message}"):
+        acdl(line)
+
+
+def test_a_job_too_large_for_memory_is_refused_at_once(acdl):
+    np.savez("big.npz", X=np.ones((2_000_000, 2), np.uint8), y=np.arange(2_000_000) % 2)
+    with pytest.raises(SystemExit, match=r"needs about [\d,.]+ GB.*fewer samples"):
+        acdl("fit big.npz --method src -o m")
+
+
+def test_compare_writes_a_report_and_logs_it(acdl, here):
+    write_table("data.csv", ("$x^$", "=1+1", "a_b"))
+    acdl(f"{COMPARE} --methods fddl,acdl,acdl_plus,logistic --sizes 2,6")
+    for name in ("accuracy.png", "accuracy.pdf", "confusion_fddl.png", "table.md", "table.tex"):
+        assert (here / "out" / name).stat().st_size > 200
+    rows = [row for row in read_csv(here / "out/results.csv") if row["method"] == "fddl"]
+    chosen = json.loads((here / "out/work/models/acdl/size.json").read_text())
+    assert {int(row["asked"]) for row in rows} == {2, 6, chosen}
+    assert {row["status"] for row in rows if row["asked"] == "2"} == {"skipped"}
+    assert "fewer than the 3 classes" in (here / "out/table.md").read_text()
+    client = MlflowClient(f"sqlite:///{here}/mlflow.db")
+    runs = client.search_runs([client.get_experiment_by_name("data").experiment_id])
+    [fddl] = (run for run in runs if run.info.run_name == "FDDL")
+    steps = {
+        point.step for point in client.get_metric_history(fddl.info.run_id, "accuracy_by_size")
+    }
+    assert len(runs) == 4
+    assert steps == {6, chosen}
+
+
+def test_compare_survives_a_failure_and_resumes_after_an_interruption(acdl, here, monkeypatch):
+    def fail(error):
+        def raiser(*_):
+            raise error
+
+        return raiser
+
+    write_table("data.csv")
+    line = f"{COMPARE} --methods src,sdl,lda"
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(SDLClassifier, "_fit", fail(KeyboardInterrupt()))
+        acdl(line)
+    with monkeypatch.context() as patch:
+        patch.setattr(SRCClassifier, "_fit", fail(AssertionError("trained again")))
+        with monkeypatch.context() as inner:
+            inner.setattr(SDLClassifier, "_fit", fail(RuntimeError("diverged")))
+            acdl(line)
+        statuses = {row["method"]: row["status"] for row in read_csv(here / "out/results.csv")}
+        assert statuses == {"src": "ok", "sdl": "failed", "lda": "ok"}
+        assert "failed" not in acdl(line)
+        write_table("data.csv", seed=1)
+        assert "trained again" in acdl(line)
+
+
+def test_test_labels_choose_nothing(acdl, here):
+    write_table("data.csv")
+    outcomes = []
+    for names in (("a", "b", "c"), ("c", "a", "b")):
+        write_table("test.csv", names, seed=1)
+        acdl(f"{COMPARE} --test test.csv --methods acdl_plus,ksvd,rbf_svm")
+        rows = read_csv(here / "out/results.csv")
+        outcomes.append([(row["size"], row["settings"], row["validation"]) for row in rows])
+        assert rows[0]["accuracy"] == ("1.0" if names[0] == "a" else "0.0")
+    assert outcomes[0] == outcomes[1]
+
+
+def test_text_stays_text_in_every_format():
+    cells = [["=1+1", "-1", "+1", "@a", "-2+3", "007", "-"]]
+    assert formats.as_csv(cells) == "'=1+1,-1,+1,'@a,'-2+3,007,-\n"
+    assert r"50\% \& a\_b \textbackslash{}input\{x\}" in formats.as_latex(
+        [[r"50% & a_b \input{x}"]]
+    )
+    assert formats.as_markdown([["a|b\n<i>"]]).startswith(r"| a\|b \<i\> |")
+
+
+@pytest.mark.parametrize("command", ["fit", "predict", "compare", "inspect", "run", "ui"])
+def test_help_shows_an_example(command, acdl, capsys):
+    with pytest.raises(SystemExit):
+        acdl(f"{command} --help")
+    assert f"examples:\n  acdl {command}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        (
+            "from acdl import *; import acdl.features",
+            "hydra mlflow dvc jax matplotlib torch mahotas",
+        ),
+        ("import acdl.cli", "numpy sklearn hydra"),
+    ],
+)
+def test_imports_stay_light(code, unwanted):
+    probe = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", probe], capture_output=True, text=True, check=True
+    )
+    assert not set(unwanted.split()) & set(loaded.stdout.split())

@@ -1,0 +1,221 @@
+"""One contract for every estimator on rows of numbers."""
+
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import acdl
+from acdl.features import SparsePCASelector
+
+ESTIMATORS = [
+    acdl.ACDLClassifier(random_state=0),
+    acdl.ACDLPlusClassifier(random_state=0),
+    acdl.KSVDClassifier(random_state=0),
+    acdl.DKSVDClassifier(random_state=0),
+    acdl.LCKSVDClassifier(variant=1, random_state=0),
+    acdl.LCKSVDClassifier(random_state=0),
+    acdl.SDLClassifier(),
+    acdl.FDDLClassifier(),
+    acdl.FDDLClassifier(rule="local"),
+    acdl.COPARClassifier(),
+    acdl.COPARClassifier(rule="local"),
+    acdl.SRCClassifier(),
+    acdl.LCCClassifier(random_state=0),
+    acdl.LCCClassifier(adaptor="euclidean", solver="batch", random_state=0),
+    acdl.LocalCoordinateCoding(random_state=0),
+]
+CLASSIFIERS = list(filter(is_classifier, ESTIMATORS))
+SIZED = [one for one in CLASSIFIERS if "n_components" in one.get_params()]
+PER_CLASS = [acdl.LCKSVDClassifier(), acdl.FDDLClassifier(), acdl.COPARClassifier(n_shared=0)]
+
+
+def each(estimators):
+    return pytest.mark.parametrize("estimator", estimators, ids=repr)
+
+
+def quick(estimator):
+    """A copy. ACDL+ gets a budget, which spares the search over sizes."""
+    is_plus = isinstance(estimator, acdl.ACDLPlusClassifier)
+    return clone(estimator).set_params(**{"n_components": 10} if is_plus else {})
+
+
+@parametrize_with_checks([*map(quick, ESTIMATORS), SparsePCASelector()])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@each(CLASSIFIERS)
+def test_labels_come_back_as_given(estimator):
+    rows, labels = blobs()
+    for names in (np.array(["007", "é", "NA"]), np.array([1, 5, 70])):
+        assert (
+            np.mean(quick(estimator).fit(rows, names[labels]).predict(rows) == names[labels]) > 0.9
+        )
+
+
+@each(CLASSIFIERS)
+def test_grid_search_over_a_pipeline(estimator):
+    name = next(key for key in ("n_components", "gamma") if key in estimator.get_params())
+    pipeline = make_pipeline(StandardScaler(), quick(estimator))
+    grid = {f"{pipeline.steps[1][0]}__{name}": [3, 6] if name == "n_components" else [0.1, 5.0]}
+    assert GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*blobs()).best_score_ > 0.85
+
+
+@each(CLASSIFIERS)
+def test_sorted_rows_do_as_well_as_shuffled(estimator, digits):
+    rows, labels, *test = digits
+    order = np.argsort(labels, kind="stable")
+    model = quick(estimator)
+    if isinstance(model, acdl.ACDLClassifier):
+        model.set_params(radius=3.0)
+    shuffled = clone(model).fit(rows, labels).score(*test)
+    assert shuffled > 0.85
+    assert model.fit(rows[order], labels[order]).score(*test) == pytest.approx(shuffled, abs=0.06)
+
+
+@each(CLASSIFIERS[1:])
+def test_the_features_scale_changes_no_prediction(estimator, digits):
+    rows, labels, test, _ = digits
+    expected = clone(estimator).fit(rows, labels).predict(test)
+    for scale in (100, 0.01):
+        found = clone(estimator).fit(scale * rows, labels).predict(scale * test)
+        assert np.mean(found == expected) >= 0.99
+
+
+@each(ESTIMATORS)
+def test_degenerate_rows_give_finite_results(estimator):
+    rows, labels = blobs()
+    rows[:, 4], rows[30:], rows[0] = 7, rows[:30], 0
+    model = quick(estimator).fit(rows, labels)
+    assert np.isfinite(model.components_).all()
+    assert np.isfinite(model.transform(rows)).all()
+    if is_classifier(model):
+        assert np.isfinite(model.decision_function(rows)).all()
+        assert model.score(rows, labels) > 0.85
+
+
+@each(CLASSIFIERS)
+@pytest.mark.parametrize("rows", [np.ones((6, 3)), np.eye(2)], ids=["identical", "one per class"])
+def test_the_least_data_still_fit(estimator, rows):
+    model = clone(estimator).fit(rows, np.arange(len(rows)) % 2)
+    assert np.isfinite(model.decision_function(rows + 1)).all()
+
+
+@each(CLASSIFIERS)
+def test_any_kind_of_array_is_accepted_and_left_unchanged(estimator, tmp_path):
+    rows, labels = blobs()
+    rows = (3 * rows).round()
+    np.save(tmp_path / "rows.npy", rows)
+    kinds = [np.load(tmp_path / "rows.npy", mmap_mode="r"), np.asfortranarray(rows)]
+    kinds += [np.repeat(rows, 2, axis=1)[:, ::2], rows.astype(int), rows.astype(np.float32)]
+    for given in [*kinds, pd.DataFrame(rows, columns=list("abcdef"))]:
+        assert quick(estimator).fit(given, labels).score(given, labels) > 0.9
+        assert_array_equal(given, rows)
+
+
+@each(ESTIMATORS)
+def test_a_row_alone_is_coded_as_in_a_batch(estimator, digits):
+    rows, labels, test, _ = digits
+    model = quick(estimator).fit(rows, labels)
+    alone = np.vstack([model.transform(row[None]) for row in test[:10]])
+    assert_allclose(alone, model.transform(test)[:10], atol=1e-6)
+    assert alone.shape[1] == model.n_components_ == len(model.components_)
+
+
+@each(SIZED)
+def test_one_atom_per_class_works(estimator, digits):
+    rows, labels, *test = digits
+    model = clone(estimator).set_params(n_components=5)
+    if "n_nonzero" in model.get_params():
+        model.set_params(n_nonzero=30)
+    assert model.fit(rows, labels).n_components_ == 5
+    assert model.score(*test) > 0.7
+
+
+@each(SIZED)
+def test_more_atoms_than_samples_are_capped_with_a_warning(estimator):
+    rows, labels = blobs(5)
+    with pytest.warns(UserWarning, match="capped"):
+        model = clone(estimator).set_params(n_components=90).fit(rows, labels)
+    assert model.n_components_ <= 20
+    assert model.score(rows, labels) > 0.9
+
+
+@each(PER_CLASS)
+def test_a_small_class_is_named_with_both_numbers(estimator):
+    rows, labels = blobs(20, n_classes=2)
+    kept = (labels == 0) | (np.arange(40) < 10)
+    with pytest.warns(UserWarning, match="class 'rare' has 5 samples for 10 atoms"):
+        model = clone(estimator).set_params(n_components=20)
+        model.fit(rows[kept], np.array(["common", "rare"])[labels[kept]])
+    assert model.n_components_ <= 15
+
+
+@each([*PER_CLASS, acdl.ACDLPlusClassifier()])
+def test_fewer_atoms_than_classes_is_refused_with_both_numbers(estimator):
+    with pytest.raises(ValueError, match=r"n_components=2 .* 3 classes"):
+        clone(estimator).set_params(n_components=2).fit(*blobs())
+
+
+@each(
+    [
+        acdl.KSVDClassifier(8, random_state=0),
+        acdl.SDLClassifier(8),
+        acdl.LCCClassifier(8),
+        acdl.ACDLPlusClassifier(8),
+    ]
+)
+def test_unused_atoms_are_not_counted(estimator):
+    rows, labels = np.tile(np.eye(3), (10, 1)), np.tile(np.arange(3), 10)
+    model = clone(estimator).fit(rows, labels)
+    assert model.n_components_ == 3
+    assert model.transform(rows).any(axis=0).all()
+
+
+def test_transform_uses_the_models_own_penalty(digits):
+    rows, labels, test, _ = digits
+    units = test / np.linalg.norm(test, axis=1, keepdims=True)
+    model = acdl.FDDLClassifier(gamma=0.3).fit(rows, labels)
+    assert_allclose(model.transform(test), acdl.lasso_encode(units, model.components_, 0.15))
+    codes = acdl.KSVDClassifier(n_nonzero=2).fit(rows, labels).transform(test)
+    assert set(np.count_nonzero(codes, axis=1)) == {2}
+
+
+@each(CLASSIFIERS)
+def test_bad_input_names_its_cause(estimator):
+    rows, labels = blobs()
+    faults = {
+        "NaN": (np.where(rows > 4, np.nan, rows), labels),
+        "infinity": (np.where(rows > 4, np.inf, rows), labels),
+        "one class": (rows, 0 * labels),
+        "0 sample": (rows[:0], labels[:0]),
+    }
+    for cause, data in faults.items():
+        with pytest.raises(ValueError, match=cause):
+            clone(estimator).fit(*data)
+    with pytest.raises(ValueError, match="5 features"):
+        quick(estimator).fit(rows, labels).predict(rows[:, :5])
+
+
+@each(ESTIMATORS)
+def test_round_trips_keep_the_model_and_nothing_is_printed(estimator, tmp_path, capfd):
+    rows, labels = blobs()
+    model = quick(estimator).fit(rows, labels)
+    acdl.save(model, tmp_path / "model.acdl")
+    joblib.dump(model, tmp_path / "model.joblib")
+    loaded = acdl.load(tmp_path / "model.acdl")
+    assert vars(loaded).keys() == vars(model).keys()
+    assert loaded.get_params() == model.get_params()
+    for copy in (loaded, joblib.load(tmp_path / "model.joblib"), pickle.loads(pickle.dumps(model))):
+        assert_array_equal(copy.transform(rows), model.transform(rows))
+    assert capfd.readouterr() == ("", "")

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.svm import SVC
+
+from acdl import load, save
+from acdl.models.controls.histograms import HistogramNeighbour, IntersectionSVM
+from acdl.models.controls.linear import LargestOutput, Logistic, ShrinkageLDA
+from acdl.models.controls.prototypes import KMeansPrototypes, NearestNeighbour
+from acdl.models.controls.svm import RbfSVM
+
+
+def intersection(a, b):
+    return np.minimum(a[:, None], b).sum(axis=2)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "on_frequencies"),
+    [
+        (Logistic(C=30), LogisticRegression(C=30, tol=1e-8, max_iter=999), False),
+        (ShrinkageLDA(shrinkage=0.3), LinearDiscriminantAnalysis("lsqr", 0.3), False),
+        (NearestNeighbour(), KNeighborsClassifier(1), False),
+        (KMeansPrototypes(), NearestCentroid(), False),
+        (RbfSVM(C=3, gamma=2), SVC(C=3, gamma=2), False),
+        (HistogramNeighbour(), KNeighborsClassifier(1, p=1), True),
+        (IntersectionSVM(C=3), OneVsRestClassifier(SVC(C=3, kernel=intersection)), True),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_controls_agree_with_scikit_learn_after_saving(
+    ours, theirs, on_frequencies, n_classes, tmp_path
+):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(n_classes, size=400)
+    rows = rng.gamma(2 + 2 * np.eye(8)[labels])
+    if on_frequencies:
+        scaled = rows / rows.sum(axis=1, keepdims=True)
+    else:
+        scaled = (rows - rows[:200].mean(axis=0)) / np.sqrt(rows[:200].var(axis=0).sum())
+    if isinstance(ours, KMeansPrototypes):
+        ours.set_params(n_components=n_classes)
+    save(ours.fit(rows[:200], labels[:200]), tmp_path / "model")
+    expected = theirs.fit(scaled[:200], labels[:200]).predict(scaled[200:])
+    assert np.mean(load(tmp_path / "model").predict(rows[200:]) == expected) >= 0.995
+
+
+def test_per_column_scaling_ignores_units(digits):
+    rows, labels, test, _ = digits
+    units = 10 ** np.random.default_rng(0).uniform(-3, 3, 64)
+    model = ShrinkageLDA(per_column=True)
+    expected = model.fit(rows, labels).decision_function(test)
+    assert_allclose(
+        model.fit(rows * units, labels).decision_function(test * units), expected, atol=1e-6
+    )
+
+
+def test_the_networks_control_takes_the_largest_output():
+    model = LargestOutput().fit(np.zeros((3, 3)), ["c", "a", "b"])
+    assert_array_equal(model.predict([[0, 2, 1], [5, 2, 1]]), ["b", "a"])

@@ -1,0 +1,119 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, blobs
+from numpy.testing import assert_allclose
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import acdl
+from acdl.storage import _SCHEMA
+
+KEPT = ROOT / "tests/models_v1"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    acdl.save(acdl.FDDLClassifier(3).fit(*blobs()), tmp_path / "model.acdl")
+    return tmp_path / "model.acdl"
+
+
+def replace_member(path, name, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for member, content in (members | {name: change(members[name])}).items():
+            archive.writestr(member, content)
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("*.acdl")), ids=lambda file: file.stem)
+def test_version_1_files_still_give_their_answers(file):
+    model = acdl.load(file)
+    with np.load(KEPT / "answers.npz") as answers:
+        inputs = answers["images" if file.stem.startswith("images") else "rows"]
+        found = getattr(model, "decision_function", None) or model.transform
+        assert_allclose(found(inputs), answers[file.stem], rtol=1e-3, atol=1e-3)
+
+
+def test_every_class_of_the_format_has_a_kept_file():
+    headers = "".join(zipfile.Path(file, "model.json").read_text() for file in KEPT.glob("*.acdl"))
+    # The backbone's answers need a download, and it stores nothing but its settings.
+    assert {name for name in _SCHEMA if f'"{name}"' not in headers} == {"Backbone"}
+
+
+def test_column_names_object_labels_and_weights_survive(tmp_path):
+    rows, labels = blobs()
+    frame, names = pd.DataFrame(rows, columns=list("abcdef")), np.array(["x", "y", "z"], object)
+    model = acdl.ACDLPlusClassifier(3, class_weight={"x": 2.0}, tune=False).fit(
+        frame, names[labels]
+    )
+    acdl.save(model, tmp_path / "model")
+    loaded = acdl.load(tmp_path / "model")
+    assert loaded.class_weight == {"x": 2.0}
+    assert loaded.predict(frame).tolist() == names[labels].tolist()
+    with pytest.raises(ValueError, match="feature names"):
+        loaded.predict(frame.rename(columns={"a": "q"}))
+
+
+def test_a_loaded_model_goes_on_learning(tmp_path):
+    rows, _ = blobs()
+    model = acdl.LocalCoordinateCoding(4, random_state=0).fit(rows)
+    acdl.save(model, tmp_path / "model")
+    resumed = acdl.load(tmp_path / "model").partial_fit(rows + 1)
+    assert_allclose(resumed.components_, model.partial_fit(rows + 1).components_)
+
+
+def test_truncated_corrupt_and_foreign_files_are_refused(saved):
+    whole = saved.read_bytes()
+    flipped = bytearray(whole)
+    flipped[whole.index(b"1.npy", whole.index(b"NUMPY")) + 170] ^= 1
+    foreign = io.BytesIO()
+    np.savez(foreign, a=1)
+    for content in (b"", whole[:-30], flipped, pickle.dumps([1]), foreign.getvalue()):
+        saved.write_bytes(content)
+        with pytest.raises(
+            ValueError, match=r"model\.acdl is not an acdl model file, or is damaged"
+        ):
+            acdl.load(saved)
+
+
+def test_a_newer_format_asks_for_an_upgrade(saved):
+    replace_member(
+        saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 2})
+    )
+    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+        acdl.load(saved)
+
+
+@pytest.mark.parametrize("name", [b"os.system", b"guest"])
+def test_a_file_cannot_name_other_classes(saved, name):
+    replace_member(saved, "model.json", lambda text: text.replace(b"FDDLClassifier", name))
+    with pytest.raises(ValueError, match="no estimator"):
+        acdl.load(saved)
+
+
+def test_a_pickled_array_is_not_loaded(saved):
+    pickled = io.BytesIO()
+    np.save(pickled, np.array([{}], object))
+    replace_member(saved, "0.npy", lambda _: pickled.getvalue())
+    with pytest.raises(ValueError, match="allow_pickle"):
+        acdl.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    before, model = saved.read_bytes(), acdl.load(saved)
+    with pytest.raises(NotFittedError):
+        acdl.save(acdl.SRCClassifier(), saved)
+    with pytest.raises(TypeError, match="StandardScaler"):
+        acdl.save(make_pipeline(StandardScaler(), model), saved)
+    monkeypatch.setattr(np, "save", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        acdl.save(model, saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
