@@ -23,6 +23,7 @@ VARIANTS = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("3.25", '"3,25"'),
     "byte-order mark": "\ufeff" + CLEAN,
+    "spaces after commas": CLEAN.replace(",", ", "),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "title": "Measurements of 2024\n\n" + CLEAN,

@@ -4,7 +4,7 @@ n_components: null
 n_shared: null
 alpha: 0.005
 eta: 0.01
-gamma: [0.05, 0.005]
+gamma: [0.02, 0.15]
 rule: [global, local]
 max_iter: 10
 normalize: true

@@ -1,7 +1,7 @@
 _target_: acdl.models.ksvd.DKSVDClassifier
 about: {title: D-KSVD, role: baseline, family: dksvd}
 n_components: null
-beta: [0.1, 4.0]
+beta: [0.001, 1.0]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true

@@ -2,7 +2,7 @@ _target_: acdl.models.ksvd.LCKSVDClassifier
 about: {title: LC-KSVD1, role: baseline, family: lcksvd1}
 n_components: null
 variant: 1
-alpha: [0.01, 0.3]
+alpha: [0.0001, 0.1]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true

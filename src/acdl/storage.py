@@ -79,7 +79,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def write_model(
-    model: BaseEstimator, path: str | os.PathLike[str], notes: Settings, guest: type | None = None
+    model: BaseEstimator,
+    path: str | os.PathLike[str],
+    notes: Settings,
+    guest: type[BaseEstimator] | None = None,
 ) -> None:
     """`guest` admits one class from outside the schema, with all of its attributes."""
     arrays: list[Array] = []
@@ -98,7 +101,9 @@ def write_model(
                 np.save(member, array, allow_pickle=False)
 
 
-def read_model(path: str | os.PathLike[str], guest: type | None = None) -> tuple[Any, Settings]:
+def read_model(
+    path: str | os.PathLike[str], guest: type[BaseEstimator] | None = None
+) -> tuple[Any, Settings]:
     """The model, and the file's header. The caller, never the file, names a `guest` class."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -122,7 +127,9 @@ def _class_named(name: str) -> Any:
     return getattr(importlib.import_module(f"acdl.{_SCHEMA[name][0]}"), name)
 
 
-def _describe(model: Any, arrays: list[Array], guest: type | None = None) -> Settings:
+def _describe(
+    model: Any, arrays: list[Array], guest: type[BaseEstimator] | None = None
+) -> Settings:
     name = type(model).__name__
     if type(model) is Pipeline:
         return {"class": name, "steps": [[k, _describe(step, arrays)] for k, step in model.steps]}
@@ -144,7 +151,9 @@ def _describe(model: Any, arrays: list[Array], guest: type | None = None) -> Set
     }
 
 
-def _rebuild(entry: Settings, archive: zipfile.ZipFile, guest: type | None = None) -> Any:
+def _rebuild(
+    entry: Settings, archive: zipfile.ZipFile, guest: type[BaseEstimator] | None = None
+) -> Any:
     name = entry["class"]
     if name == "Pipeline":
         return Pipeline([(key, _rebuild(step, archive)) for key, step in entry["steps"]])

@@ -1,6 +1,7 @@
 """The `acdl` command. A subcommand's module is imported only when it runs."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if rest and arguments.command != "run":
         parser.parse_args(argv)  # names the arguments that it does not know
     arguments.rest = rest
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with plain_messages():
         from acdl._files import cache_folder
 

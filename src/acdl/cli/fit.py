@@ -31,7 +31,7 @@ def main(arguments: Namespace) -> None:
     extractor = build_extractor(features, arguments.seed)
     part = Part(fit_features(extractor, data, slice(None)), data.labels, data.groups)
     grid = candidates(method)
-    check_memory(method | grid[0], *part.rows.shape, len(set(data.labels)))
+    check_memory(method | grid[0], part.rows, len(set(data.labels)))
     point, accuracy = grid[0], None
     if len(grid) > 1 or method["about"]["family"] != "acdl_plus":
         point, accuracy = choose(method, grid, part, arguments.seed)

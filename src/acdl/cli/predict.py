@@ -49,8 +49,9 @@ def main(arguments: Namespace) -> None:
 def _read(arguments: Namespace, first_step: Any, notes: Settings) -> Dataset:
     names = getattr(first_step, "feature_names_in_", None)
     options = layout_options(arguments)
+    options |= {key: options[key] or notes.get(key) for key in ("label", "variable")}
     layout = Layout(
-        **options | {key: options[key] or notes.get(key) for key in ("label", "variable")},
+        **options,
         columns=notes.get("columns") or (None if names is None else names.tolist()),
         n_features=getattr(first_step, "n_features_in_", None),
         needs_labels=arguments.label is not None,

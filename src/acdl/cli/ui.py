@@ -5,9 +5,8 @@ import socket
 import sys
 from argparse import Namespace
 
+from acdl.experiment.mlflow_view import view_link
 from acdl.experiment.tracking import open_store, store_uri
-
-_CHARTS = "runs?compareRunsMode=CHART&workflowType=machine_learning"
 
 
 def main(arguments: Namespace) -> None:
@@ -20,9 +19,9 @@ def main(arguments: Namespace) -> None:
             raise ValueError(f"Cannot use port {arguments.port}: {error}. Try --port.") from error
     address = uri.rstrip("/") if is_served else f"http://127.0.0.1:{arguments.port}"
     experiments = [one for one in open_store().search_experiments() if one.name != "Default"]
-    print("The chart accuracy_by_size has a curve per method; its step is the dictionary size.")
+    print("Accuracy against dictionary size, one curve per method:")
     for experiment in sorted(experiments, key=lambda one: one.name):
-        print(f"  {experiment.name}: {address}/#/experiments/{experiment.experiment_id}/{_CHARTS}")
+        print(f"  {experiment.name}: {view_link(address, experiment.experiment_id)}")
     if not experiments:
         print("  There are no runs yet. `dvc repro`, `acdl run` and `acdl compare` log them.")
     sys.stdout.flush()

@@ -10,7 +10,7 @@ weight reaches zero. The objective falls every round, so the method ends, at the
 import warnings
 
 import numpy as np
-from numba import uint32
+from numba import intp, uint32
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._jit import kernel
@@ -79,13 +79,13 @@ def _solve(
             scale = max(scale, abs(b[k]))
             if b[k] - diagonal[k] / 2 > best:
                 nearest, best = k, b[k] - diagonal[k] / 2
-        size, multiplier = np.intp(0), 0.0
+        size, multiplier = intp(0), 0.0
         if sum_to_one:
             scale = max(scale, diagonal[nearest])
             support[0], signs[0], weights[0] = nearest, 1.0, 1.0
             solved[0, 0], solved[1, 0] = b[nearest] - alpha, 1.0
             accept_row(factor, size, diagonal[nearest], solved)
-            size, multiplier = np.intp(1), b[nearest] - alpha - diagonal[nearest]
+            size, multiplier = intp(1), b[nearest] - alpha - diagonal[nearest]
 
         unfinished += 1
         for _ in range(100 + 20 * n_atoms):

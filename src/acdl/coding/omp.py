@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import uint32
+from numba import intp, uint32
 from numpy.typing import ArrayLike
 
 from acdl._checks import check_counts
@@ -63,7 +63,7 @@ def _pursue(
     for row in range(len(products)):
         for k in range(n_atoms):
             residual[k] = products[row, k]
-        size, floor = np.intp(0), 0.0
+        size, floor = intp(0), 0.0
         while size < limit:
             atom, best = _strongest(residual)
             if size == 0:

@@ -52,12 +52,15 @@ class _Table:
     ) -> None:
         self._database, self._path, self._layout = database, path, layout
         self._decimal_comma_expected = False
+        header: Sequence[str | None]
         if path.suffix.lower() in (".parquet", ".pq"):
             header, n_above = self._load_parquet(scratch / "table.parquet"), 0
         else:
             header, n_above = self._load_text(scratch / "table.csv")
         self._fields = [f'"{name}"' for name in database.table("cells").columns]
         self._header = [(name or "").strip() for name in header]
+        padded = [name.startswith(" ") for name in header[1:] if name]
+        self._space_follows_separator = bool(padded) and all(padded)
         filled = f"trim(concat({', '.join(self._fields)})) <> ''"
         kept = database.sql(f"SELECT {filled} AS kept FROM cells").fetchnumpy()["kept"]
         self._rows = n_above + np.flatnonzero(kept[n_above:])
@@ -175,6 +178,8 @@ class _Table:
         )
 
     def _column(self, index: int) -> Column:
-        query = f"SELECT coalesce({self._fields[index]}, '') AS cell FROM cells"
+        cell = f"coalesce({self._fields[index]}, '')"
+        cell = f"ltrim({cell})" if self._space_follows_separator else cell
+        query = f"SELECT {cell} AS cell FROM cells"
         cells: Array = np.asarray(self._database.sql(query).fetchnumpy()["cell"])
         return Column(self._path, self._header[index], cells[self._rows], self._row_numbers)

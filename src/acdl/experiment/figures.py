@@ -52,8 +52,9 @@ def accuracy_figure(found: dict[str, list[Entry]], plan: Settings) -> Figure:
         levels += list(means)
         is_ours, is_control = name in _OURS, about["role"] == "control"
         colour = _OURS.get(name) or ("0.45" if is_control else next(colours))
-        style = {"color": colour, "zorder": 4 if is_ours else 2}
-        marker, hollow = next(markers), {"mfc": "white"} if about["role"] == "ablation" else {}
+        style: Settings = {"color": colour, "zorder": 4 if is_ours else 2}
+        marker = next(markers)
+        hollow: Settings = {"mfc": "white"} if about["role"] == "ablation" else {}
         if len(sizes) == 1:
             size = 8 if is_ours else 6
             axes.errorbar(

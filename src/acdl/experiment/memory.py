@@ -1,11 +1,12 @@
 """Rough upper estimates of what a fit holds in memory."""
 
 from acdl._memory import require_memory
-from acdl._types import Settings
+from acdl._types import Array, Settings
 from acdl.models.sizes import DEFAULT_PER_CLASS
 
 
-def check_memory(method: Settings, n_rows: int, n_features: int, n_classes: int) -> None:
+def check_memory(method: Settings, rows: Array, n_classes: int) -> None:
+    n_rows, n_features = rows.shape
     name = method["_target_"].rpartition(".")[2]
     asked = method.get("n_components")
     n_atoms = min(asked if isinstance(asked, int) else DEFAULT_PER_CLASS * n_classes, n_rows)

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from acdl._files import cache_folder, hash_json, read_json
 from acdl._types import Settings
+from acdl.experiment.mlflow_view import EXPERIMENT_TAGS
 from acdl.experiment.project import Folders, project_root
 from acdl.experiment.summary import Entry, curve, entries
 
@@ -76,9 +77,7 @@ def _experiment_id(client: Any, name: str) -> str:
     with _creation_lock():
         if (found := client.get_experiment_by_name(name)) is None:
             try:
-                return client.create_experiment(
-                    name, tags={"mlflow.experimentKind": "custom_model_development"}
-                )
+                return client.create_experiment(name, tags=EXPERIMENT_TAGS)
             except MlflowException:  # another machine was first
                 if (found := client.get_experiment_by_name(name)) is None:
                     raise
@@ -92,10 +91,8 @@ def _fill_run(client: Any, run_id: str, settings: Settings, found: list[Entry]) 
 
     headline = [entry for entry in found if entry.is_headline]
     values = [(key, entry.mean(key), 0) for entry in headline for key in _MEASURES.split()]
-    # Thousands of stored samples would squeeze the curves into a corner of a linear axis.
-    if "n_components" in settings["method"] or settings["method"]["about"]["role"] != "control":
-        by_step = {round(size): accuracy for size, accuracy, _ in curve(found)}
-        values += [("accuracy_by_size", accuracy, step) for step, accuracy in by_step.items()]
+    by_step = {round(size): accuracy for size, accuracy, _ in curve(found)}
+    values += [("accuracy_by_size", accuracy, step) for step, accuracy in by_step.items()]
     now = int(1000 * time.time())
     metrics = [Metric(key, value, now, step) for key, value, step in values if value is not None]
     chosen = {"chosen": [row.get("settings") for entry in headline for row in entry.rows]}

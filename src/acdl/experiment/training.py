@@ -25,7 +25,7 @@ _ATOMS_PER_CLASS = (1, 2, 4, 8)
 def train(plan: Settings, features: Path, target: Path, acdl_size: int | None = None) -> None:
     """Split number i uses the seed `plan["seed"] + i`."""
     n_splits = read_json(features / "about.json")["n_splits"]
-    fits = []
+    fits: list[Settings] = []
     with atomic(target) as folder:
         folder.mkdir()
         for split, part in enumerate(
@@ -57,7 +57,7 @@ def _fits(
         settings = method | {"n_components": size} if sized else method
         point, validation = grid[0], None
         try:
-            check_memory(settings | point, *part.rows.shape, n_classes)
+            check_memory(settings | point, part.rows, n_classes)
             if len(grid) > 1:
                 point, validation = choose(settings, grid, part, seed)
             best = settings | point

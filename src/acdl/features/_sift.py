@@ -29,7 +29,7 @@ def dense_sift(pixels: Array, patch_size: int, step: int) -> tuple[Array, Array]
     if any(shortfall):
         pixels = np.pad(pixels, [(gap // 2, gap - gap // 2) for gap in shortfall], mode="edge")
     image = pixels / np.float32(255)
-    down, right = np.gradient(image)
+    down, right = np.asarray(np.gradient(image))
     planes = _orientation_planes(down, right, np.arctan2(down, right))
     tops, lefts = (
         np.arange((side - patch_size) % step // 2, side - patch_size + 1, step)

@@ -155,8 +155,8 @@ def _max_pool(products: Array, half_norms: Array, cells: Array, pooled: Array) -
         best[:] = -np.inf
         # The last patch's words are nearly right for this one, and so rule out most others.
         threshold = np.float32(np.inf)
-        for word in words:
-            threshold = min(threshold, row[word] - half_norms[word])
+        for last in words:
+            threshold = min(threshold, row[last] - half_norms[last])
         for word in range(len(row)):
             score = row[word] - half_norms[word]
             if score >= threshold and score > best[count - 1]:

@@ -134,7 +134,7 @@ class ACDLClassifier(DictionaryClassifier):
             atoms, codes = atoms[~removed], codes.compress(~removed, axis=1)
 
         owners = atoms[:, label_part].argmax(axis=1)
-        kept = keep_used(codes.any(axis=0), owners)
+        kept = keep_used(np.count_nonzero(codes, axis=0) > 0, owners)
         self.components_ = atoms[kept, atom_part] / self.scale_
         self.coef_ = unit_rows(atoms[kept, label_part]).T
         self.atom_classes_ = owners[kept]

@@ -69,7 +69,7 @@ class AlternatingClassifier(ResidualClassifier):
             values.append(value)
             if values[-2] - value < self.tol * abs(value):
                 break
-        kept = keep_used(codes.any(axis=0), problem.owners)
+        kept = keep_used(np.count_nonzero(codes, axis=0) > 0, problem.owners)
         self.components_, self.atom_classes_ = atoms[kept], problem.owners[kept]
         self.objective_, self.n_iter_ = np.array(values), len(values) - 1
         return codes[:, kept]

@@ -50,7 +50,7 @@ class COPARClassifier(AlternatingClassifier):
         alpha: float = 0.005,
         eta: float = 0.01,
         rule: str = "global",
-        gamma: float = 0.05,
+        gamma: float = 0.02,
         max_iter: int = 10,
         tol: float = 1e-4,
         normalize: bool = True,

@@ -48,7 +48,7 @@ class FDDLClassifier(AlternatingClassifier):
         alpha: float = 0.005,
         beta: float = 0.05,
         rule: str = "global",
-        gamma: float = 0.05,
+        gamma: float = 0.02,
         mean_weight: float = 0.5,
         max_iter: int = 10,
         tol: float = 1e-4,

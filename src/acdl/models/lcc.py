@@ -30,6 +30,9 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
     """The learning that the transformer and the classifier share. Rows are only ever read in
     chunks, and converted chunk by chunk."""
 
+    code_moments_: Array
+    data_moments_: Array
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -65,7 +68,7 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
                 self._online_pass(rows, rng)
         used = np.diag(self.code_moments_) > 0
         self.components_, self.data_moments_ = self.components_[used], self.data_moments_[used]
-        self.code_moments_: Array = self.code_moments_[np.ix_(used, used)]
+        self.code_moments_ = self.code_moments_[np.ix_(used, used)]
 
     def _start(self, rows: Array, default_atoms: int, rng: np.random.RandomState) -> None:
         check_choice("adaptor", self.adaptor, "gaussian", "euclidean")
@@ -81,7 +84,7 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         self.sigma_ = self.sigma * spread if self.adaptor == "gaussian" else None
         self.alpha_ = self.alpha * (spread**2 if self.adaptor == "gaussian" else 1.0)
         self.code_moments_ = np.zeros((self.n_components_,) * 2)
-        self.data_moments_: Array = np.zeros_like(self.components_)
+        self.data_moments_ = np.zeros_like(self.components_)
         self.n_samples_seen_ = self.n_iter_ = 0
 
     def _online_pass(self, rows: Array, rng: np.random.RandomState) -> None:

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from acdl._types import Array
 
 
-def calibrate(scores: Array, labels: Array, weights: Array) -> tuple[float, float]:
-    """The factor on `scores` that gives the least weighted log-loss, and the Brier score then.
+def calibrate(scores: Array, labels: Array, weights: Array) -> tuple[float, Array]:
+    """The factor on `scores` that gives the least weighted log-loss, and each row's Brier score.
 
     One row's worth of each target is spread over all classes, as in Platt's scaling, so that
     faultless predictions do not drive the factor to infinity.
@@ -29,4 +29,4 @@ def calibrate(scores: Array, labels: Array, weights: Array) -> tuple[float, floa
     factor = math.exp(best.x) / spread
     errors = softmax(factor * scores, axis=1)
     errors[np.arange(len(labels)), labels] -= 1
-    return factor, float(np.average(np.square(errors).sum(axis=1), weights=weights))
+    return factor, np.square(errors).sum(axis=1)

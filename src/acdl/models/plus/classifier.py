@@ -110,12 +110,12 @@ class ACDLPlusClassifier(DictionaryClassifier):
             validator = Validator(data, folds, seed, self.verbose)
             per_column, shrinkage = validator.choose_metric(sizes, self.whiten)
             rungs = validator.rungs(sizes, self.tune)
-            chosen = rungs.index(validator.choose_size(rungs))
+            chosen = validator.choose_size(rungs)
             found = np.array([validator.mean_and_error(rung.correct) for rung in rungs])
             del validator
         else:
             per_column, shrinkage, chosen, found = False, 1.0, 0, np.full((1, 2), np.nan)
-            rungs = [Rung(sizes[-1], None, 1.0, math.nan, np.empty(0))]
+            rungs = [Rung(sizes[-1], None, 1.0, np.empty(0), np.empty(0))]
 
         metric = Metric(Frame.fit(standard, labels, per_column), shrinkage)
         data = data.moved(metric.place(standard))

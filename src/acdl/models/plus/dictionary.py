@@ -43,7 +43,7 @@ class Dictionary:
         return np.vstack(self._map_codes(rows, lambda codes: codes @ self.votes))
 
     def without_unused(self, rows: Array) -> "Dictionary":
-        used = np.any(self._map_codes(rows, lambda codes: codes.any(axis=0)), axis=0)
+        used = np.any(self._map_codes(rows, lambda codes: codes.max(axis=0)), axis=0)
         return Dictionary(self.atoms[used], self.votes[used])
 
     def _map_codes(self, rows: Array, reduce: Callable[[Array], Array]) -> list[Array]:

@@ -17,7 +17,9 @@ from acdl.models.plus.tuning import Regime, regimes, tune
 _SHRINKAGES = (1.0, 0.9, 0.5, 0.1, 0.01)
 _PROBE_ROWS = 5000
 _PROBE_ATOMS = 100
-_LEAST_MARGIN = 0.002
+# Margins of the Brier score: about 0.2 and 0.5 points of accuracy.
+_LEAST_MARGIN = 0.003
+_MOST_SIZE_MARGIN = 0.0075
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class Rung:
     size: int
     regime: Regime | None  # of tuning
     sharpness: float  # the factor that calibrates the scores
-    loss: float
-    correct: Array  # per held-out row
+    losses: Array  # per held-out row
+    correct: Array
 
 
 class Validator:
@@ -63,16 +65,16 @@ class Validator:
                 scores.append([step.scores(metric.rescale(new)) for step in path])
             return frame, scores
 
-        best = (np.inf, False, 1.0)
+        options = []  # from the plainest metric to the most fitted
         for per_column in progress((False, True)[: 1 + whiten], "metric", self._verbose):
             found = thread_map(probe, [(per_column, fold) for fold in self._folds])
-            for (i, shrinkage), j in itertools.product(enumerate(shrinkages), range(len(probes))):
-                loss = self._judge(0, None, [scores[i][j] for _, scores in found]).loss
-                # Rounding must not decide between equivalent metrics.
-                if loss < best[0] * (1 - 1e-3) - 1e-9:
-                    best = (loss, per_column, shrinkage)
-                    self._metrics = [Metric(frame, shrinkage) for frame, _ in found]
-        return best[1:]
+            for i, shrinkage in enumerate(shrinkages):
+                by_size = zip(*(scores[i] for _, scores in found), strict=True)
+                rung = self._best([self._judge(0, None, list(parts)) for parts in by_size])
+                options.append((per_column, shrinkage, [frame for frame, _ in found], rung.losses))
+        per_column, shrinkage, frames, _ = options[self._first_as_good([o[3] for o in options])]
+        self._metrics = [Metric(frame, shrinkage) for frame in frames]
+        return per_column, shrinkage
 
     def rungs(self, sizes: list[int], may_tune: bool) -> list[Rung]:
         """Validate one reduction through `sizes`, tuning at each size where that helps."""
@@ -98,7 +100,7 @@ class Validator:
             [self._judge(size, regime, [next(found) for _ in paths]) for regime in variants]
             for size in sizes
         )
-        return [min(options, key=lambda rung: rung.loss) for options in judged]
+        return list(map(self._best, judged))
 
     def mean_and_error(self, values: Array) -> tuple[float, float]:
         """The weighted mean of a value per held-out row, and its standard error."""
@@ -106,12 +108,19 @@ class Validator:
         mean = float(shares @ values)
         return mean, float(np.linalg.norm(shares * (values - mean)))
 
-    def choose_size(self, rungs: list[Rung]) -> Rung:
-        """The smallest size within one paired standard error of the most accurate."""
-        best = max(reversed(rungs), key=lambda rung: self.mean_and_error(rung.correct)[0])
-        gaps = [self.mean_and_error(best.correct - rung.correct) for rung in rungs]
-        close = [gap <= max(error, _LEAST_MARGIN) for gap, error in gaps]
-        return list(itertools.compress(rungs, close))[-1]
+    def choose_size(self, rungs: list[Rung]) -> int:
+        """The index of the smallest size that is as good as any."""
+        losses = [rung.losses for rung in reversed(rungs)]
+        return len(rungs) - 1 - self._first_as_good(losses, _MOST_SIZE_MARGIN)
+
+    def _first_as_good(self, losses: list[Array], most_margin: float = np.inf) -> int:
+        """The first candidate within one paired standard error of the best."""
+        best = min(losses, key=lambda one: self.mean_and_error(one)[0])
+        gaps, errors = np.transpose([self.mean_and_error(one - best) for one in losses])
+        return int(np.argmax(gaps <= errors.clip(_LEAST_MARGIN, most_margin)))
+
+    def _best(self, options: list[Rung]) -> Rung:
+        return min(options, key=lambda rung: self.mean_and_error(rung.losses)[0])
 
     def _judge(self, size: int, regime: Regime | None, parts: list[Array]) -> Rung:
         scores = np.vstack(parts)

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numba import intp
 
 from acdl._jit import kernel
 from acdl._kmeans import nearest_centre
@@ -96,7 +97,7 @@ def _adjoints(gram: Array, codes: Array, slopes: Array) -> Array:
     factor, solved = np.empty((n_atoms, n_atoms)), np.empty((2, n_atoms))
     support = np.empty(n_atoms, np.uint32)
     for row in range(len(codes)):
-        size, cross, norm = np.intp(0), 0.0, 0.0
+        size, cross, norm = intp(0), 0.0, 0.0
         for atom in range(n_atoms):
             if codes[row, atom] > 0:
                 support[size], solved[0, size], solved[1, size] = atom, slopes[row, atom], 1.0
