@@ -20,37 +20,43 @@ def row(work: str, peer: str, ours: float, theirs: float, quality: str) -> Row:
     return cells
 
 
-def ksvd_row(name: str, ours: type, theirs: type) -> Row:
+def ksvd_row(name: str, ours: type, theirs: type, their_size: int, n_nonzero: int) -> Row:
     train, test = first_split("ar_faces")
     times, accuracies = [], []
     ours(500, max_iter=1).fit(train.rows, train.labels)
     for seed in range(3):
-        # Ours makes its ten passes over all the data twice: plain, then with the labels.
+        # Both make ten passes to start the atoms, and ten with the labels.
+        starting = {"init_method": "trained", "init_iter": 10}
         pair = [
-            ours(500, n_nonzero=30, max_iter=10, random_state=seed),
-            theirs(500, n_nonzero_coefs=30, max_iter=20, random_state=seed),
+            ours(500, n_nonzero=n_nonzero, max_iter=10, random_state=seed),
+            theirs(
+                their_size, n_nonzero_coefs=n_nonzero, max_iter=10, random_state=seed, **starting
+            ),
         ]
         times.append(race(*(lambda m=m: m.fit(train.rows, train.labels) for m in pair), rounds=1))
         accuracies.append([100 * model.score(test.rows, test.labels) for model in pair])
     quality = "accuracy {:.1f}% and {:.1f}%".format(*np.mean(accuracies, axis=0))
-    return row(f"{name} fit, AR faces, 20 passes", "dictlearn", *np.min(times, axis=0), quality)
+    return row(
+        f"{name} fit, AR faces, {n_nonzero} non-zeros", "dictlearn", *np.min(times, axis=0), quality
+    )
 
 
-def acdl_row() -> Row:
+def acdl_rows() -> list[Row]:
     train, _ = first_split("mnist")
-    rows, model = train.rows.astype(np.float64), acdl.ACDLClassifier(random_state=0)
+    exact, model = train.rows.astype(np.float64), acdl.ACDLClassifier(random_state=0)
 
     def plain() -> np.ndarray:
-        return plain_acdl(rows, train.labels, model.gamma, model.delta, model.epsilon, 0)[0]
+        return plain_acdl(exact, train.labels, model.gamma, model.delta, model.epsilon, 0)[0]
 
-    atoms = plain()
-    model.fit(rows, train.labels)
-    same = atoms.shape == model.components_.shape and np.allclose(
-        atoms, model.components_, 0.01, 0.01
-    )
-    quality = "the same atoms" if same else f"{model.n_components_} and {len(atoms)} atoms"
-    times = race(lambda: model.fit(rows, train.labels), plain, rounds=3)
-    return row("ACDL fit, MNIST features, float64", "plain NumPy", *times, quality)
+    atoms, table = plain(), []
+    for rows in (train.rows, exact):
+        found = model.fit(rows, train.labels).components_
+        same = atoms.shape == found.shape and np.allclose(atoms, found, 0.01, 0.01)
+        quality = "the same atoms" if same else f"{len(found)} and {len(atoms)} atoms"
+        times = race(lambda rows=rows: model.fit(rows, train.labels), plain, rounds=3)
+        work = f"ACDL fit, MNIST features in {rows.dtype}"
+        table.append(row(work, "plain NumPy in float64", *times, quality))
+    return table
 
 
 def prediction_row() -> Row:
@@ -93,6 +99,7 @@ def lcc_rows() -> list[Row]:
             if (reached := online.score(held)) >= goal:
                 break
         quality = f"objective {-reached:.5f} after {online.n_samples_seen_:,} rows, and {-goal:.5f}"
+        quality += "" if reached >= goal else ": not reached, so no speed-up"
         peer = f"our batch solver, {batch.n_iter_} passes"
         table.append(row("Online LCC, a million points of a helix", peer, mine, theirs, quality))
     return table
@@ -102,9 +109,10 @@ def main() -> None:
     warnings.simplefilter("ignore")
     table = [
         ["Work", "Peer", "Ours s", "Peer s", "Speed-up", "Answers: ours and the peer's"],
-        ksvd_row("D-KSVD", acdl.DKSVDClassifier, DDLClassifier),
-        ksvd_row("LC-KSVD2", acdl.LCKSVDClassifier, LCDLClassifier),
-        acdl_row(),
+        ksvd_row("D-KSVD", acdl.DKSVDClassifier, DDLClassifier, 500, 30),
+        # Its size is per class, and it allows no more non-zeros than that.
+        ksvd_row("LC-KSVD2", acdl.LCKSVDClassifier, LCDLClassifier, 5, 5),
+        *acdl_rows(),
         *lcc_rows(),
         prediction_row(),
     ]

@@ -23,4 +23,4 @@ tuning:
 controls: [logistic, lda, nearest, kmeans, rbf_svm]
 
 settings: {} # by method family or features name; they override those files' values
-published: [] # {method, size, accuracy}, shown in the report's own column
+published: [] # {method, size, accuracy}: cited in the report; the method also trains at that size

@@ -13,8 +13,8 @@ download:
     caltech-101.zip: sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91
 expect: {samples: 9144, classes: 102}
 split: {train: 0.3, repeats: 1}
-sizes: [102, 161, 510, 2048, 3060]
-tuning: {candidates: 2, up_to: 510}
+sizes: [102, 161, 510]
+tuning: {candidates: 2, up_to: 161}
 settings:
   acdl: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6} # Table 5
 published:

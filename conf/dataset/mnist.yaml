@@ -18,7 +18,7 @@ download:
     t10k-labels-idx1-ubyte.gz: md5:ec29112dd5afa0611ce80d1b7f02629c
 expect: {samples: 70000, classes: 10}
 split: {sample: 2400, repeats: 10}
-sizes: [10, 20, 77, 100]
+sizes: [10, 20, 40, 100]
 controls: [network, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
   acdl: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.4, radius: null} # Table 5

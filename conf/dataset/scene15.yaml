@@ -14,7 +14,7 @@ download:
     scene_categories.zip: md5:58828019197b2ad0a7efb472e7a85c2a
 expect: {samples: 4485, classes: 15}
 split: {train: 100}
-sizes: [15, 45, 122, 170, 317, 450, 1024]
+sizes: [15, 45, 122, 450]
 tuning: {up_to: 122}
 settings:
   acdl: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: 0.6} # Table 5

@@ -12,4 +12,7 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def kernel(function: Function) -> Function:
-    return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    """Inlining lets LLVM drop the reference counting of arrays passed between kernels."""
+    return numba.njit(
+        cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=True
+    )(function)

@@ -8,8 +8,9 @@ joblib's workers all limit it, and the two kinds of threads never multiply.
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries are listed)
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 
 _CHUNK_VALUES = 2**19
 _MIN_CHUNK_ROWS = 64
+_BRIEF = 10**9
 _pool_in_use = threading.Lock()
 
 
@@ -49,11 +51,24 @@ def thread_map(
         return list(progress(results, label or "", bool(label), len(items)))
 
     workers = min(n_workers(), len(items))
-    if workers < 2 or not _pool_in_use.acquire(blocking=False):
+    if workers < 2:
         return collect(map(work, items))
+    with serial_blas(), ThreadPoolExecutor(workers) as pool:
+        return collect(pool.map(work, items))
+
+
+@contextmanager
+def serial_blas(n_products: int = 0) -> Iterator[None]:
+    """Hold BLAS to one thread, unless the scalar products to come are many.
+
+    After a product its idle threads spin for a while, and would slow a pool that starts then.
+    """
+    if n_products > _BRIEF or not _pool_in_use.acquire(blocking=False):
+        yield
+        return
     try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
-            return collect(pool.map(work, items))
+        with _blas().limit(limits=1):
+            yield
     finally:
         _pool_in_use.release()
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array
 
-from acdl._parallel import row_chunks, thread_map
+from acdl._linalg import squared_norms
+from acdl._parallel import row_chunks, serial_blas, thread_map
 from acdl._types import FLOATS, Array
 
 
@@ -23,10 +24,11 @@ def check_problem(X: ArrayLike, dictionary: ArrayLike) -> tuple[Array, Array]:
     return rows, atoms
 
 
-def gram_matrix(atoms: Array) -> Array:
-    """Always in double precision: the kernels tell dependent atoms by pivots near zero."""
-    exact = atoms.astype(np.float64, copy=False)
-    return exact @ exact.T
+def gram_matrix(atoms: Array, dtype: np.typing.DTypeLike = np.float64) -> Array:
+    """In double precision by default: the kernels tell dependent atoms by pivots near zero."""
+    exact = atoms.astype(dtype, copy=False)
+    with serial_blas(len(atoms) * atoms.size):
+        return exact @ exact.T
 
 
 def encode_rows(
@@ -40,11 +42,17 @@ def encode_rows(
     Both arguments are float64 chunks, and `codes` starts at zero.
     """
     codes = np.zeros((len(rows), len(atoms)), atoms.dtype)
+    # Near the origin, shifting the products loses no digits, and spares a pass over the rows.
+    shift = None
+    if centre is not None and np.square(centre).sum() <= 4 * squared_norms(atoms).mean():
+        centre, shift = None, np.einsum("ij,j", atoms, centre)
 
     def encode(chunk: slice) -> None:
         block = rows[chunk].astype(atoms.dtype, copy=False)
         with np.errstate(invalid="ignore", over="ignore"):
             products = (block if centre is None else block - centre) @ atoms.T
+        if shift is not None:
+            products -= shift
         # A NaN or infinity reaches the products, which are far fewer than the features.
         if not np.isfinite(products).all():
             assert_all_finite(block, input_name="X")

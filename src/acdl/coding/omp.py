@@ -11,7 +11,7 @@ from acdl._jit import kernel
 from acdl._linalg import squared_norms, unit_rows
 from acdl._types import Array
 from acdl.coding.cholesky import back_substitute
-from acdl.coding.chunks import check_problem, encode_rows
+from acdl.coding.chunks import check_problem, encode_rows, gram_matrix
 
 
 def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
@@ -39,7 +39,7 @@ def pursue(rows: Array, atoms: Array, n_nonzero: int) -> Array:
     """`omp_encode` for arguments that are already checked."""
     lengths = np.sqrt(squared_norms(atoms.astype(np.float64, copy=False)))
     units = unit_rows(atoms)
-    gram = units @ units.T
+    gram = gram_matrix(units, units.dtype)
     limit = int(min(n_nonzero, *atoms.shape))
     rounding = 100 * float(np.finfo(atoms.dtype).eps)
     return encode_rows(

@@ -7,13 +7,9 @@ from pathlib import Path
 
 from acdl._files import hash_json, hash_path
 from acdl._types import Settings
+from acdl.experiment.sizing import is_sized
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-
-
-def is_sized(method: Settings) -> bool:
-    """Whether the method is trained once per size of the comparison."""
-    return method.get("n_components", "auto") != "auto"
 
 
 def fetch_plan(experiment: Settings) -> Settings:
@@ -38,9 +34,11 @@ def features_plan(experiment: Settings) -> Settings:
 
 def training_plan(experiment: Settings, name: str) -> Settings:
     method = {key: value for key, value in experiment["methods"][name].items() if key != "about"}
+    published = [one for one in experiment["dataset"]["published"] if one["method"] == name]
     return {
         "method": method,
         "sizes": experiment["dataset"]["sizes"] if is_sized(method) else None,
+        "published_sizes": [one["size"] for one in published if is_sized(method) and one["size"]],
         "tuning": experiment["dataset"]["tuning"],
         "seed": experiment["seed"],
         "code": hash_code("acdl.experiment.training", *_modules(method)),

@@ -32,7 +32,7 @@ def features(plan: Settings, folders: Folders) -> None:
 
 def train(plan: Settings, folders: Folders, method: str) -> None:
     from acdl.experiment import training
-    from acdl.experiment.plan import is_sized
+    from acdl.experiment.sizing import is_sized
 
     size = read_json(folders.models / "acdl/size.json") if is_sized(plan["method"]) else None
     training.train(plan, folders.features, folders.models / method, size)

@@ -14,6 +14,7 @@ from acdl.experiment import plan
 from acdl.experiment.evaluation import evaluate
 from acdl.experiment.extraction import extract
 from acdl.experiment.project import Folders
+from acdl.experiment.sizing import is_sized
 from acdl.experiment.summary import Entry, entries
 from acdl.experiment.training import train
 
@@ -36,7 +37,7 @@ class Study:
     def run(self, method: str, acdl_size: int | None = None) -> list[Entry]:
         folders, training = self.folders, plan.training_plan(self._experiment, method)
         models, result = folders.models / method, folders.results / f"{method}.json"
-        size = acdl_size if plan.is_sized(training["method"]) else None
+        size = acdl_size if is_sized(training["method"]) else None
         stamp, key = models / "stamp.json", hash_json(self._key, training, size)
         if not (stamp.exists() and read_json(stamp) == key):
             train(training, folders.features, models, size)

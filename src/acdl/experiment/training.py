@@ -7,19 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from acdl._checks import check_counts
 from acdl._files import atomic, read_json, write_json
 from acdl._progress import progress
 from acdl._types import Settings
 from acdl.experiment.building import build
 from acdl.experiment.memory import check_memory
-from acdl.experiment.plan import is_sized
+from acdl.experiment.sizing import is_sized, sizes_of
 from acdl.experiment.splits import Part, training_parts
 from acdl.experiment.tuning import candidates, choose, fit
 from acdl.models.sizes import SizeError, SizeWarning
 from acdl.storage import write_model
-
-_ATOMS_PER_CLASS = (1, 2, 4, 8)
 
 
 def train(plan: Settings, features: Path, target: Path, acdl_size: int | None = None) -> None:
@@ -53,7 +50,7 @@ def _fits(
     n_classes = len(set(part.labels))
     sized = is_sized(method)
     grid = candidates(method | {"n_components": None} if sized else method, limits["candidates"])
-    for size in _sizes(plan, n_classes, acdl_size) if sized else [None]:
+    for size in sizes_of(plan, n_classes, acdl_size) if sized else [None]:
         settings = method | {"n_components": size} if sized else method
         point, validation = grid[0], None
         try:
@@ -69,18 +66,6 @@ def _fits(
             continue
         if size and limits["up_to"] and size >= limits["up_to"]:
             grid = [point]
-
-
-def _sizes(plan: Settings, n_classes: int, acdl_size: int | None) -> list[int]:
-    own = plan["method"]["n_components"]
-    if own is not None:
-        sizes = own if isinstance(own, list) else [own]
-    else:
-        sizes = plan["sizes"] or [n_classes * count for count in _ATOMS_PER_CLASS]
-        sizes = [*sizes, acdl_size] if acdl_size else sizes
-    for size in sizes:
-        check_counts(n_components=size)
-    return sorted(set(sizes))
 
 
 def _timed_fits(method: Settings, part: Part, seed: int) -> Iterator[tuple[Any, Settings]]:

@@ -1,5 +1,7 @@
 """The two halves of an ACDL round: proximal descent (Eqs. 12–17) and reduction (Eq. 5)."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import entr
 
@@ -7,8 +9,10 @@ from acdl._jit import kernel
 from acdl._linalg import largest_eigenvalue, squared_distances
 from acdl._parallel import slices, thread_map
 from acdl._types import Array
+from acdl.coding.chunks import gram_matrix
 
 _CHUNK_ROWS = 128
+_HANDS = 8
 
 
 def descend(
@@ -30,21 +34,18 @@ def descend(
     small = codes.size < 2**19
     chunks = slices(len(codes), len(codes) if small else max(_CHUNK_ROWS, 2 * atoms.shape[1]))
     direction = np.full(len(atoms), len(atoms) ** -0.5, codes.dtype)
-    gradient = np.empty_like(atoms)
     for _ in range(max_iter):
-        gram = atoms.T @ atoms if atoms.shape[1] < len(atoms) else atoms @ atoms.T
+        gram = gram_matrix(atoms.T if atoms.shape[1] < len(atoms) else atoms, atoms.dtype)
         code_step = 1 / (largest_eigenvalue(gram) or 1.0)
         atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
 
         def step(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
             residual = codes[rows] @ atoms - stacked[rows]
-            share = codes[rows].T @ residual
+            share = residual.T @ codes[rows]
             _proximal_step(codes[rows], residual @ atoms.T, size, alpha * size, nonnegative)
             return share
 
-        gradient[:] = 0
-        for group in slices(len(chunks), 32):
-            gradient += sum(thread_map(step, chunks[group]))
+        gradient = _total(step, chunks).T
         atoms = atoms - atom_step * gradient
         if delta is not None:
             atoms[:, -1] = delta
@@ -54,12 +55,32 @@ def descend(
     return atoms, float(error + alpha * sum(np.abs(codes[rows]).sum() for rows in chunks))
 
 
+def _total(work: Callable[[slice], Array], chunks: list[slice]) -> Array:
+    """The sum over chunks. They are dealt into a fixed number of hands, which bounds the memory
+    and keeps the rounding independent of the number of cores."""
+    hands = [chunks[first::_HANDS] for first in range(min(_HANDS, len(chunks)))]
+    return np.sum(thread_map(lambda hand: sum(map(work, hand)), hands), axis=0)
+
+
+@kernel
+def _times_gram(codes: Array, direction: Array) -> Array:
+    """XᵀX·direction, in one pass over X."""
+    image = np.zeros_like(direction)
+    for i in range(codes.shape[0]):
+        weight = codes.dtype.type(0)
+        for k in range(codes.shape[1]):
+            weight += codes[i, k] * direction[k]
+        for k in range(codes.shape[1]):
+            image[k] += weight * codes[i, k]
+    return image
+
+
 def _squared_norm(codes: Array, chunks: list[slice], direction: Array) -> float:
     """‖XᵀX‖₂ by power iteration. `direction` carries the eigenvector from step to step."""
     if codes.shape[1] <= 100:
         return largest_eigenvalue(codes.T @ codes)
     for _ in range(100):
-        image = np.sum([(codes[rows] @ direction) @ codes[rows] for rows in chunks], axis=0)
+        image = _total(lambda rows: _times_gram(codes[rows], direction), chunks)
         lower, estimate = float(image @ direction), float(np.linalg.norm(image))
         if estimate == 0:
             break

@@ -8,7 +8,9 @@ import scipy.sparse
 
 from acdl._jit import kernel
 from acdl._linalg import squared_norms, unit_rows
+from acdl._parallel import serial_blas
 from acdl._types import Array
+from acdl.coding.chunks import gram_matrix
 from acdl.coding.omp import pursue
 
 _FEWEST_USERS = 4
@@ -38,9 +40,10 @@ def update_atoms(rows: Array, atoms: Array, codes: Array) -> Array:
     owners, users = np.divmod(np.flatnonzero(codes.T != 0), n_rows)
     starts = np.searchsorted(owners, np.arange(len(atoms) + 1))
     values = codes[users, owners]
-    is_sparse = len(values) < codes.size / 20
+    is_sparse = len(values) < codes.size / 12
     product = scipy.sparse.csc_array((values, users, starts), codes.shape) if is_sparse else codes
-    residual = rows - product @ atoms
+    with serial_blas(len(atoms) * rows.size):
+        residual = rows - product @ atoms
     _refit(atoms, residual, starts, users, values)
     codes[users, owners] = values
     return residual
@@ -78,7 +81,7 @@ def _replace_idle_atoms(rows: Array, atoms: Array, codes: Array, residual: Array
     usage = np.count_nonzero(codes, axis=0)
     # Where atoms are nearly as many as samples, most have few users.
     rare = usage < min(_FEWEST_USERS, usage.mean() / 2)
-    repeated = np.triu(np.abs(atoms @ atoms.T) > _MOST_CORRELATION, 1).any(axis=0)
+    repeated = np.triu(np.abs(gram_matrix(atoms, atoms.dtype)) > _MOST_CORRELATION, 1).any(axis=0)
     errors = squared_norms(residual)
     worst = np.argsort(-errors, kind="stable")
     worst = worst[errors[worst] > 1e-8 * squared_norms(rows)[worst]]
