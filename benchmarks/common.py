@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info
 
 from acdl._files import cache_folder, write_text
 from acdl._parallel import n_workers
+from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.experiment import config
 from acdl.experiment.formats import as_markdown, as_text
@@ -19,11 +20,16 @@ from acdl.experiment.study import Study
 _PAGES = Path(__file__).resolve().parents[1] / "reports/benchmarks"
 
 
+def load(dataset: str) -> Dataset:
+    settings = config.compose([f"dataset={dataset}"])["dataset"]
+    return fetch(settings["source"], settings["download"], settings["expect"])
+
+
 def study_of(dataset: str, methods: list[str], *overrides: str) -> Study:
     """Features, models and results are kept in the user's cache, so a benchmark resumes."""
     experiment = config.compose([f"dataset={dataset}", *overrides])
     chosen = {name: config.load_option("method", name) for name in methods}
-    data = fetch(*(experiment["dataset"][key] for key in ("source", "download", "expect")))
+    data = load(dataset)
     work = cache_folder() / "benchmarks" / dataset
     return Study(
         config.with_methods(experiment, chosen), data, cache_folder() / "features", work, work

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import rdata
+from common import load
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
 from acdl._types import Array
 from acdl.datasets.packaged import load_mnist5k, make_multiview
-from acdl.datasets.sources import fetch
-from acdl.experiment import config
 from acdl.features import SurfWords
 from acdl.features._plain import Pixels, UnitLength
 
@@ -58,8 +57,7 @@ def _image_sets() -> Iterator[tuple[str, Array, Array, int]]:
     words = SurfWords(500, random_state=0).fit_transform(views.inputs)
     yield "synthetic views, SURF", UnitLength(0.5).transform(words), labels, 54
     yield "synthetic views, pixels", Pixels(20).transform(views.inputs), labels, 135
-    fashion = config.compose(["dataset=fashion_mnist"])["dataset"]
-    data = fetch(*(fashion[key] for key in ("source", "download", "expect")))
+    data = load("fashion_mnist")
     rows, labels = data.inputs[50_000:60_000], data.labels[50_000:60_000].astype(int)
     yield "Fashion, late training rows", rows.reshape(len(rows), -1), labels, 3000
 

@@ -5,11 +5,9 @@ import tracemalloc
 from collections.abc import Callable
 
 import numpy as np
-from common import first_split, machine, publish, race
+from common import first_split, load, machine, publish, race
 
 import acdl
-from acdl.datasets.sources import fetch
-from acdl.experiment import config
 from acdl.features import SpatialPyramid, SurfWords
 
 
@@ -29,9 +27,7 @@ def main() -> None:
     digits, _ = first_split("mnist_pixels")
     rows, labels = digits.rows, digits.labels
     atoms = rows[-200:] / np.linalg.norm(rows[-200:], axis=1, keepdims=True)
-    scene15 = config.compose(["dataset=scene15"])["dataset"]
-    images = fetch(*(scene15[key] for key in ("source", "download", "expect"))).inputs
-    images = np.random.default_rng(0).permutation(images)
+    images = np.random.default_rng(0).permutation(load("scene15").inputs)
     pyramid = SpatialPyramid(random_state=0).fit(images[-200:])
     surf = SurfWords(200, random_state=0).fit(images[-200:])
     plus = acdl.ACDLPlusClassifier(random_state=0)

@@ -107,3 +107,18 @@ stages:
     deps:
       - ${settings}/track.json
       - data/results
+
+  # Section 4.5: ACDL's accuracy and size over γ and ε.
+  map:
+    wdir: ${root}
+    cmd:
+      - >-
+        acdl run -m dataset=mnist dataset.split.repeats=3 method=acdl
+        method.gamma=5,10,15,20,25,30 method.epsilon=0.2,0.4,0.6,0.8 hydra.sweep.dir=data/map
+      - mkdir -p reports/map && cp data/map/map.png data/map/runs.csv reports/map/
+    deps:
+      - ${settings}/mnist/features.json
+      - ${settings}/mnist/train-acdl.json
+    outs:
+      - reports/map/map.png: {cache: false}
+      - reports/map/runs.csv: {cache: false}

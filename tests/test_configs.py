@@ -83,5 +83,5 @@ def test_both_pipelines_have_the_same_stages():
     default, paper = (
         yaml.safe_load((ROOT / f).read_text()) for f in ("dvc.yaml", "paper/dvc.yaml")
     )
-    del default["stages"]["toy"]
+    del default["stages"]["toy"], paper["stages"]["map"]
     assert paper["stages"] == default["stages"]
