@@ -75,6 +75,10 @@ def test_a_model_saved_from_python_predicts_from_arrays(acdl):
         ("fit data.csv --label kind -o m --set size=3", "Choose from: n_components"),
         ("fit data.csv --label kind -o m --set n_components=2", "fewer than the 3 classes"),
         ("fit data.csv --label kind -o m --set n_components=many", "'auto' or a number"),
+        ("fit data.csv --label kind -o m --set tune=no", "tune must be one of True, False"),
+        ("fit data.csv --label kind -o m --set features.side=3", r"setting 'side'\.$"),
+        ("fit data.csv --label kind -o m --groups kind", "both the classes and the groups"),
+        ("fit other.csv --label kind -o data.csv", "another kind of file"),
         ("fit data.csv --label kind -o m --features spm", "made from images"),
         ("predict data.csv data.csv -o p.csv", "not an acdl model"),
         ("compare data.csv --label kind -o .", "new or empty folder"),
@@ -89,6 +93,48 @@ def test_a_mistake_gets_a_message_and_no_traceback(line, message, acdl):
     write_table("data.csv")
     with pytest.raises(SystemExit, match=f"^error: .*{message}"):
         acdl(line)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("source: {path: data.csv, label: kind}", "must start with"),
+        ("defaults: [files]\nsource: {path: data.csv, lable: kind}", "'lable'. Choose .*label"),
+        ("defaults: [files]\nsplit: {repeat: 2}", "'repeat'. Choose from: .*repeats"),
+        ("defaults: [files]\nlabel: kind", "'label'. Choose from: .*source"),
+        ("defaults: [files]\nsizes: 6", "`sizes` takes a list"),
+        ("defaults: [files]\nsource: {path: data.csv, label: 5}", "no column '5'"),
+        ("defaults: [files]\nsource: {path: data.csv, label: kind, ignore: id}", "no column 'id'"),
+    ],
+)
+def test_a_mistake_in_a_data_sets_config_gets_a_message(text, message, acdl, here):
+    write_table("data.csv")
+    (here / "conf/dataset").mkdir(parents=True)
+    (here / "conf/dataset/mine.yaml").write_text(text)
+    with pytest.raises(SystemExit, match=f"^error: .*{message}"):
+        acdl("run --config-dir conf dataset=mine")
+
+
+def test_predict_needs_none_of_the_training_files_names(acdl):
+    rows, labels = blobs()
+    np.savez("train.npz", X=rows, other=rows, y=labels)
+    acdl("fit train.npz --variable X --label y --method src -o model.acdl")
+    np.savez("new.npz", features=rows, ids=labels)
+    assert "Accuracy" not in acdl("predict model.acdl new.npz -o out.csv")
+    pd.DataFrame(rows).assign(id="text").to_csv("new.csv", index=False)
+    assert f"Wrote {len(rows)}" in acdl("predict model.acdl new.csv --ignore id -o out.csv")
+
+
+def test_compare_standardises_mixed_units_for_every_method(acdl, here):
+    rows, labels = blobs()
+    noise = 1e4 * np.random.default_rng(0).normal(size=len(rows))
+    pd.DataFrame(rows).assign(noise=noise, kind=labels).to_csv("data.csv", index=False)
+    acdl(f"{COMPARE} --methods sdl --sizes 6")
+    assert float(read_csv(here / "out/results.csv")[0]["accuracy"]) > 0.9
+    assert "On 2 of 2 splits the columns were standardised" in (here / "out/README.md").read_text()
+    acdl(f"{COMPARE} --methods ksvd --sizes 6 --features none")
+    assert float(read_csv(here / "out/results.csv")[0]["accuracy"]) < 0.9
+    assert [path.name for path in here.glob("out/confusion*")] == ["confusion_ksvd.png"]
 
 
 def test_a_job_too_large_for_memory_is_refused_at_once(acdl):

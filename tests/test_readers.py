@@ -15,6 +15,8 @@ from numpy.testing import assert_array_equal
 
 from acdl.datasets.files import read_files
 
+pytestmark = pytest.mark.filterwarnings("ignore:'NA' in")
+
 CLEAN = "width,height,kind\n1.5,-2,007\n3.25,4e2,NA\n5,6,café\n"
 ROWS, LABELS = [[1.5, -2], [3.25, 400], [5, 6]], ["007", "NA", "café"]
 VARIANTS = {

@@ -1,5 +1,7 @@
 # Your own data. Start a file of your own with `defaults: [files]`, and set `source`.
-defaults: [base]
+defaults:
+  - base
+  - override /features@_global_.features: standardised
 source:
   reader: files
   path: null

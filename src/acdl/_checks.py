@@ -1,6 +1,8 @@
 """Checks of settings, with messages that name the setting and its value."""
 
+import inspect
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -30,3 +32,16 @@ def check_positive(**values: Any) -> None:
 def check_choice(name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_switches(estimator: Any) -> None:
+    """Settings that default to True or False must be one of them: the text "no" would be true."""
+    for name, parameter in inspect.signature(type(estimator)).parameters.items():
+        if isinstance(parameter.default, bool) and name != "verbose":
+            check_choice(name, getattr(estimator, name), True, False)
+
+
+def check_name(kind: str, name: str, valid: Sequence[str]) -> None:
+    if name not in valid:
+        choices = f" Choose from: {', '.join(valid)}." if valid else ""
+        raise ValueError(f"There is no {kind} {name!r}.{choices}")

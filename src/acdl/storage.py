@@ -59,6 +59,7 @@ _SCHEMA = {
     "Backbone": ("features", ""),
     "Pixels": ("features._plain", ""),
     "UnitLength": ("features._plain", ""),
+    "StandardColumns": ("features._columns", "is_applied_ mean_ units_"),
 }
 
 

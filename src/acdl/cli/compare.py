@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from acdl._checks import check_name
 from acdl._files import read_json, write_json
 from acdl._types import Settings
 from acdl.cli.options import assignments, features_name, layout_options
@@ -57,8 +58,8 @@ def _is_ours(work: Path) -> bool:
 
 
 def _experiment(arguments: Namespace, holds_images: bool) -> Settings:
-    features = features_name(arguments, holds_images)
-    config.check_name("features", features, config.options("features"))
+    features = features_name(arguments, holds_images, "standardised")
+    check_name("features", features, config.options("features"))
     experiment = config.compose(["dataset=files", f"features={features}", f"seed={arguments.seed}"])
     dataset = experiment["dataset"]
     if arguments.methods:
@@ -78,6 +79,6 @@ def _experiment(arguments: Namespace, holds_images: bool) -> Settings:
     parts = {"features": experiment["features"], **{k: dataset[k] for k in ("split", "tuning")}}
     for key, value in assignments(arguments):
         owner, _, setting = key.partition(".")
-        config.check_name("method or section (as in --set sdl.purity=1)", owner, [*methods, *parts])
+        check_name("method or section (as in --set sdl.purity=1)", owner, [*methods, *parts])
         config.assign((methods | parts)[owner], setting, value, owner)
     return experiment | {"name": arguments.data.resolve().stem, "methods": methods}

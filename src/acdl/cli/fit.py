@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from acdl.cli.options import assignments, check_output, features_name, layout_options
-from acdl.datasets.files import read_path
-from acdl.datasets.layout import Layout
+from acdl.datasets.files import DATA_SUFFIXES, read_files
+from acdl.datasets.review import listed
 from acdl.experiment import config
 from acdl.experiment.building import build_extractor
 from acdl.experiment.extraction import fit_features, uses_labels
@@ -18,10 +18,10 @@ from acdl.storage import write_model
 
 
 def main(arguments: Namespace) -> None:
-    check_output(arguments.output, arguments.data)
+    check_output(arguments.output, arguments.data, spare=DATA_SUFFIXES)
     method = config.load_option("method", arguments.method)
-    data = read_path(arguments.data, Layout(**layout_options(arguments)))
-    features = config.load_option("features", features_name(arguments, data.holds_images))
+    data = read_files(arguments.data, **layout_options(arguments))
+    features = config.load_option("features", features_name(arguments, data.holds_images, "none"))
     for key, value in assignments(arguments):
         if key.startswith("features."):
             config.assign(features, key.removeprefix("features."), value, "features")
@@ -50,6 +50,7 @@ def main(arguments: Namespace) -> None:
     n_rows, n_features = part.rows.shape
     title, n_classes = method["about"]["title"], len(model.classes_)
     print(f"{title} on {n_rows} samples, {n_features} features, {n_classes} classes")
+    print(f"Classes: {listed(model.classes_)}")
     if hasattr(model, "components_"):
         print(f"Size: {len(model.components_)} atoms")
     if point:

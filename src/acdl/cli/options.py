@@ -13,8 +13,8 @@ def layout_options(arguments: Namespace) -> Settings:
     return {key: getattr(arguments, key) for key in _LAYOUT if hasattr(arguments, key)}
 
 
-def features_name(arguments: Namespace, holds_images: bool) -> str:
-    return arguments.features or ("spm" if holds_images else "none")
+def features_name(arguments: Namespace, holds_images: bool, for_rows: str) -> str:
+    return arguments.features or ("spm" if holds_images else for_rows)
 
 
 def assignments(arguments: Namespace) -> Iterator[tuple[str, object]]:
@@ -30,10 +30,12 @@ def assignments(arguments: Namespace) -> Iterator[tuple[str, object]]:
         yield override.key_or_group, override.value()
 
 
-def check_output(output: Path, *inputs: Path) -> None:
-    """Fail before the work, and never write over what is being read."""
+def check_output(output: Path, *inputs: Path, spare: tuple[str, ...]) -> None:
+    """Fail before the work, and never write over an input, or a file with a suffix to `spare`."""
     if output.is_dir():
         raise ValueError(f"{output} is a folder; -o takes the name of a file.")
     if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is also an input. Give -o another name.")
+    if output.exists() and output.suffix.lower() in spare:
+        raise ValueError(f"{output} exists, and is another kind of file. Give -o another name.")
     output.absolute().parent.mkdir(parents=True, exist_ok=True)

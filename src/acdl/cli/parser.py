@@ -6,6 +6,10 @@ from pathlib import Path
 from acdl import __version__
 
 _DATA = "a CSV, TSV, Parquet, NPZ or MATLAB file, or a folder with a subfolder of images per class"
+_FEATURES = (
+    "for images: spm (default), surf, lenet, backbone or pixels; for tables: none (fit's default) "
+    "or standardised (compare's default)"
+)
 _METHODS = (
     "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, src, lcc, or a control"
 )
@@ -88,14 +92,14 @@ def _add_training(parser: argparse.ArgumentParser, output: str, output_help: str
     add("-o", "--output", type=Path, required=True, metavar=output, help=output_help)
     add("--label", metavar="COLUMN", help="the column or variable of classes")
     add("--groups", metavar="COLUMN", help="rows with equal values here are never split apart")
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="leave out; may repeat")
-    add("--features", help="for images: spm (default), surf, lenet, backbone or pixels")
+    add("--features", help=_FEATURES)
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting; may repeat")
     add("--seed", type=int, default=0)
 
 
 def _add_layout(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("file layout").add_argument
+    add("--ignore", action="append", default=[], metavar="COLUMN", help="leave out; may repeat")
     add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
     add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")

@@ -22,7 +22,7 @@ from acdl.storage import read_model
 
 
 def main(arguments: Namespace) -> None:
-    check_output(arguments.output, arguments.data, arguments.model)
+    check_output(arguments.output, arguments.data, arguments.model, spare=(".acdl",))
     model, header = read_model(arguments.model)
     if not is_classifier(model):
         raise ValueError(f"{arguments.model} holds no classifier, so it cannot predict.")
@@ -49,9 +49,10 @@ def main(arguments: Namespace) -> None:
 def _read(arguments: Namespace, first_step: Any, notes: Settings) -> Dataset:
     names = getattr(first_step, "feature_names_in_", None)
     options = layout_options(arguments)
-    options |= {key: options[key] or notes.get(key) for key in ("label", "variable")}
+    remembered = {key: notes.get(key) for key in ("label", "variable") if options[key] is None}
     layout = Layout(
-        **options,
+        **options | remembered,
+        optional=list(remembered.values()),
         columns=notes.get("columns") or (None if names is None else names.tolist()),
         n_features=getattr(first_step, "n_features_in_", None),
         needs_labels=arguments.label is not None,

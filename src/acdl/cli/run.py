@@ -9,7 +9,9 @@ from pathlib import Path
 import hydra
 from hydra.core.override_parser.types import ValueType
 
+from acdl._checks import check_name
 from acdl.experiment import config
+from acdl.experiment.dataset_config import check_dataset
 from acdl.experiment.project import config_folder
 from acdl.experiment.sweep import run_job, summarise
 
@@ -33,7 +35,9 @@ def main(arguments: Namespace) -> None:
         hydra.main(str(config_folder()), "config", version_base="1.3")(run_job)()
     finally:
         if table := summarise(folder):
-            print(table, f"The runs are in {folder}. `acdl ui` shows them.", sep="\n")
+            print(table, f"The runs are in {folder}.", sep="\n")
+    if table:
+        print("`acdl ui` shows them in MLflow.")
 
 
 def _check_names(words: list[str], extra: list[Path]) -> None:
@@ -48,15 +52,17 @@ def _check_names(words: list[str], extra: list[Path]) -> None:
             )
             chosen[group] = list(map(str, names))
         for name in chosen.get(group, ()):
-            config.check_name(group, name, config.options(group, *extra))
+            check_name(group, name, config.options(group, *extra))
     search = [f"hydra.searchpath=['file://{path.absolute()}']" for path in extra]
     firsts = [f"{group}={names[0]}" for group, names in chosen.items()]
-    composed = config.plain(config.compose_config([*search, *firsts])[0])
+    settings, choices = config.compose_config([*search, *firsts])
+    composed = config.plain(settings)
+    check_dataset(choices["dataset"], composed["dataset"])
     for override in overrides:
         if override.input_line and override.input_line[0] in "+~":
             continue
         level, owner = composed, "setting"
         for key in override.key_or_group.split("."):
             if isinstance(level, dict):
-                config.check_name(owner, key, [k for k in level if k not in ("_target_", "about")])
+                check_name(owner, key, [k for k in level if k not in ("_target_", "about")])
                 level, owner = level[key], f"{key} setting"

@@ -14,16 +14,20 @@ from acdl._memory import require_memory
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.layout import Layout
+from acdl.datasets.review import listed, warn
 
 
 def read_arrays(path: Path, layout: Layout) -> Dataset:
     check_choice("samples", layout.samples, None, "rows", "columns")
     variables = load_variables(path)
     contents = ", ".join(f"{name} {array.shape}" for name, array in variables.items())
-    optional = layout.label if not layout.needs_labels else None
+    may_guess = layout.label is None
+    layout = layout.among(variables.__contains__)
     for name in (layout.label, layout.variable, layout.groups, *layout.ignore):
-        if name is not None and name != optional and name not in variables:
+        if name is not None and name not in variables:
             raise ValueError(f"{path} has no variable {name!r}. It has {contents}.")
+    if structs := [name for name, array in variables.items() if array.dtype.names]:
+        contents += f". {listed(structs)} is a struct: save its fields with save(..., '-struct')"
     free = {
         name: array
         for name, array in variables.items()
@@ -35,11 +39,13 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
             raise ValueError(f"Name the variable of {what} with {flag}. {path} has {contents}.")
         return names[0]
 
-    label = layout.label if layout.label in variables else None
+    label = layout.label
     possible = [name for name, array in free.items() if _may_be_labels(array)]
-    is_evident = len(possible) == 1 and len(variables) == 2
-    if label is None and (layout.needs_labels or is_evident):
+    if label is None and layout.needs_labels:
         label = only(possible, "--label", "classes")
+    elif may_guess and len(possible) == 1 and len(variables) == 2:
+        [label] = possible
+        warn(f"Taking {label!r} for the true classes. --ignore {label} leaves it out.")
     matrices = [k for k, v in free.items() if k != label and v.ndim > 1 and v.dtype.kind in "biuf"]
     if len(matrices) > 1:
         matrices = [name for name in matrices if not _may_be_labels(free[name])]

@@ -11,7 +11,7 @@ import numpy as np
 from acdl._checks import check_choice
 from acdl._types import Array
 
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"}
+MISSING = {"", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+(\.\d*)?"),
@@ -99,7 +99,7 @@ def _parse(column: Column, standard: Callable[[str], str]) -> Array:
     values = np.empty(len(column.cells))
     for index, typed in enumerate(column.cells):
         cell = typed.strip().replace("−", "-")
-        if cell.casefold() in _MISSING:
+        if cell.casefold() in MISSING:
             advice = "Fill it in, remove the row, or leave the column out with --ignore."
             raise column.fault(index, f"the value is missing ({typed!r}). {advice}")
         try:

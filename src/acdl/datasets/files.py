@@ -9,9 +9,11 @@ import numpy as np
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import IMAGE_SUFFIXES, read_images
 from acdl.datasets.layout import Layout
+from acdl.datasets.review import review_labels, review_test_set
 
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", ".pq")
 _ARRAYS = (".npz", ".mat")
+DATA_SUFFIXES = _TABLES + _ARRAYS
 
 
 def read_path(path: Path, layout: Layout) -> Dataset:
@@ -19,7 +21,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}.")
     if path.is_dir():
-        if layout.groups is not None:
+        if layout.groups not in (None, *layout.optional):
             raise ValueError("A folder of images has no column of groups. Use a separate test set.")
         return read_images(path, layout.needs_labels)
     if suffix in IMAGE_SUFFIXES and not layout.needs_labels:
@@ -33,7 +35,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
 
         return read_table(path, layout)
     raise ValueError(
-        f"Cannot tell what {path} holds. Give a file that ends in {', '.join(_TABLES + _ARRAYS)}, "
+        f"Cannot tell what {path} holds. Give a file that ends in {', '.join(DATA_SUFFIXES)}, "
         "or a folder of images."
     )
 
@@ -42,9 +44,13 @@ def read_files(path: Path, test: str | None = None, **options: Any) -> Dataset:
     """Labelled data, with a separate test set if there is one. `options` make a `Layout`."""
     layout = Layout(**options)
     data = read_path(path, layout)
+    review_labels(data.labels, path)
     if test is None:
         return data
     columns = None if data.columns is None else data.columns.tolist()
     n_features = None if data.holds_images else data.inputs.shape[1]
-    alike = replace(layout, groups=None, ignore=(), columns=columns, n_features=n_features)
-    return join(data, read_path(Path(test).expanduser(), alike))
+    optional = [layout.groups, *layout.ignore]
+    alike = replace(layout, columns=columns, n_features=n_features, optional=optional)
+    held_out = read_path(Path(test).expanduser(), alike)
+    review_test_set(data, held_out, Path(test))
+    return join(data, held_out)

@@ -1,15 +1,16 @@
 """Folders with one subfolder of images per class."""
 
 import os
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 from acdl.datasets.dataset import Dataset
+from acdl.datasets.review import listed, warn
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 IMAGE_SUFFIXES |= {".pgm", ".ppm", ".pbm"}
+_PARTS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -39,10 +40,15 @@ def read_images(folder: Path, needs_labels: bool = True) -> Dataset:
     if len(set(labels[~loose])) < 2:
         raise ValueError(f"{folder} needs one subfolder of images per class, and at least two.")
     _warn_skipped(list(map(Path, paths[loose])), folder, "in no class's subfolder")
+    subfolders = {path.name for path in folder.glob("[!.]*") if path.is_dir()} - {"__MACOSX"}
+    if empty := sorted(subfolders - set(labels)):
+        warn(f"Left out the subfolder(s) {listed(empty)}, with no images.")
+    if {name.casefold() for name in labels[~loose]} <= _PARTS:
+        warn(f"{listed(sorted(subfolders))} count as the classes. Did you mean one of them?")
     return Dataset(paths[~loose], labels[~loose])
 
 
 def _warn_skipped(files: list[Path], folder: Path, why: str) -> None:
     if files:
         examples = ", ".join(str(file.relative_to(folder)) for file in sorted(files)[:3])
-        warnings.warn(f"Left out {len(files)} file(s) that are {why}: {examples}", stacklevel=2)
+        warn(f"Left out {len(files)} file(s) that are {why}: {examples}")

@@ -1,10 +1,11 @@
 """What a user says about how a file is laid out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     label: str | None = None  # a column, or a variable of an array file
     groups: str | None = None
@@ -18,3 +19,21 @@ class Layout:
     columns: Sequence[str] | None = None
     n_features: int | None = None
     needs_labels: bool = True
+    optional: Sequence[str | None] = ()  # names above that such data may lack
+
+    def __post_init__(self) -> None:
+        # YAML gives a number for `label: 5`, and one name for `ignore: id`.
+        for key in ("label", "groups", "variable"):
+            setattr(self, key, None if (name := getattr(self, key)) is None else str(name))
+        names = self.ignore if isinstance(self.ignore, list | tuple) else [self.ignore]
+        self.ignore = [str(name) for name in names if name is not None]
+        if self.groups is not None and self.groups == self.label:
+            raise ValueError(f"{self.label!r} cannot name both the classes and the groups.")
+
+    def among(self, is_present: Callable[[str], bool]) -> "Layout":
+        """The layout without the optional names that a file lacks."""
+        absent = {name for name in self.optional if name is not None and not is_present(name)}
+        kept: dict[str, Any] = {
+            key: None for key in ("label", "groups", "variable") if getattr(self, key) in absent
+        }
+        return replace(self, **kept, ignore=[name for name in self.ignore if name not in absent])

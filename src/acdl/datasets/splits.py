@@ -46,7 +46,11 @@ def make_partitions(
         else:
             is_test = _draw_test(data, labels, pool, train, np.random.RandomState(seed + split))
         if is_test.all() or not is_test.any():
-            raise ValueError(f"split.train={train} leaves no rows for training or none to test.")
+            parts = "classes" if data.groups is None else "groups"
+            raise ValueError(
+                f"The {parts} cannot be divided: split.train={train} leaves no rows for training "
+                "or none to test."
+            )
         return pool[~is_test][:first], pool[is_test]
 
     if sample is None and data.is_test is None:

@@ -1,5 +1,6 @@
 """CSV, TSV and Parquet. DuckDB finds the dialect, and every cell is read as text."""
 
+import re
 import shutil
 import tempfile
 import unicodedata
@@ -15,9 +16,12 @@ from acdl._types import Array
 from acdl.datasets.cells import Column, to_numbers
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.layout import Layout
+from acdl.datasets.review import listed, warn
 
 MAX_COLUMNS = 10_000
 _MAX_TITLE_ROWS = 20
+_FEW_ROWS = 10
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 _BYTES_PER_BYTE = 15  # a cell of two bytes becomes a 16-byte string and then a float
 _WAY_ROUND = "Use a sample of its rows, or save the numbers as float32 in an NPZ file."
 
@@ -40,10 +44,6 @@ def _plain(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12])) + (", …" if len(names) > 12 else "")
-
-
 class _Table:
     """The cells below the header, without blank rows."""
 
@@ -53,7 +53,7 @@ class _Table:
         self._database, self._path, self._layout = database, path, layout
         self._decimal_comma_expected = False
         header: Sequence[str | None]
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if is_parquet := path.suffix.lower() in (".parquet", ".pq"):
             header, n_above = self._load_parquet(scratch / "table.parquet"), 0
         else:
             header, n_above = self._load_text(scratch / "table.csv")
@@ -61,12 +61,14 @@ class _Table:
         self._header = [(name or "").strip() for name in header]
         padded = [name.startswith(" ") for name in header[1:] if name]
         self._space_follows_separator = bool(padded) and all(padded)
-        filled = f"trim(concat({', '.join(self._fields)})) <> ''"
+        filled = "true" if is_parquet else f"trim(concat({', '.join(self._fields)})) <> ''"
         kept = database.sql(f"SELECT {filled} AS kept FROM cells").fetchnumpy()["kept"]
         self._rows = n_above + np.flatnonzero(kept[n_above:])
         self._row_numbers = self._rows - n_above + 1
         if len(self._rows) == 0:
             raise ValueError(f"{path} has no rows below its header.")
+        if not layout.needs_labels and (n_empty := self._row_numbers[-1] - len(self._rows)):
+            warn(f"{path} has {n_empty} row(s) of empty cells, which get no prediction.")
 
     def _load_parquet(self, link: Path) -> list[str]:
         # DuckDB would read * or [ in a name as a pattern.
@@ -122,16 +124,15 @@ class _Table:
             )
 
     def dataset(self) -> Dataset:
-        layout = self._layout
         self._places: dict[str, list[int]] = {}
         for index, name in enumerate(self._header):
             self._places.setdefault(_plain(name), []).append(index)
+        layout = self._layout.among(lambda name: _plain(name) in self._places)
         if layout.label is None and layout.needs_labels:
             raise ValueError(
-                f"Name the classes' column with --label. {self._path} has {_listed(self._header)}."
+                f"Name the classes' column with --label. {self._path} has {listed(self._header)}."
             )
-        has_labels = layout.needs_labels or _plain(layout.label or "\0") in self._places
-        label = self._find(layout.label) if layout.label and has_labels else None
+        label = self._find(layout.label) if layout.label else None
         groups = self._find(layout.groups) if layout.groups else None
         if layout.columns is None:
             features = self._features({label, groups, *map(self._find, layout.ignore)})
@@ -139,8 +140,13 @@ class _Table:
             features = [self._find(name) for name in layout.columns]
         shape = len(self._rows), len(features)
         columns = map(self._column, features)
+        numbers = to_numbers(columns, shape, layout.decimal, self._decimal_comma_expected)
+        if layout.columns is None and len(numbers) > _FEW_ROWS:
+            for place in np.flatnonzero((np.diff(np.sort(numbers, 0), axis=0) == 1).all(axis=0)):
+                name = self._header[features[place]]
+                warn(f"Column {name!r} numbers the rows. If it is an id, use --ignore.")
         return Dataset(
-            to_numbers(columns, shape, layout.decimal, self._decimal_comma_expected),
+            numbers,
             np.empty(0, str) if label is None else self._column(label).names(layout.needs_labels),
             groups=None if groups is None else self._column(groups).names(True),
             columns=np.array(layout.columns or [self._header[index] for index in features]),
@@ -154,6 +160,9 @@ class _Table:
                     f"{self._path}: column {index + 1} has no name. Give it one, or leave it out "
                     f"with --ignore '#{index + 1}'."
                 )
+            features.remove(index)
+        for index in [index for index in features if _PANDAS_INDEX.fullmatch(self._header[index])]:
+            warn(f"Left out {self._header[index]!r}, which is the index of a pandas table.")
             features.remove(index)
         if not features:
             raise ValueError(f"{self._path} has no columns of features.")
@@ -173,7 +182,7 @@ class _Table:
         if name[:1] == "#" and name[1:].isdecimal() and 0 < int(name[1:]) <= len(self._header):
             return int(name[1:]) - 1
         raise ValueError(
-            f"{self._path} has no column {name!r}. Its header was read as {_listed(self._header)}. "
+            f"{self._path} has no column {name!r}. Its header was read as {listed(self._header)}. "
             "If that is wrong, check that every row has equally many cells."
         )
 

@@ -9,7 +9,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
+from acdl._checks import check_name
 from acdl._types import Settings
+from acdl.experiment.dataset_config import check_dataset
 from acdl.experiment.project import config_folder
 
 GROUPS = ("dataset", "features", "method")
@@ -24,11 +26,6 @@ def options(group: str, *further: Path) -> list[str]:
         file for folder in (config_folder(), *further) for file in (folder / group).glob("*.yaml")
     )
     return sorted({file.stem for file in files} - {"base"})
-
-
-def check_name(kind: str, name: str, valid: Sequence[str]) -> None:
-    if name not in valid:
-        raise ValueError(f"There is no {kind} {name!r}. Choose from: {', '.join(valid)}.")
 
 
 def parse(overrides: Sequence[str]) -> list[Override]:
@@ -61,6 +58,7 @@ def resolve(config: DictConfig, choices: Settings, overrides: Sequence[str]) -> 
     found = plain(config)
     given = [override.key_or_group for override in parse(overrides)]
     dataset, method = found["dataset"], found["method"]
+    check_dataset(choices["dataset"], dataset)
     for group, family in (("features", choices["features"]), ("method", method["about"]["family"])):
         for key, value in _leaves(dataset["settings"].get(family, {})):
             if not any(f"{group}.{key}.".startswith(f"{path}.") for path in given if "." in path):

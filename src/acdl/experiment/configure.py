@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from acdl._checks import check_name
 from acdl._files import write_json
 from acdl._types import Settings
 from acdl.experiment import config, plan
@@ -12,12 +13,12 @@ _TOY_METHODS = ("lcksvd2", "acdl_no_s2o", "acdl_no_nn", "acdl")
 def configure(suite_name: str, target: Path) -> None:
     suite = config.load_suite(suite_name)
     for name in suite["compared"]:
-        config.check_name("data set under `datasets` named", name, suite["datasets"])
-    config.check_name("leading method", "acdl", suite["leading"])
+        check_name("data set under `datasets` named", name, suite["datasets"])
+    check_name("leading method", "acdl", suite["leading"])
     known: dict[str, Settings] = {}
 
     def experiment_on(dataset: str, methods: list[str], with_controls: bool) -> Settings:
-        config.check_name("dataset", dataset, config.options("dataset"))
+        check_name("dataset", dataset, config.options("dataset"))
         experiment = config.compose([f"dataset={dataset}"])
         names = methods + experiment["dataset"]["controls"] * with_controls
         known.update({n: config.load_option("method", n) for n in names if n not in known})

@@ -19,6 +19,7 @@ from acdl.storage import save
 
 def extract(data: Dataset, plan: Settings, target: Path) -> None:
     partitions = make_partitions(data, plan["seed"], **plan["split"])
+    n_standardised = 0
     with atomic(target) as folder:
         folder.mkdir()
         for number, partition in enumerate(progress(partitions, "splits", True)):
@@ -29,16 +30,20 @@ def extract(data: Dataset, plan: Settings, target: Path) -> None:
             if extractor is not None:
                 test = extractor.transform(test)
                 save(extractor, folder / f"extractor-{number:03}.acdl")
+                if getattr(extractor[0], "is_applied_", False):
+                    n_standardised += len(partition.samples)
             groups = None if data.groups is None else data.groups[partition.train]
             Part(train, labels, groups).save(folder / f"train-{number:03}.npz", partition.samples)
             Part(test, data.labels[partition.test]).save(folder / f"test-{number:03}.npz")
         about = {
             "data_hash": data.content_hash(),
             "n_splits": sum(len(partition.samples) for partition in partitions),
+            "same_rows": data.is_test is not None and plan["split"]["sample"] is None,
             "n_train": len(partition.samples[0]),
             "n_test": len(test),
             "n_features": train.shape[1],
             "image_shape": _image_shape(data, extractor),
+            "n_standardised": n_standardised,
             "saw_labels": extractor is not None and uses_labels(extractor),
         }
         write_json(folder / "about.json", about)

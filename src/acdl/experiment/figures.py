@@ -22,6 +22,7 @@ _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c564b", "#
 _MARKERS = "osv^Dp<>hX"
 _DASHES = ["--", ":", "-."]
 _SHOWN_POINTS = 25  # of accuracy, below the best
+_LEAST_POINTS = 2
 
 
 def save_figure(figure: Figure, *paths: Path) -> None:
@@ -37,7 +38,7 @@ def accuracy_figure(found: dict[str, list[Entry]], plan: Settings) -> Figure:
     figure = Figure(figsize=(8.5, 4.8), layout="constrained")
     axes = figure.subplots()
     colours, markers, dashes = map(itertools.cycle, (_COLOURS, _MARKERS, _DASHES))
-    levels = []
+    levels, tops = [], []
     for name, entries in found.items():
         about = plan["methods"][name]
         own = next((entry for entry in entries if entry.is_headline), None)
@@ -50,6 +51,7 @@ def accuracy_figure(found: dict[str, list[Entry]], plan: Settings) -> Figure:
             continue
         sizes, means, spreads = (np.array(curve(entries)) * [1, 100, 100]).T
         levels += list(means)
+        tops += list(means + spreads)
         is_ours, is_control = name in _OURS, about["role"] == "control"
         colour = _OURS.get(name) or ("0.45" if is_control else next(colours))
         style: Settings = {"color": colour, "zorder": 4 if is_ours else 2}
@@ -70,14 +72,14 @@ def accuracy_figure(found: dict[str, list[Entry]], plan: Settings) -> Figure:
             axes.plot(
                 own.mean("size") or 0, accuracy, "*", ms=15, mec="white", label=chosen, **style
             )
-    _frame(axes, levels)
+    _frame(axes, levels, min(max(levels + tops, default=100), 100))
     axes.set_title(plan["title"])
     if levels:
         figure.legend(loc="outside right center", frameon=False)
     return figure
 
 
-def _frame(axes: Axes, levels: list[float]) -> None:
+def _frame(axes: Axes, levels: list[float], top: float) -> None:
     axes.set(xscale="log", xlabel="Dictionary size (atoms)", ylabel="Test accuracy (%)")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
@@ -90,8 +92,10 @@ def _frame(axes: Axes, levels: list[float]) -> None:
     best = max(levels)
     floor = max(min(levels), best - max(4 * (best - float(np.median(levels))), 2))
     floor = max(floor, min(best - _SHOWN_POINTS, float(np.quantile(levels, 0.25))))
-    margin = 0.06 * (best - floor) + 0.1
-    axes.set_ylim(floor - margin, best + margin)
+    top = min(top, best + max(best - floor, _LEAST_POINTS) / 2)
+    floor = min(floor, best - 2 * (top - best), top - _LEAST_POINTS)
+    margin = 0.06 * (top - floor)
+    axes.set_ylim(floor - margin, top + margin)
     if hidden := sum(level < floor - margin for level in levels):
         text = f"{hidden} lower point(s) are off the scale; see the table"
         axes.text(0.99, 0.01, text, transform=axes.transAxes, ha="right", va="bottom", size=7)

@@ -38,6 +38,9 @@ def write_report(plan: Settings, folders: Folders, every_confusion: bool = False
         if about["image_shape"] and name in ("acdl", "acdl_plus"):
             pictures.append(f"atoms_{name}.png")
             _draw_atoms(folders.models / name, about, method["title"], target / pictures[-1])
+    for stale in [*target.glob("confusion_*.png"), *target.glob("atoms_*.png")]:
+        if stale.name not in pictures:
+            stale.unlink()
     write_text(target / "README.md", _page(plan, about, found, pictures))
 
 
@@ -80,13 +83,19 @@ def _draw_atoms(models: Path, about: Settings, title: str, target: Path) -> None
 
 def _page(plan: Settings, about: Settings, found: list[Entry], pictures: list[str]) -> str:
     n_splits = about["n_splits"]
+    repeats = f"{n_splits} seeds on one split" if about["same_rows"] else f"{n_splits} splits"
     protocol = (
         f"{about['n_train']:,} training and {about['n_test']:,} test samples of "
         f"{about['n_features']:,} features. "
-        + ("One split." if n_splits == 1 else f"Mean ± standard deviation over {n_splits} splits.")
+        + ("One split." if n_splits == 1 else f"Mean ± standard deviation over {repeats}.")
         + " Settings were chosen on validation data. An SVM's atoms are its support vectors."
     )
     remarks = [protocol, *plan["notes"], *[_OPTIMISTIC] * about["saw_labels"]]
+    if about["n_standardised"]:
+        remarks.append(
+            f"On {about['n_standardised']} of {n_splits} splits the columns were standardised for "
+            "all methods, since that raised the nearest neighbour's validation accuracy."
+        )
     remarks += [f"Data: {plan['credit']}"] if plan["credit"] else []
     ranges = tables.ranges(found, plan)
     parts = [

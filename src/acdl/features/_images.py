@@ -21,7 +21,7 @@ def open_image(source: Source, mode: str, max_side: int | None = None) -> Image.
     if not isinstance(source, str | os.PathLike):
         return _convert(_from_pixels(np.asarray(source)), mode, max_side)
     try:
-        with Image.open(source) as image:
+        with Image.open(Path(source)) as image:
             if max_side:
                 image.draft(None, (2 * max_side, 2 * max_side))
             return _convert(ImageOps.exif_transpose(image), mode, max_side)

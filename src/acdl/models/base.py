@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from acdl._checks import check_switches
 from acdl._linalg import unit_rows
 from acdl._parallel import slices
 from acdl._types import FLOATS, Array
@@ -46,6 +47,7 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.classes_[best]
 
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        check_switches(self)
         rows, targets = validate_data(self, X, y, dtype="numeric")
         check_classification_targets(targets)
         classes, labels = np.unique(targets, return_inverse=True)

@@ -1,0 +1,54 @@
+"""Putting a table's columns in common units, where that helps."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from acdl._folds import validation_folds
+from acdl._types import FLOATS, Array
+
+_FOLDS = 5
+_HELD_OUT = 1000
+
+
+class StandardColumns(TransformerMixin, BaseEstimator):
+    """Give each column a mean of 0 and a variance of 1, or leave all as they are.
+
+    Most dictionary methods are at the mercy of the columns' units. Standardising cures that for
+    measurements, but harms pixels and word counts. So, given labels, it is done only if it raises
+    the nearest neighbour's accuracy on validation data.
+    """
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        rows = validate_data(self, X, dtype=FLOATS)
+        scaler = StandardScaler().fit(rows)
+        self.is_applied_ = y is None or self._helps(rows, scaler.transform(rows), y)
+        self.mean_, self.units_ = scaler.mean_, scaler.scale_
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=FLOATS, reset=False)
+        return ((rows - self.mean_) / self.units_).astype(rows.dtype) if self.is_applied_ else rows
+
+    def _helps(self, raw: Array, standard: Array, y: ArrayLike) -> bool:
+        labels = np.unique(y, return_inverse=True)[1]
+        folds = validation_folds(labels, _FOLDS, _HELD_OUT, check_random_state(self.random_state))
+
+        def n_correct(rows: Array) -> int:
+            nearest = KNeighborsClassifier(1)
+            return sum(
+                int((nearest.fit(rows[fit], labels[fit]).predict(rows[held]) == labels[held]).sum())
+                for fit, held in folds
+            )
+
+        return n_correct(standard) > n_correct(raw)

@@ -1,0 +1,75 @@
+"""Data that can be read, but are probably not what their owner takes them for."""
+
+import duckdb
+import pytest
+from helpers import write_images
+
+from acdl.datasets.files import read_files, read_path
+from acdl.datasets.layout import Layout
+
+TRAIN = "x,who,kind\n1,p,a\n2,q,b\n4,r,a\n"
+
+
+def read(folder, train, test=None, **options):
+    (folder / "train.csv").write_text(train)
+    (folder / "test.csv").write_text(test or "")
+    return read_files(folder / "train.csv", test and folder / "test.csv", label="kind", **options)
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        ("x,who,kind\n7,q,a\n8,s,b\n", "groups 'q' of .*test.csv are in the training set"),
+        ("x,kind\n4,a\n2,b\n1,a\n", "holds the training samples"),
+        ("x,kind\n7,A\n8,B\n", r"\('A', 'B'\) are not those of the training set"),
+    ],
+)
+def test_a_test_set_that_measures_nothing_is_refused(test, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, TRAIN, test, groups="who")
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "message"),
+    [
+        (TRAIN, "x,kind\n7,a\n8,c\n", "no class 'c'"),
+        (TRAIN, "x,kind\n1,a\n8,b\n", "1 of the 2 samples"),
+        (TRAIN + "5,s,nan\n", None, "'nan' in .* counts as a class"),
+        (TRAIN + "5,s,0\n7,t,0.0\n", None, "'0', '0.0' in .* different classes"),
+        (TRAIN + "".join(f"{i},s,a\n" for i in (3, *range(5, 20))), None, "'x' numbers the rows"),
+        ("x,who,kind\n" + "".join(f"{i}.5e1,s,{i}\n" for i in range(30)), None, "labels ids"),
+    ],
+)
+def test_doubtful_data_are_read_whole_with_a_warning(train, test, message, tmp_path):
+    with pytest.warns(UserWarning, match=message):
+        data = read(tmp_path, train, test, ignore=["who"])
+    assert len(data.labels) == train.count("\n") - 1 + (2 if test else 0)
+
+
+def test_an_empty_row_that_gets_no_prediction_is_mentioned(tmp_path):
+    (tmp_path / "new.csv").write_text("x,y\n1,2\n,\n3,4\n")
+    with pytest.warns(UserWarning, match="1 row.* no prediction"):
+        read_path(tmp_path / "new.csv", Layout(needs_labels=False))
+
+
+def test_parquet_loses_its_pandas_index_and_keeps_its_empty_rows(tmp_path):
+    def written(rows):
+        query = f"FROM (VALUES {rows}) t(x, kind, __index_level_0__)"
+        duckdb.sql(query).write_parquet(str(tmp_path / "data.parquet"))
+        return tmp_path / "data.parquet"
+
+    with pytest.warns(UserWarning, match="index of a pandas table"):
+        data = read_files(written("(1, 'a', 7), (2, 'b', 3)"), label="kind")
+    assert data.columns.tolist() == ["x"]
+    with pytest.raises(ValueError, match=r"row 2 .*missing"), pytest.warns(UserWarning):
+        read_files(written("(1, 'a', 7), (NULL, NULL, NULL)"), label="kind")
+
+
+def test_subfolders_that_are_no_classes_are_mentioned(tmp_path):
+    write_images(tmp_path / "train", count=1)
+    write_images(tmp_path / "test", count=1)
+    with pytest.warns(UserWarning, match="'test', 'train' count as the classes"):
+        read_files(tmp_path)
+    (tmp_path / "train/unfilled").mkdir()
+    with pytest.warns(UserWarning, match="'unfilled', with no images"):
+        read_files(tmp_path / "train")
