@@ -50,8 +50,9 @@ def _read(arguments: Namespace, first_step: Any, notes: Settings) -> Dataset:
     names = getattr(first_step, "feature_names_in_", None)
     options = layout_options(arguments)
     remembered = {key: notes.get(key) for key in ("label", "variable") if options[key] is None}
+    options |= remembered
     layout = Layout(
-        **options | remembered,
+        **options,
         optional=list(remembered.values()),
         columns=notes.get("columns") or (None if names is None else names.tolist()),
         n_features=getattr(first_step, "n_features_in_", None),

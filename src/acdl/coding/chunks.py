@@ -45,7 +45,8 @@ def encode_rows(
     # Near the origin, shifting the products loses no digits, and spares a pass over the rows.
     shift = None
     if centre is not None and np.square(centre).sum() <= 4 * squared_norms(atoms).mean():
-        centre, shift = None, np.einsum("ij,j", atoms, centre)
+        shift = np.einsum("ij,j", atoms, centre)
+        centre = None
 
     def encode(chunk: slice) -> None:
         block = rows[chunk].astype(atoms.dtype, copy=False)

@@ -59,7 +59,7 @@ def _total(work: Callable[[slice], Array], chunks: list[slice]) -> Array:
     """The sum over chunks. They are dealt into a fixed number of hands, which bounds the memory
     and keeps the rounding independent of the number of cores."""
     hands = [chunks[first::_HANDS] for first in range(min(_HANDS, len(chunks)))]
-    return np.sum(thread_map(lambda hand: sum(map(work, hand)), hands), axis=0)
+    return np.sum(thread_map(lambda hand: np.asarray(sum(map(work, hand))), hands), axis=0)
 
 
 @kernel
