@@ -4,22 +4,14 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from common import publish
+from common import publish, tuned
 from development_data import development_sets, split
 
 from acdl import ACDLPlusClassifier
-from acdl.experiment import config
 from acdl.experiment.splits import Part
-from acdl.experiment.tuning import candidates, choose, fit
 from acdl.models.controls.prototypes import KMeansPrototypes
 
 SEEDS = (10, 11, 12)  # not those on which the defaults were chosen
-
-
-def tuned(name: str, part: Part, seed: int) -> tuple[object, float]:
-    method = config.load_option("method", name)
-    point, validation = choose(method, candidates(method), part, seed)
-    return fit(method | point, part, seed), validation
 
 
 def measure(rows: np.ndarray, labels: np.ndarray, n_train: int, seed: int) -> list[float]:

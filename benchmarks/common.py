@@ -16,6 +16,7 @@ from acdl.experiment import config
 from acdl.experiment.formats import as_markdown, as_text
 from acdl.experiment.splits import Part, held_out_parts, training_parts
 from acdl.experiment.study import Study
+from acdl.experiment.tuning import candidates, choose, fit
 
 _PAGES = Path(__file__).resolve().parents[1] / "reports/benchmarks"
 
@@ -39,6 +40,13 @@ def study_of(dataset: str, methods: list[str], *overrides: str) -> Study:
 def first_split(dataset: str) -> tuple[Part, Part]:
     folder = study_of(dataset, []).folders.features
     return next(training_parts(folder)), next(held_out_parts(folder))
+
+
+def tuned(name: str, part: Part, seed: int) -> tuple[object, float]:
+    """The method fitted at its grid's best point, and its validation accuracy."""
+    method = config.load_option("method", name)
+    point, validation = choose(method, candidates(method), part, seed)
+    return fit(method | point, part, seed), validation
 
 
 def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:

@@ -1,34 +1,60 @@
-"""What the spatial pyramid and LeNet cost."""
+"""What the spatial pyramid and LeNet cost, and how well plain classifiers do on them."""
 
 import resource
 import time
 
 import numpy as np
-from common import load, machine, publish
+from common import load, machine, publish, tuned
 
-from acdl.features import LeNet, SpatialPyramid
+from acdl.datasets.splits import make_partitions
+from acdl.experiment import config
+from acdl.experiment.building import build_extractor
+from acdl.experiment.evaluation import score
+from acdl.experiment.splits import Part
+from acdl.features import LeNet
 
 
-def main() -> None:
-    images = np.random.default_rng(0).permutation(load("caltech101").inputs)
-    pyramid = SpatialPyramid(random_state=0, verbose=True).fit(images[:3060])
+def pyramid_rows(dataset: str, control: str) -> list[list[str]]:
+    experiment, data = config.compose([f"dataset={dataset}"]), load(dataset)
+    split = make_partitions(data, 0, **experiment["dataset"]["split"])[0]
+    pyramid = build_extractor(experiment["features"], 0)
+    train = Part(pyramid.fit_transform(data.inputs[split.train]), data.labels[split.train])
     start = time.process_time()
-    pyramid.transform(images)
-    per_image = 1000 * (time.process_time() - start) / len(images)
+    test = Part(pyramid.transform(data.inputs[split.test]), data.labels[split.test])
+    per_image = 1000 * (time.process_time() - start) / len(split.test)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    accuracy = score(tuned(control, train, 0)[0], test)[0]["class_accuracy"]
+    return [
+        [dataset, "Transforming an image", f"{per_image:.0f} CPU ms"],
+        [dataset, "Peak resident memory so far", f"{peak:.1f} GB"],
+        [dataset, f"Mean per-class accuracy of {control}", f"{accuracy:.1%}"],
+    ]
 
+
+def lenet_rows() -> list[list[str]]:
     digits, start = load("mnist"), time.perf_counter()
     train, test = ~digits.is_test, digits.is_test
     network = LeNet(random_state=0, verbose=True).fit(digits.inputs[train], digits.labels[train])
     seconds = time.perf_counter() - start
     accuracy = np.mean(network.predict(digits.inputs[test]) == digits.labels[test])
-    table = [
-        ["Work", "Measured"],
-        ["Spatial pyramid with PCA, Caltech101", f"{per_image:.0f} CPU ms per image"],
-        ["Fitting it on 3,060 images and transforming all", f"{peak:.1f} GB peak resident memory"],
-        ["LeNet on 60,000 MNIST images", f"{seconds:.0f} s, {accuracy:.2%} test accuracy"],
+    return [
+        ["mnist", "Training LeNet on 60,000 images", f"{seconds:.0f} s"],
+        ["mnist", "LeNet's accuracy", f"{accuracy:.2%}"],
     ]
-    publish("extractors", "Cost of the extractors", "extractors.py", machine(), table)
+
+
+def main() -> None:
+    table = [
+        ["Data", "Measure", "Value"],
+        *pyramid_rows("scene15_histograms", "intersection_svm"),
+        *pyramid_rows("caltech101_30_per_class", "lda"),
+        *lenet_rows(),
+    ]
+    method = (
+        "The first split of each config: Lazebnik's histograms on Scene15, and the default pyramid "
+        f"with its PCA on Caltech101. Classifiers are tuned on validation data. {machine()}"
+    )
+    publish("extractors", "The extractors", "extractors.py", method, table)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,8 @@ datasets:
   - mnist
   - bmw
   - scene15
-  - scene15_histograms
   - scene15_dinov2
   - caltech101
-  - caltech101_30_per_class
   - caltech101_dinov2
 leading: [acdl, acdl_plus]
 
