@@ -162,3 +162,12 @@ def test_columns_are_left_alone_where_standardising_would_amplify_noise():
     rng, labels = np.random.default_rng(0), np.arange(200) % 2
     rows = np.column_stack([labels + rng.normal(0, 0.2, 200), rng.normal(0, 1e-3, (200, 50))])
     assert np.array_equal(StandardColumns(0).fit_transform(rows, labels), rows)
+
+
+def test_standardised_columns_keep_opposite_classes_apart_for_residual_rules():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    rows = (rng.normal(0, 0.2, (400, 4)) + np.outer(labels, [1, -1, 1, -1])) * [1, 10, 100, 1000]
+    standard = StandardColumns().fit_transform(rows)
+    assert_allclose([standard.mean(axis=0), standard.std(axis=0)], [[2] * 4, [1] * 4])
+    model = acdl.SRCClassifier().fit(standard[:200], labels[:200])
+    assert model.score(standard[200:], labels[200:]) > 0.95

@@ -15,10 +15,12 @@ from acdl._types import FLOATS, Array
 
 _FOLDS = 5
 _HELD_OUT = 1000
+# A residual is blind to sign, so about a mean of 0 SRC, FDDL and DL-COPAR confuse opposite classes.
+_MEAN = 2.0
 
 
 class StandardColumns(TransformerMixin, BaseEstimator):
-    """Give each column a mean of 0 and a variance of 1, or leave all as they are.
+    """Give each column a mean of 2 and a variance of 1, or leave all as they are.
 
     Most dictionary methods are at the mercy of the columns' units. Standardising cures that for
     measurements, but harms pixels and word counts. So, given labels, it is done only if it raises
@@ -38,7 +40,9 @@ class StandardColumns(TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=FLOATS, reset=False)
-        return ((rows - self.mean_) / self.units_).astype(rows.dtype) if self.is_applied_ else rows
+        if not self.is_applied_:
+            return rows
+        return ((rows - self.mean_) / self.units_ + _MEAN).astype(rows.dtype)
 
     def _helps(self, raw: Array, standard: Array, y: ArrayLike) -> bool:
         labels = np.unique(y, return_inverse=True)[1]
