@@ -24,7 +24,8 @@ Result = TypeVar("Result")
 _CHUNK_VALUES = 2**19
 _MIN_CHUNK_ROWS = 64
 _BRIEF = 10**9
-_pool_in_use = threading.Lock()
+_blas_is_held = threading.Lock()
+_holder = threading.local()
 
 
 @functools.cache
@@ -33,8 +34,8 @@ def _blas() -> ThreadpoolController:
 
 
 def n_workers() -> int:
-    if _pool_in_use.locked():
-        return 1
+    if _blas_is_held.locked():
+        return getattr(_holder, "workers", 1)
     # Apple's Accelerate does not report its threads.
     return min((lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1)
 
@@ -61,16 +62,23 @@ def thread_map(
 def serial_blas(n_products: int = 0) -> Iterator[None]:
     """Hold BLAS to one thread, unless the scalar products to come are many.
 
-    After a product its idle threads spin for a while, and would slow a pool that starts then.
+    Its threads wait by spinning. That slows a pool that starts after a product, and makes small
+    products many times slower when another program uses a core. The caller's pool keeps all cores.
     """
-    if n_products > _BRIEF or not _pool_in_use.acquire(blocking=False):
+    if n_products > _BRIEF:
         yield
         return
+    workers = n_workers()
+    if not _blas_is_held.acquire(blocking=False):
+        yield
+        return
+    _holder.workers = workers
     try:
         with _blas().limit(limits=1):
             yield
     finally:
-        _pool_in_use.release()
+        _holder.workers = 1
+        _blas_is_held.release()
 
 
 def slices(n_rows: int, step: int) -> list[slice]:

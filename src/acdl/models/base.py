@@ -12,10 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._checks import check_switches
 from acdl._linalg import unit_rows
-from acdl._parallel import slices
+from acdl._parallel import serial_blas, slices
 from acdl._types import FLOATS, Array
 
 _SCORED_ROWS = 16384
+_MANY_ATOMS = 1000
 
 
 class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -33,7 +34,8 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from samples X (n_samples, n_features) and their labels y (n_samples,)."""
         rows, labels = self._training_data(X, y)
-        self._fit(self._as_floats(rows), labels)
+        with serial_blas(rows.size * _MANY_ATOMS):
+            self._fit(self._as_floats(rows), labels)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from acdl._checks import check_choice, check_counts, check_optional_counts, check_positive
 from acdl._kmeans import spread_seeds
 from acdl._linalg import one_hot, solve_ridge
-from acdl._parallel import row_chunks, slices, thread_map
+from acdl._parallel import row_chunks, serial_blas, slices, thread_map
 from acdl._progress import progress
 from acdl._types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode
@@ -89,17 +89,21 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
 
     def _online_pass(self, rows: Array, rng: np.random.RandomState) -> None:
         batches = _scattered(len(rows), self.batch_size, rng)
-        for batch in progress(batches, "LCC batches", self.verbose):
-            second, cross, _ = self._moments(rows[batch], self.components_)
-            self.n_samples_seen_ += len(batch)
-            memory = (1 - len(batch) / self.n_samples_seen_) ** _FORGETTING
-            self.code_moments_ = memory * self.code_moments_ + second
-            self.data_moments_ = memory * self.data_moments_ + cross
-            # Without a pull toward where it is, a barely used atom would leap to fit one residual.
-            damped = self.code_moments_ + _DAMPING * np.eye(self.n_components_)
-            anchored = self.data_moments_ + _DAMPING * self.components_
-            sweep(self.components_, damped, anchored, project=False)
+        with serial_blas(self.batch_size * self.components_.size):
+            for batch in progress(batches, "LCC batches", self.verbose):
+                self._online_step(rows[batch])
         self.n_iter_ += 1
+
+    def _online_step(self, rows: Array) -> None:
+        second, cross, _ = self._moments(rows, self.components_)
+        self.n_samples_seen_ += len(rows)
+        memory = (1 - len(rows) / self.n_samples_seen_) ** _FORGETTING
+        self.code_moments_ = memory * self.code_moments_ + second
+        self.data_moments_ = memory * self.data_moments_ + cross
+        # Without a pull toward where it is, a barely used atom would leap to fit one residual.
+        damped = self.code_moments_ + _DAMPING * np.eye(self.n_components_)
+        anchored = self.data_moments_ + _DAMPING * self.components_
+        sweep(self.components_, damped, anchored, project=False)
 
     def _batch_passes(self, rows: Array) -> None:
         second, cross, cost = self._total_moments(rows, self.components_)
