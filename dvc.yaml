@@ -6,6 +6,7 @@ vars:
   - root: .
     stage: python -m acdl.experiment.stages pipeline
     settings: data/settings/pipeline
+    results: data/results/pipeline # apart, or `track` would pull in the other suite
 
 stages:
   configure:
@@ -83,7 +84,7 @@ stages:
         - data/models/${item}
       outs:
         # Kept, so that only the models that changed are tested again.
-        - data/results/${item}: {persist: true}
+        - ${results}/${item}: {persist: true}
 
   report:
     foreach: ${datasets}
@@ -92,7 +93,7 @@ stages:
       cmd: ${stage} report ${item}
       deps:
         - ${settings}/${item}/report.json
-        - data/results/${item}
+        - ${results}/${item}
       outs:
         - reports/${item}/README.md: {cache: false}
         - reports/${item}/results.csv: {cache: false}
@@ -107,7 +108,7 @@ stages:
     always_changed: true
     deps:
       - ${settings}/track.json
-      - data/results
+      - ${results}
 
   toy:
     cmd: ${stage} toy

@@ -5,6 +5,7 @@ vars:
   - root: ..
     stage: python -m acdl.experiment.stages paper
     settings: data/settings/paper
+    results: data/results/paper
 
 stages:
   configure:
@@ -82,7 +83,7 @@ stages:
         - data/models/${item}
       outs:
         # Kept, so that only the models that changed are tested again.
-        - data/results/${item}: {persist: true}
+        - ${results}/${item}: {persist: true}
 
   report:
     foreach: ${datasets}
@@ -91,7 +92,7 @@ stages:
       cmd: ${stage} report ${item}
       deps:
         - ${settings}/${item}/report.json
-        - data/results/${item}
+        - ${results}/${item}
       outs:
         - reports/${item}/README.md: {cache: false}
         - reports/${item}/results.csv: {cache: false}
@@ -106,7 +107,7 @@ stages:
     always_changed: true
     deps:
       - ${settings}/track.json
-      - data/results
+      - ${results}
 
   # Section 4.5: ACDL's accuracy and size over γ and ε.
   map:

@@ -38,7 +38,7 @@ def edit(path, old, new):
 
 
 def test_dvc_reruns_only_what_an_edit_reaches(here):
-    for name in ("conf", "src"):
+    for name in ("conf", "paper", "src"):
         shutil.copytree(ROOT / name, name)
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         Path(name).parent.mkdir(exist_ok=True)
@@ -58,6 +58,7 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
         return set(re.findall(r"Running stage '(.*)'", output)) - {"configure", "track"}
 
     after = {"evaluate@mine", "report@mine"}
+    assert "paper/" not in run("dvc", "repro", "--dry", "--allow-missing")
     everything = stages()
     assert {"toy", "fetch@mine", "train@mine-acdl", "controls@mine"} <= everything
     assert stages() == set()

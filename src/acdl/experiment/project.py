@@ -33,8 +33,8 @@ class Folders:
     report: Path
 
     @classmethod
-    def in_pipeline(cls, dataset: str) -> "Folders":
+    def in_pipeline(cls, suite: str, dataset: str) -> "Folders":
         features, models, results = (
-            Path("data", p, dataset) for p in ("features", "models", "results")
+            Path("data", p, dataset) for p in ("features", "models", f"results/{suite}")
         )
         return cls(features, models, results, Path("reports", dataset))

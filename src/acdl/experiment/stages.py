@@ -62,10 +62,12 @@ def report(plan: Settings, folders: Folders) -> None:
     write_report(plan, folders)
 
 
-def track(experiments: list[Settings]) -> None:
+def track(suite: str, experiments: list[Settings]) -> None:
     from acdl.experiment import tracking
 
-    n_runs = sum(tracking.track(one, Folders.in_pipeline(one["name"])) for one in experiments)
+    n_runs = sum(
+        tracking.track(one, Folders.in_pipeline(suite, one["name"])) for one in experiments
+    )
     print(f"Logged {n_runs} new runs to MLflow. `make ui` shows them.")
 
 
@@ -80,11 +82,11 @@ def main(suite: str, stage: str, dataset: str | None = None, *method: str) -> No
 
         draw_toy(read_json(plans / "toy.json"), Path("reports/toy"))
     elif dataset is None:
-        track(read_json(plans / "track.json"))
+        track(suite, read_json(plans / "track.json"))
     else:
         stages: Any = {s.__name__: s for s in (fetch, features, train, controls, evaluate, report)}
         plan = read_json(plans / dataset / f"{'-'.join([stage, *method])}.json")
-        stages[stage](plan, Folders.in_pipeline(dataset), *method)
+        stages[stage](plan, Folders.in_pipeline(suite, dataset), *method)
 
 
 if __name__ == "__main__":
