@@ -1,8 +1,11 @@
-"""ACDL+ with its defaults on eleven problems, beside tuned controls and its targets."""
+"""ACDL+ with its defaults on eleven problems, beside tuned controls and its targets.
+
+Each row replaces its own on the page as it is measured, so the problems can be run one at a time.
+"""
 
 import argparse
 
-from common import machine, publish, study_of
+from common import machine, publish, published_rows, study_of
 
 from acdl.experiment.tables import atoms, percent
 
@@ -49,17 +52,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", nargs="*", help=f"default: {', '.join(TARGETS)}")
     header = ["Data", "ACDL+ %", "Atoms", "Target", "Outcome", "Logistic %", "LDA %"]
-    table = [[*header, "RBF-SVM % (vectors)", "Calibration error %", "Fit s"]]
-    for dataset in parser.parse_args().datasets or TARGETS:
-        table.append(measure(dataset))
-        print(*table[-1], sep="  ", flush=True)
+    header += ["RBF-SVM % (vectors)", "Calibration error %", "Fit s"]
     method = (
         "Overall test accuracy: the mean ± standard deviation of three splits where the split is "
         "random. ACDL+ has its defaults. The controls' settings are chosen on validation data, "
         "within each data set's `tuning` limits; on `mnist_pixels` they take their first setting. "
         f"{machine()}"
     )
-    publish("acdl_plus", "ACDL+ beside the controls", "acdl_plus_table.py", method, table)
+    for dataset in parser.parse_args().datasets or TARGETS:
+        measured = measure(dataset)
+        rows = {row[0]: row for row in [*published_rows("acdl_plus"), measured]}
+        table = [header, *(rows[name] for name in TARGETS if name in rows)]
+        publish("acdl_plus", "ACDL+ beside the controls", "acdl_plus_table.py", method, table)
 
 
 if __name__ == "__main__":

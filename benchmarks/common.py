@@ -69,6 +69,13 @@ def machine() -> str:
     )
 
 
+def published_rows(name: str) -> list[list[str]]:
+    """The body of the one table on a benchmark's page."""
+    page = _PAGES / f"{name}.md"
+    lines = page.read_text(encoding="utf-8").splitlines() if page.exists() else []
+    return [line.replace("\\", "")[2:-2].split(" | ") for line in lines if line[:2] == "| "][1:]
+
+
 def publish(name: str, title: str, command: str, method: str, *tables: list[list[str]]) -> None:
     print(title, *map(as_text, tables), sep="\n\n", end="\n\n", flush=True)
     parts = [f"# {title}", f"`python benchmarks/{command}`", method, *map(as_markdown, tables)]
