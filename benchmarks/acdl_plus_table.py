@@ -32,14 +32,15 @@ def measure(dataset: str) -> list[str]:
     ours, logistic, lda, svm = (
         next(entry for entry in study.run(method) if entry.is_headline) for method in METHODS
     )
-    misses = ["accuracy"] * (100 * ours.mean("accuracy") < least)
-    misses += ["size"] * (ours.mean("size") > most)
+    shortfall = round(least - 100 * ours.mean("accuracy"), 2)
+    misses = [f"{shortfall:.2f} short"] * (shortfall > 0)
+    misses += ["too large"] * (ours.mean("size") > most)
     return [
         dataset,
         percent(ours, "accuracy"),
         atoms(ours),
         f"{least} with {most}",
-        " and ".join(misses) + " missed" if misses else "met",
+        " and ".join(misses) or "met",
         percent(logistic, "accuracy"),
         percent(lda, "accuracy"),
         f"{percent(svm, 'accuracy')} ({atoms(svm)})",
