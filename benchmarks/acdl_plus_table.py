@@ -32,7 +32,7 @@ def measure(dataset: str) -> list[str]:
     ours, logistic, lda, svm = (
         next(entry for entry in study.run(method) if entry.is_headline) for method in METHODS
     )
-    shortfall = round(least - 100 * ours.mean("accuracy"), 2)
+    shortfall = round(least - 100 * ours.mean("accuracy"), 6)
     misses = [f"{shortfall:.2f} short"] * (shortfall > 0)
     misses += ["too large"] * (ours.mean("size") > most)
     return [
