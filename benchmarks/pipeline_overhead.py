@@ -23,7 +23,10 @@ def main() -> None:
         whole = time.perf_counter() - start
         [again] = race(lambda: run("dvc", "repro"), rounds=1)
         # The least that a training stage does: its imports, and loading one compiled kernel.
-        least = "import acdl.experiment.training; acdl.omp_encode([[1.0]], [[1.0]], 1)"
+        least = (
+            "from acdl.experiment import stages; stages.collect_garbage_rarely();"
+            "import acdl.experiment.training; acdl.omp_encode([[1.0]], [[1.0]], 1)"
+        )
         [each] = race(lambda: run(sys.executable, "-c", least))
     overhead = again + n_stages * each
     table = [

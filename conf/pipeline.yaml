@@ -5,6 +5,6 @@ datasets: [digits, mnist5k_lenet, mnist5k_spm, multiview]
 leading: [acdl, acdl_plus]
 
 # These also get the other methods. Sized ones are trained at each size, and at ACDL's.
-compared: [digits, mnist5k_lenet]
+compared: [digits]
 sized: [ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, lcc]
 unsized: [src, acdl_no_s2o, acdl_no_nn]

@@ -3,6 +3,8 @@
 Each stage imports only what it uses, since a pipeline starts dozens of them.
 """
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,12 @@ from acdl._files import read_json
 from acdl._types import Settings
 from acdl.experiment.messages import plain_messages
 from acdl.experiment.project import Folders
+
+
+def collect_garbage_rarely() -> None:
+    """Sweeping the imported libraries' objects, on import and at exit, is a third of a start."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _raw(folders: Folders) -> Path:
@@ -90,5 +98,6 @@ def main(suite: str, stage: str, dataset: str | None = None, *method: str) -> No
 
 
 if __name__ == "__main__":
+    collect_garbage_rarely()
     with plain_messages():
         main(*sys.argv[1:])
