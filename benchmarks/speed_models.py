@@ -20,18 +20,15 @@ def row(work: str, peer: str, ours: float, theirs: float, quality: str) -> Row:
     return cells
 
 
-def ksvd_row(name: str, ours: type, theirs: type, their_size: int, n_nonzero: int) -> Row:
+def ksvd_row(name: str, ours: type, theirs: type, n_nonzero: int, **their_settings: int) -> Row:
     train, test = first_split("ar_faces")
     times, accuracies = [], []
-    ours(500, max_iter=1).fit(train.rows, train.labels)
+    ours(500, max_iter=2).fit(train.rows, train.labels)
+    starting = {"init_method": "trained", "init_iter": 10}
     for seed in range(3):
-        # Both make ten passes to start the atoms, and ten with the labels.
-        starting = {"init_method": "trained", "init_iter": 10}
         pair = [
             ours(500, n_nonzero=n_nonzero, max_iter=10, random_state=seed),
-            theirs(
-                their_size, n_nonzero_coefs=n_nonzero, max_iter=10, random_state=seed, **starting
-            ),
+            theirs(n_nonzero_coefs=n_nonzero, random_state=seed, **starting, **their_settings),
         ]
         times.append(race(*(lambda m=m: m.fit(train.rows, train.labels) for m in pair), rounds=1))
         accuracies.append([100 * model.score(test.rows, test.labels) for model in pair])
@@ -109,14 +106,19 @@ def main() -> None:
     warnings.simplefilter("ignore")
     table = [
         ["Work", "Peer", "Ours s", "Peer s", "Speed-up", "Answers: ours and the peer's"],
-        ksvd_row("D-KSVD", acdl.DKSVDClassifier, DDLClassifier, 500, 30),
-        # Its size is per class, and it allows no more non-zeros than that.
-        ksvd_row("LC-KSVD2", acdl.LCKSVDClassifier, LCDLClassifier, 5, 5),
+        ksvd_row("D-KSVD", acdl.DKSVDClassifier, DDLClassifier, 30, n_components=500, max_iter=10),
+        # Its size is per class.
+        ksvd_row("LC-KSVD2", acdl.LCKSVDClassifier, LCDLClassifier, 5, n_components=5, max_iter=20),
         *acdl_rows(),
         *lcc_rows(),
         prediction_row(),
     ]
-    method = f"Best times after warm-up, on the same data. {machine()}"
+    method = (
+        "Best times after warm-up, on the same data. Both sides learn 500 atoms with their default "
+        "label weights: D-KSVD in 20 passes, and LC-KSVD2 in 10 per class and 20 over all rows. "
+        "dictlearn's LC-KSVD allows no more non-zeros than a class has atoms, so both use 5 there. "
+        f"Their accuracies are means over three seeds. {machine()}"
+    )
     publish("speed_models", "Speed of the models", "speed_models.py", method, table)
 
 

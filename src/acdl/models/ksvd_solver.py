@@ -78,12 +78,25 @@ def _refit(atoms: Array, residual: Array, starts: Array, users: Array, values: A
 
 def _replace_idle_atoms(rows: Array, atoms: Array, codes: Array, residual: Array) -> None:
     """Put the worst-fitted samples in place of rarely used and nearly repeated atoms."""
-    usage = np.count_nonzero(codes, axis=0)
-    # Where atoms are nearly as many as samples, most have few users.
-    rare = usage < min(_FEWEST_USERS, usage.mean() / 2)
-    repeated = np.triu(np.abs(gram_matrix(atoms, atoms.dtype)) > _MOST_CORRELATION, 1).any(axis=0)
+    idle = _idle_atoms(codes, gram_matrix(atoms, atoms.dtype))
+    if len(idle) == 0:
+        return
     errors = squared_norms(residual)
     worst = np.argsort(-errors, kind="stable")
-    worst = worst[errors[worst] > 1e-8 * squared_norms(rows)[worst]]
-    idle = np.flatnonzero(rare | repeated)[: len(worst)]
-    atoms[idle] = unit_rows(rows[worst[: len(idle)]])
+    worst = worst[errors[worst] > 1e-8 * squared_norms(rows)[worst]][: len(idle)]
+    atoms[idle[: len(worst)]] = unit_rows(rows[worst])
+
+
+@kernel
+def _idle_atoms(codes: Array, gram: Array) -> Array:
+    """Compiled, since LC-KSVD asks this of every class's few atoms on every pass."""
+    usage = np.zeros(len(gram))
+    for row in range(len(codes)):
+        for k in range(len(gram)):
+            usage[k] += codes[row, k] != 0
+    # Where atoms are nearly as many as samples, most have few users.
+    idle = usage < min(_FEWEST_USERS, usage.mean() / 2)
+    for k in range(len(gram)):
+        for earlier in range(k):
+            idle[k] |= abs(gram[k, earlier]) > _MOST_CORRELATION
+    return np.flatnonzero(idle)
