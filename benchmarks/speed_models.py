@@ -14,8 +14,9 @@ import acdl
 Row = list[str]
 
 
-def row(work: str, peer: str, ours: float, theirs: float, quality: str) -> Row:
-    cells = [work, peer, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}×", quality]
+def row(work: str, peer: str, ours: float, theirs: float, quality: str, done: bool = True) -> Row:
+    speed_up = f"{theirs / ours:.1f}×" if done else "not reached"
+    cells = [work, peer, f"{ours:.3f}", f"{theirs:.3f}", speed_up, quality]
     print(*cells, sep="  ", flush=True)
     return cells
 
@@ -96,9 +97,9 @@ def lcc_rows() -> list[Row]:
             if (reached := online.score(held)) >= goal:
                 break
         quality = f"objective {-reached:.5f} after {online.n_samples_seen_:,} rows, and {-goal:.5f}"
-        quality += "" if reached >= goal else ": not reached, so no speed-up"
         peer = f"our batch solver, {batch.n_iter_} passes"
-        table.append(row("Online LCC, a million points of a helix", peer, mine, theirs, quality))
+        work = "Online LCC, a million points of a helix"
+        table.append(row(work, peer, mine, theirs, quality, done=reached >= goal))
     return table
 
 
