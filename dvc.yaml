@@ -4,7 +4,7 @@
 vars:
   - conf/pipeline.yaml
   - root: .
-    stage: python -m acdl.experiment.stages pipeline
+    stage: python -m acdl.experiment.runners.stages pipeline
     settings: data/settings/pipeline
     results: data/results/pipeline # apart, or `track` would pull in the other suite
 

@@ -8,7 +8,7 @@ from common import publish, tuned
 from development_data import development_sets, split
 
 from acdl import ACDLPlusClassifier
-from acdl.experiment.splits import Part
+from acdl.experiment.protocol.parts import Part
 from acdl.models.controls.prototypes import KMeansPrototypes
 
 SEEDS = (10, 11, 12)  # not those on which the defaults were chosen

@@ -7,7 +7,7 @@ import argparse
 
 from common import machine, publish, published_rows, study_of
 
-from acdl.experiment.tables import atoms, percent
+from acdl.experiment.reporting.tables import atoms, percent
 
 # Data set: least accuracy, most atoms, and whether its split is random.
 TARGETS = {

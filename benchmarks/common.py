@@ -9,14 +9,14 @@ import psutil
 from threadpoolctl import threadpool_info
 
 from acdl._files import cache_folder, write_text
-from acdl._parallel import n_workers
+from acdl._numerics.threads import n_workers
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
-from acdl.experiment import config
-from acdl.experiment.formats import as_markdown, as_text
-from acdl.experiment.splits import Part, held_out_parts, training_parts
-from acdl.experiment.study import Study
-from acdl.experiment.tuning import candidates, choose, fit
+from acdl.experiment.config import composition as config
+from acdl.experiment.protocol.parts import Part, held_out_parts, training_parts
+from acdl.experiment.protocol.tuning import candidates, choose, fit
+from acdl.experiment.reporting.formats import as_markdown, as_text
+from acdl.experiment.runners.study import Study
 
 _PAGES = Path(__file__).resolve().parents[1] / "reports/benchmarks"
 

@@ -7,10 +7,10 @@ import numpy as np
 from common import load, machine, publish, tuned
 
 from acdl.datasets.splits import make_partitions
-from acdl.experiment import config
-from acdl.experiment.building import build_extractor
-from acdl.experiment.evaluation import score
-from acdl.experiment.splits import Part
+from acdl.experiment.config import composition as config
+from acdl.experiment.protocol.building import build_extractor
+from acdl.experiment.protocol.evaluation import score
+from acdl.experiment.protocol.parts import Part
 from acdl.features import LeNet
 
 

@@ -12,8 +12,8 @@ from common import machine, publish, race
 
 # The least that a training stage does: its imports, and loading one compiled kernel.
 _EMPTY_STAGE = (
-    "from acdl.experiment import stages; stages.collect_garbage_rarely();"
-    "import acdl.experiment.training; acdl.omp_encode([[1.0]], [[1.0]], 1)"
+    "from acdl.experiment.runners import stages; stages.collect_garbage_rarely();"
+    "import acdl.experiment.protocol.training; acdl.omp_encode([[1.0]], [[1.0]], 1)"
 )
 
 

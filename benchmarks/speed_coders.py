@@ -8,8 +8,8 @@ from common import machine, publish, race
 from sklearn.decomposition import sparse_encode
 
 from acdl import lasso_encode, omp_encode, simplex_encode
-from acdl._linalg import unit_rows
-from acdl._parallel import n_workers
+from acdl._numerics.linalg import unit_rows
+from acdl._numerics.threads import n_workers
 
 THREADS = n_workers()
 SIMPLEX_SHAPES = [(20_000, 10, 20), (10_000, 64, 50), (5000, 300, 120), (3000, 1500, 120)]

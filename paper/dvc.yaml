@@ -3,7 +3,7 @@
 vars:
   - ../conf/paper.yaml
   - root: ..
-    stage: python -m acdl.experiment.stages paper
+    stage: python -m acdl.experiment.runners.stages paper
     settings: data/settings/paper
     results: data/results/paper
 

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import xlogy
 
 import acdl
-from acdl._linalg import unit_rows
+from acdl._numerics.linalg import unit_rows
 from acdl.models.copar import CommonalityProblem
 from acdl.models.fddl import FisherProblem
 from acdl.models.ksvd_solver import ksvd, update_atoms

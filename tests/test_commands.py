@@ -12,7 +12,7 @@ from helpers import blobs, write_images, write_table
 from mlflow import MlflowClient
 
 from acdl import SDLClassifier, SRCClassifier, load, save
-from acdl.experiment import formats
+from acdl.experiment.reporting import formats
 
 COMPARE = "compare data.csv --label kind -o out --repeats 2"
 

@@ -5,10 +5,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from acdl._files import read_json, write_json
 from acdl.datasets.dataset import Dataset
-from acdl.experiment import config, plan
-from acdl.experiment.building import build_extractor
-from acdl.experiment.study import Study
-from acdl.experiment.tuning import candidates
+from acdl.experiment.config import composition as config
+from acdl.experiment.protocol.building import build_extractor
+from acdl.experiment.protocol.tuning import candidates
+from acdl.experiment.runners import plan
+from acdl.experiment.runners.study import Study
 
 
 class Threshold(ClassifierMixin, BaseEstimator):

@@ -3,7 +3,7 @@ import threading
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from acdl._parallel import n_workers, serial_blas, thread_map
+from acdl._numerics.threads import n_workers, serial_blas, thread_map
 
 
 def blas_threads():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from acdl._files import hash_file
-from acdl._folds import validation_folds
+from acdl._numerics.folds import validation_folds
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import make_partitions

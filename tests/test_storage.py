@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import acdl
-from acdl.storage import _SCHEMA
+from acdl.storage.files import _SCHEMA
 
 KEPT = ROOT / "tests/models_v1"
 

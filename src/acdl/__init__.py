@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from acdl.models.plus.classifier import ACDLPlusClassifier
     from acdl.models.sdl import SDLClassifier
     from acdl.models.src import SRCClassifier
-    from acdl.storage import load, save
+    from acdl.storage.files import load, save
 
 __version__ = "0.1.0"
 
@@ -52,9 +52,9 @@ _HOMES = {
     "SDLClassifier": "models.sdl",
     "SRCClassifier": "models.src",
     "lasso_encode": "coding.lasso",
-    "load": "storage",
+    "load": "storage.files",
     "omp_encode": "coding.omp",
-    "save": "storage",
+    "save": "storage.files",
     "simplex_encode": "coding.simplex",
 }
 

@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from acdl._messages import plain_messages
 from acdl.cli.parser import make_parser
-from acdl.experiment.messages import plain_messages
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -6,17 +6,18 @@ from pathlib import Path
 
 from acdl._checks import check_name
 from acdl._files import read_json, write_json
+from acdl._messages import note
 from acdl._types import Settings
 from acdl.cli.options import assignments, features_name, layout_options
 from acdl.datasets.files import read_files
-from acdl.experiment import config, tables
-from acdl.experiment.formats import as_text
-from acdl.experiment.messages import note
-from acdl.experiment.plan import report_plan
-from acdl.experiment.report import write_report
-from acdl.experiment.study import Study
-from acdl.experiment.summary import entries, failure
-from acdl.experiment.tracking import track
+from acdl.experiment.config import composition as config
+from acdl.experiment.reporting import tables
+from acdl.experiment.reporting.formats import as_text
+from acdl.experiment.reporting.report import write_report
+from acdl.experiment.reporting.summary import entries, failure
+from acdl.experiment.runners.plan import report_plan
+from acdl.experiment.runners.study import Study
+from acdl.experiment.tracking.runs import track
 
 
 def main(arguments: Namespace) -> None:

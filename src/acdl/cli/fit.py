@@ -8,13 +8,13 @@ from sklearn.pipeline import Pipeline
 from acdl.cli.options import assignments, check_output, features_name, layout_options
 from acdl.datasets.files import DATA_SUFFIXES, read_files
 from acdl.datasets.review import listed
-from acdl.experiment import config
-from acdl.experiment.building import build_extractor
-from acdl.experiment.extraction import fit_features, uses_labels
-from acdl.experiment.memory import check_memory
-from acdl.experiment.splits import Part
-from acdl.experiment.tuning import candidates, choose, fit
-from acdl.storage import write_model
+from acdl.experiment.config import composition as config
+from acdl.experiment.protocol.building import build_extractor
+from acdl.experiment.protocol.extraction import fit_features, uses_labels
+from acdl.experiment.protocol.memory import check_memory
+from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.tuning import candidates, choose, fit
+from acdl.storage.files import write_model
 
 
 def main(arguments: Namespace) -> None:

@@ -5,8 +5,8 @@ from argparse import Namespace
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from acdl.experiment.formats import as_text
-from acdl.storage import read_model
+from acdl.experiment.reporting.formats import as_text
+from acdl.storage.files import read_model
 
 
 def main(arguments: Namespace) -> None:

@@ -19,7 +19,7 @@ def features_name(arguments: Namespace, holds_images: bool, for_rows: str) -> st
 
 def assignments(arguments: Namespace) -> Iterator[tuple[str, object]]:
     """The keys and values of --set, in the grammar of Hydra's overrides."""
-    from acdl.experiment.config import parse
+    from acdl.experiment.config.composition import parse
 
     for text in arguments.set:
         if "=" not in text:

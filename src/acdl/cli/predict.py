@@ -11,14 +11,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from acdl._files import write_text
+from acdl._messages import note
 from acdl._types import Array, Settings
 from acdl.cli.options import check_output, layout_options
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_path
 from acdl.datasets.layout import Layout
-from acdl.experiment.formats import as_csv
-from acdl.experiment.messages import note
-from acdl.storage import read_model
+from acdl.experiment.reporting.formats import as_csv
+from acdl.storage.files import read_model
 
 
 def main(arguments: Namespace) -> None:

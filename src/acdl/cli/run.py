@@ -10,10 +10,10 @@ import hydra
 from hydra.core.override_parser.types import ValueType
 
 from acdl._checks import check_name
-from acdl.experiment import config
-from acdl.experiment.dataset_config import check_dataset
-from acdl.experiment.project import config_folder
-from acdl.experiment.sweep import run_job, summarise
+from acdl.experiment.config import composition as config
+from acdl.experiment.config.dataset_keys import check_dataset
+from acdl.experiment.config.project import config_folder
+from acdl.experiment.runners.sweep import run_job, summarise
 
 
 def main(arguments: Namespace) -> None:

@@ -5,8 +5,8 @@ import socket
 import sys
 from argparse import Namespace
 
-from acdl.experiment.mlflow_view import view_link
-from acdl.experiment.tracking import open_store, store_uri
+from acdl.experiment.tracking.runs import open_store, store_uri
+from acdl.experiment.tracking.view import view_link
 
 
 def main(arguments: Namespace) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from numba import intp, uint32
 from sklearn.exceptions import ConvergenceWarning
 
-from acdl._jit import kernel
+from acdl._numerics.jit import kernel
 from acdl._types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
 

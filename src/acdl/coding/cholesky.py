@@ -9,7 +9,7 @@ import math
 
 from numba import uint32
 
-from acdl._jit import kernel
+from acdl._numerics.jit import kernel
 from acdl._types import Array
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array
 
-from acdl._linalg import squared_norms
-from acdl._parallel import row_chunks, serial_blas, thread_map
+from acdl._numerics.linalg import squared_norms
+from acdl._numerics.threads import row_chunks, serial_blas, thread_map
 from acdl._types import FLOATS, Array
 
 

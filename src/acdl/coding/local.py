@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acdl._jit import kernel
-from acdl._linalg import squared_norms
+from acdl._numerics.jit import kernel
+from acdl._numerics.linalg import squared_norms
 from acdl._types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, project_row
 

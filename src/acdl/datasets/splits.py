@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acdl._checks import check_counts, check_optional_counts
-from acdl._folds import group_folds, rank_in_class
+from acdl._numerics.folds import group_folds, rank_in_class
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
 

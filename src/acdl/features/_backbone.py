@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from acdl._checks import check_counts
 from acdl._files import hash_path
-from acdl._parallel import slices, thread_map
+from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
 from acdl._types import Array
 from acdl.features._base import ImageCache, ImageTransformer, check_images

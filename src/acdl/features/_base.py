@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from acdl._files import atomic, hash_json
-from acdl._parallel import slices, thread_map
+from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
 from acdl._types import Array
 from acdl.features._images import Images, Source, hash_image

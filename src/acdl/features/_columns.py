@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._folds import validation_folds
+from acdl._numerics.folds import validation_folds
 from acdl._types import FLOATS, Array
 
 _FOLDS = 5

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
 
 from acdl._checks import check_counts, check_positive
-from acdl._linalg import unit_rows
+from acdl._numerics.linalg import unit_rows
 from acdl._types import FLOATS, Array
 from acdl.features._base import ImageTransformer, check_images
 from acdl.features._images import Images, grey_square

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from acdl._jit import kernel
+from acdl._numerics.jit import kernel
 from acdl._types import Array
 
 _CELLS = 4

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._checks import check_counts, check_nonnegative
-from acdl._linalg import principal_axes, unit_rows
+from acdl._numerics.linalg import principal_axes, unit_rows
 from acdl._types import FLOATS, Array
 
 _MIN_LOADING = 1e-3

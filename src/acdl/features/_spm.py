@@ -8,10 +8,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._checks import check_choice, check_counts, check_optional_counts
-from acdl._jit import kernel
-from acdl._kmeans import nearest_centre
-from acdl._linalg import principal_axes, squared_norms, unit_rows
-from acdl._parallel import slices
+from acdl._numerics.jit import kernel
+from acdl._numerics.kmeans import nearest_centre
+from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
+from acdl._numerics.threads import slices
 from acdl._types import Array, Seed
 from acdl.features._base import ImageTransformer, check_images
 from acdl.features._images import Images, Source, open_image

@@ -7,7 +7,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._checks import check_counts
-from acdl._kmeans import nearest_centre
+from acdl._numerics.kmeans import nearest_centre
 from acdl._types import Array, Seed
 from acdl.features._base import ImageCache, ImageTransformer, check_images
 from acdl.features._images import Images, Source, open_image

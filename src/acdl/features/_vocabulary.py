@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from acdl._kmeans import kmeans
+from acdl._numerics.kmeans import kmeans
 from acdl._types import Array
 from acdl.features._images import Source
 

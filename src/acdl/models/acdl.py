@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
-from acdl._folds import stratified_sample
-from acdl._kmeans import nearest_centre
-from acdl._linalg import one_hot, unit_rows
+from acdl._numerics.folds import stratified_sample
+from acdl._numerics.kmeans import nearest_centre
+from acdl._numerics.linalg import one_hot, unit_rows
 from acdl._progress import progress
 from acdl._types import Array, Seed
 from acdl.coding.lasso import lasso_encode

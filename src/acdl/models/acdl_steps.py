@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import entr
 
-from acdl._jit import kernel
-from acdl._linalg import largest_eigenvalue, squared_distances
-from acdl._parallel import slices, thread_map
+from acdl._numerics.jit import kernel
+from acdl._numerics.linalg import largest_eigenvalue, squared_distances
+from acdl._numerics.threads import slices, thread_map
 from acdl._types import Array
 from acdl.coding.chunks import gram_matrix
 

@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._checks import check_switches
-from acdl._linalg import unit_rows
-from acdl._parallel import serial_blas, slices
+from acdl._numerics.linalg import unit_rows
+from acdl._numerics.threads import serial_blas, slices
 from acdl._types import FLOATS, Array
 
 _SCORED_ROWS = 16384

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from acdl._checks import check_counts, check_nonnegative, check_optional_counts
-from acdl._linalg import largest_eigenvalue
+from acdl._numerics.linalg import largest_eigenvalue
 from acdl._types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from acdl._jit import kernel
-from acdl._linalg import largest_eigenvalue
-from acdl._parallel import slices
+from acdl._numerics.jit import kernel
+from acdl._numerics.linalg import largest_eigenvalue
+from acdl._numerics.threads import slices
 from acdl._types import Array
 
 _BLOCK = 64

@@ -3,8 +3,8 @@
 import numpy as np
 
 from acdl._checks import check_nonnegative
-from acdl._kmeans import group_means
-from acdl._linalg import largest_eigenvalue, squared_distances
+from acdl._numerics.kmeans import group_means
+from acdl._numerics.linalg import largest_eigenvalue, squared_distances
 from acdl._types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from acdl._checks import check_choice, check_counts, check_positive
-from acdl._linalg import one_hot, squared_norms, unit_rows
+from acdl._numerics.linalg import one_hot, squared_norms, unit_rows
 from acdl._progress import progress
 from acdl._types import Array, Seed
 from acdl.models.ksvd_solver import ksvd, sample_atoms

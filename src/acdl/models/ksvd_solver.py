@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.sparse
 
-from acdl._jit import kernel
-from acdl._linalg import squared_norms, unit_rows
-from acdl._parallel import serial_blas
+from acdl._numerics.jit import kernel
+from acdl._numerics.linalg import squared_norms, unit_rows
+from acdl._numerics.threads import serial_blas
 from acdl._types import Array
 from acdl.coding.chunks import gram_matrix
 from acdl.coding.omp import pursue

@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._checks import check_choice, check_counts, check_optional_counts, check_positive
-from acdl._kmeans import spread_seeds
-from acdl._linalg import one_hot, solve_ridge
-from acdl._parallel import row_chunks, serial_blas, slices, thread_map
+from acdl._numerics.kmeans import spread_seeds
+from acdl._numerics.linalg import one_hot, solve_ridge
+from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
 from acdl._progress import progress
 from acdl._types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acdl._checks import check_optional_counts
-from acdl._linalg import one_hot, solve_ridge
+from acdl._numerics.linalg import one_hot, solve_ridge
 from acdl._types import Array
 from acdl.coding.omp import omp_encode
 from acdl.models.base import SphericalClassifier

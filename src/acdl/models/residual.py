@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from acdl._linalg import principal_axes, squared_norms, unit_rows
-from acdl._parallel import thread_map
+from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
+from acdl._numerics.threads import thread_map
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import gram_matrix

@@ -5,9 +5,9 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
 from acdl._checks import check_nonnegative, check_optional_counts
-from acdl._kmeans import group_means
-from acdl._linalg import squared_distances, unit_rows
-from acdl._parallel import row_chunks, thread_map
+from acdl._numerics.kmeans import group_means
+from acdl._numerics.linalg import squared_distances, unit_rows
+from acdl._numerics.threads import row_chunks, thread_map
 from acdl._types import Array
 from acdl.models.pursuit import PursuitClassifier
 from acdl.models.sdl_forest import Forest, grow

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.utils.validation import check_non_negative
 
-from acdl._jit import kernel
-from acdl._parallel import slices, thread_map
+from acdl._numerics.jit import kernel
+from acdl._numerics.threads import slices, thread_map
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.prototypes import best_per_class

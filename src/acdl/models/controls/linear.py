@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._checks import check_positive
-from acdl._kmeans import group_means
-from acdl._linalg import solve_ridge
+from acdl._numerics.kmeans import group_means
+from acdl._numerics.linalg import solve_ridge
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units

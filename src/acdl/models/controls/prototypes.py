@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acdl._kmeans import kmeans
-from acdl._linalg import squared_distances
-from acdl._parallel import row_chunks, thread_map
+from acdl._numerics.kmeans import kmeans
+from acdl._numerics.linalg import squared_distances
+from acdl._numerics.threads import row_chunks, thread_map
 from acdl._types import Array, Seed
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units

@@ -3,8 +3,8 @@
 import numpy as np
 
 from acdl._checks import check_positive
-from acdl._linalg import squared_distances
-from acdl._parallel import row_chunks, thread_map
+from acdl._numerics.linalg import squared_distances
+from acdl._numerics.threads import row_chunks, thread_map
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units

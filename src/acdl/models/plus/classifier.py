@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_consistent_length
 
 from acdl._checks import check_counts
-from acdl._folds import validation_folds
+from acdl._numerics.folds import validation_folds
 from acdl._types import Array, Seed
 from acdl.coding.chunks import encode_rows
 from acdl.models.base import DictionaryClassifier

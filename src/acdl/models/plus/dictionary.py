@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from acdl._folds import stratified_sample
-from acdl._kmeans import kmeans
-from acdl._linalg import one_hot, solve_ridge, squared_distances
-from acdl._parallel import row_chunks, thread_map
+from acdl._numerics.folds import stratified_sample
+from acdl._numerics.kmeans import kmeans
+from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances
+from acdl._numerics.threads import row_chunks, thread_map
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.sizes import keep_used

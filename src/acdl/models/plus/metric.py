@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acdl._kmeans import group_means
-from acdl._linalg import principal_axes, squared_norms
-from acdl._parallel import slices
+from acdl._numerics.kmeans import group_means
+from acdl._numerics.linalg import principal_axes, squared_norms
+from acdl._numerics.threads import slices
 from acdl._types import Array
 
 _CHUNK_ROWS = 4096

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acdl._folds import stratified_sample
-from acdl._parallel import thread_map
+from acdl._numerics.folds import stratified_sample
+from acdl._numerics.threads import thread_map
 from acdl._progress import progress
 from acdl._types import Array
 from acdl.models.plus.calibration import calibrate

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numba import intp
 
-from acdl._jit import kernel
-from acdl._kmeans import nearest_centre
+from acdl._numerics.jit import kernel
+from acdl._numerics.kmeans import nearest_centre
 from acdl._types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, project_row
 from acdl.models.plus.dictionary import LOCALITY, Dictionary, LocalCoder, Sample

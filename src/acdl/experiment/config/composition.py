@@ -11,8 +11,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from acdl._checks import check_name
 from acdl._types import Settings
-from acdl.experiment.dataset_config import check_dataset
-from acdl.experiment.project import config_folder
+from acdl.experiment.config.dataset_keys import check_dataset
+from acdl.experiment.config.project import config_folder
 
 GROUPS = ("dataset", "features", "method")
 

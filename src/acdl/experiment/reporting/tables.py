@@ -4,7 +4,7 @@ import json
 import statistics
 
 from acdl._types import Settings
-from acdl.experiment.summary import Entry
+from acdl.experiment.reporting.summary import Entry
 
 _KEYS = ["split", "asked", "on_path"]
 _MEASURES = ["status", "size", "accuracy", "class_accuracy", "calibration_error", "validation"]

@@ -12,9 +12,9 @@ from acdl._progress import progress
 from acdl._types import Array, Settings
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import make_partitions
-from acdl.experiment.building import build_extractor
-from acdl.experiment.splits import Part
-from acdl.storage import save
+from acdl.experiment.protocol.building import build_extractor
+from acdl.experiment.protocol.parts import Part
+from acdl.storage.files import save
 
 
 def extract(data: Dataset, plan: Settings, target: Path) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from acdl._files import write_json
-from acdl._linalg import unit_rows
+from acdl._numerics.linalg import unit_rows
 from acdl._types import Settings
 from acdl.datasets.packaged import make_toy
-from acdl.experiment.building import build
-from acdl.experiment.figures import save_figure
+from acdl.experiment.protocol.building import build
+from acdl.experiment.reporting.figures import save_figure
 
 _STARTS = 10
 

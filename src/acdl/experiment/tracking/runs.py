@@ -12,9 +12,9 @@ from filelock import FileLock
 
 from acdl._files import cache_folder, hash_json, read_json
 from acdl._types import Settings
-from acdl.experiment.mlflow_view import EXPERIMENT_TAGS
-from acdl.experiment.project import Folders, project_root
-from acdl.experiment.summary import Entry, curve, entries
+from acdl.experiment.config.project import Folders, project_root
+from acdl.experiment.reporting.summary import Entry, curve, entries
+from acdl.experiment.tracking.view import EXPERIMENT_TAGS
 
 _MEASURES = (
     "accuracy class_accuracy calibration_error validation size bytes fit_seconds predict_seconds"

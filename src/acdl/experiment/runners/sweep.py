@@ -7,15 +7,16 @@ from omegaconf import DictConfig
 
 from acdl._files import cache_folder, read_json, write_json, write_text
 from acdl._types import Settings
-from acdl.experiment import config, tables
-from acdl.experiment.formats import as_csv, as_text
-from acdl.experiment.summary import Entry, entries
+from acdl.experiment.config import composition as config
+from acdl.experiment.reporting import tables
+from acdl.experiment.reporting.formats import as_csv, as_text
+from acdl.experiment.reporting.summary import Entry, entries
 
 
 def run_job(composed: DictConfig) -> None:
     from acdl.datasets.sources import fetch
-    from acdl.experiment.study import Study
-    from acdl.experiment.tracking import track
+    from acdl.experiment.runners.study import Study
+    from acdl.experiment.tracking.runs import track
 
     job = HydraConfig.get()
     overrides, folder = list(job.overrides.task), Path(job.runtime.output_dir)
@@ -55,7 +56,7 @@ def summarise(folder: Path) -> str:
         table = [row[: len(varying)] + row[len(varying) + 1 :] for row in table]
     write_text(folder / "runs.csv", as_csv(table))
     if len(varying) == 2:
-        from acdl.experiment.sweep_map import draw_map
+        from acdl.experiment.reporting.sweep_map import draw_map
 
         draw_map(runs, varying, folder / "map.png")
     return as_text(table)

@@ -10,13 +10,13 @@ from typing import Any
 from acdl._files import atomic, read_json, write_json
 from acdl._progress import progress
 from acdl._types import Settings
-from acdl.experiment.building import build
-from acdl.experiment.memory import check_memory
-from acdl.experiment.sizing import is_sized, sizes_of
-from acdl.experiment.splits import Part, training_parts
-from acdl.experiment.tuning import candidates, choose, fit
+from acdl.experiment.protocol.building import build
+from acdl.experiment.protocol.memory import check_memory
+from acdl.experiment.protocol.parts import Part, training_parts
+from acdl.experiment.protocol.sizing import is_sized, sizes_of
+from acdl.experiment.protocol.tuning import candidates, choose, fit
 from acdl.models.sizes import SizeError, SizeWarning
-from acdl.storage import write_model
+from acdl.storage.files import write_model
 
 
 def train(plan: Settings, features: Path, target: Path, acdl_size: int | None = None) -> None:

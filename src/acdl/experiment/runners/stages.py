@@ -1,4 +1,4 @@
-"""What DVC runs: python -m acdl.experiment.stages SUITE STAGE [DATASET [METHOD]].
+"""What DVC runs: python -m acdl.experiment.runners.stages SUITE STAGE [DATASET [METHOD]].
 
 Each stage imports only what it uses, since a pipeline starts dozens of them.
 """
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from acdl._files import read_json
+from acdl._messages import plain_messages
 from acdl._types import Settings
-from acdl.experiment.messages import plain_messages
-from acdl.experiment.project import Folders
+from acdl.experiment.config.project import Folders
 
 
 def collect_garbage_rarely() -> None:
@@ -33,21 +33,21 @@ def fetch(plan: Settings, folders: Folders) -> None:
 
 def features(plan: Settings, folders: Folders) -> None:
     from acdl.datasets.dataset import Dataset
-    from acdl.experiment.extraction import extract
+    from acdl.experiment.protocol.extraction import extract
 
     extract(Dataset.load(_raw(folders)), plan, folders.features)
 
 
 def train(plan: Settings, folders: Folders, method: str) -> None:
-    from acdl.experiment import training
-    from acdl.experiment.sizing import is_sized
+    from acdl.experiment.protocol import training
+    from acdl.experiment.protocol.sizing import is_sized
 
     size = read_json(folders.models / "acdl/size.json") if is_sized(plan["method"]) else None
     training.train(plan, folders.features, folders.models / method, size)
 
 
 def controls(plans: Settings, folders: Folders) -> None:
-    from acdl.experiment import training
+    from acdl.experiment.protocol import training
 
     size = read_json(folders.models / "acdl/size.json")
     (folders.models / "controls").mkdir(exist_ok=True)
@@ -56,7 +56,7 @@ def controls(plans: Settings, folders: Folders) -> None:
 
 
 def evaluate(plans: Settings, folders: Folders) -> None:
-    from acdl.experiment import evaluation
+    from acdl.experiment.protocol import evaluation
 
     for method, plan in plans.items():
         models = folders.models / "controls" / method
@@ -65,13 +65,13 @@ def evaluate(plans: Settings, folders: Folders) -> None:
 
 
 def report(plan: Settings, folders: Folders) -> None:
-    from acdl.experiment.report import write_report
+    from acdl.experiment.reporting.report import write_report
 
     write_report(plan, folders)
 
 
 def track(suite: str, experiments: list[Settings]) -> None:
-    from acdl.experiment import tracking
+    from acdl.experiment.tracking import runs as tracking
 
     n_runs = sum(
         tracking.track(one, Folders.in_pipeline(suite, one["name"])) for one in experiments
@@ -82,11 +82,11 @@ def track(suite: str, experiments: list[Settings]) -> None:
 def main(suite: str, stage: str, dataset: str | None = None, *method: str) -> None:
     plans = Path("data/settings", suite)
     if stage == "configure":
-        from acdl.experiment.configure import configure
+        from acdl.experiment.runners.configure import configure
 
         configure(suite, plans)
     elif stage == "toy":
-        from acdl.experiment.toy import draw_toy
+        from acdl.experiment.runners.toy import draw_toy
 
         draw_toy(read_json(plans / "toy.json"), Path("reports/toy"))
     elif dataset is None:

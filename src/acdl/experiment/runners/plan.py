@@ -7,9 +7,9 @@ from pathlib import Path
 
 from acdl._files import hash_json, hash_path
 from acdl._types import Settings
-from acdl.experiment.sizing import is_sized
+from acdl.experiment.protocol.sizing import is_sized
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+_PACKAGE = Path(__file__).resolve().parents[2]
 
 
 def fetch_plan(experiment: Settings) -> Settings:
@@ -28,7 +28,7 @@ def features_plan(experiment: Settings) -> Settings:
         "features": experiment["features"],
         "split": experiment["dataset"]["split"],
         "seed": experiment["seed"],
-        "code": hash_code("acdl.experiment.extraction", *_modules(experiment["features"])),
+        "code": hash_code("acdl.experiment.protocol.extraction", *_modules(experiment["features"])),
     }
 
 
@@ -41,13 +41,13 @@ def training_plan(experiment: Settings, name: str) -> Settings:
         "published_sizes": [one["size"] for one in published if is_sized(method) and one["size"]],
         "tuning": experiment["dataset"]["tuning"],
         "seed": experiment["seed"],
-        "code": hash_code("acdl.experiment.training", *_modules(method)),
+        "code": hash_code("acdl.experiment.protocol.training", *_modules(method)),
     }
 
 
 def evaluation_plan(experiment: Settings, name: str) -> Settings:
     target = experiment["methods"][name]["_target_"]
-    return {"_target_": target, "code": hash_code("acdl.experiment.evaluation")}
+    return {"_target_": target, "code": hash_code("acdl.experiment.protocol.evaluation")}
 
 
 def report_plan(experiment: Settings) -> Settings:
@@ -56,7 +56,7 @@ def report_plan(experiment: Settings) -> Settings:
         "title": dataset["title"] or experiment["name"],
         **{key: dataset[key] for key in ("credit", "notes", "published")},
         "methods": {name: method["about"] for name, method in experiment["methods"].items()},
-        "code": hash_code("acdl.experiment.report"),
+        "code": hash_code("acdl.experiment.reporting.report"),
     }
 
 

@@ -11,7 +11,7 @@ def project_root() -> Path:
 
 
 def config_folder() -> Path:
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parents[2]
     # An editable install runs from a checkout, whose configs are newer than any packaged copy.
     checkouts = filter(_is_checkout, (project_root(), package.parents[1]))
     return next(checkouts, package) / "conf"

@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from acdl._files import atomic
 from acdl._types import Array, Settings
-from acdl.experiment.summary import Entry, curve
+from acdl.experiment.reporting.summary import Entry, curve
 
 matplotlib.rcParams.update({"text.parse_math": False, "pdf.fonttype": 42, "font.size": 9})
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from acdl._checks import check_name
 from acdl._files import write_json
 from acdl._types import Settings
-from acdl.experiment import config, plan
+from acdl.experiment.config import composition as config
+from acdl.experiment.runners import plan
 
 _TOY_METHODS = ("lcksvd2", "acdl_no_s2o", "acdl_no_nn", "acdl")
 
@@ -34,7 +35,10 @@ def configure(suite_name: str, target: Path) -> None:
 
     toy = experiment_on("toy", list(_TOY_METHODS), False)
     trainings = [plan.training_plan(toy, name) for name in _TOY_METHODS]
-    codes = [plan.hash_code("acdl.experiment.toy"), *(training["code"] for training in trainings)]
+    codes = [
+        plan.hash_code("acdl.experiment.runners.toy"),
+        *(training["code"] for training in trainings),
+    ]
     write_json(target / "toy.json", {"methods": toy["methods"], "seed": toy["seed"], "code": codes})
 
 

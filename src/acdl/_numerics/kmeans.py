@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse
 
-from acdl._linalg import squared_norms
-from acdl._parallel import slices, thread_map
+from acdl._numerics.linalg import squared_norms
+from acdl._numerics.threads import slices, thread_map
 from acdl._types import Array
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from acdl._files import hash_json, hash_path, read_json, write_json
 from acdl._progress import progress
 from acdl._types import Array, Settings
-from acdl.experiment.splits import Part, held_out_parts
-from acdl.storage import read_model
+from acdl.experiment.protocol.parts import Part, held_out_parts
+from acdl.storage.files import read_model
 
 _BINS = 15
 

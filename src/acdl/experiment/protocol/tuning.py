@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from acdl._folds import validation_folds
+from acdl._numerics.folds import validation_folds
 from acdl._types import Settings
-from acdl.experiment.building import build
-from acdl.experiment.splits import Part
+from acdl.experiment.protocol.building import build
+from acdl.experiment.protocol.parts import Part
 from acdl.models.sizes import SizeWarning
 
 _FOLDS = 4

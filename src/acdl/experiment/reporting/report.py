@@ -6,10 +6,10 @@ import numpy as np
 
 from acdl._files import read_json, write_json, write_text
 from acdl._types import Settings
-from acdl.experiment import figures, tables
-from acdl.experiment.formats import as_csv, as_latex, as_markdown, markdown_text
-from acdl.experiment.project import Folders
-from acdl.experiment.summary import Entry, curve, entries
+from acdl.experiment.config.project import Folders
+from acdl.experiment.reporting import figures, tables
+from acdl.experiment.reporting.formats import as_csv, as_latex, as_markdown, markdown_text
+from acdl.experiment.reporting.summary import Entry, curve, entries
 
 _OPTIMISTIC = (
     "The extractor saw the labels of all training rows, so validation scores on its features are "
@@ -73,7 +73,7 @@ def _markdown_table(table: list[list[str]], notes: list[str]) -> str:
 
 
 def _draw_atoms(models: Path, about: Settings, title: str, target: Path) -> None:
-    from acdl.storage import load
+    from acdl.storage.files import load
 
     model = load(models / read_json(models / "fits.json")[0]["file"])
     atoms = model.components_[np.argsort(model.coef_.argmax(axis=0), kind="stable")]

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from acdl._types import Settings
-from acdl.experiment.figures import save_figure
-from acdl.experiment.summary import Entry
+from acdl.experiment.reporting.figures import save_figure
+from acdl.experiment.reporting.summary import Entry
 
 _PANELS = [("accuracy", "Test accuracy (%)", 100, ".1f"), ("size", "Atoms", 1, ".0f")]
 

@@ -4,7 +4,7 @@ from omegaconf import OmegaConf
 
 from acdl._checks import check_name
 from acdl._types import Settings
-from acdl.experiment.project import config_folder
+from acdl.experiment.config.project import config_folder
 
 
 def check_dataset(name: str, dataset: Settings) -> None:

@@ -10,13 +10,13 @@ from filelock import FileLock
 from acdl._files import hash_json, read_json, write_json
 from acdl._types import Settings
 from acdl.datasets.dataset import Dataset
-from acdl.experiment import plan
-from acdl.experiment.evaluation import evaluate
-from acdl.experiment.extraction import extract
-from acdl.experiment.project import Folders
-from acdl.experiment.sizing import is_sized
-from acdl.experiment.summary import Entry, entries
-from acdl.experiment.training import train
+from acdl.experiment.config.project import Folders
+from acdl.experiment.protocol.evaluation import evaluate
+from acdl.experiment.protocol.extraction import extract
+from acdl.experiment.protocol.sizing import is_sized
+from acdl.experiment.protocol.training import train
+from acdl.experiment.reporting.summary import Entry, entries
+from acdl.experiment.runners import plan
 
 
 class Study:

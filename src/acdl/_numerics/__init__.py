@@ -1,0 +1,1 @@
+"""Compilation, linear algebra, k-means, folds and threads."""

@@ -1,0 +1,1 @@
+"""Hydra's configs in, specs out."""

@@ -1,0 +1,1 @@
+"""Extract, tune, train and evaluate: written once, for every runner."""

@@ -1,0 +1,1 @@
+"""Ways to start the protocol: DVC stages, one process, and sweeps."""
