@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from acdl._checks import check_name
+from acdl._code import hash_code
 from acdl._files import write_json
 from acdl._types import Settings
 from acdl.experiment.config import composition as config
@@ -36,7 +37,7 @@ def configure(suite_name: str, target: Path) -> None:
     toy = experiment_on("toy", list(_TOY_METHODS), False)
     trainings = [plan.training_plan(toy, name) for name in _TOY_METHODS]
     codes = [
-        plan.hash_code("acdl.experiment.runners.toy"),
+        hash_code("acdl.experiment.runners.toy"),
         *(training["code"] for training in trainings),
     ]
     write_json(target / "toy.json", {"methods": toy["methods"], "seed": toy["seed"], "code": codes})

@@ -1,15 +1,11 @@
 """What each stage depends on: its own settings, and a hash of the code that it runs."""
 
-import ast
-import functools
-from importlib.util import find_spec
 from pathlib import Path
 
-from acdl._files import hash_json, hash_path
+from acdl._code import hash_code
+from acdl._files import hash_path
 from acdl._types import Settings
 from acdl.experiment.protocol.sizing import is_sized
-
-_PACKAGE = Path(__file__).resolve().parents[2]
 
 
 def fetch_plan(experiment: Settings) -> Settings:
@@ -64,34 +60,3 @@ def _modules(settings: Settings) -> list[str]:
     if not settings.get("_target_"):
         return []
     return [settings["_target_"].rpartition(".")[0], *_modules(settings.get("then", {}))]
-
-
-def hash_code(*modules: str) -> str:
-    """Hash the modules and whatever they import from this package, less comments and docstrings.
-
-    So an edit to one method retrains that method alone.
-    """
-    hashes, waiting = {}, list(modules)
-    while waiting:
-        if (module := waiting.pop()) not in hashes:
-            hashes[module], imported = _read_module(module)
-            waiting += imported
-    return hash_json(hashes)
-
-
-@functools.cache
-def _read_module(module: str) -> tuple[str, list[str]]:
-    if module.partition(".")[0] == "acdl":
-        stem = _PACKAGE.joinpath(*module.split(".")[1:])
-        file = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    else:
-        file = Path(getattr(find_spec(module), "origin", None) or module)
-    if not file.is_file():
-        return "", []
-    tree, imported = ast.parse(file.read_bytes()), []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = None
-        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("acdl."):
-            imported += [str(node.module), *(f"{node.module}.{name.name}" for name in node.names)]
-    return hash_json(ast.unparse(tree)), imported

@@ -1,0 +1,90 @@
+"""Which source files a module runs, found without importing it, and their hashes."""
+
+import ast
+import functools
+import hashlib
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+def hash_sources(*modules: str) -> str:
+    """Hash the modules and what they import, byte for byte."""
+    return _digest({name: file.read_bytes() for name, file in _sources(modules).items()})
+
+
+def hash_code(*modules: str) -> str:
+    """The same without comments and docstrings, whose edits should retrain nothing."""
+    return _digest({name: _bare_code(file) for name, file in _sources(modules).items()})
+
+
+def _digest(contents: dict[str, bytes]) -> str:
+    return hashlib.sha256(repr(sorted(contents.items())).encode()).hexdigest()[:16]
+
+
+def _sources(modules: tuple[str, ...]) -> dict[str, Path]:
+    """Imports are followed into acdl, the modules' own packages, and all that is not installed."""
+    packages = {"acdl", *(module.partition(".")[0] for module in modules)}
+    found: dict[str, Path] = {}
+    waiting = list(modules)
+    while waiting:
+        module = waiting.pop()
+        package = module.partition(".")[0]
+        if module in found or package in sys.stdlib_module_names or not (file := _file(module)):
+            continue
+        if package in packages or not _INSTALLED & set(file.parts):
+            found[module] = file
+            waiting += _imports(module, file)
+            # acdl's own __init__ names every estimator, but loads none.
+            if (parent := module.rpartition(".")[0]) not in ("", "acdl"):
+                waiting.append(parent)
+    return found
+
+
+@functools.cache
+def _file(module: str) -> Path | None:
+    package, *inner = module.split(".")
+    try:
+        spec = find_spec(package)
+    except (ImportError, ValueError):
+        return None
+    if spec is None:
+        return None
+    stems = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
+    files = [file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py"))]
+    files += [Path(spec.origin)] if spec.origin and not inner else []
+    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+
+
+@functools.cache
+def _imports(module: str, file: Path) -> list[str]:
+    package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    names = []
+    for node in _statements(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            names += [source, *(f"{source}.{alias.name}" for alias in node.names)]
+    return names
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
+@functools.cache
+def _bare_code(file: Path) -> bytes:
+    if _INSTALLED & set(file.parts):
+        return file.read_bytes()
+    tree = ast.parse(file.read_bytes())
+    for node in _statements(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = None
+    return ast.unparse(tree).encode()

@@ -1,0 +1,59 @@
+"""An edit to any code that runs must reach the compiled kernels and DVC's hashes."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+KERNEL = """
+from acdl._numerics.jit import kernel
+from helper import STEP, inner
+
+@kernel
+def outer(x):
+    return inner(x) + STEP
+"""
+HELPER = """
+from acdl._numerics.jit import kernel
+STEP = {step}
+
+@kernel
+def inner(x):
+    return {factor} * x
+"""
+
+
+def python(code):
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True, env=environment
+    )
+    return done.stdout.strip()
+
+
+def test_a_kernel_is_recompiled_when_what_it_inlines_changes(here):
+    (here / "mine.py").write_text(KERNEL)
+    probe = "from mine import outer; print(outer(1), len(outer.stats.cache_hits))"
+    for factor, step, expected in ((2, 10, "12 0"), (2, 10, "12 1"), (3, 20, "23 0")):
+        (here / "helper.py").write_text(HELPER.format(factor=factor, step=step))
+        assert python(probe) == expected
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import tools.helper",
+        "from tools import helper",
+        "from .helper import VALUE",
+        "def later():\n    from . import helper",
+    ],
+)
+def test_the_code_hash_follows_every_form_of_import(line, here):
+    (here / "tools").mkdir()
+    (here / "tools/method.py").write_text(line)
+    hashes = []
+    for text in ("VALUE = 1", '"""Words."""\nVALUE = 2', '"""Others."""\nVALUE = 2  # why'):
+        (here / "tools/helper.py").write_text(text)
+        hashes.append(python("from acdl._code import hash_code; print(hash_code('tools.method'))"))
+    assert hashes[0] != hashes[1] == hashes[2]
