@@ -231,3 +231,10 @@ def test_imports_stay_light(code, unwanted):
         [sys.executable, "-c", probe], capture_output=True, text=True, check=True
     )
     assert not set(unwanted.split()) & set(loaded.stdout.split())
+
+
+def test_a_bug_keeps_its_traceback(acdl, monkeypatch):
+    write_table("data.csv")
+    monkeypatch.setattr(SRCClassifier, "_fit", lambda *_: int("bug"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        acdl("fit data.csv --label kind --method src -o model.acdl")

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+from acdl._errors import UsageError
+
 
 def check_counts(minimum: int = 1, /, **values: Any) -> None:
     for name, value in values.items():
         if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
-            raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
+            raise UsageError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
 
 
 def check_optional_counts(**values: Any) -> None:
@@ -20,18 +22,18 @@ def check_optional_counts(**values: Any) -> None:
 def check_nonnegative(**values: Any) -> None:
     for name, value in values.items():
         if not isinstance(value, Real) or not 0 <= float(value) < math.inf:
-            raise ValueError(f"{name} must be a finite number of at least 0, not {value!r}.")
+            raise UsageError(f"{name} must be a finite number of at least 0, not {value!r}.")
 
 
 def check_positive(**values: Any) -> None:
     for name, value in values.items():
         if not isinstance(value, Real) or not 0 < float(value) < math.inf:
-            raise ValueError(f"{name} must be a finite number above 0, not {value!r}.")
+            raise UsageError(f"{name} must be a finite number above 0, not {value!r}.")
 
 
 def check_choice(name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+        raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def check_switches(estimator: Any) -> None:
@@ -44,4 +46,4 @@ def check_switches(estimator: Any) -> None:
 def check_name(kind: str, name: str, valid: Sequence[str]) -> None:
     if name not in valid:
         choices = f" Choose from: {', '.join(valid)}." if valid else ""
-        raise ValueError(f"There is no {kind} {name!r}.{choices}")
+        raise UsageError(f"There is no {kind} {name!r}.{choices}")

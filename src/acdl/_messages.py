@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_MISTAKES = (ValueError, OSError, MemoryError, ImportError)
+from acdl._errors import UsageError
+
+_MISTAKES = (UsageError, OSError, MemoryError, ImportError)
 # Told by their package, so that neither has to be imported to be caught.
 _SPEAKERS = ("hydra.", "omegaconf.", "mlflow.", "yaml.")
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from acdl._checks import check_name
+from acdl._errors import UsageError
 from acdl._files import read_json, write_json
 from acdl._messages import note
 from acdl._types import Settings
@@ -23,7 +24,7 @@ from acdl.experiment.tracking.runs import track
 def main(arguments: Namespace) -> None:
     folder, work = arguments.output, arguments.output / "work"
     if folder.is_file() or (folder.exists() and any(folder.iterdir()) and not _is_ours(work)):
-        raise ValueError(f"{folder} exists and is not a comparison. Give -o a new or empty folder.")
+        raise UsageError(f"{folder} exists and is not a comparison. Give -o a new or empty folder.")
     data = read_files(arguments.data, arguments.test, **layout_options(arguments))
     experiment = _experiment(arguments, data.holds_images)
     write_json(work / "experiment.json", experiment)
@@ -51,7 +52,7 @@ def main(arguments: Namespace) -> None:
     print(f"The report is {folder / 'README.md'}, and the figure {folder / 'accuracy.pdf'}.")
     track(experiment, study.folders)
     if len(failed) == len(experiment["methods"]):
-        raise ValueError("Every method failed.")
+        raise UsageError("Every method failed.")
 
 
 def _is_ours(work: Path) -> bool:
@@ -73,7 +74,7 @@ def _experiment(arguments: Namespace, holds_images: bool) -> Settings:
     methods = {name: config.load_option("method", name) for name in names}
     if arguments.sizes:
         if not all(size.strip().isdecimal() and int(size) for size in arguments.sizes.split(",")):
-            raise ValueError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
+            raise UsageError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
         dataset["sizes"] = [int(size) for size in arguments.sizes.split(",")]
     if arguments.repeats is not None:
         dataset["split"]["repeats"] = arguments.repeats

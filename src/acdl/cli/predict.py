@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from acdl._errors import UsageError
 from acdl._files import write_text
 from acdl._messages import note
 from acdl._types import Array, Settings
@@ -25,7 +26,7 @@ def main(arguments: Namespace) -> None:
     check_output(arguments.output, arguments.data, arguments.model, spare=(".acdl",))
     model, header = read_model(arguments.model)
     if not is_classifier(model):
-        raise ValueError(f"{arguments.model} holds no classifier, so it cannot predict.")
+        raise UsageError(f"{arguments.model} holds no classifier, so it cannot predict.")
     steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
     data = _read(arguments, steps[0], header["notes"])
     rows, classifier = data.inputs, steps[-1]
@@ -61,7 +62,7 @@ def _read(arguments: Namespace, first_step: Any, notes: Settings) -> Dataset:
     data = read_path(arguments.data, layout)
     if data.holds_images == get_tags(first_step).input_tags.two_d_array:
         kinds = ["rows of numbers", "images"][:: 1 if data.holds_images else -1]
-        raise ValueError(f"The model takes {kinds[0]}, but {arguments.data} holds {kinds[1]}.")
+        raise UsageError(f"The model takes {kinds[0]}, but {arguments.data} holds {kinds[1]}.")
     return data
 
 

@@ -5,6 +5,7 @@ import socket
 import sys
 from argparse import Namespace
 
+from acdl._errors import UsageError
 from acdl.experiment.tracking.runs import open_store, store_uri
 from acdl.experiment.tracking.view import view_link
 
@@ -16,7 +17,7 @@ def main(arguments: Namespace) -> None:
         try:
             socket.create_server(("127.0.0.1", arguments.port)).close()
         except (OSError, OverflowError) as error:
-            raise ValueError(f"Cannot use port {arguments.port}: {error}. Try --port.") from error
+            raise UsageError(f"Cannot use port {arguments.port}: {error}. Try --port.") from error
     address = uri.rstrip("/") if is_served else f"http://127.0.0.1:{arguments.port}"
     experiments = [one for one in open_store().search_experiments() if one.name != "Default"]
     print("Accuracy against dictionary size, one curve per method:")

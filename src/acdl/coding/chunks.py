@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array
 
+from acdl._errors import UsageError
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.threads import row_chunks, serial_blas, thread_map
 from acdl._types import FLOATS, Array
@@ -17,7 +18,7 @@ def check_problem(X: ArrayLike, dictionary: ArrayLike) -> tuple[Array, Array]:
     dtype = rows.dtype if rows.dtype in FLOATS else np.float64
     atoms = check_array(dictionary, dtype=dtype, input_name="dictionary")
     if rows.shape[1] != atoms.shape[1]:
-        raise ValueError(
+        raise UsageError(
             f"X has {rows.shape[1]} features, but the dictionary's atoms have {atoms.shape[1]}. "
             "Both hold one vector per row."
         )
@@ -57,7 +58,7 @@ def encode_rows(
         # A NaN or infinity reaches the products, which are far fewer than the features.
         if not np.isfinite(products).all():
             assert_all_finite(block, input_name="X")
-            raise ValueError(f"X holds values too large to multiply in {atoms.dtype}.")
+            raise UsageError(f"X holds values too large to multiply in {atoms.dtype}.")
         exact = codes[chunk].astype(np.float64, copy=False)
         solve(products.astype(np.float64, copy=False), exact)
         if codes.dtype != np.float64:

@@ -10,6 +10,7 @@ import scipy.io
 import scipy.sparse
 
 from acdl._checks import check_choice
+from acdl._errors import UsageError
 from acdl._memory import require_memory
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
@@ -25,7 +26,7 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
     layout = layout.among(variables.__contains__)
     for name in (layout.label, layout.variable, layout.groups, *layout.ignore):
         if name is not None and name not in variables:
-            raise ValueError(f"{path} has no variable {name!r}. It has {contents}.")
+            raise UsageError(f"{path} has no variable {name!r}. It has {contents}.")
     if structs := [name for name, array in variables.items() if array.dtype.names]:
         contents += f". {listed(structs)} is a struct: save its fields with save(..., '-struct')"
     free = {
@@ -36,7 +37,7 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
 
     def only(names: list[str], flag: str, what: str) -> str:
         if len(names) != 1:
-            raise ValueError(f"Name the variable of {what} with {flag}. {path} has {contents}.")
+            raise UsageError(f"Name the variable of {what} with {flag}. {path} has {contents}.")
         return names[0]
 
     label = layout.label
@@ -53,12 +54,12 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
 
     stored = variables[variable]
     if stored.ndim < 2 or stored.dtype.kind not in "biuf" or stored.size == 0:
-        raise ValueError(f"{path}: {variable!r} is not a matrix of numbers, or a stack of images.")
+        raise UsageError(f"{path}: {variable!r} is not a matrix of numbers, or a stack of images.")
     labels = None if label is None else _labels(path, label, variables[label], stored.shape)
     inputs = _oriented(path, variable, stored, labels, layout)
     if not (finite := np.isfinite(inputs)).all():
         sample, feature = np.argwhere(~finite)[0][:2] + 1
-        raise ValueError(
+        raise UsageError(
             f"{path}, variable {variable!r}, sample {sample}, feature {feature}: the value is "
             "missing or infinite. Fill it in, or remove the sample."
         )
@@ -80,7 +81,7 @@ def load_variables(path: Path) -> dict[str, Array]:
         with np.load(path, allow_pickle=False) as found:
             return {name: np.asarray(found[name]) for name in found}
     except NotImplementedError as error:
-        raise ValueError(f"{path} is a MATLAB 7.3 file. Save it again with '-v7'.") from error
+        raise UsageError(f"{path} is a MATLAB 7.3 file. Save it again with '-v7'.") from error
     except (
         scipy.io.matlab.MatReadError,
         zipfile.BadZipFile,
@@ -92,11 +93,11 @@ def load_variables(path: Path) -> dict[str, Array]:
         ValueError,
     ) as error:
         if "allow_pickle" in str(error):
-            raise ValueError(
+            raise UsageError(
                 f"{path} holds pickled objects, which are never loaded. Save the features as "
                 "numbers, and the labels with .astype(str)."
             ) from None
-        raise ValueError(f"Cannot read {path}: {error}") from error
+        raise UsageError(f"Cannot read {path}: {error}") from error
 
 
 def _check_size(path: Path, n_bytes: int) -> None:
@@ -125,9 +126,9 @@ def _labels(path: Path, name: str, array: Array, sides: tuple[int, ...]) -> Arra
     elif axes := _one_hot_axes(array):
         values = array.argmax(axis=axes[0]) + is_matlab
     else:
-        raise ValueError(f"{path}: {name!r} {array.shape} is neither a vector nor one-hot.")
+        raise UsageError(f"{path}: {name!r} {array.shape} is neither a vector nor one-hot.")
     if len(values) not in sides:
-        raise ValueError(
+        raise UsageError(
             f"{path}: {name!r} has {len(values)} entries, but the samples are {sides}."
         )
     if values.dtype == object:  # a cell array
@@ -136,7 +137,7 @@ def _labels(path: Path, name: str, array: Array, sides: tuple[int, ...]) -> Arra
         values = np.char.rstrip(values)
     if values.dtype.kind == "f":
         if not (whole := np.isfinite(values) & (values == values.round())).all():
-            raise ValueError(
+            raise UsageError(
                 f"{path}, variable {name!r}, sample {whole.argmin() + 1}: "
                 f"{values[whole.argmin()]} is not a class. Use whole numbers or text."
             )
@@ -155,7 +156,7 @@ def _oriented(path: Path, name: str, array: Array, labels: Array | None, layout:
         and (array.ndim > 2 or layout.n_features in (None, option.shape[1]))
     ]
     if len(fitting) == 2:
-        raise ValueError(
+        raise UsageError(
             f"{path}: the samples of {name!r} {array.shape} may be its rows or its columns. "
             "Say which with --samples rows or --samples columns."
         )
@@ -163,7 +164,7 @@ def _oriented(path: Path, name: str, array: Array, labels: Array | None, layout:
         needs = [f"{len(labels)} samples"] if labels is not None else []
         needs += [f"{layout.n_features} features"] if layout.n_features else []
         way = layout.samples or "rows or columns"
-        raise ValueError(
+        raise UsageError(
             f"{path}: {name!r} {array.shape} does not hold {' of '.join(needs)} as {way}."
         )
     return np.ascontiguousarray(fitting[0])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import read_images
@@ -27,7 +28,7 @@ def read_idx(folder: Path) -> Dataset:
             shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
             return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
         except (OSError, EOFError, IndexError, ValueError) as error:
-            raise ValueError(f"Cannot read {path}: {error}") from error
+            raise UsageError(f"Cannot read {path}: {error}") from error
 
     train, test = (
         Dataset(array(f"{part}-images-idx3-ubyte"), array(f"{part}-labels-idx1-ubyte").astype(str))
@@ -71,7 +72,7 @@ def read_bmw_images(folder: Path) -> Dataset:
 
     def is_test(path: Path) -> bool:
         if not (path.parent.name.isdecimal() and path.stem.isdecimal()):
-            raise ValueError(f"{path} is not named <building>/<camera>/<vantage point>.jpg.")
+            raise UsageError(f"{path} is not named <building>/<camera>/<vantage point>.jpg.")
         return int(path.parent.name) != 2 or int(path.stem) % 2 == 1
 
     return replace(data, is_test=np.array([is_test(Path(path)) for path in data.inputs]))

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from acdl._checks import check_choice
+from acdl._errors import UsageError
 from acdl._types import Array
 
 MISSING = {"", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a"}
@@ -26,9 +27,9 @@ class Column:
     cells: Array
     row_numbers: Array
 
-    def fault(self, index: int, problem: str) -> ValueError:
+    def fault(self, index: int, problem: str) -> UsageError:
         row = f"row {self.row_numbers[index]} below the header"
-        return ValueError(f"{self.path}, {row}, column {self.name!r}: {problem}")
+        return UsageError(f"{self.path}, {row}, column {self.name!r}: {problem}")
 
     def names(self, required: bool) -> Array:
         """The cells as typed, as names of classes or groups."""
@@ -73,7 +74,7 @@ def to_numbers(
     return numbers
 
 
-def _ambiguous(column: Column, index: int, why: str) -> ValueError:
+def _ambiguous(column: Column, index: int, why: str) -> UsageError:
     advice = "Name the decimal mark with --decimal . or --decimal ,"
     return column.fault(index, f"{column.cells[index]!r} {why}. {advice}")
 

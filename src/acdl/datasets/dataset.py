@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl._files import atomic, hash_file
 from acdl._types import Array
 
@@ -51,7 +52,7 @@ class Dataset:
 def join(train: Dataset, test: Dataset) -> Dataset:
     """One data set that keeps the given split."""
     if train.inputs.shape[1:] != test.inputs.shape[1:]:
-        raise ValueError(
+        raise UsageError(
             f"A training sample has the shape {train.inputs.shape[1:]}, "
             f"but a test sample has {test.inputs.shape[1:]}."
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from acdl._errors import UsageError
 from acdl._files import atomic, cache_folder, hash_path
 from acdl._types import Settings
 
@@ -22,7 +23,7 @@ def locate(path: str | None, download: Settings | None) -> Path:
         if not found.exists():
             raise FileNotFoundError(f"There is no file or folder {found}.")
     elif download is None:
-        raise ValueError("This data set has no download: set dataset.source.path to your copy.")
+        raise UsageError("This data set has no download: set dataset.source.path to your copy.")
     elif (mirror := os.environ.get("ACDL_MIRROR")) and Path(mirror, download["folder"]).is_dir():
         found = Path(mirror, download["folder"])
     else:
@@ -78,5 +79,5 @@ def _unpack(path: Path) -> Path:
                     else:
                         shutil.unpack_archive(path, scratch, "tar", filter="data")
             except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
-                raise ValueError(f"Cannot unpack {path}: {error}") from error
+                raise UsageError(f"Cannot unpack {path}: {error}") from error
     return _unpack_within(target)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import IMAGE_SUFFIXES, read_images
 from acdl.datasets.layout import Layout
@@ -22,7 +23,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
         raise FileNotFoundError(f"There is no file or folder {path}.")
     if path.is_dir():
         if layout.groups not in (None, *layout.optional):
-            raise ValueError("A folder of images has no column of groups. Use a separate test set.")
+            raise UsageError("A folder of images has no column of groups. Use a separate test set.")
         return read_images(path, layout.needs_labels)
     if suffix in IMAGE_SUFFIXES and not layout.needs_labels:
         return Dataset(np.array([str(path.absolute())]), np.empty(0, str))
@@ -34,7 +35,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
         from acdl.datasets.tables import read_table
 
         return read_table(path, layout)
-    raise ValueError(
+    raise UsageError(
         f"Cannot tell what {path} holds. Give a file that ends in {', '.join(DATA_SUFFIXES)}, "
         "or a folder of images."
     )

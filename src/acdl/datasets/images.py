@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.review import listed, warn
 
@@ -24,7 +25,7 @@ def list_images(folder: Path) -> list[Path]:
     )
     images = sorted(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
     if not images:
-        raise ValueError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
+        raise UsageError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
     return images
 
 
@@ -38,7 +39,7 @@ def read_images(folder: Path, needs_labels: bool = True) -> Dataset:
         return Dataset(paths, labels)
     loose = labels == ""
     if len(set(labels[~loose])) < 2:
-        raise ValueError(f"{folder} needs one subfolder of images per class, and at least two.")
+        raise UsageError(f"{folder} needs one subfolder of images per class, and at least two.")
     _warn_skipped(list(map(Path, paths[loose])), folder, "in no class's subfolder")
     subfolders = {path.name for path in folder.glob("[!.]*") if path.is_dir()} - {"__MACOSX"}
     if empty := sorted(subfolders - set(labels)):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from acdl._errors import UsageError
+
 
 @dataclass
 class Layout:
@@ -28,7 +30,7 @@ class Layout:
         names = self.ignore if isinstance(self.ignore, list | tuple) else [self.ignore]
         self.ignore = [str(name) for name in names if name is not None]
         if self.groups is not None and self.groups == self.label:
-            raise ValueError(f"{self.label!r} cannot name both the classes and the groups.")
+            raise UsageError(f"{self.label!r} cannot name both the classes and the groups.")
 
     def among(self, is_present: Callable[[str], bool]) -> "Layout":
         """The layout without the optional names that a file lacks."""

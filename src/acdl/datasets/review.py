@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl._files import hash_file
 from acdl._types import Array
 from acdl.datasets.cells import MISSING
@@ -44,7 +45,7 @@ def review_test_set(train: Dataset, test: Dataset, path: Path) -> None:
     """Refuse a test set that cannot measure anything, and warn of one that may mislead."""
     strangers = np.setdiff1d(test.labels, train.labels)
     if not np.isin(test.labels, train.labels).any():
-        raise ValueError(
+        raise UsageError(
             f"The classes of {path} ({listed(strangers)}) are not those of the training set "
             f"({listed(np.unique(train.labels))})."
         )
@@ -53,10 +54,10 @@ def review_test_set(train: Dataset, test: Dataset, path: Path) -> None:
     if train.groups is not None and test.groups is not None:
         shared = np.intersect1d(train.groups, test.groups)
         if len(shared):
-            raise ValueError(f"The groups {listed(shared)} of {path} are in the training set.")
+            raise UsageError(f"The groups {listed(shared)} of {path} are in the training set.")
     known, tested = _fingerprints(train.inputs), _fingerprints(test.inputs)
     if sorted(known) == sorted(tested):
-        raise ValueError(f"{path} holds the training samples. A test set needs a file of its own.")
+        raise UsageError(f"{path} holds the training samples. A test set needs a file of its own.")
     if n_copies := sum(map(set(known).__contains__, tested)):
         warn(f"{n_copies} of the {len(tested)} samples of {path} are also in the training set.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from acdl._checks import check_choice
+from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.datasets import benchmarks, packaged
 from acdl.datasets.dataset import Dataset
@@ -35,7 +36,7 @@ def fetch(source: Settings, download: Settings | None, expect: Settings | None) 
     data = _FROM_DISK[reader](location, **options)
     found = {"samples": len(data.labels), "classes": len(set(data.labels))}
     if expect is not None and found != expect:
-        raise ValueError(
+        raise UsageError(
             f"{location} holds {found['samples']} samples in {found['classes']} classes, but this "
             f"data set has {expect['samples']} in {expect['classes']}. To use the copy as it is, "
             "set dataset.expect=null."

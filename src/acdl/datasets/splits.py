@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from acdl._checks import check_counts, check_optional_counts
+from acdl._errors import UsageError
 from acdl._numerics.folds import group_folds, rank_in_class
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
@@ -47,7 +48,7 @@ def make_partitions(
             is_test = _draw_test(data, labels, pool, train, np.random.RandomState(seed + split))
         if is_test.all() or not is_test.any():
             parts = "classes" if data.groups is None else "groups"
-            raise ValueError(
+            raise UsageError(
                 f"The {parts} cannot be divided: split.train={train} leaves no rows for training "
                 "or none to test."
             )
@@ -58,7 +59,7 @@ def make_partitions(
         return [Partition(rows, test, [np.arange(len(rows))]) for rows, test in divisions]
     rows, test = divide(0)
     if sample is not None and sample > len(rows):
-        raise ValueError(f"split.sample={sample} exceeds the {len(rows)} training rows.")
+        raise UsageError(f"split.sample={sample} exceeds the {len(rows)} training rows.")
     orders = (np.random.RandomState(seed + i).permutation(len(rows)) for i in range(repeats))
     return [Partition(rows, test, [np.sort(order[:sample]) for order in orders])]
 
@@ -71,12 +72,12 @@ def _draw_test(
     if isinstance(train, int) and train >= 1 and data.groups is None:
         if counts.min() < train:
             name = str(np.unique(data.labels)[counts.argmin()])
-            raise ValueError(
+            raise UsageError(
                 f"split.train asks for {train} per class, but class {name!r} has {counts.min()}."
             )
         return rank_in_class(labels, rng) >= train
     if not (isinstance(train, float) and 0 < train < 1):
-        raise ValueError(
+        raise UsageError(
             "split.train must be a fraction between 0 and 1 or, where there are no groups, "
             f"a count per class; got {train!r}."
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl._memory import require_memory
 from acdl._types import Array
 from acdl.datasets.cells import Column, to_numbers
@@ -33,7 +34,7 @@ def read_table(path: Path, layout: Layout) -> Dataset:
             table = _Table(database, path, Path(scratch), layout)
         except duckdb.Error as error:
             reason = " ".join(str(error).replace(scratch, "").splitlines()[:3])[:300]
-            raise ValueError(
+            raise UsageError(
                 f"Cannot read {path} as a table: {reason} Check that it has a header, and "
                 "equally many cells in every row."
             ) from error
@@ -66,7 +67,7 @@ class _Table:
         self._rows = n_above + np.flatnonzero(kept[n_above:])
         self._row_numbers = self._rows - n_above + 1
         if len(self._rows) == 0:
-            raise ValueError(f"{path} has no rows below its header.")
+            raise UsageError(f"{path} has no rows below its header.")
         if not layout.needs_labels and (n_empty := self._row_numbers[-1] - len(self._rows)):
             warn(f"{path} has {n_empty} row(s) of empty cells, which get no prediction.")
 
@@ -91,7 +92,7 @@ class _Table:
             ):
                 to.writelines(line for line in text if not line.isspace())
         except (UnicodeError, LookupError) as error:
-            raise ValueError(
+            raise UsageError(
                 f"Cannot read {path} as {layout.encoding} text ({error}). "
                 "Name its encoding, such as --encoding cp1252 or --encoding utf-16."
             ) from error
@@ -105,7 +106,7 @@ class _Table:
         # A spreadsheet pads its title to the table's width, so the header is known by its names.
         top = self._database.table("cells").limit(_MAX_TITLE_ROWS).fetchall()
         if not top:
-            raise ValueError(f"{path} is empty.")
+            raise UsageError(f"{path} is empty.")
         wanted = {_plain(name) for name in [*(layout.columns or ()), layout.label] if name}
         merits = [
             (len(wanted & {_plain(cell) for cell in row if cell}), sum(map(bool, row)))
@@ -118,7 +119,7 @@ class _Table:
 
     def _check_width(self, n_columns: int) -> None:
         if n_columns > MAX_COLUMNS:
-            raise ValueError(
+            raise UsageError(
                 f"{self._path} has {n_columns:,} columns, and a table may have {MAX_COLUMNS:,}. "
                 "Save wider data as an NPZ file."
             )
@@ -129,7 +130,7 @@ class _Table:
             self._places.setdefault(_plain(name), []).append(index)
         layout = self._layout.among(lambda name: _plain(name) in self._places)
         if layout.label is None and layout.needs_labels:
-            raise ValueError(
+            raise UsageError(
                 f"Name the classes' column with --label. {self._path} has {listed(self._header)}."
             )
         label = self._find(layout.label) if layout.label else None
@@ -156,7 +157,7 @@ class _Table:
         features = [index for index in range(len(self._header)) if index not in others]
         for index in [index for index in features if not self._header[index]]:
             if any(self._column(index).cells):
-                raise ValueError(
+                raise UsageError(
                     f"{self._path}: column {index + 1} has no name. Give it one, or leave it out "
                     f"with --ignore '#{index + 1}'."
                 )
@@ -165,10 +166,10 @@ class _Table:
             warn(f"Left out {self._header[index]!r}, which is the index of a pandas table.")
             features.remove(index)
         if not features:
-            raise ValueError(f"{self._path} has no columns of features.")
+            raise UsageError(f"{self._path} has no columns of features.")
         name, count = Counter(self._header[index] for index in features).most_common(1)[0]
         if count > 1:
-            raise ValueError(f"{self._path} has {count} columns named {name!r}. Rename them.")
+            raise UsageError(f"{self._path} has {count} columns named {name!r}. Rename them.")
         return features
 
     def _find(self, name: str) -> int:
@@ -176,12 +177,12 @@ class _Table:
         similar = self._places.get(_plain(name), [])
         found = [index for index in similar if self._header[index] == name] or similar
         if len(found) > 1:
-            raise ValueError(f"{self._path} has {len(found)} columns named {name!r}. Rename them.")
+            raise UsageError(f"{self._path} has {len(found)} columns named {name!r}. Rename them.")
         if found:
             return found[0]
         if name[:1] == "#" and name[1:].isdecimal() and 0 < int(name[1:]) <= len(self._header):
             return int(name[1:]) - 1
-        raise ValueError(
+        raise UsageError(
             f"{self._path} has no column {name!r}. Its header was read as {listed(self._header)}. "
             "If that is wrong, check that every row has equally many cells."
         )

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from acdl._errors import UsageError
 from acdl._files import atomic, hash_json
 from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
@@ -37,9 +38,9 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
 
 def check_images(images: Images) -> list[Source]:
     if isinstance(images, str | os.PathLike):
-        raise ValueError(f"Expected a sequence of images, not the single path {images}.")
+        raise UsageError(f"Expected a sequence of images, not the single path {images}.")
     if len(images) == 0:
-        raise ValueError("Expected at least one image, but got none.")
+        raise UsageError("Expected at least one image, but got none.")
     return list(images)
 
 

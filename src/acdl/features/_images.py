@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image, ImageOps
 
+from acdl._errors import UsageError
 from acdl._files import hash_file
 from acdl._types import Array
 
@@ -26,7 +27,7 @@ def open_image(source: Source, mode: str, max_side: int | None = None) -> Image.
                 image.draft(None, (2 * max_side, 2 * max_side))
             return _convert(ImageOps.exif_transpose(image), mode, max_side)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"Cannot read the image {os.fspath(source)}: {error}") from error
+        raise UsageError(f"Cannot read the image {os.fspath(source)}: {error}") from error
 
 
 def grey_square(source: Source, side: int) -> Array:
@@ -63,7 +64,7 @@ def _from_pixels(pixels: Array) -> Image.Image:
         pixels = pixels[:, :, 0]
     is_image = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
     if not is_image or pixels.size == 0 or pixels.dtype.kind not in "biuf":
-        raise ValueError(
+        raise UsageError(
             "An image is a path, or numbers of shape (height, width) or (height, width, 3 or 4); "
             f"got {pixels.dtype} of shape {pixels.shape}."
         )
@@ -74,7 +75,7 @@ def _from_pixels(pixels: Array) -> Image.Image:
     elif pixels.dtype.kind in "bf" and pixels.max() <= 1:
         pixels = pixels * 255.0
     if not (pixels.min() >= 0 and pixels.max() <= 255):
-        raise ValueError(
+        raise UsageError(
             f"Pixels must lie in 0–1 or 0–255, or be uint16; got {pixels.min()} to {pixels.max()}."
         )
     return Image.fromarray(pixels.round().astype(np.uint8))

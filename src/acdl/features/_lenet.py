@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from acdl._checks import check_counts, check_positive
+from acdl._errors import UsageError
 from acdl._types import Array, Seed
 from acdl.features._base import ImageTransformer, check_images
 from acdl.features._images import Images, Source, grey_square
@@ -60,7 +61,7 @@ class LeNet(ImageTransformer):
         check_positive(learning_rate=self.learning_rate)
         classes, indices = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
-            raise ValueError("LeNet needs at least two classes, but y has one class.")
+            raise UsageError("LeNet needs at least two classes, but y has one class.")
         self.weights_ = train(
             np.concatenate([np.stack(b) for b in self._stream(_pixels, images, "decoding")]),
             indices,

@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._checks import check_counts, check_nonnegative
+from acdl._errors import UsageError
 from acdl._numerics.linalg import principal_axes, unit_rows
 from acdl._types import FLOATS, Array
 
@@ -49,7 +50,7 @@ class SparsePCASelector(SelectorMixin, BaseEstimator):
         check_counts(n_components=self.n_components)
         check_nonnegative(sparsity=self.sparsity)
         if self.sparsity >= 1:
-            raise ValueError(f"sparsity must be under 1, not {self.sparsity!r}.")
+            raise UsageError(f"sparsity must be under 1, not {self.sparsity!r}.")
         support = np.zeros(rows.shape[1], bool)
         for label in np.unique(labels):
             members = unit_rows(rows[labels == label].astype(np.float64))

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._checks import check_choice, check_counts, check_optional_counts
+from acdl._errors import UsageError
 from acdl._numerics.jit import kernel
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
@@ -109,7 +110,7 @@ class SpatialPyramid(ImageTransformer):
         self.mean_ = pooled.mean(axis=0)
         _, self.components_ = principal_axes(pooled - self.mean_, self.n_components)
         if len(self.components_) == 0:
-            raise ValueError("PCA needs at least two training images that differ.")
+            raise UsageError("PCA needs at least two training images that differ.")
         return pooled
 
     def _describe(self, image: Source) -> tuple[Array, Array]:

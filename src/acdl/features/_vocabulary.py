@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from acdl._errors import UsageError
 from acdl._numerics.kmeans import kmeans
 from acdl._types import Array
 from acdl.features._images import Source
@@ -29,5 +30,5 @@ def learn_vocabulary(
         ]
     )
     if len(sample) == 0:
-        raise ValueError("No training image has a keypoint, so no vocabulary can be learned.")
+        raise UsageError("No training image has a keypoint, so no vocabulary can be learned.")
     return kmeans(sample, n_words, rng, max_iter=15)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
+from acdl._errors import UsageError
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import one_hot, unit_rows
@@ -149,7 +150,7 @@ class ACDLClassifier(DictionaryClassifier):
         check_choice("init", self.init, "random", "identity")
         check_choice("reduction", self.reduction, *_FEWEST_REMOVED)
         if self.epsilon > 1:
-            raise ValueError(f"epsilon must be at most 1, not {self.epsilon!r}.")
+            raise UsageError(f"epsilon must be at most 1, not {self.epsilon!r}.")
 
     def _start(
         self, stacked: Array, labels: Array, rng: np.random.RandomState

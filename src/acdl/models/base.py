@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._checks import check_switches
+from acdl._errors import UsageError, checking_input
 from acdl._numerics.linalg import unit_rows
 from acdl._numerics.threads import serial_blas, slices
 from acdl._types import FLOATS, Array
@@ -50,11 +51,12 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         check_switches(self)
-        rows, targets = validate_data(self, X, y, dtype="numeric")
-        check_classification_targets(targets)
+        with checking_input():
+            rows, targets = validate_data(self, X, y, dtype="numeric")
+            check_classification_targets(targets)
         classes, labels = np.unique(targets, return_inverse=True)
         if len(classes) < 2:
-            raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
+            raise UsageError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
         self.classes_ = classes
         return rows, labels
 
@@ -64,7 +66,8 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _checked(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return validate_data(self, X, dtype="numeric", reset=False)
+        with checking_input():
+            return validate_data(self, X, dtype="numeric", reset=False)
 
     def _scores(self, X: ArrayLike) -> Array:
         rows = self._checked(X)
@@ -115,7 +118,7 @@ class SphericalClassifier(DictionaryClassifier):
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         rows, labels = super()._training_data(X, y)
         if not rows.any():
-            raise ValueError("Every value of X is zero, so there is nothing to make atoms from.")
+            raise UsageError("Every value of X is zero, so there is nothing to make atoms from.")
         return rows, labels
 
     def __sklearn_tags__(self) -> Tags:

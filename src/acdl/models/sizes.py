@@ -5,12 +5,13 @@ import warnings
 import numpy as np
 
 from acdl._checks import check_optional_counts
+from acdl._errors import UsageError
 from acdl._types import Array
 
 DEFAULT_PER_CLASS = 10
 
 
-class SizeError(ValueError):
+class SizeError(UsageError):
     """The method cannot have this many atoms. A comparison skips the size, with the message."""
 
 

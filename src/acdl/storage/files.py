@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from acdl._errors import UsageError
 from acdl._files import atomic
 from acdl._types import Array, Settings
 
@@ -110,13 +111,13 @@ def read_model(
         with zipfile.ZipFile(path) as archive:
             header = json.loads(archive.read(_HEADER))
             if header["format"] != _FORMAT:
-                raise ValueError(f"its format is {header['format']!r}")
+                raise UsageError(f"its format is {header['format']!r}")
             if header["format_version"] <= FORMAT_VERSION:
                 return _rebuild(header["model"], archive, guest), header
     except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError) as error:
         message = f"{os.fspath(path)} is not an acdl model file, or is damaged: {error}"
-        raise ValueError(message) from error
-    raise ValueError(
+        raise UsageError(message) from error
+    raise UsageError(
         f"{os.fspath(path)} has format version {header['format_version']}, and this acdl reads up "
         f"to {FORMAT_VERSION}. Upgrade acdl to open it."
     )
@@ -124,7 +125,7 @@ def read_model(
 
 def _class_named(name: str) -> Any:
     if name not in _SCHEMA:
-        raise ValueError(f"this acdl has no estimator {name!r}")
+        raise UsageError(f"this acdl has no estimator {name!r}")
     return getattr(importlib.import_module(f"acdl.{_SCHEMA[name][0]}"), name)
 
 

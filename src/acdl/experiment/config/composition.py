@@ -10,6 +10,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from acdl._checks import check_name
+from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.experiment.config.dataset_keys import check_dataset
 from acdl.experiment.config.project import config_folder
@@ -95,7 +96,7 @@ def assign(settings: Settings, key: str, value: object, owner: str) -> None:
     if rest and isinstance(settings[first], dict):
         assign(settings[first], rest, value, owner)
     elif rest:
-        raise ValueError(f"The {owner} setting {first!r} has no part {rest!r}.")
+        raise UsageError(f"The {owner} setting {first!r} has no part {rest!r}.")
     else:
         settings[first] = value
 

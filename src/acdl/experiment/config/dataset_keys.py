@@ -3,6 +3,7 @@
 from omegaconf import OmegaConf
 
 from acdl._checks import check_name
+from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.experiment.config.project import config_folder
 
@@ -12,15 +13,15 @@ def check_dataset(name: str, dataset: Settings) -> None:
         OmegaConf.load(config_folder() / "dataset" / f"{stem}.yaml") for stem in ("base", "files")
     )
     if any(key not in dataset for key in base):
-        raise ValueError(f"{name}.yaml must start with the line `defaults: [files]`.")
+        raise UsageError(f"{name}.yaml must start with the line `defaults: [files]`.")
     for key in dataset:
         check_name(f"key of {name}.yaml named", key, list(base))
     for section in ("source", "split", "tuning", "settings"):
         if not isinstance(dataset[section], dict):
-            raise ValueError(f"In {name}.yaml, `{section}` takes keys and values: {{key: value}}.")
+            raise UsageError(f"In {name}.yaml, `{section}` takes keys and values: {{key: value}}.")
     for key in ("notes", "sizes", "controls", "published"):
         if not isinstance(dataset[key], list) and (key, dataset[key]) != ("sizes", None):
-            raise ValueError(f"In {name}.yaml, `{key}` takes a list: [a, b].")
+            raise UsageError(f"In {name}.yaml, `{key}` takes a list: [a, b].")
     valid = {"split": base.split, "tuning": base.tuning}
     if dataset["source"].get("reader") == "files":
         valid["source"] = files.source

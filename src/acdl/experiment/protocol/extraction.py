@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from acdl._errors import UsageError
 from acdl._files import atomic, write_json
 from acdl._progress import progress
 from acdl._types import Array, Settings
@@ -52,9 +53,9 @@ def extract(data: Dataset, plan: Settings, target: Path) -> None:
 def fit_features(extractor: Pipeline | None, data: Dataset, chosen: Array | slice) -> Array:
     wants_images = extractor is not None and not get_tags(extractor[0]).input_tags.two_d_array
     if data.holds_images and not wants_images:
-        raise ValueError("These data are images: choose features such as spm, surf or pixels.")
+        raise UsageError("These data are images: choose features such as spm, surf or pixels.")
     if wants_images and not data.holds_images:
-        raise ValueError("These features are made from images, but the data are rows of numbers.")
+        raise UsageError("These features are made from images, but the data are rows of numbers.")
     if extractor is None:
         return data.inputs[chosen]
     return np.asarray(extractor.fit_transform(data.inputs[chosen], data.labels[chosen]))

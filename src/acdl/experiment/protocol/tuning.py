@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from acdl._errors import UsageError
 from acdl._numerics.folds import validation_folds
 from acdl._types import Settings
 from acdl.experiment.protocol.building import build
@@ -21,7 +22,7 @@ def candidates(method: Settings, limit: int | None = None) -> list[Settings]:
     """The grid's points, the last listed key changing fastest."""
     grid = {key: values for key, values in method.items() if isinstance(values, list)}
     if empty := [key for key, values in grid.items() if not values]:
-        raise ValueError(f"The grid of {empty[0]} is empty.")
+        raise UsageError(f"The grid of {empty[0]} is empty.")
     return [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())][
         :limit
     ]

@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.utils.validation import check_non_negative
 
+from acdl._errors import checking_input
 from acdl._numerics.jit import kernel
 from acdl._numerics.threads import slices, thread_map
 from acdl._types import Array
@@ -12,7 +13,8 @@ from acdl.models.controls.prototypes import best_per_class
 
 class _OnFrequencies(ScoreClassifier):
     def _prepare(self, rows: Array) -> Array:
-        check_non_negative(rows, f"{type(self).__name__}, which needs histograms")
+        with checking_input():
+            check_non_negative(rows, f"{type(self).__name__}, which needs histograms")
         totals = rows.sum(axis=1, keepdims=True)
         return (rows / np.where(totals > 0, totals, 1)).astype(np.float32)
 

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._checks import check_positive
+from acdl._errors import UsageError
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
 from acdl._types import Array
@@ -51,7 +52,7 @@ class ShrinkageLDA(_Linear):
     def _fit(self, rows: Array, labels: Array) -> None:
         check_positive(shrinkage=self.shrinkage)
         if self.shrinkage > 1:
-            raise ValueError(f"shrinkage must be at most 1, not {self.shrinkage!r}.")
+            raise UsageError(f"shrinkage must be at most 1, not {self.shrinkage!r}.")
         centre, units = centre_and_units(rows, self.per_column)
         scatter = (rows - centre).astype(np.float64, copy=False) / units
         means = group_means(scatter, labels, len(self.classes_))
@@ -69,7 +70,7 @@ class LargestOutput(_Linear):
     def _fit(self, rows: Array, labels: Array) -> None:
         n_classes = len(self.classes_)
         if rows.shape[1] != n_classes:
-            raise ValueError(
+            raise UsageError(
                 f"This control needs a network's outputs, one for each of the {n_classes} "
                 f"classes, but there are {rows.shape[1]} features."
             )

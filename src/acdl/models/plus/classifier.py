@@ -13,6 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_consistent_length
 
 from acdl._checks import check_counts
+from acdl._errors import UsageError
 from acdl._numerics.folds import validation_folds
 from acdl._types import Array, Seed
 from acdl.coding.chunks import encode_rows
@@ -141,7 +142,7 @@ class ACDLPlusClassifier(DictionaryClassifier):
         n_classes = len(self.classes_)
         if isinstance(self.n_components, str):
             if self.n_components != "auto":
-                raise ValueError(
+                raise UsageError(
                     f"n_components must be 'auto' or a number of atoms, not {self.n_components!r}."
                 )
             most = min(max(min(2.5 * n_rows**0.5, _MAX_ATOMS), 2.3 * n_classes), n_rows / 2)
@@ -154,7 +155,7 @@ class ACDLPlusClassifier(DictionaryClassifier):
     def _row_weights(self, labels: Array) -> Array:
         weights = compute_sample_weight(self.class_weight, self.classes_[labels])
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise ValueError(f"class_weight must be finite and positive: {self.class_weight!r}.")
+            raise UsageError(f"class_weight must be finite and positive: {self.class_weight!r}.")
         return np.maximum(weights / weights.mean(), 1e-6).astype(np.float32)
 
     def _adopt(self, step: Dictionary, metric: Metric, scale: float, sharpness: float) -> None:

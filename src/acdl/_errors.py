@@ -1,0 +1,19 @@
+"""Mistakes of use, which commands report in a line. Any other error keeps its traceback."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UsageError(ValueError):
+    """The data, a setting or an argument is at fault, and the message says how."""
+
+
+@contextmanager
+def checking_input() -> Iterator[None]:
+    """For another library's checks of the user's input, which raise a plain ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        raise UsageError(str(error)) from error
