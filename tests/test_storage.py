@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import acdl
-from acdl.storage.files import _SCHEMA
+from acdl.storage.contents import storable_classes
 
 KEPT = ROOT / "tests/models_v1"
 
@@ -42,9 +42,44 @@ def test_version_1_files_still_give_their_answers(file):
 
 
 def test_every_class_of_the_format_has_a_kept_file():
-    headers = "".join(zipfile.Path(file, "model.json").read_text() for file in KEPT.glob("*.acdl"))
+    files = ROOT.glob("tests/models_v*/*.acdl")
+    headers = "".join(zipfile.Path(file, "model.json").read_text() for file in files)
     # The backbone's answers need a download, and it stores nothing but its settings.
-    assert {name for name in _SCHEMA if f'"{name}"' not in headers} == {"Backbone"}
+    assert {name for name in storable_classes() if f'"{name}"' not in headers} == {"Backbone"}
+
+
+@pytest.mark.parametrize("file", sorted(KEPT.glob("*.acdl")), ids=lambda file: file.stem)
+def test_a_version_1_model_can_be_saved_again(file, tmp_path):
+    model = acdl.load(file)
+    acdl.save(model, tmp_path / "again")
+    assert repr(acdl.load(tmp_path / "again")) == repr(model)
+
+
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        ("components_", lambda atoms: atoms[:, :-1]),
+        ("components_", lambda atoms: atoms[0]),
+        ("components_", lambda atoms: atoms * np.nan),
+        ("components_", lambda atoms: atoms.astype(str)),
+        ("components_", lambda _: None),
+        ("mean_codes_", lambda codes: codes[:-1]),
+        ("atom_classes_", lambda owners: owners + 1),
+        ("classes_", lambda classes: classes[:-1]),
+    ],
+)
+def test_wrong_contents_are_refused_on_loading(key, change, saved):
+    model = acdl.load(saved)
+    setattr(model, key, change(getattr(model, key)))
+    acdl.save(model, saved)
+    with pytest.raises(ValueError, match="is damaged"):
+        acdl.load(saved)
+
+
+def test_a_missing_key_is_refused_on_loading(saved):
+    replace_member(saved, "model.json", lambda text: text.replace(b"mean_codes_", b"other"))
+    with pytest.raises(ValueError, match="is damaged: 'mean_codes_'"):
+        acdl.load(saved)
 
 
 def test_column_names_object_labels_and_weights_survive(tmp_path):
@@ -85,9 +120,9 @@ def test_truncated_corrupt_and_foreign_files_are_refused(saved):
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
     replace_member(
-        saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 2})
+        saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 3})
     )
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
         acdl.load(saved)
 
 

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.RandomState | None
+# Only for mappings whose keys cannot be known: an estimator's arguments, and a file's JSON.
 Settings: TypeAlias = dict[str, Any]
+Json: TypeAlias = dict[str, Any]
 
 # For scikit-learn's validators: keep either of these, and convert anything else to the first.
 FLOATS = [np.float64, np.float32]

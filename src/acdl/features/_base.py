@@ -12,13 +12,14 @@ from acdl._errors import UsageError
 from acdl._files import atomic, hash_json
 from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
+from acdl._stored import Storable
 from acdl._types import Array
 from acdl.features._images import Images, Source, hash_image
 
 _BATCH = 256
 
 
-class ImageTransformer(TransformerMixin, BaseEstimator):
+class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
     verbose: bool
 
     def __sklearn_tags__(self) -> Tags:

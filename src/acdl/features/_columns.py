@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._numerics.folds import validation_folds
+from acdl._stored import Storable, Stored
 from acdl._types import FLOATS, Array
 
 _FOLDS = 5
@@ -19,13 +20,15 @@ _HELD_OUT = 1000
 _MEAN = 2.0
 
 
-class StandardColumns(TransformerMixin, BaseEstimator):
+class StandardColumns(TransformerMixin, Storable, BaseEstimator):
     """Give each column a mean of 2 and a variance of 1, or leave all as they are.
 
     Most dictionary methods are at the mercy of the columns' units. Standardising cures that for
     measurements, but harms pixels and word counts. So, given labels, it is done only if it raises
     the nearest neighbour's accuracy on validation data.
     """
+
+    _stored = {"is_applied_": Stored(""), "mean_": Stored("features"), "units_": Stored("features")}
 
     def __init__(self, random_state: int | None = None) -> None:
         self.random_state = random_state

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from acdl._checks import check_counts, check_positive
 from acdl._errors import UsageError
+from acdl._stored import RECORD, Stored
 from acdl._types import Array, Seed
 from acdl.features._base import ImageTransformer, check_images
 from acdl.features._images import Images, Source, grey_square
@@ -35,6 +36,8 @@ class LeNet(ImageTransformer):
     classes_ : the class of each output.
     weights_ : each layer's weights and biases, in order.
     """
+
+    _stored = {"classes_": RECORD, "weights_": Stored()}
 
     def __init__(
         self,

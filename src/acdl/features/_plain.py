@@ -9,6 +9,7 @@ from sklearn.utils import check_array
 
 from acdl._checks import check_counts, check_positive
 from acdl._numerics.linalg import unit_rows
+from acdl._stored import Storable
 from acdl._types import FLOATS, Array
 from acdl.features._base import ImageTransformer, check_images
 from acdl.features._images import Images, grey_square
@@ -36,7 +37,7 @@ class Pixels(_Stateless, ImageTransformer):
         return pixels.reshape(len(pixels), -1).astype(np.float32)
 
 
-class UnitLength(_Stateless, TransformerMixin, BaseEstimator):
+class UnitLength(_Stateless, TransformerMixin, Storable, BaseEstimator):
     """Raise magnitudes to `power`, and scale rows to unit length.
 
     On histograms, `power=0.5` gives the square roots of the frequencies.

@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from acdl._checks import check_counts, check_nonnegative
 from acdl._errors import UsageError
 from acdl._numerics.linalg import principal_axes, unit_rows
+from acdl._stored import Storable, Stored
 from acdl._types import FLOATS, Array
 
 _MIN_LOADING = 1e-3
 
 
-class SparsePCASelector(SelectorMixin, BaseEstimator):
+class SparsePCASelector(SelectorMixin, Storable, BaseEstimator):
     """Keep the words that load on a sparse principal vector of some class.
 
     This is the selection of Naikal, Yang and Sastry (2011). They find the vectors by a
@@ -34,6 +35,8 @@ class SparsePCASelector(SelectorMixin, BaseEstimator):
     ----------
     support_ : (n_features,) marks the words kept.
     """
+
+    _stored = {"support_": Stored("features")}
 
     def __init__(self, n_components: int = 2, *, sparsity: float = 0.3) -> None:
         self.n_components = n_components

@@ -13,6 +13,7 @@ from acdl._numerics.jit import kernel
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import slices
+from acdl._stored import Stored
 from acdl._types import Array, Seed
 from acdl.features._base import ImageTransformer, check_images
 from acdl.features._images import Images, Source, open_image
@@ -49,6 +50,12 @@ class SpatialPyramid(ImageTransformer):
     vocabulary_ : (n_words, 128)
     mean_, components_ : the PCA's mean and axes as rows, or None.
     """
+
+    _stored = {
+        "vocabulary_": Stored("words descriptor"),
+        "mean_": Stored("pooled", optional=True),
+        "components_": Stored("axes pooled", optional=True),
+    }
 
     def __init__(
         self,

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from acdl._checks import check_counts
 from acdl._numerics.kmeans import nearest_centre
+from acdl._stored import Stored
 from acdl._types import Array, Seed
 from acdl.features._base import ImageCache, ImageTransformer, check_images
 from acdl.features._images import Images, Source, open_image
@@ -35,6 +36,8 @@ class SurfWords(ImageTransformer):
     vocabulary_ : (n_words, 64)
     idf_ : (n_words,)
     """
+
+    _stored = {"vocabulary_": Stored("words descriptor"), "idf_": Stored("words")}
 
     def __init__(
         self,

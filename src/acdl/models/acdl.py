@@ -2,6 +2,7 @@
 
 import itertools
 import warnings
+from dataclasses import replace
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -12,6 +13,7 @@ from acdl._numerics.folds import stratified_sample
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import one_hot, unit_rows
 from acdl._progress import progress
+from acdl._stored import ATOM_CLASSES, RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.lasso import lasso_encode
 from acdl.coding.simplex import affine_encode
@@ -61,6 +63,14 @@ class ACDLClassifier(DictionaryClassifier):
     n_iter_ : the number of rounds.
     """
 
+    _stored = {
+        "atom_classes_": replace(ATOM_CLASSES, predicts=False),
+        "coef_": VOTES,
+        "history_": RECORD,
+        "scale_": Stored(""),
+        "n_iter_": RECORD,
+    }
+
     def __init__(
         self,
         *,
@@ -93,6 +103,9 @@ class ACDLClassifier(DictionaryClassifier):
         self.tol = tol
         self.random_state = random_state
         self.verbose = verbose
+
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 24 * n_rows * (min(n_rows, self.max_atoms) if isinstance(self.max_atoms, int) else 1)
 
     def _fit(self, rows: Array, labels: Array) -> None:
         self._check_settings()

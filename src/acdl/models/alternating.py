@@ -8,6 +8,7 @@ import numpy as np
 
 from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
 from acdl._progress import progress
+from acdl._stored import RECORD
 from acdl._types import Array
 from acdl.models.descent import fista
 from acdl.models.residual import SHARED, ResidualClassifier
@@ -47,6 +48,8 @@ class Problem(ABC):
 
 
 class AlternatingClassifier(ResidualClassifier):
+    _stored = {"objective_": RECORD, "n_iter_": RECORD}
+
     alpha: float
     rule: str
     max_iter: int

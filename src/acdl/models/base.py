@@ -14,14 +14,18 @@ from acdl._checks import check_switches
 from acdl._errors import UsageError, checking_input
 from acdl._numerics.linalg import unit_rows
 from acdl._numerics.threads import serial_blas, slices
+from acdl._stored import ATOMS, RECORD, Storable
 from acdl._types import FLOATS, Array
+from acdl.models.sizes import DEFAULT_PER_CLASS
 
 _SCORED_ROWS = 16384
 _MANY_ATOMS = 1000
 
 
-class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
+class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     """Subclasses learn from labels 0 … C−1, and score each class; the highest wins."""
+
+    _stored = {"classes_": RECORD}
 
     @abstractmethod
     def _fit(self, rows: Array, labels: Array) -> None: ...
@@ -49,6 +53,15 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
 
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        """A rough upper estimate of the bytes that a fit holds, beside a few copies of the rows."""
+        width = self._atoms_asked(n_rows, n_classes) if hasattr(self, "n_components") else n_classes
+        return 64 * n_rows * width
+
+    def _atoms_asked(self, n_rows: int, n_classes: int) -> int:
+        asked = getattr(self, "n_components", None)
+        return min(asked if isinstance(asked, int) else DEFAULT_PER_CLASS * n_classes, n_rows)
+
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         check_switches(self)
         with checking_input():
@@ -75,8 +88,10 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
         return np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
 
 
-class DictionaryMixin(TransformerMixin):
+class DictionaryMixin(TransformerMixin, Storable):
     """The size and output names of an estimator whose atoms are the rows of `components_`."""
+
+    _stored = {"components_": ATOMS}
 
     components_: Array
 

@@ -5,6 +5,7 @@ import numpy as np
 from acdl._checks import check_nonnegative
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import largest_eigenvalue, squared_distances
+from acdl._stored import Stored
 from acdl._types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep
@@ -40,6 +41,8 @@ class FDDLClassifier(AlternatingClassifier):
     mean_codes_ : (n_classes, n_components_)
     objective_ : the objective after each coding step.
     """
+
+    _stored = {"mean_codes_": Stored("classes atoms")}
 
     def __init__(
         self,

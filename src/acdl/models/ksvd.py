@@ -6,6 +6,7 @@ from sklearn.utils import check_random_state
 from acdl._checks import check_choice, check_counts, check_positive
 from acdl._numerics.linalg import one_hot, squared_norms, unit_rows
 from acdl._progress import progress
+from acdl._stored import RECORD
 from acdl._types import Array, Seed
 from acdl.models.ksvd_solver import ksvd, sample_atoms
 from acdl.models.pursuit import PursuitClassifier, label_ridge
@@ -33,6 +34,8 @@ class KSVDClassifier(PursuitClassifier):
     coef_ : (n_classes, n_components_)
     n_nonzero_ : the sparsity in force.
     """
+
+    _stored = {"n_iter_": RECORD}
 
     def __init__(
         self,

@@ -15,6 +15,7 @@ from acdl._numerics.kmeans import spread_seeds
 from acdl._numerics.linalg import one_hot, solve_ridge
 from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
 from acdl._progress import progress
+from acdl._stored import RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode
 from acdl.models.base import DictionaryClassifier, DictionaryMixin
@@ -29,6 +30,15 @@ _DEFAULT_ATOMS = 32
 class _LocalDictionary(DictionaryMixin, BaseEstimator):
     """The learning that the transformer and the classifier share. Rows are only ever read in
     chunks, and converted chunk by chunk."""
+
+    _stored = {
+        "alpha_": Stored(""),
+        "sigma_": Stored("", optional=True),
+        "code_moments_": Stored("atoms atoms", predicts=False),
+        "data_moments_": Stored("atoms features", predicts=False),
+        "n_samples_seen_": RECORD,
+        "n_iter_": RECORD,
+    }
 
     code_moments_: Array
     data_moments_: Array
@@ -227,10 +237,15 @@ class LCCClassifier(_LocalDictionary, DictionaryClassifier):
     `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
     """
 
+    _stored = {"coef_": VOTES}
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from X, which may be memory-mapped, and its labels y."""
         self._fit(*self._training_data(X, y))
         return self
+
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 64 * self._atoms_asked(n_rows, n_classes) ** 2
 
     def _fit(self, rows: Array, labels: Array) -> None:
         n_classes = len(self.classes_)

@@ -4,6 +4,7 @@ import numpy as np
 
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import thread_map
+from acdl._stored import ATOM_CLASSES
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import gram_matrix
@@ -14,6 +15,8 @@ SHARED = -1
 
 
 class ResidualClassifier(SphericalClassifier):
+    _stored = {"atom_classes_": ATOM_CLASSES}
+
     gamma: float
     atom_classes_: Array  # each atom's position in `classes_`, or SHARED
 

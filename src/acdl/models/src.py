@@ -26,6 +26,9 @@ class SRCClassifier(ResidualClassifier):
         self.gamma = gamma
         self.normalize = normalize
 
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 32 * n_rows**2
+
     def _fit(self, rows: Array, labels: Array) -> None:
         check_positive(gamma=self.gamma)
         nonzero = rows.any(axis=1)

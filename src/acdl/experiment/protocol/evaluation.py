@@ -1,6 +1,5 @@
 """Scoring saved models on the test rows: the only place where test labels are read."""
 
-import pkgutil
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -29,7 +28,7 @@ def evaluate(features: Path, models: Path, target: Path, plan: Settings) -> None
         row = {"status": "skipped", "headline": record["asked"] == headline} | record
         if file := row.pop("file", None):
             part = parts[record["split"]]
-            model, _ = read_model(models / file, guest=pkgutil.resolve_name(plan["_target_"]))
+            model, _ = read_model(models / file)
             scores, predicted = score(model, part)
             row |= {"status": "ok", "bytes": (models / file).stat().st_size, **scores}
             if row["headline"]:

@@ -35,7 +35,7 @@ def train(plan: Settings, features: Path, target: Path, acdl_size: int | None = 
                         len(model.components_) if hasattr(model, "components_") else None
                     )
                     record["file"] = f"{len(fits):03}.acdl"
-                    write_model(model, folder / record["file"], {}, guest=type(model))
+                    write_model(model, folder / record["file"], {})
                 fits.append(record)
         write_json(folder / "fits.json", fits)
         # In a file of its own, so that methods trained at this size rerun only if it changes.
@@ -71,13 +71,13 @@ def _fits(
 def _timed_fits(method: Settings, part: Part, seed: int) -> Iterator[tuple[Any, Settings]]:
     """The fitted model and, from a method that chooses its size along a path, those it passed."""
     model, start = build(method, seed), time.perf_counter()
-    if is_sized(method) or not hasattr(model, "_fit_with_path"):
+    if is_sized(method) or not hasattr(model, "fit_path"):
         with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
             model = fit(method, part, seed)
         note = " ".join(dict.fromkeys(str(warning.message) for warning in caught))
         yield model, {"fit_seconds": time.perf_counter() - start, "note": note}
         return
-    for size, step in model._fit_with_path(part.rows, part.labels, part.groups):
+    for size, step in model.fit_path(part.rows, part.labels, part.groups):
         accuracy = step.validation_accuracy_
         record = {"validation": accuracy if accuracy >= 0 else None}
         if step is model:

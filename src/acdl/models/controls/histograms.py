@@ -6,6 +6,7 @@ from sklearn.utils.validation import check_non_negative
 from acdl._errors import checking_input
 from acdl._numerics.jit import kernel
 from acdl._numerics.threads import slices, thread_map
+from acdl._stored import ATOM_CLASSES, ATOMS, VOTES, Stored
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.prototypes import best_per_class
@@ -22,6 +23,8 @@ class _OnFrequencies(ScoreClassifier):
 class HistogramNeighbour(_OnFrequencies):
     """The ℓ1 nearest neighbour among frequencies (Naikal, Yang and Sastry 2011)."""
 
+    _stored = {"components_": ATOMS, "atom_classes_": ATOM_CLASSES}
+
     def _fit(self, rows: Array, labels: Array) -> None:
         order = np.argsort(labels, kind="stable")
         self.components_, self.atom_classes_ = rows[order], labels[order]
@@ -33,6 +36,8 @@ class HistogramNeighbour(_OnFrequencies):
 
 class IntersectionSVM(_OnFrequencies):
     """One-against-rest SVMs with the kernel Σ min(a, b) (Lazebnik, Schmid and Ponce 2006)."""
+
+    _stored = {"components_": ATOMS, "coef_": VOTES, "intercept_": Stored("classes")}
 
     def __init__(self, *, C: float = 10.0) -> None:
         self.C = C

@@ -9,12 +9,15 @@ from acdl._checks import check_positive
 from acdl._errors import UsageError
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
+from acdl._stored import Stored
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units
 
 
 class _Linear(ScoreClassifier):
+    _stored = {"coef_": Stored("classes features"), "intercept_": Stored("classes")}
+
     def _adopt(self, weights: Array, biases: Array, centre: Array, units: Array) -> None:
         self.coef_ = weights.astype(np.float64) / units
         self.intercept_ = biases - self.coef_ @ centre
@@ -48,6 +51,9 @@ class ShrinkageLDA(_Linear):
     def __init__(self, *, shrinkage: float = 0.1, per_column: bool = False) -> None:
         self.shrinkage = shrinkage
         self.per_column = per_column
+
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 32 * n_features**2
 
     def _fit(self, rows: Array, labels: Array) -> None:
         check_positive(shrinkage=self.shrinkage)

@@ -6,9 +6,10 @@ from sklearn.utils import check_random_state
 from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks, thread_map
+from acdl._stored import ATOM_CLASSES, ATOMS
 from acdl._types import Array, Seed
 from acdl.models.base import ScoreClassifier
-from acdl.models.controls.scaling import centre_and_units
+from acdl.models.controls.scaling import SCALING, centre_and_units
 from acdl.models.sizes import atoms_per_class
 
 
@@ -19,6 +20,8 @@ def best_per_class(similarities: Array, owners: Array) -> Array:
 
 class NearestNeighbour(ScoreClassifier):
     """1-NN in Euclidean distance."""
+
+    _stored = {"components_": ATOMS, "atom_classes_": ATOM_CLASSES, **SCALING}
 
     def __init__(self, *, per_column: bool = False) -> None:
         self.per_column = per_column

@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from acdl._stored import Stored
 from acdl._types import Array
+
+SCALING = {"mean_": Stored("features"), "units_": Stored("features", infinite=True)}
 
 
 def centre_and_units(rows: Array, per_column: bool) -> tuple[Array, Array]:

@@ -5,9 +5,10 @@ import numpy as np
 from acdl._checks import check_positive
 from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks, thread_map
+from acdl._stored import ATOM_CLASSES, ATOMS, Stored
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
-from acdl.models.controls.scaling import centre_and_units
+from acdl.models.controls.scaling import SCALING, centre_and_units
 
 _MAX_PRECOMPUTED_ROWS = 10_000
 
@@ -18,6 +19,14 @@ class RbfSVM(ScoreClassifier):
     γ is for rows of unit mean square, so 1 is scikit-learn's "scale" on centred data. `coef_` and
     `intercept_` are laid out as `SVC.dual_coef_` and `SVC.intercept_` are for many classes.
     """
+
+    _stored = {
+        "components_": ATOMS,
+        "atom_classes_": ATOM_CLASSES,
+        "coef_": Stored("rivals atoms"),
+        "intercept_": Stored("pairs"),
+        **SCALING,
+    }
 
     def __init__(self, *, C: float = 10.0, gamma: float = 1.0, per_column: bool = False) -> None:
         self.C = C

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_consistent_length
 from acdl._checks import check_counts
 from acdl._errors import UsageError
 from acdl._numerics.folds import validation_folds
+from acdl._stored import RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.chunks import encode_rows
 from acdl.models.base import DictionaryClassifier
@@ -59,6 +60,16 @@ class ACDLPlusClassifier(DictionaryClassifier):
         them are (y − mean_) @ projection_.T, and theirs with each other are `gram_`.
     """
 
+    _stored = {
+        "components_": Stored("atoms features", predicts=False),
+        "coef_": VOTES,
+        "path_": RECORD,
+        "validation_accuracy_": RECORD,
+        "mean_": Stored("features"),
+        "projection_": Stored("atoms features"),
+        "gram_": Stored("atoms atoms"),
+    }
+
     def __init__(
         self,
         n_components: int | str = "auto",
@@ -85,12 +96,16 @@ class ACDLPlusClassifier(DictionaryClassifier):
         """Calibrated probabilities (n_samples, n_classes)."""
         return softmax(self._scores(X), axis=1)
 
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 32 * min(n_rows, n_features) ** 2 + 64 * self._atoms_asked(n_rows, n_classes) ** 2
+
     def _fit(self, rows: Array, labels: Array, groups: ArrayLike | None = None) -> None:
         next(self._fit_path(rows, labels, groups))
 
-    def _fit_with_path(
-        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None
+    def fit_path(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
     ) -> Iterator[tuple[int, Self]]:
+        """Fit and yield this model, then one at each other size of `path_`, for a curve."""
         return self._fit_path(*self._training_data(X, y), groups)
 
     def _fit_path(

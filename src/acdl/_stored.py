@@ -1,0 +1,49 @@
+"""How an estimator declares its fitted attributes. Model files and sizes follow from this."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One fitted attribute."""
+
+    # An array of numbers names its axes, as in "atoms features", and equal names must have equal
+    # lengths. "" is a single number. None leaves the value unchecked: a list, a dictionary, text.
+    axes: str | None = None
+    predicts: bool = True  # prediction reads it, so it counts toward the model's size
+    optional: bool = False  # it may be None
+    infinite: bool = False  # it may hold infinity
+    indexes: str | None = None  # the axis whose positions it holds; −1 stands for none
+    since: int = 1  # the format version that added it; older files give None
+
+
+RECORD = Stored(predicts=False)
+HISTORY = Stored(predicts=False, since=2)
+ATOMS = Stored("atoms features")
+VOTES = Stored("classes atoms")
+ATOM_CLASSES = Stored("atoms", indexes="classes")
+
+
+class Storable:
+    """An estimator that a model file can hold. Each class adds to its bases' `_stored`."""
+
+    _stored: ClassVar[dict[str, Stored]] = {}
+
+    def count_numbers(self) -> int:
+        """How many fitted numbers the model reads to predict."""
+        needed = (key for key, kind in stored_by(type(self)).items() if kind.predicts)
+        return sum(_count(getattr(self, key)) for key in needed)
+
+
+def stored_by(kind: type[Storable]) -> dict[str, Stored]:
+    tables = (vars(base).get("_stored", {}) for base in reversed(kind.__mro__))
+    return {key: value for table in tables for key, value in table.items()}
+
+
+def _count(value: object) -> int:
+    if isinstance(value, list | tuple | dict):
+        return sum(map(_count, value.values() if isinstance(value, dict) else value))
+    return 0 if value is None or isinstance(value, str) else int(np.size(np.asarray(value)))

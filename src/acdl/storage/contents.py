@@ -1,0 +1,78 @@
+"""What a model file may hold: which classes, and which values in their attributes."""
+
+import functools
+import importlib
+import inspect
+import pkgutil
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+
+from acdl._stored import Storable, Stored, stored_by
+
+
+@functools.cache
+def storable_classes() -> dict[str, type[Any]]:
+    """The package's own estimators by name. A file can name no other class."""
+    models = importlib.import_module("acdl.models")
+    names = [module.name for module in pkgutil.walk_packages(models.__path__, "acdl.models.")]
+    for name in [*names, "acdl.features", "acdl.features._columns", "acdl.features._plain"]:
+        importlib.import_module(name)
+    found, waiting = {}, [Storable]
+    while waiting:
+        kind = waiting.pop()
+        waiting += kind.__subclasses__()
+        is_ours = kind.__module__.startswith("acdl.") and issubclass(kind, BaseEstimator)
+        is_usable = hasattr(kind, "fit") and not inspect.isabstract(kind)
+        if is_ours and is_usable and not kind.__name__.startswith("_"):
+            found[kind.__name__] = kind
+    return found
+
+
+def can_save(model: object) -> bool:
+    if type(model) is Pipeline:
+        return all(can_save(step) for _, step in model.steps)
+    return storable_classes().get(type(model).__name__) is type(model)
+
+
+def class_named(name: str) -> type[Any]:
+    if name not in storable_classes():
+        raise LookupError(f"this acdl has no estimator {name!r}")
+    return storable_classes()[name]
+
+
+def check_contents(model: Any) -> None:
+    """Raise ValueError unless the fitted arrays are as their class declares them."""
+    lengths = {"features": model.n_features_in_} if hasattr(model, "n_features_in_") else {}
+    if hasattr(model, "classes_"):
+        lengths["classes"] = len(model.classes_)
+    for key, kind in stored_by(type(model)).items():
+        value = getattr(model, key)
+        if value is None and (kind.optional or kind.since > 1):
+            continue
+        if kind.axes is not None:
+            _check_array(key, np.asarray(value), kind, lengths)
+        elif kind.predicts and not _is_finite(value):
+            raise ValueError(f"{key} holds NaN or infinity")
+
+
+def _check_array(key: str, array: np.ndarray, kind: Stored, lengths: dict[str, int]) -> None:
+    axes = (kind.axes or "").split()
+    if array.dtype.kind not in "biuf" or array.ndim != len(axes):
+        raise ValueError(f"{key} is not an array of numbers with {len(axes)} axes")
+    for axis, length in zip(axes, array.shape, strict=True):
+        if lengths.setdefault(axis, length) != length:
+            raise ValueError(f"{key} has {length} {axis}, where the model has {lengths[axis]}")
+    if np.isnan(array).any() or not (kind.infinite or np.isfinite(array).all()):
+        raise ValueError(f"{key} holds NaN or infinity")
+    if kind.indexes and not np.isin(array, np.arange(-1, lengths[kind.indexes])).all():
+        raise ValueError(f"{key} points outside the {kind.indexes}")
+
+
+def _is_finite(value: object) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(_is_finite, value.values() if isinstance(value, dict) else value))
+    array = np.asarray(value)
+    return array.dtype.kind != "f" or bool(np.isfinite(array).all())

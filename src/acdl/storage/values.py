@@ -1,0 +1,41 @@
+"""Python values as JSON, with arrays set aside as members of the file."""
+
+import math
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from acdl._types import Array
+
+
+def encode(value: Any, arrays: list[Array]) -> Any:
+    if isinstance(value, np.ndarray):
+        is_object = value.dtype == object
+        arrays.append(np.array(value.tolist()) if is_object else value)
+        return {"array": f"{len(arrays) - 1}.npy", "objects": is_object}
+    if isinstance(value, dict):
+        return {"pairs": [encode(pair, arrays) for pair in value.items()]}
+    if isinstance(value, list | tuple):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def decode(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return [decode(item, archive) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "pairs" in value:
+        return dict(decode(value["pairs"], archive))
+    if "float" in value:
+        return float(value["float"])
+    with archive.open(value["array"]) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+    return array.astype(object) if value["objects"] else array
