@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from acdl.coding.lasso import lasso_encode
     from acdl.coding.omp import omp_encode
     from acdl.coding.simplex import simplex_encode
+    from acdl.datasets.files import read_data
     from acdl.models.acdl import ACDLClassifier
     from acdl.models.copar import COPARClassifier
     from acdl.models.fddl import FDDLClassifier
@@ -34,6 +35,7 @@ __all__ = [
     "lasso_encode",
     "load",
     "omp_encode",
+    "read_data",
     "save",
     "simplex_encode",
 ]
@@ -54,6 +56,7 @@ _HOMES = {
     "lasso_encode": "coding.lasso",
     "load": "storage.files",
     "omp_encode": "coding.omp",
+    "read_data": "datasets.files",
     "save": "storage.files",
     "simplex_encode": "coding.simplex",
 }

@@ -1,9 +1,11 @@
 """Atomic writes, content hashes and the user's cache folder."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,23 +14,65 @@ from typing import Any
 
 import platformdirs
 
+from acdl._errors import UsageError
+
 
 @contextmanager
 def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which becomes `target` only on success."""
-    target = Path(target).absolute()
+    """Yield a scratch path for a file or folder, which becomes `target` only on success.
+
+    A link is followed, a pipe or device is written through, and a file keeps its permissions.
+    """
+    given = Path(target)
+    streams = is_stream(given)
+    target = Path(tempfile.gettempdir(), given.name) if streams else given.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix is kept because writers choose their format by it.
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{target.suffix}")
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{given.suffix}")
     try:
+        if streams or target.is_file():
+            scratch.touch(0o600)  # what replaces a private file is never readable meanwhile
         yield scratch
+        if streams:
+            with scratch.open("rb") as content, given.open("ab") as stream:
+                shutil.copyfileobj(content, stream)
+            return
         if scratch.is_dir() and target.is_dir():
             shutil.rmtree(target)
+        elif target.is_file():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if str(error.filename).startswith(str(scratch)) or (is_full and error.filename is None):
+            raise OSError(error.errno, error.strerror, str(given)) from error
+        raise
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        elif scratch.exists():
+            scratch.unlink()
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe, a device, or whatever the standard output leads to."""
+    return path.exists() and (is_standard_output(path) or not (path.is_file() or path.is_dir()))
+
+
+def is_standard_output(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
+        return False
+
+
+def check_writable(folder: Path, remedy: str) -> None:
+    """Make the folder, and fail now if no file can be written in it."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UsageError(f"Cannot write in {folder}: {error.strerror}. {remedy}") from error
 
 
 def write_text(path: Path, text: str) -> None:
@@ -65,3 +109,8 @@ def hash_path(path: Path) -> str:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ACDL_CACHE") or platformdirs.user_cache_path("acdl")).absolute()
+
+
+def writable_cache(subfolder: str = "") -> Path:
+    check_writable(cache_folder() / subfolder, "Set ACDL_CACHE to a folder that you can write in.")
+    return cache_folder() / subfolder

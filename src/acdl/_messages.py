@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from acdl._errors import UsageError
@@ -11,6 +11,11 @@ from acdl._errors import UsageError
 _MISTAKES = (UsageError, OSError, MemoryError, ImportError)
 # Told by their package, so that neither has to be imported to be caught.
 _SPEAKERS = ("hydra.", "omegaconf.", "mlflow.", "yaml.")
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    texts = [repr(str(name)) for name in names]
+    return ", ".join(texts[:most]) + (", …" if len(texts) > most else "")
 
 
 def note(message: object, *_: object) -> None:

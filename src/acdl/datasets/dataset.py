@@ -1,29 +1,111 @@
 """A data set in memory, and its copy between pipeline stages."""
 
 import hashlib
-from dataclasses import dataclass, fields
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from acdl._errors import UsageError
 from acdl._files import atomic, hash_file
 from acdl._types import Array
 
+if TYPE_CHECKING:
+    from acdl.features import TableEncoder
+
+_ARRAYS = ("inputs", "labels", "is_test", "groups", "columns", "image_shape")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a table's file held beside the features."""
+
+    header: list[str]
+    label: str | None
+    has_header: bool
+    kept: dict[str, list[str]] = field(default_factory=dict)  # columns to copy, as typed
+
 
 @dataclass(frozen=True)
 class Dataset:
-    inputs: Array  # rows of features, a stack of images, or paths of images
+    """Samples and their labels. `X` and `y` are ready for an estimator or a pipeline."""
+
+    # Rows of features, a stack of images, or paths of images. In a table's rows a gap is NaN, and
+    # text is its position among the column's `categories`.
+    inputs: Array
     labels: Array  # text; empty where the data have none
     is_test: Array | None = None  # where the data come with their own split
     groups: Array | None = None
     columns: Array | None = None
     image_shape: Array | None = None  # where rows of features are pixels
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    origin: Origin | None = None
+
+    @classmethod
+    def from_arrays(cls, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Dataset":
+        """From an array, a stack or list of images, or a data frame with text and gaps."""
+        import scipy.sparse
+
+        from acdl.features._table import as_frame, parse_frame
+
+        if not hasattr(X, "columns"):
+            X = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
+        columns, categories = None, {}
+        if hasattr(X, "columns") or (X.ndim == 2 and X.dtype.kind not in "biuf"):
+            table, has_names = as_frame(X)
+            X, categories = parse_frame(table, ())
+            if set(map(str, table.dtypes)) == {"float32"}:
+                X = X.astype(np.float32)
+            columns = np.array(table.columns.tolist()) if has_names or categories else None
+        elif X.ndim < 2:
+            if X.ndim == 0 or X.dtype.kind in "biuf":
+                raise UsageError(f"X must have a row per sample, but its shape is {X.shape}.")
+            X = X.astype(str)
+        names = None if groups is None else _names("groups", groups, len(X))
+        return cls(X, _names("y", y, len(X)), groups=names, columns=columns, categories=categories)
+
+    @property
+    def X(self) -> Any:
+        """All samples: an array, or a data frame for a table that has text or gaps."""
+        return self.take(slice(None))
+
+    @property
+    def y(self) -> Array:
+        return self.labels
 
     @property
     def holds_images(self) -> bool:
         return self.inputs.ndim != 2
+
+    @property
+    def needs_encoder(self) -> bool:
+        may_have_gaps = not self.holds_images and self.inputs.dtype.kind == "f"
+        return bool(self.categories) or (may_have_gaps and bool(np.isnan(self.inputs.sum())))
+
+    def encoder(self) -> "TableEncoder":
+        """An unfitted encoder for the samples that `take` gives."""
+        from acdl.features import TableEncoder
+
+        return TableEncoder(list(self.categories) or None)
+
+    def take(self, indices: Array | slice) -> Any:
+        """The chosen samples, as a pipeline's first step wants them."""
+        if self.columns is None or not self.needs_encoder:
+            return self.inputs[indices]
+        return self.frame(indices)
+
+    def frame(self, indices: Array | slice = slice(None)) -> Any:
+        """A table's rows as a pandas frame."""
+        import pandas as pd
+
+        table = pd.DataFrame(self.inputs[indices], columns=self.columns)
+        for name, categories in self.categories.items():
+            codes = table[name].fillna(-1).astype(np.intp)
+            table[name] = pd.Categorical.from_codes(codes, categories)
+        return table
 
     def content_hash(self) -> str:
         """Of the samples, their labels and their division; for images, not of where they lie."""
@@ -33,20 +115,36 @@ class Dataset:
             parts.append(np.array([hash_file(Path(image)) for image in self.inputs]))
         else:
             parts.append(self.inputs)
+        if self.needs_encoder:  # an encoder keeps the names
+            parts.append(self.columns)
+            digest.update(json.dumps(self.categories).encode())
         for part in parts:
             digest.update(b"" if part is None else np.ascontiguousarray(part).view(np.uint8).data)
         return digest.hexdigest()[:16]
 
     def save(self, path: Path) -> None:
-        parts: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        parts["content_hash"] = self.content_hash()  # so that an edited image changes this file
+        parts: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
+        parts |= {"categories": json.dumps(self.categories), "content_hash": self.content_hash()}
         with atomic(path) as scratch:
             np.savez(scratch, **{name: part for name, part in parts.items() if part is not None})
 
     @classmethod
     def load(cls, path: Path) -> "Dataset":
-        with np.load(path) as parts:
-            return cls(**{name: parts[name] for name in parts if name != "content_hash"})
+        with np.load(path) as stored:
+            parts = {name: stored[name] for name in _ARRAYS if name in stored}
+            return cls(**parts, categories=json.loads(str(stored["categories"])))
+
+
+def _names(what: str, values: ArrayLike, n_samples: int) -> Array:
+    import pandas as pd
+
+    names = np.asarray(values)
+    names = names[:, 0] if names.shape[1:] == (1,) else names
+    if names.shape != (n_samples,):
+        raise UsageError(f"X has {n_samples} samples, but {what} has the shape {names.shape}.")
+    if (missing := pd.isna(names)).any():
+        raise UsageError(f"{what} is missing for sample {missing.argmax() + 1}.")
+    return names.astype(str)
 
 
 def join(train: Dataset, test: Dataset) -> Dataset:
@@ -57,10 +155,19 @@ def join(train: Dataset, test: Dataset) -> Dataset:
             f"but a test sample has {test.inputs.shape[1:]}."
         )
     n_train, n_test = len(train.inputs), len(test.inputs)
+    inputs, categories = np.concatenate([train.inputs, test.inputs]), {}
+    for place, name in enumerate([] if train.columns is None else train.columns.tolist()):
+        if name in train.categories:
+            codes = {category: code for code, category in enumerate(train.categories[name])}
+            recoded = [codes.setdefault(category, len(codes)) for category in test.categories[name]]
+            tested = np.nan_to_num(inputs[n_train:, place], nan=-1).astype(np.intp)
+            inputs[n_train:, place] = np.array([*recoded, np.nan])[tested]
+            categories[name] = list(codes)
     return Dataset(
-        np.concatenate([train.inputs, test.inputs]),
+        inputs,
         np.concatenate([train.labels, test.labels]),
         is_test=np.arange(n_train + n_test) >= n_train,
         groups=None if train.groups is None else np.append(train.groups, [""] * n_test),
         columns=train.columns,
+        categories=categories,
     )

@@ -1,5 +1,7 @@
 """A user's file or folder, whatever its kind."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -55,3 +57,20 @@ def read_files(path: Path, test: str | None = None, **options: Any) -> Dataset:
     held_out = read_path(Path(test).expanduser(), alike)
     review_test_set(data, held_out, Path(test))
     return join(data, held_out)
+
+
+def read_data(
+    path: str | os.PathLike[str],
+    label: str | None = None,
+    *,
+    test: str | os.PathLike[str] | None = None,
+    groups: str | None = None,
+    ignore: Sequence[str] = (),
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    variable: str | None = None,
+    samples: str | None = None,
+) -> Dataset:
+    """Read any file or folder that the commands read."""
+    options = {key: value for key, value in locals().items() if key != "path"}
+    return read_files(Path(path).expanduser(), **options)

@@ -3,7 +3,6 @@
 import hashlib
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,16 +10,12 @@ import numpy as np
 
 from acdl._errors import UsageError
 from acdl._files import hash_file
+from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.cells import MISSING
 from acdl.datasets.dataset import Dataset
 
 _FEW = 20  # samples, below which one per class is no surprise
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    texts = [repr(str(name)) for name in names]
-    return ", ".join(texts[:most]) + (", …" if len(texts) > most else "")
 
 
 def warn(message: str) -> None:

@@ -21,11 +21,14 @@ _LATEX = {
 }
 
 
-def as_csv(rows: Iterable[Iterable[object]]) -> str:
-    """A cell that a spreadsheet would run as a formula gets a leading apostrophe."""
+def as_csv(rows: Iterable[Iterable[object]], guard: bool = True) -> str:
+    """With `guard`, a cell that a spreadsheet would run as a formula gets an apostrophe."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        [
+            f"'{cell}" if guard and isinstance(cell, str) and _FORMULA.match(cell) else cell
+            for cell in row
+        ]
         for row in rows
     )
     return text.getvalue()
