@@ -1,12 +1,57 @@
 """Refusing a job at once, where it would run out of memory later."""
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
 import psutil
+
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+# For cgroups v2 and v1: the files of the limit and the use, and the file cache within that use.
+_V2 = ("memory.max", "memory.current", "inactive_file", "active_file")
+_V1 = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file", "total_active_file")
 
 
 def require_memory(n_bytes: float, job: str, way_round: str) -> None:
-    available = psutil.virtual_memory().available
+    available = available_memory()
     if n_bytes > available:
         raise MemoryError(
             f"{job} needs about {n_bytes / 1e9:,.1f} GB of memory, "
             f"and {available / 1e9:,.1f} GB is free. {way_round}"
         )
+
+
+def available_memory() -> int:
+    """The least of what the machine, a container and a Slurm job have left."""
+    return max(
+        min(psutil.virtual_memory().available, *_left_in_groups(), *_left_in_slurm(), 2**62), 0
+    )
+
+
+def _left_in_groups() -> Iterator[int]:
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        limit, usage, *caches = _V1 if controllers else _V2
+        own = Path(name.lstrip("/"))
+        for group in (own, *own.parents):
+            folder = _GROUPS / ("memory" if controllers else "") / group
+            with suppress(OSError, ValueError):  # no such group here, or its limit is "max"
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stat = folder / "memory.stat"
+                counts = map(str.split, stat.read_text().splitlines() if stat.exists() else ())
+                yield left + sum(int(count) for key, count in counts if key in caches)
+
+
+def _left_in_slurm() -> Iterator[int]:
+    """Some clusters enforce a job's memory by polling, and set no cgroup."""
+
+    def number(name: str) -> int:
+        text = os.environ.get(f"SLURM_{name}", "")
+        return int(text) if text.isdecimal() else 0
+
+    if megabytes := number("MEM_PER_NODE") or number("MEM_PER_CPU") * number("CPUS_ON_NODE"):
+        yield megabytes * 2**20 - psutil.Process().memory_info().rss
