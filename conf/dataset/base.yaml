@@ -15,6 +15,9 @@ split:
   sample: null # keep one division and one extractor, and draw this many training rows per repeat
   first: null # train on only the first rows
   max_per_class: null # use at most this many samples of a class, for training and test together
+  min_per_class: null # leave out classes with fewer samples
+  max_train: null # bounds on the two parts, which scikit-learn's train_test_split then draws
+  max_test: null
 
 sizes: null # atoms for the methods that take a size; null is 1, 2, 4 and 8 per class
 tuning:
