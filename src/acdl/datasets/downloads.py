@@ -10,27 +10,41 @@ from pathlib import Path
 from filelock import FileLock
 
 from acdl._errors import UsageError
-from acdl._files import atomic, cache_folder, hash_path
+from acdl._files import atomic, cache_folder, hash_path, writable_cache
 from acdl._types import Settings
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 
 
-def locate(path: str | None, download: Settings | None) -> Path:
-    """`download` holds the mirror's subfolder, base addresses, and a checksum per file."""
+def locate(path: str | None, download: Settings | None, file: str | None = None) -> Path:
+    """`download` holds the mirror's subfolder, base addresses, and a checksum per file.
+
+    `file` picks one from a folder that several data sets share.
+    """
     if path is not None:
         found = Path(path).expanduser()
         if not found.exists():
             raise FileNotFoundError(f"There is no file or folder {found}.")
     elif download is None:
         raise UsageError("This data set has no download: set dataset.source.path to your copy.")
-    elif (mirror := os.environ.get("ACDL_MIRROR")) and Path(mirror, download["folder"]).is_dir():
-        found = Path(mirror, download["folder"])
+    elif mirrored := _mirrored(download, file):
+        found = mirrored
     else:
         found = cache_folder() / "downloads" / download["folder"]
         for name, checksum in download["files"].items():
+            if not (found / name).exists():
+                writable_cache(f"downloads/{download['folder']}")
             _download(download["urls"], name, checksum, found)
+    if file is not None and found.is_dir():
+        return found / file
     return _unpack(found) if found.is_file() or download is None else _unpack_within(found)
+
+
+def _mirrored(download: Settings, file: str | None) -> Path | None:
+    if mirror := os.environ.get("ACDL_MIRROR"):
+        folder = Path(mirror, download["folder"])
+        return folder if (folder / (file or "")).exists() else None
+    return None
 
 
 def _download(urls: list[str], name: str, checksum: str, folder: Path) -> None:
@@ -68,8 +82,7 @@ def _unpack_within(folder: Path) -> Path:
 def _unpack(path: Path) -> Path:
     if not (path.is_file() and path.name.lower().endswith(_ARCHIVES)):
         return path
-    target = cache_folder() / "unpacked" / hash_path(path)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target = writable_cache("unpacked") / hash_path(path)
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             try:
@@ -77,7 +90,21 @@ def _unpack(path: Path) -> Path:
                     if path.suffix.lower() == ".zip":
                         shutil.unpack_archive(path, scratch, "zip")
                     else:
-                        shutil.unpack_archive(path, scratch, "tar", filter="data")
-            except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+                        _unpack_tar(path, scratch)
+            except (OSError, EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile) as error:
                 raise UsageError(f"Cannot unpack {path}: {error}") from error
     return _unpack_within(target)
+
+
+def _unpack_tar(path: Path, folder: Path) -> None:
+    """Plain files only. tarfile's own filter needs Python 3.11.4, and Debian 12 has 3.11.2."""
+    folder.mkdir()
+    with tarfile.open(path) as archive:
+        for member in archive:
+            target = (folder / member.name).resolve()
+            if not target.is_relative_to(folder.resolve()):
+                raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
+            if not member.isdir() and (content := archive.extractfile(member)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with content, target.open("wb") as copy:
+                    shutil.copyfileobj(content, copy)

@@ -32,7 +32,8 @@ def fetch(source: Settings, download: Settings | None, expect: Settings | None) 
     check_choice("dataset.source.reader", reader, *_PACKAGED, *_FROM_DISK)
     if reader in _PACKAGED:
         return _PACKAGED[reader](**options)
-    location = locate(path, download)
+    is_one_file = reader == "files" and download is not None and len(download["files"]) == 1
+    location = locate(path, download, *(download["files"] if download and is_one_file else ()))
     data = _FROM_DISK[reader](location, **options)
     found = {"samples": len(data.labels), "classes": len(set(data.labels))}
     if expect is not None and found != expect:

@@ -1,0 +1,45 @@
+"""The suite's problems as data set configs, from the one table in conf/suite_problems.yaml."""
+
+import copy
+from pathlib import Path
+
+import yaml
+
+from acdl._checks import check_choice
+from acdl._types import Settings
+
+_PARTS = ("development", "report")
+
+
+def suite_part(part: str) -> list[str]:
+    check_choice("part", part, *_PARTS)
+    return list(_read("suite_problems.yaml")[part])
+
+
+def suite_datasets() -> dict[str, Settings]:
+    """Each problem's whole config, with all the keys of conf/dataset/files.yaml."""
+    table, base = _read("suite_problems.yaml"), _read("dataset/base.yaml")
+    source = _read("dataset/files.yaml")["source"]
+    found = {}
+    for name, problem in (item for part in _PARTS for item in table[part].items()):
+        template = table["collections"][problem["collection"]]
+        own = {key: text.format(name=name, **problem) for key, text in template.items()}
+        found[name] = copy.deepcopy(base) | {
+            "title": name,
+            "credit": own["credit"],
+            "source": copy.deepcopy(source) | problem["source"],
+            "download": {
+                "folder": problem["collection"],
+                "urls": [own["url"]],
+                "files": {own["file"]: f"sha256:{problem['sha256']}"},
+            },
+            "split": base["split"] | table["split"],
+        }
+    return found
+
+
+def _read(name: str) -> Settings:
+    package = Path(__file__).resolve().parents[1]
+    # A wheel holds conf/ inside the package, and a checkout beside src/.
+    folder = package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+    return yaml.safe_load((folder / name).read_bytes())
