@@ -2,8 +2,8 @@
 
 import re
 
-import duckdb
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 import scipy.io
@@ -60,16 +60,10 @@ def test_another_encoding_is_a_flag(encoding, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("3.25", ""), "row 2 below the header, column 'width': the value is missing"),
-        (
-            CLEAN.replace("3.25", "NaN"),
-            "row 2 below the header, column 'width': the value is missing",
-        ),
         (CLEAN.replace("6", "tall"), "row 3 below the header, column 'height': 'tall' is not a"),
         (CLEAN.replace("6", "1_2"), "'1_2' is not a finite number"),
         (CLEAN.replace("6", "inf"), "'inf' is not a finite number"),
         (CLEAN.replace("NA", ""), "row 2 below the header, column 'kind': the cell is empty"),
-        (CLEAN.replace("NA", "007 "), "only by spaces"),
         (CLEAN.replace("6", '"1,234"'), "--decimal"),
         (CLEAN.replace("1.5", '"1,234.5"'), "--decimal"),
         ('a,kind\n"1,234",x\n5,y\n', "decimal comma or a thousands separator"),
@@ -117,10 +111,9 @@ def test_a_test_set_is_matched_by_column_names(tmp_path):
 
 
 def test_parquet(tmp_path):
-    query = (
-        "FROM (VALUES (1.5, -2, '007'), (3.25, 400, 'NA'), (5, 6, 'café')) t(w, \"h\"\"\", kind)"
+    pd.DataFrame(ROWS, columns=["w", 'h"']).assign(kind=LABELS).to_parquet(
+        tmp_path / "data.parquet"
     )
-    duckdb.sql(query).write_parquet(str(tmp_path / "data.parquet"))
     data = read_files(tmp_path / "data.parquet", label="kind")
     assert (data.inputs.tolist(), data.labels.tolist()) == (ROWS, LABELS)
 

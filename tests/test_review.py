@@ -1,6 +1,6 @@
 """Data that can be read, but are probably not what their owner takes them for."""
 
-import duckdb
+import pandas as pd
 import pytest
 from helpers import write_images
 
@@ -54,15 +54,15 @@ def test_an_empty_row_that_gets_no_prediction_is_mentioned(tmp_path):
 
 def test_parquet_loses_its_pandas_index_and_keeps_its_empty_rows(tmp_path):
     def written(rows):
-        query = f"FROM (VALUES {rows}) t(x, kind, __index_level_0__)"
-        duckdb.sql(query).write_parquet(str(tmp_path / "data.parquet"))
+        table = pd.DataFrame(rows, columns=["x", "kind", "serial"]).set_index("serial")
+        table.to_parquet(tmp_path / "data.parquet")
         return tmp_path / "data.parquet"
 
     with pytest.warns(UserWarning, match="index of a pandas table"):
-        data = read_files(written("(1, 'a', 7), (2, 'b', 3)"), label="kind")
+        data = read_files(written([(1, "a", 7), (2, "b", 3)]), label="kind")
     assert data.columns.tolist() == ["x"]
-    with pytest.raises(ValueError, match=r"row 2 .*missing"), pytest.warns(UserWarning):
-        read_files(written("(1, 'a', 7), (NULL, NULL, NULL)"), label="kind")
+    with pytest.raises(ValueError, match=r"row 2 .*empty"), pytest.warns(UserWarning):
+        read_files(written([(1, "a", 7), (None, None, 3)]), label="kind")
 
 
 def test_subfolders_that_are_no_classes_are_mentioned(tmp_path):

@@ -9,6 +9,9 @@ source:
   test: null # a separate test set
   groups: null # a column whose equal values must stay on one side of every split
   ignore: []
+  categorical: [] # columns whose numbers are codes of categories
+  header: null # false for a table without one; true if it has one that looks like data
+  sheet: null # of a workbook; null is the first
   encoding: utf-8
   decimal: null # "." or ","
   variable: null # the matrix of features in an NPZ or MATLAB file

@@ -20,9 +20,9 @@ _GROUPED = {
     mark: rf"[+-]?[1-9]\d{{0,2}}([{other}' {chr(0xA0)}{chr(0x202F)}]\d{{3}})+([{mark}]\d*)?"
     for mark, other in (".,", ",.")
 }
-NUMBER = "|".join([*_PLAIN.values(), *_GROUPED.values()])
+_NUMBER = "|".join([*_PLAIN.values(), *_GROUPED.values()])
 _EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
-_WITH_UNIT = rf"[+-]?[$€£¥] ?({NUMBER})|({NUMBER})( ?[%$€£¥°]| [^\d ]{{1,8}})"
+_WITH_UNIT = rf"[+-]?[$€£¥] ?({_NUMBER})|({_NUMBER})( ?[%$€£¥°]| [^\d ]{{1,8}})"
 _FEW_VALUES = 12
 _FAULTS_SHOWN = 20
 
@@ -50,6 +50,10 @@ class _Fault(Exception):
         self.index, self.problem = index, problem
 
 
+def is_number(cell: str) -> bool:
+    return re.fullmatch(_NUMBER, cell) is not None
+
+
 def category_name(cell: str) -> str:
     """One name for the spellings that a value gets from spreadsheets, Weka and pandas."""
     name = re.sub(r"(?s)^'(.+)'$", r"\1", cell.strip())
@@ -71,8 +75,8 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def typed_column(name: str, cells: pa.Array, is_text: bool = False) -> Column:
-    is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-    return Column(name, cells if is_number else as_text(cells), is_text)
+    is_numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+    return Column(name, cells if is_numeric else as_text(cells), is_text)
 
 
 def frame_column(name: str, series: Any) -> Column:
@@ -176,11 +180,11 @@ def _written_numbers(cells: pa.Array, is_gap: Array, rules: Rules) -> Array | No
     valid = f"{_PLAIN[mark]}|{_GROUPED[mark]}" if mark else "|".join(_PLAIN.values())
     is_bad = ~(_matches(cells, valid) | is_gap)
     if is_bad.any():
-        is_number = _matches(cells, NUMBER)
-        if not rules.only_named and _is_text(cells, is_number, ~is_number & ~is_gap):
+        is_numeric = _matches(cells, _NUMBER)
+        if not rules.only_named and _is_text(cells, is_numeric, ~is_numeric & ~is_gap):
             return None
         index = int(is_bad.argmax())
-        if is_number[index]:
+        if is_numeric[index]:
             raise _ambiguous(index, "has separators between its digits")
         others = f" Nor are {is_bad.sum() - 1} more of its cells." * bool(is_bad.sum() > 1)
         raise _Fault(index, "{} is not a finite number." + others)
@@ -189,11 +193,11 @@ def _written_numbers(cells: pa.Array, is_gap: Array, rules: Rules) -> Array | No
     return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
 
 
-def _is_text(cells: pa.Array, is_number: Array, is_word: Array) -> bool:
+def _is_text(cells: pa.Array, is_numeric: Array, is_word: Array) -> bool:
     """Whether the words are the column's values, and not strays among its numbers."""
     words = cells.filter(is_word)
-    n_words, n_numbers = len(words), int(is_number.sum())
-    kinds_of_word, kinds_of_number = len(words.unique()), len(cells.filter(is_number).unique())
+    n_words, n_numbers = len(words), int(is_numeric.sum())
+    kinds_of_word, kinds_of_number = len(words.unique()), len(cells.filter(is_numeric).unique())
     if kinds_of_word > _FEW_VALUES and _matches(words, _WITH_UNIT).mean() > 0.5:
         return False
     if n_words > n_numbers and kinds_of_word >= kinds_of_number:

@@ -1,9 +1,13 @@
 """NPZ and MATLAB files: samples as rows or columns, labels as a vector or one-hot."""
 
 import math
+import re
+import warnings
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.io
@@ -12,10 +16,13 @@ import scipy.sparse
 from acdl._checks import check_choice
 from acdl._errors import UsageError
 from acdl._memory import require_memory
+from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.layout import Layout
-from acdl.datasets.review import listed, warn
+from acdl.datasets.review import warn
+
+_PLAIN_CLASSES = re.compile(r"double|single|u?int\d+|logical|char|cell")
 
 
 def read_arrays(path: Path, layout: Layout) -> Dataset:
@@ -50,9 +57,12 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
     matrices = [k for k, v in free.items() if k != label and v.ndim > 1 and v.dtype.kind in "biuf"]
     if len(matrices) > 1:
         matrices = [name for name in matrices if not _may_be_labels(free[name])]
+    if len(matrices) > 1 and label is not None:
+        sides = set(variables[label].shape) - {1}
+        matrices = [name for name in matrices if sides & set(free[name].shape)] or matrices
     variable = layout.variable or only(matrices, "--variable", "features")
 
-    stored = variables[variable]
+    stored = _dense(path, variables[variable])
     if stored.ndim < 2 or stored.dtype.kind not in "biuf" or stored.size == 0:
         raise UsageError(f"{path}: {variable!r} is not a matrix of numbers, or a stack of images.")
     labels = None if label is None else _labels(path, label, variables[label], stored.shape)
@@ -72,16 +82,11 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
 def load_variables(path: Path) -> dict[str, Array]:
     try:
         if path.suffix.lower() == ".mat":
-            shapes = [shape for _, shape, _ in scipy.io.whosmat(str(path))]
-            _check_size(path, 8 * sum(map(math.prod, shapes)))
-            found = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
-            return {k: v.toarray() if scipy.sparse.issparse(v) else v for k, v in found.items()}
+            return _load_matlab(path)
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
         with np.load(path, allow_pickle=False) as found:
             return {name: np.asarray(found[name]) for name in found}
-    except NotImplementedError as error:
-        raise UsageError(f"{path} is a MATLAB 7.3 file. Save it again with '-v7'.") from error
     except (
         scipy.io.matlab.MatReadError,
         zipfile.BadZipFile,
@@ -100,6 +105,56 @@ def load_variables(path: Path) -> dict[str, Array]:
         raise UsageError(f"Cannot read {path}: {error}") from error
 
 
+def _load_matlab(path: Path) -> dict[str, Any]:
+    """Sparse matrices stay so until one is used. Objects such as `table` become empty arrays."""
+    if scipy.io.matlab.matfile_version(str(path))[0] == 2:
+        return _load_hdf5(path)
+    # SciPy cannot list a file that holds objects, though it can load it.
+    with suppress(TypeError):
+        listing = scipy.io.whosmat(str(path))
+        dense = (shape for _, shape, kind in listing if kind not in ("sparse", "logical"))
+        _check_size(path, 8 * sum(map(math.prod, dense)))
+    with warnings.catch_warnings(action="ignore"):
+        found = scipy.io.loadmat(path)
+    return {
+        name: np.empty(0, object) if isinstance(value, scipy.io.matlab.MatlabOpaque) else value
+        for name, value in found.items()
+        if not name.startswith("__")
+    }
+
+
+def _load_hdf5(path: Path) -> dict[str, Any]:
+    import h5py
+    import pymatreader
+
+    with h5py.File(path) as file:
+        kinds = {
+            name: np.bytes_(file[name].attrs.get("MATLAB_class", b"")).decode() for name in file
+        }
+        names = [name for name, kind in kinds.items() if _PLAIN_CLASSES.fullmatch(kind)]
+        shapes = {n: file[n].shape[::-1] for n in names if isinstance(file[n], h5py.Dataset)}
+        _check_size(path, sum(file[name].nbytes for name in shapes))
+    found = {}
+    for name, value in (pymatreader.read_mat(path, names) if names else {}).items():
+        if kinds[name] == "cell":
+            found[name] = np.fromiter(value if isinstance(value, list) else [value], object)
+        elif kinds[name] == "char":  # the library joins a character matrix, column by column
+            letters: Any = np.array(list(value)).reshape(shapes[name], order="F") if value else []
+            found[name] = np.array(["".join(row) for row in letters])
+        elif name in shapes and np.size(value) == math.prod(shapes[name]):
+            found[name] = np.reshape(value, shapes[name])  # it drops axes of length one
+        else:
+            found[name] = value if scipy.sparse.issparse(value) else np.empty(0)
+    return found
+
+
+def _dense(path: Path, array: Any) -> Array:
+    if not scipy.sparse.issparse(array):
+        return array
+    _check_size(path, 8 * math.prod(array.shape))
+    return array.toarray()
+
+
 def _check_size(path: Path, n_bytes: int) -> None:
     require_memory(2 * n_bytes, f"Reading {path}", "Use a sample of its rows, or float32.")
 
@@ -114,12 +169,18 @@ def _one_hot_axes(array: Array) -> list[int]:
     return [axis for axis in (1, 0) if (array.sum(axis=axis) == 1).all()]
 
 
-def _may_be_labels(array: Array) -> bool:
+def _may_be_labels(array: Any) -> bool:
+    if scipy.sparse.issparse(array):
+        is_one_hot = array.nnz in array.shape and (array.data == 1).all()
+        return min(array.shape) == 1 or is_one_hot
     return array.size > 1 and (_is_vector(array) or bool(_one_hot_axes(array)))
 
 
 def _labels(path: Path, name: str, array: Array, sides: tuple[int, ...]) -> Array:
     """Labels as text. One-hot classes count from 1 in a MATLAB file, and otherwise from 0."""
+    array = _dense(path, array)
+    if array.size == 0:
+        raise UsageError(f"{path}: {name!r} is empty, or an object. Save it with cellstr(...).")
     is_matlab = path.suffix.lower() == ".mat"
     if _is_vector(array):
         values = array.ravel()

@@ -53,7 +53,8 @@ class Dataset:
 
         if not hasattr(X, "columns"):
             X = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
-        columns, categories = None, {}
+        columns = None
+        categories: dict[str, list[str]] = {}
         if hasattr(X, "columns") or (X.ndim == 2 and X.dtype.kind not in "biuf"):
             table, has_names = as_frame(X)
             X, categories = parse_frame(table, ())

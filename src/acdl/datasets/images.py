@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from acdl._errors import UsageError
+from acdl._messages import listed
 from acdl.datasets.dataset import Dataset
-from acdl.datasets.review import listed, warn
+from acdl.datasets.review import warn
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 IMAGE_SUFFIXES |= {".pgm", ".ppm", ".pbm"}

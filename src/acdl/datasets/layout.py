@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from acdl._checks import check_choice
 from acdl._errors import UsageError
 
 
@@ -12,25 +13,40 @@ class Layout:
     label: str | None = None  # a column, or a variable of an array file
     groups: str | None = None
     ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    keep: Sequence[str] = ()  # columns to copy beside predictions
+    header: bool | None = None  # None: a header is expected, and doubted if it looks like data
+    sheet: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None
     variable: str | None = None
     samples: str | None = None  # "rows" or "columns"
 
     # What a trained model, or a training set, expects of further data.
-    columns: Sequence[str] | None = None
+    columns: Sequence[str] | None = None  # of these, only those in `categorical` hold text
     n_features: int | None = None
     needs_labels: bool = True
+    allow_gaps: bool = True
     optional: Sequence[str | None] = ()  # names above that such data may lack
+    training_header: Sequence[str] = ()  # names the columns of a table that has no header
 
     def __post_init__(self) -> None:
         # YAML gives a number for `label: 5`, and one name for `ignore: id`.
-        for key in ("label", "groups", "variable"):
+        for key in ("label", "groups", "variable", "sheet"):
             setattr(self, key, None if (name := getattr(self, key)) is None else str(name))
-        names = self.ignore if isinstance(self.ignore, list | tuple) else [self.ignore]
-        self.ignore = [str(name) for name in names if name is not None]
+        for key in ("ignore", "categorical", "keep"):
+            given = getattr(self, key)
+            names = given if isinstance(given, list | tuple) else [given]
+            setattr(self, key, [str(name) for name in names if name is not None])
+        check_choice("header", self.header, None, True, False)
         if self.groups is not None and self.groups == self.label:
             raise UsageError(f"{self.label!r} cannot name both the classes and the groups.")
+
+    @property
+    def named(self) -> list[str]:
+        """All columns that are asked for by name, or as `#position`."""
+        lists = [*self.ignore, *self.categorical, *self.keep, *(self.columns or ())]
+        return [name for name in (self.label, self.groups, *lists) if name]
 
     def among(self, is_present: Callable[[str], bool]) -> "Layout":
         """The layout without the optional names that a file lacks."""

@@ -12,10 +12,10 @@ from acdl._errors import UsageError
 from acdl._files import hash_file
 from acdl._messages import listed
 from acdl._types import Array
-from acdl.datasets.cells import MISSING
 from acdl.datasets.dataset import Dataset
 
 _FEW = 20  # samples, below which one per class is no surprise
+_FAR = 20  # times the range of a column's other values
 
 
 def warn(message: str) -> None:
@@ -23,10 +23,12 @@ def warn(message: str) -> None:
 
 
 def review_labels(labels: Array, path: Path) -> None:
+    from acdl._cells import GAP_MARKS
+
     classes = np.unique(labels).tolist()
     if len(classes) == len(labels) > _FEW:
         warn(f"Every sample of {path} has a class of its own. Are the labels ids?")
-    if blanks := [name for name in classes if name.strip().casefold() in MISSING]:
+    if blanks := [name for name in classes if name.strip().casefold() in GAP_MARKS]:
         warn(f"{listed(blanks)} in {path} counts as a class. If it means unknown, remove its rows.")
     spellings = defaultdict(list)
     for name in classes:
@@ -61,3 +63,39 @@ def _fingerprints(inputs: Array) -> list[str]:
     if inputs.ndim == 1:
         return [hash_file(Path(image)) for image in inputs]
     return [hashlib.sha256(sample.astype(np.float64).tobytes()).hexdigest() for sample in inputs]
+
+
+def review_values(data: Dataset, path: Path) -> None:
+    """Name cells that lie so far from the rest of their column that they may be codes or slips."""
+    if data.holds_images or len(data.inputs) < _FEW:
+        return
+    found = []
+    for place, values in enumerate(data.inputs.T):
+        name = f"feature {place + 1}" if data.columns is None else str(data.columns[place])
+        if name not in data.categories and len(rows := _far_rows(values.astype(np.float64))):
+            more = f" and {len(rows) - 1} more" * (len(rows) > 1)
+            found.append(f"{values[rows[0]]:g} in {name!r} (row {rows[0] + 1}{more})")
+    if found:
+        more = f", and cells of {len(found) - 5} more columns" * (len(found) > 5)
+        warn(
+            f"Suspect cells in {path}, far from the rest of their column: {', '.join(found[:5])}"
+            f"{more}. If they stand for a missing value, leave them empty."
+        )
+
+
+def _far_rows(values: Array) -> Array:
+    """At most a tenth of the rows, beyond a gap that dwarfs the whole range of the others."""
+    ordered = np.sort(values[~np.isnan(values)])
+    if len(ordered) < _FEW:
+        return np.empty(0, np.intp)
+    tail = len(ordered) // 10
+    is_far = np.zeros(len(values), bool)
+    for sign, rising in ((1, ordered), (-1, -ordered[::-1])):
+        inner, outer = rising[-tail - 1 : -1], rising[-tail:]
+        spread = inner - rising[tail]
+        # Where the others are all alike, as in counts of rare words, only codes such as 999 count.
+        is_varied = rising[-tail - 1] > rising[tail]
+        is_gap = outer - inner > _FAR * (spread if is_varied else np.maximum(spread, 40))
+        if is_gap.any():
+            is_far |= sign * values >= outer[is_gap.argmax()]
+    return np.flatnonzero(is_far)

@@ -139,7 +139,8 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         names = table.columns.tolist()
         numbers, found = parse_frame(table, self._named_categorical(names))
         kept: list[list[str] | None] = []
-        rare, fills, left_out = [], np.zeros(len(names)), {}
+        rare: list[list[str]] = []
+        fills, left_out = np.zeros(len(names)), {}
         for place, (name, values) in enumerate(zip(names, numbers.T, strict=True)):
             known = values[~np.isnan(values)]
             if name not in found:
@@ -161,7 +162,7 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         self.categories_, self.rare_categories_, self.left_out_ = kept, rare, left_out
         self.fills_, self.has_gaps_ = fills, np.isnan(numbers).any(axis=0)
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if has_names:
             self.feature_names_in_ = np.array(names, object)
         return self
@@ -186,7 +187,7 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         return list(getattr(self, "feature_names_in_", default))
 
     def _columns(self) -> list[EncodedColumn]:
-        facts = self.categories_, self.rare_categories_, self.has_gaps_.tolist(), self.fills_
+        facts: Any = self.categories_, self.rare_categories_, self.has_gaps_.tolist(), self.fills_
         columns: list[EncodedColumn] = []
         for name, kept, rare, has_gaps, fill in zip(self._names(), *facts, strict=True):
             if name not in self.left_out_:

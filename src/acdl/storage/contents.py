@@ -31,7 +31,7 @@ def storable_classes() -> dict[str, type[Any]]:
     return found
 
 
-def can_save(model: object) -> bool:
+def can_save(model: Any) -> bool:
     if type(model) is Pipeline:
         return all(can_save(step) for _, step in model.steps)
     return storable_classes().get(type(model).__name__) is type(model)
