@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import re
+import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from acdl._errors import UsageError
 from acdl._files import hash_file
@@ -16,16 +19,34 @@ from acdl._types import Array
 Source: TypeAlias = str | os.PathLike[str] | Array
 Images: TypeAlias = Sequence[Source] | Array
 
+# Black and white in the usual ranges of pixels, narrowest first.
+_FRACTIONS = [(0, 1), (-1, 1)]
+_LEVELS = [
+    limits
+    for size in (2**bits for bits in (8, 10, 12, 14, 16, 24, 32))
+    for limits in ((0, size - 1), (-size // 2, size // 2 - 1), (-size // 4, 3 * size // 4 - 1))
+]
+_OVERSHOOT = 0.05  # of a range, as resampling or a subtracted dark frame leaves
+_FEWEST_LEVELS = 8
+_TURNS = dict(enumerate(map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), 2))  # by EXIF orientation
+_DEEP_COLOUR = re.compile(r"(RGBA?;16)([BLN])")
+
 
 def open_image(source: Source, mode: str, max_side: int | None = None) -> Image.Image:
     """Decode to mode "L" or "RGB", shrunk to `max_side`. Transparent areas become white."""
     if not isinstance(source, str | os.PathLike):
         return _convert(_from_pixels(np.asarray(source)), mode, max_side)
     try:
-        with Image.open(Path(source)) as image:
+        # From a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
+        with Path(source).open("rb") as stream:
+            image = Image.open(stream)
+            if image.format != "MPO" and getattr(image, "is_animated", False):
+                warnings.warn(f"Only the first page of {os.fspath(source)} is read.", stacklevel=2)
             if max_side:
                 image.draft(None, (2 * max_side, 2 * max_side))
-            return _convert(ImageOps.exif_transpose(image), mode, max_side)
+            return _convert(_upright_8_bits(image, stream), mode, max_side)
+    except Image.UnidentifiedImageError as error:
+        raise UsageError(f"Cannot read the image {os.fspath(source)}: unknown format") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UsageError(f"Cannot read the image {os.fspath(source)}: {error}") from error
 
@@ -44,12 +65,35 @@ def hash_image(source: Source) -> str:
     return hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode() + pixels.tobytes()).hexdigest()
 
 
-def _convert(image: Image.Image, mode: str, max_side: int | None) -> Image.Image:
-    # Pillow's own conversion clips deep pixels instead of scaling them.
-    if image.mode.startswith("I"):
-        image = _from_pixels(np.asarray(image).clip(0, 65535).astype(np.uint16))
-    elif image.mode == "F":
+def _upright_8_bits(image: Any, stream: BinaryIO) -> Image.Image:
+    is_deep_colour = any(_DEEP_COLOUR.search(str(tile.args)) for tile in image.tile[:1])
+    image.load()
+    # Pillow's own `exif_transpose` writes the tags back, and fails on one of the wrong type.
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+    if is_deep_colour:
+        pixels = np.asarray(image)
+        colours = 256 * pixels[..., :3].astype(np.uint16) + _low_bytes(stream)[..., :3]
+        image = Image.fromarray(np.dstack([_scaled(colours), pixels[..., 3:]]))
+    elif image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these
         image = _from_pixels(np.asarray(image))
+    return image if turn is None else image.transpose(turn)
+
+
+def _low_bytes(stream: BinaryIO) -> Array:
+    """Of 16-bit colour Pillow keeps the high bytes. Told the other byte order, it keeps the low."""
+
+    def swapped(found: re.Match[str]) -> str:
+        is_big = found[2] == "B" or (found[2] == "N" and sys.byteorder == "big")
+        return found[1] + "BL"[is_big]
+
+    image: Any = Image.open(stream)
+    for place, tile in enumerate(image.tile):
+        packing, *others = [tile.args] if isinstance(tile.args, str) else tile.args
+        image.tile[place] = tile._replace(args=(_DEEP_COLOUR.sub(swapped, packing), *others))
+    return np.asarray(image)
+
+
+def _convert(image: Image.Image, mode: str, max_side: int | None) -> Image.Image:
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -68,14 +112,18 @@ def _from_pixels(pixels: Array) -> Image.Image:
             "An image is a path, or numbers of shape (height, width) or (height, width, 3 or 4); "
             f"got {pixels.dtype} of shape {pixels.shape}."
         )
-    if pixels.dtype == np.uint8:
-        return Image.fromarray(pixels)
-    if pixels.dtype == np.uint16:
-        pixels = pixels / 257
-    elif pixels.dtype.kind in "bf" and pixels.max() <= 1:
-        pixels = pixels * 255.0
-    if not (pixels.min() >= 0 and pixels.max() <= 255):
-        raise UsageError(
-            f"Pixels must lie in 0–1 or 0–255, or be uint16; got {pixels.min()} to {pixels.max()}."
-        )
-    return Image.fromarray(pixels.round().astype(np.uint8))
+    return Image.fromarray(pixels if pixels.dtype == np.uint8 else _scaled(pixels))
+
+
+def _scaled(pixels: Array) -> Array:
+    """To 8 bits, from the narrowest usual range that holds the values."""
+    least, most, is_float = float(pixels.min()), float(pixels.max()), pixels.dtype.kind in "bf"
+    for black, white in _FRACTIONS * is_float + _LEVELS:
+        slack = _OVERSHOOT * (white - black)
+        if black - slack <= least and most <= white + slack * is_float:
+            scale = 255 / (white - black)
+            is_flattened = white > 1 and 0 < scale * (most - least) < _FEWEST_LEVELS
+            if is_flattened and (pixels % 1 != 0).any():
+                break
+            return ((pixels.astype(np.float64) - black) * scale).round().clip(0, 255).astype("u1")
+    raise UsageError(f"Pixels from {least:g} to {most:g} fit no usual range. Scale them to 0–1.")
