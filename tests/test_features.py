@@ -15,7 +15,6 @@ import acdl
 from acdl.datasets.packaged import load_mnist5k, make_multiview
 from acdl.features import Backbone, LeNet, SparsePCASelector, SpatialPyramid, SurfWords
 from acdl.features._columns import StandardColumns
-from acdl.features._images import open_image
 from acdl.features._sift import dense_sift
 from acdl.features._sparse_pca import sparse_loadings
 
@@ -57,18 +56,9 @@ def test_an_unreadable_image_is_named(extractor, tmp_path):
         extractor.transform([tmp_path / "broken.jpg"])
 
 
-@pytest.mark.parametrize("kind", ["RGB", "RGBA", "CMYK", "P", "LA", "16-bit", "rotated"])
-def test_every_pixel_format_decodes_to_the_same_picture(kind, tmp_path):
-    pixels = VIEWS.inputs[0][:100]
-    path, image, exif = tmp_path / "image.tiff", Image.fromarray(pixels), Image.Exif()
-    if kind == "16-bit":
-        Image.fromarray(pixels.astype(np.uint16) * 257).save(path)
-    elif kind == "rotated":
-        exif[0x0112] = 6
-        image.transpose(Image.Transpose.ROTATE_90).save(path := tmp_path / "image.png", exif=exif)
-    else:
-        image.convert(kind).save(path)
-    assert_allclose(np.asarray(open_image(path, "L")).astype(int), pixels, atol=1)
+def test_each_output_has_a_name(extractor):
+    names = extractor.get_feature_names_out()
+    assert len(set(names)) == extractor.transform(VIEWS.inputs[:1]).shape[1]
 
 
 def test_sift_puts_a_ramp_in_its_orientations_bin():

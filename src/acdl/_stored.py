@@ -32,6 +32,9 @@ class Storable:
 
     _stored: ClassVar[dict[str, Stored]] = {}
 
+    def _check_loaded(self) -> None:
+        """Raise ValueError for a fault in a file that `_stored` cannot express."""
+
     def count_numbers(self) -> int:
         """How many fitted numbers the model reads to predict."""
         needed = (key for key, kind in stored_by(type(self)).items() if kind.predicts)

@@ -2,18 +2,22 @@
 
 import functools
 import importlib.util
+import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
 from sklearn.utils import Tags
 
 from acdl._checks import check_counts
+from acdl._errors import UsageError, checking_input
 from acdl._files import hash_path
+from acdl._messages import listed
 from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
+from acdl._stored import Stored
 from acdl._types import Array
 from acdl.features._base import ImageCache, ImageTransformer, check_images
 from acdl.features._images import Images, open_image
@@ -25,16 +29,33 @@ _MAX_ASPECT = 8
 class Backbone(ImageTransformer):
     """The pooled output of a pretrained Hugging Face vision model. Nothing is fitted.
 
-    It needs the `backbone` extra, and reads only safetensors weights.
+    It needs the `backbone` extra, and reads only safetensors weights. ViT and its kin give their
+    class token, other models their pooled output, and a model with neither its mean over
+    positions. Of a model of images and text, such as CLIP, the image tower is used.
 
     Parameters
     ----------
-    model : a name on the Hugging Face hub, or a folder.
-    batch_size : images per forward pass.
-    device : a PyTorch device; by default a GPU where there is one.
-    cache_dir : a folder in which to keep each image's embedding.
-    verbose : show progress.
+    model : str, default="facebook/dinov2-small"
+        A name on the Hugging Face hub, or a folder.
+    batch_size : int, default=16
+        Images per forward pass.
+    device : str, default=None
+        A PyTorch device; by default a GPU where there is one.
+    cache_dir : str, default=None
+        A folder in which to keep each image's embedding, by the model's revision.
+    verbose : bool, default=False
+        Show progress.
+
+    Examples
+    --------
+    >>> from acdl.features import Backbone
+    >>> Backbone().fit_transform(["cat.jpg", "dog.jpg"]).shape  # doctest: +SKIP
+    (2, 384)
     """
+
+    # A classifier in a file of format 1 was trained on the first token, so there this is None.
+    _stored = {"_pools": Stored("", predicts=False, since=2)}
+    _pools: bool | None = True
 
     def __init__(
         self,
@@ -64,13 +85,14 @@ class Backbone(ImageTransformer):
         """Return one embedding per image, as float32 rows."""
         images = check_images(X)
         check_counts(batch_size=self.batch_size)
-        model = str(self.model)
-        identity = hash_path(Path(model)) if Path(model).is_dir() else model
-        cache = ImageCache(self.cache_dir, "backbone", identity)
+        _require_extra()
+        model, pools = str(self.model), bool(self._pools)
+        revision = hash_path(Path(model)) if Path(model).is_dir() else _hub_revision(model)
+        cache = ImageCache(self.cache_dir, __name__, revision, pools)
         found = {i: row for i, image in enumerate(images) if (row := cache.get(image)) is not None}
         missing = [i for i in range(len(images)) if i not in found]
         for batch in progress(slices(len(missing), self.batch_size), "embedding", self.verbose):
-            embed = _load_network(model, identity, self.device, self.verbose)
+            embed = _load_network(model, revision, pools, self.device, self.verbose)
             pictures = thread_map(
                 lambda i: _central_part(open_image(images[i], "RGB", _MAX_SIDE)), missing[batch]
             )
@@ -86,16 +108,29 @@ def _central_part(picture: Image.Image) -> Image.Image:
     return picture.crop((left, top, left + width, top + height))
 
 
-@functools.lru_cache(maxsize=1)
-def _load_network(
-    model: str, identity: str, device: str | None, verbose: bool
-) -> Callable[[list[Image.Image]], Array]:
-    """`identity` is unused but keys the cache, so that a changed folder is loaded again."""
+def _require_extra() -> None:
     if not all(importlib.util.find_spec(name) for name in ("torch", "transformers")):
         raise ImportError(
             "Backbone needs PyTorch and transformers. In a checkout of acdl, run "
             "pip install '.[backbone]'; anywhere else, run pip install torch transformers."
         )
+
+
+@functools.cache
+def _hub_revision(model: str) -> str:
+    """The commit that the name stands for now; offline, the one that was last downloaded."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model, "config.json")).parent.name
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{model} is no folder, and the hub did not give it: {error}") from error
+
+
+@functools.lru_cache(maxsize=1)
+def _load_network(
+    model: str, revision: str, pools: bool, device: str | None, verbose: bool
+) -> Callable[[list[Image.Image]], Array]:
     import torch
     import transformers
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
@@ -104,19 +139,46 @@ def _load_network(
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
     target = device or torch.accelerator.current_accelerator(check_available=True) or "cpu"
-    processor = AutoImageProcessor.from_pretrained(model, trust_remote_code=False)
-    network = transformers.AutoModel.from_pretrained(
-        model, use_safetensors=True, trust_remote_code=False
+    source = {"trust_remote_code": False, "revision": None if Path(model).is_dir() else revision}
+    with checking_input():
+        processor = AutoImageProcessor.from_pretrained(model, **source)
+        whole, loading = transformers.AutoModel.from_pretrained(
+            model, use_safetensors=True, output_loading_info=True, **source
+        )
+    network = getattr(whole, "vision_model", whole).to(target).float().eval()
+    if "pixel_values" not in inspect.signature(network.forward).parameters:
+        raise UsageError(f"{model} is a {type(whole).__name__}, which takes no images.")
+    if untrained := sorted(key for key in loading["missing_keys"] if not _is_spare(key)):
+        raise UsageError(f"{model} lacks the weights {listed(untrained, 3)}, so they are random.")
+    if hasattr(network.config, "mask_ratio"):  # a masked autoencoder hides patches at random
+        network.config.mask_ratio = 0.0
+    has_class_token = any(name.endswith("cls_token") for name, _ in network.named_parameters())
+    takes_token = not pools or (
+        has_class_token and not getattr(network.config, "use_mean_pooling", False)
     )
-    network = network.to(target).eval()
+    has_pooler = not any("pooler" in key for key in loading["missing_keys"])
 
     def embed(pictures: list[Image.Image]) -> Array:
         pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]
-        with torch.inference_mode():
-            output = network(pixel_values=pixels.to(target))
-        hidden = output.last_hidden_state
-        # A transformer's class token: its pooler, unlike a convolutional one, may be untrained.
-        pooled = hidden[:, 0] if hidden.ndim == 3 else output.pooler_output.flatten(1)
-        return pooled.float().cpu().numpy().copy()
+        try:
+            with torch.inference_mode():
+                output = network(pixel_values=pixels.to(target))
+            pooled = _pooled(output, takes_token, has_pooler)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise UsageError(f"{model} gives no embedding of a single image: {error}") from error
+        return pooled.cpu().numpy().copy()
 
     return embed
+
+
+def _is_spare(key: str) -> bool:
+    return any(part in key for part in ("pooler", "mask_token", "num_batches_tracked"))
+
+
+def _pooled(output: Any, takes_token: bool, has_pooler: bool) -> Any:
+    hidden = output.last_hidden_state
+    if takes_token and hidden.ndim == 3:
+        return hidden[:, 0]
+    if has_pooler and getattr(output, "pooler_output", None) is not None:
+        return output.pooler_output.flatten(1)
+    return hidden.mean(1) if hidden.ndim == 3 else hidden.flatten(2).mean(2)

@@ -1,13 +1,17 @@
 """What image transformers share: checking, streaming and caching."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from acdl._code import hash_code
 from acdl._errors import UsageError
 from acdl._files import atomic, hash_json
 from acdl._numerics.threads import slices, thread_map
@@ -17,6 +21,7 @@ from acdl._types import Array
 from acdl.features._images import Images, Source, hash_image
 
 _BATCH = 256
+_hash = functools.cache(hash_code)
 
 
 class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
@@ -28,6 +33,14 @@ class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
         tags.input_tags.three_d_array = True
         tags.input_tags.string = True
         return tags
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Names of the output's columns: the class's name in lower case, and a number."""
+        check_is_fitted(self)
+        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(self._width())], object)
+
+    def _width(self) -> int:
+        return self.transform([np.zeros((32, 32), np.uint8)]).shape[1]
 
     def _stream(
         self, work: Callable[[Source], Array], images: Sequence[Source], label: str
@@ -46,10 +59,10 @@ def check_images(images: Images) -> list[Source]:
 
 
 class ImageCache:
-    """Arrays on disk, found by an image's content and the settings that made them."""
+    """Arrays on disk, found by an image's content and the code and settings that made them."""
 
-    def __init__(self, folder: str | os.PathLike[str] | None, *settings: object) -> None:
-        self._folder = None if folder is None else Path(folder, hash_json(*settings))
+    def __init__(self, folder: str | os.PathLike[str] | None, module: str, *settings: object):
+        self._folder = None if folder is None else Path(folder, hash_json(_hash(module), *settings))
 
     def get(self, image: Source) -> Array | None:
         if self._folder is None:

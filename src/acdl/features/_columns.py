@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
@@ -20,7 +20,7 @@ _HELD_OUT = 1000
 _MEAN = 2.0
 
 
-class StandardColumns(TransformerMixin, Storable, BaseEstimator):
+class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
     """Give each column a mean of 2 and a variance of 1, or leave all as they are.
 
     Most dictionary methods are at the mercy of the columns' units. Standardising cures that for

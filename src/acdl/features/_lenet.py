@@ -25,16 +25,31 @@ class LeNet(ImageTransformer):
 
     Parameters
     ----------
-    n_epochs : passes over the training images.
-    batch_size : images per step.
-    learning_rate : the peak of the cycle.
-    random_state : seeds the weights, the order and the shifts.
-    verbose : show progress.
+    n_epochs : int, default=3
+        Passes over the training images.
+    batch_size : int, default=64
+        Images per step.
+    learning_rate : float, default=2e-3
+        The peak of the cycle.
+    random_state : int, RandomState or None, default=None
+        Seeds the weights, the order and the shifts.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
-    classes_ : the class of each output.
-    weights_ : each layer's weights and biases, in order.
+    classes_ : ndarray of shape (n_classes,)
+        The class of each output.
+    weights_ : list of ndarray
+        Each layer's weights and biases, in order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from acdl.features import LeNet
+    >>> images = np.random.default_rng(0).integers(256, size=(4, 28, 28), dtype=np.uint8)
+    >>> LeNet(1).fit_transform(images, ["a", "b", "a", "b"]).shape
+    (4, 2)
     """
 
     _stored = {"classes_": RECORD, "weights_": Stored()}
@@ -89,6 +104,20 @@ class LeNet(ImageTransformer):
         """The network's own decision."""
         scores = self.transform(X)
         return self.classes_[scores.argmax(axis=1)]
+
+    def _width(self) -> int:
+        return len(self.classes_)
+
+    def _check_loaded(self) -> None:
+        first, second, dense = map(len, self.weights_[1:6:2])
+        layers = [
+            (5, 5, 1, first),
+            (5, 5, first, second),
+            (16 * second, dense),
+            (dense, self._width()),
+        ]
+        if [one.shape for one in self.weights_] != [s for w in layers for s in (w, w[-1:])]:
+            raise ValueError("weights_ are not LeNet's")
 
 
 def _pixels(image: Source) -> Array:

@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import check_array
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import validate_data
 
 from acdl._checks import check_counts, check_positive
 from acdl._numerics.linalg import unit_rows
@@ -37,7 +37,7 @@ class Pixels(_Stateless, ImageTransformer):
         return pixels.reshape(len(pixels), -1).astype(np.float32)
 
 
-class UnitLength(_Stateless, TransformerMixin, Storable, BaseEstimator):
+class UnitLength(_Stateless, OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
     """Raise magnitudes to `power`, and scale rows to unit length.
 
     On histograms, `power=0.5` gives the square roots of the frequencies.
@@ -46,7 +46,11 @@ class UnitLength(_Stateless, TransformerMixin, Storable, BaseEstimator):
     def __init__(self, power: float = 1.0) -> None:
         self.power = power
 
+    def fit(self, X: object, y: object = None) -> Self:
+        validate_data(self, X, dtype=FLOATS)
+        return self
+
     def transform(self, X: ArrayLike) -> Array:
         check_positive(power=self.power)
-        rows = check_array(X, dtype=FLOATS)
+        rows = validate_data(self, X, dtype=FLOATS, reset=False)
         return unit_rows(np.sign(rows) * np.abs(rows) ** self.power)

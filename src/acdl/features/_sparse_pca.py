@@ -28,12 +28,22 @@ class SparsePCASelector(SelectorMixin, Storable, BaseEstimator):
 
     Parameters
     ----------
-    n_components : sparse principal vectors per class.
-    sparsity : the ℓ1 threshold, as a fraction of the largest word's spread. 0 gives ordinary PCA.
+    n_components : int, default=2
+        Sparse principal vectors per class.
+    sparsity : float, default=0.3
+        The ℓ1 threshold, as a fraction of the largest word's spread. 0 gives ordinary PCA.
 
     Attributes
     ----------
-    support_ : (n_features,) marks the words kept.
+    support_ : ndarray of shape (n_features,)
+        Marks the words kept.
+
+    Examples
+    --------
+    >>> from acdl.features import SparsePCASelector
+    >>> counts = [[9, 1, 0], [1, 9, 0], [8, 2, 0], [2, 8, 0]]
+    >>> SparsePCASelector(1).fit(counts, ["a", "a", "b", "b"]).get_support().tolist()
+    [True, True, False]
     """
 
     _stored = {"support_": Stored("features")}

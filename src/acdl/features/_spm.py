@@ -35,20 +35,36 @@ class SpatialPyramid(ImageTransformer):
 
     Parameters
     ----------
-    n_words : size of the vocabulary.
-    pooling : "max" or "histogram".
-    n_levels : number of grids.
-    n_components : the most dimensions that PCA keeps, or None for no PCA. It is fitted on at most
-        4,000 training images.
-    patch_size, step : width and spacing of the SIFT patches, in pixels.
-    max_side : larger images are shrunk to this many pixels.
-    random_state : seeds the vocabulary.
-    verbose : show progress.
+    n_words : int, default=1024
+        Size of the vocabulary.
+    pooling : {"max", "histogram"}, default="max"
+    n_levels : int, default=3
+        Number of grids.
+    n_components : int or None, default=3000
+        The most dimensions that PCA keeps, or None for no PCA. It is fitted on at most 4,000
+        training images.
+    patch_size, step : int, default=16, 6
+        Width and spacing of the SIFT patches, in pixels.
+    max_side : int, default=300
+        Larger images are shrunk to this many pixels.
+    random_state : int, RandomState or None, default=None
+        Seeds the vocabulary.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
-    vocabulary_ : (n_words, 128)
-    mean_, components_ : the PCA's mean and axes as rows, or None.
+    vocabulary_ : ndarray of shape (n_words, 128)
+    mean_, components_ : ndarray or None
+        The PCA's mean, and its axes as rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from acdl.features import SpatialPyramid
+    >>> images = np.random.default_rng(0).integers(256, size=(4, 48, 48), dtype=np.uint8)
+    >>> SpatialPyramid(5, pooling="histogram").fit_transform(images).shape  # 21 cells of 5 words
+    (4, 105)
     """
 
     _stored = {
@@ -119,6 +135,17 @@ class SpatialPyramid(ImageTransformer):
         if len(self.components_) == 0:
             raise UsageError("PCA needs at least two training images that differ.")
         return pooled
+
+    def _width(self) -> int:
+        return self._n_pooled() if self.components_ is None else len(self.components_)
+
+    def _n_pooled(self) -> int:
+        return len(self.vocabulary_) * (4**self.n_levels - 1) // 3
+
+    def _check_loaded(self) -> None:
+        n_pooled = None if self.components_ is None else self._n_pooled()
+        if self.vocabulary_.shape[1] != 128 or getattr(self.mean_, "size", None) != n_pooled:
+            raise ValueError("its vocabulary, its grids and its PCA do not match")
 
     def _describe(self, image: Source) -> tuple[Array, Array]:
         pixels = np.asarray(open_image(image, "L", self.max_side))

@@ -24,17 +24,31 @@ class SurfWords(ImageTransformer):
 
     Parameters
     ----------
-    n_words : size of the vocabulary.
-    max_keypoints : the strongest keypoints kept per image.
-    max_side : larger images are shrunk to this many pixels.
-    cache_dir : a folder in which to keep each image's descriptors.
-    random_state : seeds the vocabulary.
-    verbose : show progress.
+    n_words : int, default=1000
+        Size of the vocabulary.
+    max_keypoints : int, default=1000
+        The strongest keypoints kept per image.
+    max_side : int, default=640
+        Larger images are shrunk to this many pixels.
+    cache_dir : str, default=None
+        A folder in which to keep each image's descriptors.
+    random_state : int, RandomState or None, default=None
+        Seeds the vocabulary.
+    verbose : bool, default=False
+        Show progress.
 
     Attributes
     ----------
-    vocabulary_ : (n_words, 64)
-    idf_ : (n_words,)
+    vocabulary_ : ndarray of shape (n_words, 64)
+    idf_ : ndarray of shape (n_words,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from acdl.features import SurfWords
+    >>> images = np.random.default_rng(0).integers(256, size=(4, 128, 128), dtype=np.uint8)
+    >>> SurfWords(5, random_state=0).fit_transform(images).shape
+    (4, 5)
     """
 
     _stored = {"vocabulary_": Stored("words descriptor"), "idf_": Stored("words")}
@@ -78,6 +92,9 @@ class SurfWords(ImageTransformer):
         check_is_fitted(self)
         return self._count(check_images(X), {}) * self.idf_
 
+    def _width(self) -> int:
+        return len(self.vocabulary_)
+
     def _count(self, images: list[Source], described: dict[int, Array]) -> Array:
         """`described` holds descriptors that are known already, by the image's identity."""
 
@@ -91,7 +108,7 @@ class SurfWords(ImageTransformer):
     def _describe(self, image: Source) -> Array:
         from mahotas.features import surf
 
-        cache = ImageCache(self.cache_dir, "surf", int(self.max_keypoints), int(self.max_side))
+        cache = ImageCache(self.cache_dir, __name__, int(self.max_keypoints), int(self.max_side))
         if (known := cache.get(image)) is not None:
             return known
         # mahotas needs the range 0–255: on 0–1 it finds nothing.

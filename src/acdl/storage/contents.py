@@ -3,6 +3,7 @@
 import functools
 import importlib
 import inspect
+import itertools
 import pkgutil
 from typing import Any
 
@@ -48,6 +49,12 @@ def check_contents(model: Any) -> None:
     lengths = {"features": model.n_features_in_} if hasattr(model, "n_features_in_") else {}
     if hasattr(model, "classes_"):
         lengths["classes"] = len(model.classes_)
+        if model.classes_.shape != np.unique(model.classes_).shape:
+            raise ValueError("classes_ is not a list of distinct classes")
+    if hasattr(model, "feature_names_in_") and len(model.feature_names_in_) != lengths["features"]:
+        raise ValueError("feature_names_in_ does not name every feature")
+    if any(isinstance(v, float) and np.isnan(v) for v in model.get_params().values()):
+        raise ValueError("a setting is NaN")
     for key, kind in stored_by(type(model)).items():
         value = getattr(model, key)
         if value is None and (kind.optional or kind.since > 1):
@@ -56,6 +63,20 @@ def check_contents(model: Any) -> None:
             _check_array(key, np.asarray(value), kind, lengths)
         elif kind.predicts and not _is_finite(value):
             raise ValueError(f"{key} holds NaN or infinity")
+    model._check_loaded()
+
+
+def check_steps(steps: list[Any]) -> None:
+    """Raise ValueError unless each step of a pipeline gives what the next one takes."""
+    if not steps:
+        raise ValueError("its pipeline is empty")
+    for giver, taker in itertools.pairwise(steps):
+        # A step that learns nothing, such as a backbone, would have to be run to be measured.
+        has_learned = any(key.endswith("_") for key in vars(giver))
+        if has_learned and hasattr(giver, "get_feature_names_out"):
+            width = len(giver.get_feature_names_out())
+            if width != getattr(taker, "n_features_in_", width):
+                raise ValueError(f"a step gives {width} features, and the next takes another count")
 
 
 def _check_array(key: str, array: np.ndarray, kind: Stored, lengths: dict[str, int]) -> None:

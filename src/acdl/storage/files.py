@@ -16,7 +16,7 @@ from acdl._errors import UsageError
 from acdl._files import atomic
 from acdl._stored import stored_by
 from acdl._types import Array, Json
-from acdl.storage.contents import can_save, check_contents, class_named
+from acdl.storage.contents import can_save, check_contents, check_steps, class_named
 from acdl.storage.values import decode, encode
 
 FORMAT_VERSION = 2
@@ -39,7 +39,20 @@ _LOCAL_SETTINGS = ("cache_dir", "device")
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator of this package, or a `Pipeline` of them, to one file.
 
-    The file at `path` is replaced only once the new one is complete.
+    Parameters
+    ----------
+    model : estimator or Pipeline
+    path : str or path-like
+        A file there is replaced only once the new one is complete.
+
+    Examples
+    --------
+    >>> import acdl, tempfile
+    >>> model = acdl.SRCClassifier().fit([[1, 0], [0, 1]], ["east", "north"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     acdl.save(model, f"{folder}/compass.acdl")
+    ...     acdl.load(f"{folder}/compass.acdl").classes_.tolist()
+    ['east', 'north']
     """
     write_model(model, path, {})
 
@@ -47,7 +60,23 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` or the command line wrote. No code from the file is run.
 
-    Raises ValueError if the file is damaged, is not a model, or needs a newer acdl.
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    estimator or Pipeline
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a model, or needs a newer acdl.
+
+    Examples
+    --------
+    >>> import acdl
+    >>> acdl.load("wines.acdl").predict(new_rows)  # doctest: +SKIP
     """
     return read_model(path)[0]
 
@@ -77,7 +106,9 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
             if header["format"] != _FORMAT:
                 raise UsageError(f"its format is {header['format']!r}")
             if header["format_version"] <= FORMAT_VERSION:
-                return _rebuild(header["model"], archive, header["format_version"]), header
+                model = _rebuild(header["model"], archive, header["format_version"])
+                _name_columns(steps_of(model)[0], header["notes"].get("columns"))
+                return model, header
     except _DAMAGE as error:
         message = f"{os.fspath(path)} is not an acdl model file, or is damaged: {error}"
         raise UsageError(message) from error
@@ -85,6 +116,19 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
         f"{os.fspath(path)} has format version {header['format_version']}, and this acdl reads up "
         f"to {FORMAT_VERSION}. Upgrade acdl to open it."
     )
+
+
+def steps_of(model: Any) -> list[Any]:
+    """The estimators in order, whether the model is one of them or a pipeline, nested or not."""
+    if not isinstance(model, Pipeline):
+        return [model]
+    return [inner for _, step in model.steps for inner in steps_of(step)]
+
+
+def _name_columns(first_step: Any, columns: list[str] | None) -> None:
+    """Commands fit on arrays. With the names, a data frame in another order is refused."""
+    if columns and not hasattr(first_step, "feature_names_in_"):
+        first_step.feature_names_in_ = np.array(columns, object)
 
 
 def _describe(model: Any, arrays: list[Array]) -> Json:
@@ -109,6 +153,7 @@ def _describe(model: Any, arrays: list[Array]) -> Json:
 def _rebuild(entry: Json, archive: zipfile.ZipFile, format_version: int) -> Any:
     if entry["class"] == "Pipeline":
         steps = [(key, _rebuild(step, archive, format_version)) for key, step in entry["steps"]]
+        check_steps([step for _, step in steps])
         return Pipeline(steps)
     kind, settings, fitted = class_named(entry["class"]), entry["settings"], entry["fitted"]
     model = kind(**{k: decode(v, archive) for k, v in settings.items() if k not in _LOCAL_SETTINGS})
