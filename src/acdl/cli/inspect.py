@@ -3,15 +3,15 @@
 from argparse import Namespace
 
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 
+from acdl.cli.summaries import column_lines
 from acdl.experiment.reporting.formats import as_text
-from acdl.storage.files import read_model
+from acdl.storage.files import read_model, steps_of
 
 
 def main(arguments: Namespace) -> None:
     model, header = read_model(arguments.model)
-    steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
+    steps = steps_of(model)
     last, notes = steps[-1], header["notes"]
     lines = [["Features:", f"{type(step).__name__} ({_settings(step)})"] for step in steps[:-1]]
     lines.append(["Method:", type(last).__name__])
@@ -22,6 +22,7 @@ def main(arguments: Namespace) -> None:
     lines.append(["Settings:", _settings(last)])
     if notes.get("columns"):
         lines.append(["Columns:", ", ".join(map(repr, notes["columns"]))])
+    lines += column_lines(steps[0])
     if notes.get("validation_accuracy") is not None:
         lines.append(["Validation:", f"{notes['validation_accuracy']:.1%}"])
     versions = {"model format": header["format_version"], **header["versions"]}

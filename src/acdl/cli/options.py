@@ -2,16 +2,17 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 
 from acdl._errors import UsageError
 from acdl._types import Settings
-
-_LAYOUT = ("label", "groups", "ignore", "encoding", "decimal", "variable", "samples")
+from acdl.datasets.layout import Layout
 
 
 def layout_options(arguments: Namespace) -> Settings:
-    return {key: getattr(arguments, key) for key in _LAYOUT if hasattr(arguments, key)}
+    keys = (field.name for field in fields(Layout))
+    return {key: getattr(arguments, key) for key in keys if hasattr(arguments, key)}
 
 
 def features_name(arguments: Namespace, holds_images: bool, for_rows: str) -> str:

@@ -40,17 +40,23 @@ def make_parser() -> argparse.ArgumentParser:
     )
     _add_training(fit, "MODEL", "the model file to write")
     fit.add_argument("--method", default="acdl_plus", help=f"{_METHODS} (default: acdl_plus)")
-    _add_layout(fit)
+    _add_force(fit)
+    _add_layout(fit, trains=True)
 
     predict = command(
         "predict",
         "predict with a saved model",
         "acdl predict wines.acdl new.csv -o predictions.csv",
+        "acdl predict wines.acdl new.csv --keep id -o predictions.csv",
     )
     predict.add_argument("model", type=Path, metavar="MODEL")
     predict.add_argument("data", type=Path, metavar="DATA", help="data as for fit, or one image")
     predict.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")
     predict.add_argument("--label", metavar="COLUMN", help="true classes (default: as in training)")
+    add = predict.add_argument
+    add("--keep", action="append", default=[], metavar="COLUMN", help="copy it out; may repeat")
+    add("--verbatim", action="store_true", help="no apostrophe before labels such as -ve or =A1")
+    _add_force(predict)
     _add_layout(predict)
 
     compare = command(
@@ -64,7 +70,7 @@ def make_parser() -> argparse.ArgumentParser:
     compare.add_argument("--test", metavar="DATA", help="a separate test set")
     compare.add_argument("--sizes", metavar="N,N", help="atoms (default: 1, 2, 4 and 8 per class)")
     compare.add_argument("--repeats", type=int, metavar="N", help="splits (default: 3)")
-    _add_layout(compare)
+    _add_layout(compare, trains=True)
 
     inspect = command("inspect", "describe a saved model", "acdl inspect wines.acdl")
     inspect.add_argument("model", type=Path, metavar="MODEL")
@@ -97,9 +103,19 @@ def _add_training(parser: argparse.ArgumentParser, output: str, output_help: str
     add("--seed", type=int, default=0)
 
 
-def _add_layout(parser: argparse.ArgumentParser) -> None:
+def _add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="let -o replace another kind of file")
+
+
+def _add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
     add = parser.add_argument_group("file layout").add_argument
     add("--ignore", action="append", default=[], metavar="COLUMN", help="leave out; may repeat")
+    if trains:
+        codes = "its numbers are codes of categories; may repeat"
+        add("--categorical", action="append", default=[], metavar="COLUMN", help=codes)
+    header = "whether the first row names the columns; without names, they are '#1', '#2', ..."
+    add("--header", action=argparse.BooleanOptionalAction, help=header)
+    add("--sheet", help="of a workbook, by name or number (default: the first)")
     add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
     add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")

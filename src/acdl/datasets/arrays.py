@@ -6,6 +6,7 @@ import warnings
 import zipfile
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
     variables = load_variables(path)
     contents = ", ".join(f"{name} {array.shape}" for name, array in variables.items())
     may_guess = layout.label is None
+    alike = [name for name in variables if name.casefold() == (layout.label or "").casefold()]
+    if len(alike) == 1:
+        layout = replace(layout, label=alike[0])
     layout = layout.among(variables.__contains__)
     for name in (layout.label, layout.variable, layout.groups, *layout.ignore):
         if name is not None and name not in variables:

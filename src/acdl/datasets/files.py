@@ -127,6 +127,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
     if path.is_dir() and not _holds_parquet(path):
         if layout.groups not in (None, *layout.optional):
             raise UsageError("A folder of images has no column of groups. Use a separate test set.")
+        _refuse_column_names(path, layout)
         return read_images(path, layout.needs_labels)
     if suffix in IMAGE_SUFFIXES and not layout.needs_labels:
         return Dataset(np.array([str(path.absolute())]), np.empty(0, str))
@@ -166,7 +167,7 @@ def _read_table(path: Path, layout: Layout) -> Dataset:
 
 def _refuse_column_names(path: Path, layout: Layout) -> None:
     if names := [*layout.categorical, *layout.keep]:
-        raise UsageError(f"{path} holds only numbers, so it has no column {names[0]!r}.")
+        raise UsageError(f"{path} is no table with names, so it has no column {names[0]!r}.")
 
 
 def _holds_parquet(folder: Path) -> bool:

@@ -182,6 +182,19 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         check_is_fitted(self)
         return np.array([name for one in self._columns() for name in one.outputs], object)
 
+    def _summary(self) -> dict[str, list[str]]:
+        """What was made of the columns, for people."""
+        columns = self._columns()
+        text = [one for one in columns if one.categories is not None]
+        found = {
+            "Numbers": [repr(one.name) for one in columns if one.categories is None],
+            "Categories": [f"{one.name!r} ({len(one.levels)})" for one in text],
+            "Pooled as rare": [f"{len(one.rare)} in {one.name!r}" for one in text if one.rare],
+            "With gaps": [repr(one.name) for one in columns if one.has_gaps],
+            "Left out": [f"{name!r} ({why})" for name, why in self.left_out_.items()],
+        }
+        return {kind: names for kind, names in found.items() if names}
+
     def _names(self) -> list[str]:
         default = (f"x{place}" for place in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", default))

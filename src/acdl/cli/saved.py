@@ -1,0 +1,88 @@
+"""A saved model, and reading further data the way that it was trained."""
+
+import warnings
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
+from acdl._errors import UsageError
+from acdl._types import Array
+from acdl.cli.options import layout_options
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.files import read_path, spelled_as
+from acdl.datasets.layout import Layout
+from acdl.features import TableEncoder
+from acdl.storage.files import read_model, steps_of
+
+
+class Saved:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model, self.header = read_model(path)
+        self.notes, self.steps = self.header["notes"], steps_of(self.model)
+        *self.preparation, self.last = self.steps
+
+    @property
+    def takes_images(self) -> bool:
+        return not get_tags(self.steps[0]).input_tags.two_d_array
+
+    def read(self, path: Path, arguments: Namespace) -> Dataset:
+        if not is_classifier(self.last):
+            raise UsageError(f"{self.path} holds no classifier, so it cannot predict.")
+        data = read_path(path, self._layout(Layout(**layout_options(arguments))))
+        if data.holds_images != self.takes_images:
+            kinds = ["rows of numbers", "images"][:: 1 if data.holds_images else -1]
+            raise UsageError(f"The model takes {kinds[0]}, but {path} holds {kinds[1]}.")
+        return replace(data, labels=spelled_as(self.last.classes_.astype(str), data.labels))
+
+    def features(self, data: Dataset) -> Array:
+        """What the classifier takes."""
+        # The reader has matched the columns by name already.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        rows = self.samples(data)
+        for step in self.preparation:
+            step.verbose = True
+            rows = step.transform(rows)
+        return rows
+
+    def samples(self, data: Dataset) -> Any:
+        """What the first step takes."""
+        is_encoded = isinstance(self.steps[0], TableEncoder) and data.columns is not None
+        return data.frame() if is_encoded else data.inputs
+
+    def _layout(self, given: Layout) -> Layout:
+        first, notes = self.steps[0], self.notes
+        remembered = {k: notes.get(k) for k in ("label", "variable") if getattr(given, k) is None}
+        names, categorical = getattr(first, "feature_names_in_", None), []
+        if isinstance(first, TableEncoder) and names is None:
+            places = enumerate(first.categories_, 1)
+            categorical = [f"#{place}" for place, known in places if known is not None]
+        elif isinstance(first, TableEncoder):
+            names = np.array([column.name for column in first._columns()])
+            categorical = [one.name for one in first._columns() if one.categories is not None]
+        is_headless = given.header is None and notes.get("has_header") is False
+        return replace(
+            given,
+            **remembered,
+            header=False if is_headless else given.header,
+            categorical=categorical,
+            optional=list(remembered.values()),
+            columns=None if names is None else names.tolist(),
+            n_features=getattr(first, "n_features_in_", None),
+            needs_labels=given.label is not None,
+            allow_gaps=isinstance(first, TableEncoder),
+            training_header=notes.get("header") or (),
+        )
+
+
+def sample_names(data: Dataset, path: Path) -> list[str]:
+    """Images by their paths within the folder, and other samples by position."""
+    if data.inputs.ndim > 1:
+        return [f"#{number}" for number in range(1, len(data.inputs) + 1)]
+    base = (path if path.is_dir() else path.parent).absolute()
+    return [Path(image).relative_to(base).as_posix() for image in data.inputs]

@@ -1,0 +1,64 @@
+"""The lines in which commands say what a model made of the columns, and how good it is."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+
+from acdl._messages import note
+from acdl._types import Array
+from acdl.experiment.reporting.formats import as_text
+from acdl.features import TableEncoder
+
+_ALL_CLASSES = 10
+_WORST_CLASSES = 5
+_UNEVEN = 5  # times as many rows in the largest class as in the smallest
+
+
+def column_lines(first_step: Any, most: int | None = None) -> list[list[str]]:
+    if not isinstance(first_step, TableEncoder):
+        return []
+    lines = []
+    for kind, names in first_step._summary().items():
+        n_more = len(names) - len(names[:most])
+        lines.append([f"{kind}:", ", ".join(names[:most]) + f" and {n_more} more" * (n_more > 0)])
+    return lines
+
+
+def judgement(truth: Array, predicted: Array, scores: Array | None, classes: Array) -> str:
+    """What accuracy alone hides. `scores` are probabilities or decision values for `classes`."""
+    present = np.unique(truth)
+    precision, recall, _, counts = precision_recall_fscore_support(
+        truth, predicted, labels=present, zero_division=np.nan
+    )
+    lines = [
+        f"Majority class: {counts.max() / len(truth):.1%} ({str(present[counts.argmax()])!r})",
+        f"Balanced accuracy: {recall.mean():.1%}",
+    ]
+    if scores is not None and len(classes) == 2 and set(present) == set(classes):
+        second = scores[:, 1] if scores.ndim == 2 else scores
+        lines.append(f"AUC: {roc_auc_score(truth == classes[1], second):.3f}")
+    shown = np.arange(len(present))
+    if len(present) > _ALL_CLASSES:
+        shown = np.argsort(recall * np.nan_to_num(precision), kind="stable")[:_WORST_CLASSES]
+        lines.append(f"The worst {len(shown)} of {len(present)} classes:")
+    table = [
+        [f"  {str(present[i])!r}", str(counts[i]), _percent(precision[i]), _percent(recall[i])]
+        for i in shown
+    ]
+    return "\n".join([*lines, as_text([["  Class", "Samples", "Precision", "Recall"], *table])])
+
+
+def _percent(share: float) -> str:
+    return "never predicted" if np.isnan(share) else f"{share:.1%}"
+
+
+def note_uneven_classes(labels: Array, classifier: Any) -> None:
+    classes, counts = np.unique(labels, return_counts=True)
+    if counts.max() >= _UNEVEN * counts.min() and not getattr(classifier, "class_weight", None):
+        method = "" if hasattr(classifier, "class_weight") else "--method acdl_plus "
+        note(
+            f"the classes are uneven: {str(classes[counts.argmin()])!r} has {counts.min()} of the "
+            f"{len(labels)} samples. If rare classes matter as much as common ones, give "
+            f"{method}--set class_weight=balanced, and judge by the balanced accuracy."
+        )

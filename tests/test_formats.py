@@ -1,0 +1,166 @@
+"""Every format gives the same table, and no row goes missing without a word."""
+
+import gzip
+import warnings
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from acdl import read_data
+
+TABLE = pd.DataFrame(
+    {"a": np.arange(60) % 7 + 0.25, "b": np.arange(60) * -1.5, "y": ["2", "5"] * 30}
+)
+CSV = TABLE.to_csv(index=False, lineterminator="\n")
+BODY = CSV.partition("\n")[2]
+TEXTS = {
+    "spaces.txt": CSV.replace(",", "   "),
+    "trees.data": CSV,
+    "units.csv": "a, cm;b, cm;y\n" + BODY.replace(",", ";").replace(".", ","),
+    "weka.arff": "% trees\n@RELATION 'a b'\n@Attribute 'a a' REAL\n@attribute b integer\n"
+    "@ATTRIBUTE y {'2', 5}\n@DATA\n" + BODY,
+    "trees.libsvm": "".join(f"{y} 1:{a} 2:{b}\n" for a, b, y in TABLE.to_numpy()),
+}
+
+
+def assert_is_the_table(data):
+    assert_array_equal(data.X, TABLE[["a", "b"]])
+    assert data.y.tolist() == TABLE.y.tolist()
+
+
+def read(folder, text, label="y", **options):
+    (folder / "data.csv").write_text(text, encoding="utf-8")
+    return read_data(folder / "data.csv", label, **options)
+
+
+@pytest.mark.parametrize("name", TEXTS)
+@pytest.mark.parametrize("zipped", [False, True])
+def test_text_formats(name, zipped, tmp_path):
+    path = tmp_path / (name + ".gz" * zipped)
+    path.write_bytes((gzip.compress if zipped else bytes)(TEXTS[name].encode()))
+    assert_is_the_table(read_data(path, "y"))
+
+
+def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        TABLE[:5].to_excel(book, sheet_name="Trial", index=False)
+        TABLE.astype({"y": int}).to_excel(book, sheet_name="All", index=False, startrow=2)
+        book.sheets["All"]["A1"] = "Tree survey"
+    with pytest.warns(UserWarning, match="Tree survey"):
+        assert_is_the_table(read_data(tmp_path / "book.xlsx", "y", sheet="all"))
+    with pytest.warns(UserWarning, match="sheet 'Trial' of 'Trial', 'All'"):
+        assert len(read_data(tmp_path / "book.xlsx", "y").y) == 5
+    with pytest.raises(ValueError, match="no sheet 'Rest'"):
+        read_data(tmp_path / "book.xlsx", "y", sheet="Rest")
+
+
+def test_matlab_7_3(tmp_path):
+    with h5py.File(tmp_path / "data.mat", "w", userblock_size=512) as file:
+        for name, columns in (("X", ["a", "b"]), ("Y", ["y"])):
+            file[name] = TABLE[columns].to_numpy(float).T
+            file[name].attrs["MATLAB_class"] = np.bytes_("double")
+        file["notes"] = np.zeros((6, 1), np.uint32)
+        file["notes"].attrs["MATLAB_class"] = np.bytes_("string")
+    with (tmp_path / "data.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    assert_is_the_table(read_data(tmp_path / "data.mat", "y"))
+
+
+def test_an_unused_sparse_variable_stays_sparse(tmp_path):
+    graph = scipy.sparse.csc_array(([2.0], ([0], [0])), (10**6, 10**5))
+    variables = {"X": TABLE[["a", "b"]].to_numpy(), "y": TABLE.y.to_numpy(float), "graph": graph}
+    scipy.io.savemat(tmp_path / "data.mat", variables)
+    assert_is_the_table(read_data(tmp_path / "data.mat", "y"))
+
+
+def test_a_folder_of_parquet_parts(tmp_path):
+    TABLE[:25].to_parquet(tmp_path / "part-0.parquet", index=False)
+    TABLE[25:].to_parquet(tmp_path / "part-1.parquet", index=False)
+    (tmp_path / "_SUCCESS").touch()
+    assert_is_the_table(read_data(tmp_path, "y"))
+
+
+def test_the_exact_name_wins_and_booleans_are_categories(tmp_path):
+    TABLE.assign(Y=TABLE.a > 3)[["a", "Y", "y"]].to_parquet(tmp_path / "data.parquet")
+    data = read_data(tmp_path / "data.parquet", "y")
+    assert (set(data.y), data.categories) == ({"2", "5"}, {"Y": ["false", "true"]})
+
+
+def test_a_first_row_like_the_data_needs_a_flag(tmp_path):
+    with pytest.raises(ValueError, match=r"--no-header .* --header"):
+        read(tmp_path, BODY, "#3")
+    assert_is_the_table(read(tmp_path, BODY, "#3", header=False))
+    assert len(read(tmp_path, BODY, "#3", header=True).y) == 59
+
+
+@pytest.mark.filterwarnings("ignore:Taking")
+@pytest.mark.parametrize("label", ["y", "#3"])
+def test_wavelengths_may_name_the_columns(label, tmp_path):
+    assert_is_the_table(read(tmp_path, "400,410.5,y\n" + BODY, label))
+
+
+def test_apostrophes_are_no_quotes(tmp_path):
+    sites = ["'t Veld" if i == 3 else "the Smiths'" if i == 38 else "plot" for i in range(60)]
+    text = TABLE.assign(site=sites)[["site", "a", "b", "y"]].to_csv(index=False)
+    assert_is_the_table(read(tmp_path, text, ignore=["site"]))
+
+
+def test_a_second_export_with_other_columns_is_named(tmp_path):
+    with pytest.raises(ValueError, match="line 7: the columns change from 3 to 4"):
+        read(tmp_path, TABLE[:5].to_csv(index=False) + TABLE.assign(c=1).to_csv(index=False))
+
+
+def test_spaces_around_a_label_make_no_class(tmp_path):
+    with pytest.warns(UserWarning, match="'5' .* counts as one"):
+        assert_is_the_table(read(tmp_path, CSV.replace(",5\n", ", 5 \n", 1)))
+
+
+def test_gaps_categories_and_codes(tmp_path):
+    text = (
+        "a,soil,code,y\n" + "1,clay,7,p\n?,,8,q\nNA,loam,7,p\nn/a,NA,8,q\n,clay,7,p\nNaN,clay,8,q\n"
+    )
+    data = read(tmp_path, text, categorical=["code"])
+    assert data.X.a.isna().tolist() == [False] + [True] * 5
+    assert data.categories == {"soil": ["NA", "clay", "loam"], "code": ["7", "8"]}
+
+
+def test_stray_words_are_named_in_all_columns_at_once(tmp_path):
+    spoiled = TABLE.astype(object)
+    spoiled.loc[17, "a"], spoiled.loc[40, "b"] = "2.5 cm", "unknown"
+    with pytest.raises(ValueError, match=r"(?s)row 18 .*'2\.5 cm'.*row 41 .*'b': 'unknown'"):
+        read(tmp_path, spoiled.to_csv(index=False))
+
+
+CELLS = ["plot", "'t Veld", "Smiths'", '5" pot', '"open', '"a,b"', '"x\ny"', "#1", "", "a;b", "a b"]
+STRAYS = ["", "Survey", "site,a,y", "site,a,b,y", ",,", "# note", "end of file", "1,2"]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(CELLS), min_size=3, max_size=45),
+    st.lists(st.tuples(st.integers(0, 46), st.sampled_from(STRAYS)), max_size=2),
+    st.sampled_from([",", ";", "\t"]),
+)
+def test_every_row_is_read_or_noted_or_refused(tmp_path_factory, sites, strays, separator):
+    lines = ["site,a,y", *(f"{site},{i}.5,k{i % 2}" for i, site in enumerate(sites))]
+    for place, line in strays:
+        lines.insert(place, line)
+    text = "\n".join(lines).replace(",", separator)
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        try:
+            data = read(tmp_path_factory.getbasetemp(), text, ignore=["site"])
+        except ValueError as error:
+            assert "data.csv" in str(error)
+            return
+    missing = {i + 0.5 for i in range(len(sites))} - set(data.inputs[:, 0].tolist())
+    said = " ".join(str(note.message) for note in notes)
+    assert "quotes join several lines" in said or all(
+        f" {a} " in said or f"{a} k" in said for a in missing
+    )

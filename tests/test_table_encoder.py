@@ -1,0 +1,68 @@
+"""Text and gaps become numbers, by what the training rows hold."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.preprocessing import OneHotEncoder
+
+import acdl
+from acdl.features import TableEncoder
+
+RNG = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "depth": np.where(np.arange(200) % 10, RNG.normal(size=200), np.nan),
+        "width": RNG.normal(size=200),
+        "soil": RNG.choice(["clay", "loam", "sand"], 200),
+        "tall": RNG.random(200) < 0.5,
+    }
+)
+
+
+def test_it_agrees_with_an_encoding_by_hand():
+    depth, soil = TABLE.depth, OneHotEncoder(sparse_output=False).fit_transform(TABLE[["soil"]])
+    expected = [depth.fillna(depth.median()), depth.isna(), TABLE.width, soil, TABLE.tall]
+    assert_array_equal(TableEncoder().fit_transform(TABLE), np.column_stack(expected))
+
+
+def test_a_saved_encoder_matches_columns_by_name(tmp_path):
+    encoder = TableEncoder().fit(TABLE)
+    acdl.save(encoder, tmp_path / "encoder")
+    turned = TABLE.iloc[:, ::-1].assign(extra="x")
+    assert_array_equal(acdl.load(tmp_path / "encoder").transform(turned), encoder.transform(TABLE))
+    with pytest.raises(ValueError, match="no column 'soil', 'tall'"):
+        encoder.transform(TABLE[["depth", "width"]])
+
+
+def test_what_training_never_saw_counts_as_a_gap():
+    encoder = TableEncoder().set_output(transform="pandas").fit(TABLE)
+    with pytest.warns(UserWarning, match="'peat' in 'soil'"):
+        assert (
+            not encoder.transform(TABLE[:1].assign(soil="peat")).filter(like="soil").any(axis=None)
+        )
+    with pytest.warns(UserWarning, match="gaps in 'width'"):
+        assert encoder.transform(TABLE[:1].assign(width=None)).width[0] == TABLE.width.median()
+
+
+def test_ids_dates_and_empty_columns_are_left_out():
+    extra = {"id": [f"t{i}" for i in range(200)], "day": pd.date_range("2020", periods=200)}
+    with pytest.warns(UserWarning, match=r"'id', 'day' \(different .*'blank' \(empty"):
+        encoder = TableEncoder().fit(TABLE.assign(**extra, blank=None))
+    assert_array_equal(encoder.transform(TABLE), TableEncoder().fit_transform(TABLE))
+
+
+def test_rare_categories_are_pooled_so_the_width_is_bounded():
+    codes = pd.DataFrame({"shop": np.arange(20_000) % 500})
+    encoder = TableEncoder(["shop"]).fit(codes)
+    assert encoder.get_feature_names_out()[-1] == "shop=(rare)"
+    assert_array_equal(encoder.transform(codes).sum(axis=1), 1)
+    assert encoder.transform(codes).shape[1] == 64
+
+
+def test_a_stray_word_never_turns_numbers_into_categories():
+    spoiled = TABLE.astype({"width": object})
+    spoiled.loc[4, "width"] = "wide"
+    for step in (TableEncoder().fit, TableEncoder().fit(TABLE).transform):
+        with pytest.raises(ValueError, match="Row 5, column 'width': 'wide'"):
+            step(spoiled)
