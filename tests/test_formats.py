@@ -50,12 +50,13 @@ def test_text_formats(name, zipped, tmp_path):
 
 def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"About": ["trees"]}).to_excel(book, sheet_name="Cover", index=False)
         TABLE[:5].to_excel(book, sheet_name="Trial", index=False)
         TABLE.astype({"y": int}).to_excel(book, sheet_name="All", index=False, startrow=2)
         book.sheets["All"]["A1"] = "Tree survey"
     with pytest.warns(UserWarning, match="Tree survey"):
         assert_is_the_table(read_data(tmp_path / "book.xlsx", "y", sheet="all"))
-    with pytest.warns(UserWarning, match="sheet 'Trial' of 'Trial', 'All'"):
+    with pytest.warns(UserWarning, match="sheet 'Trial' of 'Cover', 'Trial', 'All'"):
         assert len(read_data(tmp_path / "book.xlsx", "y").y) == 5
     with pytest.raises(ValueError, match="no sheet 'Rest'"):
         read_data(tmp_path / "book.xlsx", "y", sheet="Rest")

@@ -36,6 +36,8 @@ def test_a_test_set_that_measures_nothing_is_refused(test, message, tmp_path):
         (TRAIN, "x,kind\n1,a\n8,b\n", "1 of the 2 samples"),
         (TRAIN + "5,s,nan\n", None, "'nan' in .* counts as a class"),
         (TRAIN + "5,s,0\n7,t,0.0\n", None, "'0', '0.0' in .* different classes"),
+        (TRAIN + "5,s,oak\n7,t,OAK.\n", None, "'OAK.', 'oak' in .* different classes"),
+        (TRAIN + "5,s,\xe9\n7,t,e\u0301\n", None, "counts as one"),
         (TRAIN + "".join(f"{i},s,a\n" for i in (3, *range(5, 20))), None, "'x' numbers the rows"),
         ("x,who,kind\n" + "".join(f"{i}.5e1,s,{i}\n" for i in range(30)), None, "labels ids"),
     ],

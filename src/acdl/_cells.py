@@ -1,6 +1,7 @@
 """What a table's cells mean: numbers, gaps or categories. Files and data frames share the rules."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,7 @@ def is_number(cell: str) -> bool:
 
 def category_name(cell: str) -> str:
     """One name for the spellings that a value gets from spreadsheets, Weka and pandas."""
-    name = re.sub(r"(?s)^'(.+)'$", r"\1", cell.strip())
+    name = re.sub(r"(?s)^'(.+)'$", r"\1", unicodedata.normalize("NFC", cell).strip())
     if name.lower() in ("true", "false"):
         return name.lower()
     return re.sub(r"^(-?\d+)\.0+$", r"\1", name)

@@ -115,7 +115,7 @@ def _add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
         add("--categorical", action="append", default=[], metavar="COLUMN", help=codes)
     header = "whether the first row names the columns; without names, they are '#1', '#2', ..."
     add("--header", action=argparse.BooleanOptionalAction, help=header)
-    add("--sheet", help="of a workbook, by name or number (default: the first)")
+    add("--sheet", help="of a workbook, by name or number")
     add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
     add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")

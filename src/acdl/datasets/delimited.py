@@ -65,7 +65,11 @@ def read_text(path: Path, encoding: str) -> str:
     if len(text) > n_chunks * 2**22:
         raise MemoryError(f"{path} unzips to more than the free memory can take. {grid.TOO_LARGE}")
     if "\0" in text:
-        raise UsageError(f"{path} is not {encoding} text. If it is UTF-16, give --encoding utf-16.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(
+            f"{path}, line {line}: a NUL character is not {encoding} text. If the file is UTF-16, "
+            "give --encoding utf-16."
+        )
     return text.removeprefix("\ufeff")
 
 

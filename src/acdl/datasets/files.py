@@ -56,7 +56,7 @@ def read_data(
     header : bool, default=None
         Whether the first row names the columns. None expects so, but refuses one like the data.
     sheet : str, default=None
-        The sheet of a workbook; by default the first.
+        The sheet of a workbook; by default the first that has the columns named.
     encoding : str, default="utf-8"
         Of a text file.
     decimal : {".", ","}, default=None

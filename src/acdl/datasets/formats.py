@@ -31,7 +31,7 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
         require_memory(6 * n_bytes, f"Reading {path}", TOO_LARGE)
     try:
         with python_calamine.CalamineWorkbook.from_path(path) as book:
-            values = book.get_sheet_by_name(_sheet(path, book, layout.sheet)).to_python()
+            values = book.get_sheet_by_name(_sheet(path, book, layout)).to_python()
     except python_calamine.CalamineError as error:
         raise UsageError(f"Cannot read {path} as a workbook: {error}") from error
 
@@ -52,12 +52,18 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
     return grid.text_grid(path, layout, above, cells, np.arange(1, len(body) + 1))
 
 
-def _sheet(path: Path, book: Any, wanted: str | None) -> str:
-    names = book.sheet_names
+def _sheet(path: Path, book: Any, layout: Layout) -> str:
+    def merit(name: str) -> tuple[int, bool]:
+        rows = book.get_sheet_by_name(name).to_python(nrows=2 * grid.MAX_TITLE_ROWS)
+        n_named = (grid.names_in(list(map(str, row)), layout) for row in rows)
+        return max(n_named, default=0), bool(rows)
+
+    names, wanted = book.sheet_names, layout.sheet
     if wanted is None:
-        first = next((name for name in names if book.get_sheet_by_name(name).height), names[0])
-        if len(names) > 1:
-            warn(f"Reading the sheet {first!r} of {listed(names)}. --sheet names another.")
+        if len(names) == 1:
+            return names[0]
+        first = max(names, key=merit)
+        warn(f"Reading the sheet {first!r} of {listed(names)}. --sheet names another.")
         return first
     by_position = {f"{mark}{i}": name for i, name in enumerate(names, 1) for mark in ("", "#")}
     choices = by_position | {grid.plain(name): name for name in names}

@@ -1,9 +1,9 @@
 """Signs that data are not what their owner takes them for. The data are never changed."""
 
 import hashlib
+import unicodedata
 import warnings
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +30,20 @@ def review_labels(labels: Array, path: Path) -> None:
         warn(f"Every sample of {path} has a class of its own. Are the labels ids?")
     if blanks := [name for name in classes if name.strip().casefold() in GAP_MARKS]:
         warn(f"{listed(blanks)} in {path} counts as a class. If it means unknown, remove its rows.")
-    spellings = defaultdict(list)
-    for name in classes:
-        with suppress(ValueError):
-            spellings[float(name)].append(name)
-    if alike := next((names for names in spellings.values() if len(names) > 1), None):
+    if alike := _alike(classes):
         warn(f"{listed(alike)} in {path} count as different classes.")
+
+
+def _alike(names: list[str]) -> list[str]:
+    """The first few that may be spellings of one name, as are 1 and 1.0, or oak and 'OAK.'."""
+    spellings: dict[object, list[str]] = defaultdict(list)
+    for name in names:
+        try:
+            spellings[float(name)].append(name)
+        except ValueError:
+            bare = unicodedata.normalize("NFKC", name).rstrip(".")
+            spellings[bare.casefold() if len(bare) > 1 else bare].append(name)
+    return next((found for found in spellings.values() if len(found) > 1), [])
 
 
 def review_test_set(train: Dataset, test: Dataset, path: Path) -> None:
@@ -66,7 +74,10 @@ def _fingerprints(inputs: Array) -> list[str]:
 
 
 def review_values(data: Dataset, path: Path) -> None:
-    """Name cells that lie so far from the rest of their column that they may be codes or slips."""
+    """Name categories that look alike, and cells so far out that they may be codes or slips."""
+    alike = ((name, _alike(categories)) for name, categories in data.categories.items())
+    if twins := [f"{listed(found, 3)} in {name!r}" for name, found in alike if found]:
+        warn(f"These count as different categories in {path}: {'; '.join(twins[:5])}.")
     if data.holds_images or len(data.inputs) < _FEW:
         return
     found = []

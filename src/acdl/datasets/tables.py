@@ -1,6 +1,7 @@
 """From a table's cells to a data set: which column is what, and which rows count."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -208,7 +209,7 @@ class Table:
             names = [
                 name if column_name(name) == name.strip() else column_name(name) for name in names
             ]
-        spellings = Counter(name.strip() for name in set(names))
+        spellings = Counter(map(_tidy, set(names)))
         if required and "" in spellings:
             empty = np.flatnonzero(np.array([not name.strip() for name in names])[codes])
             others = f" So are {len(empty) - 1} more." * (len(empty) > 1)
@@ -217,9 +218,14 @@ class Table:
                 f"{others} Fill it in, or remove the row."
             )
         if twins := {name for name, count in spellings.items() if count > 1} - {""}:
-            warn(f"{listed(sorted(twins))} in {self._path} counts as one, with or without spaces.")
+            shown = listed(sorted(twins))
+            warn(f"{shown} in {self._path} counts as one, however it is spaced or encoded.")
         merged = {"", *twins}
-        return np.array([n.strip() if n.strip() in merged else n for n in names], str)[codes]
+        return np.array([_tidy(n) if _tidy(n) in merged else n for n in names], str)[codes]
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
 
 
 def _numbers_the_rows(values: Array) -> bool:
