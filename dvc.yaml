@@ -1,119 +1,105 @@
 # `configure` resolves conf/ into one small file per stage, with a hash of the code that the stage
 # imports. So an edit to a setting, to your data or to the source reruns only what it reaches.
-# paper/dvc.yaml repeats these stages for the lists in conf/paper.yaml.
 vars:
   - conf/pipeline.yaml
-  - root: .
-    stage: python -m acdl.experiment.runners.stages pipeline
-    settings: data/settings/pipeline
-    results: data/results/pipeline # apart, or `track` would pull in the other suite
+  - {suite: pipeline, root: ., stage: python -m acdl.experiment.runners.stages}
+
+# For `dvc exp show` and `dvc params diff`. These have no say in what reruns.
+params: [conf/method, conf/features]
 
 stages:
   configure:
     wdir: ${root}
-    cmd: ${stage} configure
+    cmd: ${stage} ${suite} configure
     always_changed: true
     deps: [conf]
     outs:
-      - ${settings}: {cache: false}
-
-  fetch:
-    foreach: ${datasets}
-    do:
-      wdir: ${root}
-      cmd: ${stage} fetch ${item}
-      deps:
-        - ${settings}/${item}/fetch.json
-      outs:
-        - data/raw/${item}.npz
+      - data/settings/${suite}: {cache: false}
 
   features:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} features ${item}
+      cmd: ${stage} ${suite} features ${item}
       deps:
-        - ${settings}/${item}/features.json
-        - data/raw/${item}.npz
+        - data/settings/${suite}/${item}/features.json
       outs:
         - data/features/${item}
 
   train:
-    matrix: {dataset: "${datasets}", method: "${leading}"}
-    <<: &training
-      wdir: ${root}
-      cmd: ${stage} train ${item.dataset} ${item.method}
-      deps:
-        - ${settings}/${item.dataset}/train-${item.method}.json
-        - data/features/${item.dataset}
-      outs:
-        - data/models/${item.dataset}/${item.method}
-
-  train_unsized:
-    matrix: {dataset: "${compared}", method: "${unsized}"}
-    <<: *training
-
-  train_sized:
-    matrix: {dataset: "${compared}", method: "${sized}"}
-    <<: *training
-    deps:
-      - ${settings}/${item.dataset}/train-${item.method}.json
-      - data/features/${item.dataset}
-      - data/models/${item.dataset}/acdl/size.json
-
-  controls:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} controls ${item}
+      cmd: ${stage} ${suite} train ${item}
       deps:
-        - ${settings}/${item}/controls.json
+        - data/settings/${suite}/${item}/train.json
         - data/features/${item}
-        - data/models/${item}/acdl/size.json
       outs:
-        - data/models/${item}/controls
+        # Kept, so that only the methods that changed are trained again.
+        - data/models/${item}: {persist: true}
 
   evaluate:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} evaluate ${item}
+      cmd: ${stage} ${suite} evaluate ${item}
       deps:
-        - ${settings}/${item}/evaluate.json
+        - data/settings/${suite}/${item}/evaluate.json
         - data/features/${item}
         - data/models/${item}
       outs:
-        # Kept, so that only the models that changed are tested again.
-        - ${results}/${item}: {persist: true}
+        - data/results/${suite}/${item}
 
   report:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} report ${item}
+      cmd: ${stage} ${suite} report ${item}
       deps:
-        - ${settings}/${item}/report.json
-        - ${results}/${item}
+        - data/settings/${suite}/${item}/report.json
+        - data/results/${suite}/${item}
       outs:
         - reports/${item}/README.md: {cache: false}
+        - reports/${item}/summary.csv: {cache: false}
+        - reports/${item}/summary.tex: {cache: false}
+        - reports/${item}/table.csv: {cache: false}
+        - reports/${item}/table.md: {cache: false}
+        - reports/${item}/table.tex: {cache: false}
         - reports/${item}/results.csv: {cache: false}
+        - reports/${item}/timings.csv: {cache: false}
+        - reports/${item}/accuracy.pdf: {cache: false}
+        - reports/${item}/numbers.pdf: {cache: false}
+        - reports/${item}/pictures: {cache: false}
       metrics:
         - reports/${item}/metrics.json: {cache: false}
       plots:
         - reports/${item}/accuracy.png: {cache: false}
+        - reports/${item}/numbers.png: {cache: false}
+        - reports/${item}/curves.csv:
+            {cache: false, template: conf/curves.vega.json, x: size, y: accuracy, title: "${item}"}
+
+  summary:
+    wdir: ${root}
+    cmd: ${stage} ${suite} summary
+    deps:
+      - data/settings/${suite}/summary.json
+      - data/results/${suite}
+    outs:
+      - reports/summary/${suite}: {cache: false}
 
   track:
     wdir: ${root}
-    cmd: ${stage} track
+    cmd: ${stage} ${suite} track
     always_changed: true
     deps:
-      - ${settings}/track.json
-      - ${results}
+      - data/settings/${suite}/track.json
+      - data/results/${suite}
+      - reports/summary/${suite}
 
   toy:
-    cmd: ${stage} toy
+    cmd: ${stage} ${suite} toy
     deps:
-      - ${settings}/toy.json
+      - data/settings/${suite}/toy.json
     metrics:
       - reports/toy/metrics.json: {cache: false}
     plots:

@@ -11,42 +11,56 @@ from threadpoolctl import threadpool_info
 from acdl._files import cache_folder, write_text
 from acdl._numerics.threads import n_workers
 from acdl.datasets.dataset import Dataset
-from acdl.datasets.sources import fetch
-from acdl.experiment.config import composition as config
-from acdl.experiment.protocol.parts import Part, held_out_parts, training_parts
-from acdl.experiment.protocol.tuning import candidates, choose, fit
+from acdl.experiment.config.composition import Catalogue, adapted
+from acdl.experiment.config.specs import as_method
+from acdl.experiment.protocol.extraction import load_data
+from acdl.experiment.protocol.fitting import Fitter
+from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.training import Effort
+from acdl.experiment.records import Outcome
 from acdl.experiment.reporting.formats import as_markdown, as_text
-from acdl.experiment.runners.study import Study
+from acdl.experiment.runners.study import stored_features, study
+from acdl.experiment.spec import Experiment, Tuning
+from acdl.experiment.store.models import read_splits
+from acdl.experiment.store.results import read_answers
 
 _PAGES = Path(__file__).resolve().parents[1] / "reports/benchmarks"
 
 
+def experiment_on(dataset: str, methods: list[str], *overrides: str) -> Experiment:
+    catalogue = Catalogue()
+    configs = catalogue.compose([f"dataset={dataset}", *overrides])
+    configs.methods = {n: adapted(catalogue.option("method", n), configs.dataset) for n in methods}
+    return configs.as_experiment()
+
+
 def load(dataset: str) -> Dataset:
-    settings = config.compose([f"dataset={dataset}"])["dataset"]
-    return fetch(settings["source"], settings["download"], settings["expect"])
+    return load_data(experiment_on(dataset, []))
 
 
-def study_of(dataset: str, methods: list[str], *overrides: str) -> Study:
+def _features(experiment: Experiment) -> Path:
+    return stored_features(load_data(experiment), experiment, cache_folder() / "features")
+
+
+def outcome_of(dataset: str, methods: list[str], *overrides: str) -> Outcome:
     """Features, models and results are kept in the user's cache, so a benchmark resumes."""
-    experiment = config.compose([f"dataset={dataset}", *overrides])
-    chosen = {name: config.load_option("method", name) for name in methods}
-    data = load(dataset)
+    experiment = experiment_on(dataset, methods, *overrides)
     work = cache_folder() / "benchmarks" / dataset
-    return Study(
-        config.with_methods(experiment, chosen), data, cache_folder() / "features", work, work
-    )
+    return study(experiment, _features(experiment), work, Effort(n_workers(), verbose=True))
 
 
 def first_split(dataset: str) -> tuple[Part, Part]:
-    folder = study_of(dataset, []).folders.features
-    return next(training_parts(folder)), next(held_out_parts(folder))
+    """The training and the test part."""
+    features = _features(experiment_on(dataset, [], "dataset.split.repeats=1"))
+    [split], [answers] = read_splits(features), read_answers(features)
+    return split.train, Part(split.test_rows, answers.labels)
 
 
-def tuned(name: str, part: Part, seed: int) -> tuple[object, float]:
+def tuned(name: str, part: Part, seed: int, **settings: object) -> tuple[object, float]:
     """The method fitted at its grid's best point, and its validation accuracy."""
-    method = config.load_option("method", name)
-    point, validation = choose(method, candidates(method), part, seed)
-    return fit(method | point, part, seed), validation
+    recipe = as_method(name, Catalogue().option("method", name) | settings).recipe
+    trial = Fitter(recipe, part, Tuning(), seed).best()
+    return trial.model, trial.fit.validation
 
 
 def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:

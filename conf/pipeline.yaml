@@ -1,10 +1,12 @@
-# What `dvc repro` runs. Names are files of conf/dataset and conf/method.
-
+# What `dvc repro` runs. Names are options of conf/dataset and conf/method.
 # Every data set gets the leading methods and its controls.
 datasets: [digits, mnist5k_lenet, mnist5k_spm, multiview]
-leading: [acdl, acdl_plus]
+leading: [acdl, acdl_plus, lcksvd2, sdl, fddl]
 
-# These also get the other methods. Sized ones are trained at each size, and at ACDL's.
+# These also get the other methods: those that take a size, and those that do not.
 compared: [digits]
-sized: [ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, lcc]
+sized: [ksvd, dksvd, lcksvd1, copar, lcc]
 unsized: [src, acdl_no_s2o, acdl_no_nn]
+
+overrides: [] # for every data set, as on the command line: [dataset.split.repeats=5]
+preface: "" # the first paragraph of the report across data sets

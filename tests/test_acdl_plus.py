@@ -9,7 +9,7 @@ from sklearn.datasets import make_moons
 from sklearn.metrics import balanced_accuracy_score
 
 from acdl import ACDLPlusClassifier
-from acdl.experiment.protocol.evaluation import calibration_error
+from acdl.experiment.protocol.scores import calibration_error
 from acdl.models.plus.dictionary import LOCALITY, RIDGE, LocalCoder
 from acdl.models.plus.tuning import loss_and_gradients
 

@@ -1,7 +1,6 @@
 """fit, predict, inspect and compare, as a user types them."""
 
 import csv
-import json
 import subprocess
 import sys
 
@@ -9,12 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import blobs, write_images, write_table
-from mlflow import MlflowClient
 
-from acdl import SDLClassifier, SRCClassifier, load, save
+from acdl import SRCClassifier, load, save
 from acdl.experiment.reporting import formats
-
-COMPARE = "compare data.csv --label kind -o out --repeats 2"
 
 
 def read_csv(path):
@@ -76,7 +72,10 @@ def test_a_model_saved_from_python_predicts_from_arrays(acdl):
         ("fit data.csv --label kind -o m --set n_components=2", "fewer than the 3 classes"),
         ("fit data.csv --label kind -o m --set n_components=many", "'auto' or a number"),
         ("fit data.csv --label kind -o m --set tune=no", "tune must be one of True, False"),
-        ("fit data.csv --label kind -o m --set features.side=3", r"setting 'side'\.$"),
+        (
+            "fit data.csv --label kind -o m --set features.side=3",
+            "setting 'side'. Choose from: standardise",
+        ),
         ("fit data.csv --label kind -o m --groups kind", "both the classes and the groups"),
         ("fit other.csv --label kind -o data.csv", "another kind of file"),
         ("fit data.csv --label kind -o m --features spm", "made from images"),
@@ -125,78 +124,10 @@ def test_predict_needs_none_of_the_training_files_names(acdl):
     assert f"Wrote {len(rows)}" in acdl("predict model.acdl new.csv --ignore id -o out.csv")
 
 
-def test_compare_standardises_mixed_units_for_every_method(acdl, here):
-    rows, labels = blobs()
-    noise = 1e4 * np.random.default_rng(0).normal(size=len(rows))
-    pd.DataFrame(rows).assign(noise=noise, kind=labels).to_csv("data.csv", index=False)
-    acdl(f"{COMPARE} --methods sdl --sizes 6")
-    assert float(read_csv(here / "out/results.csv")[0]["accuracy"]) > 0.9
-    assert "On 2 of 2 splits the columns were standardised" in (here / "out/README.md").read_text()
-    acdl(f"{COMPARE} --methods ksvd --sizes 6 --features none")
-    assert float(read_csv(here / "out/results.csv")[0]["accuracy"]) < 0.9
-    assert [path.name for path in here.glob("out/confusion*")] == ["confusion_ksvd.png"]
-
-
 def test_a_job_too_large_for_memory_is_refused_at_once(acdl):
     np.savez("big.npz", X=np.ones((2_000_000, 2), np.uint8), y=np.arange(2_000_000) % 2)
     with pytest.raises(SystemExit, match=r"needs about [\d,.]+ GB.*fewer samples"):
         acdl("fit big.npz --method src -o m")
-
-
-def test_compare_writes_a_report_and_logs_it(acdl, here):
-    write_table("data.csv", ("$x^$", "=1+1", "a_b"))
-    acdl(f"{COMPARE} --methods fddl,acdl,acdl_plus,logistic --sizes 2,6")
-    for name in ("accuracy.png", "accuracy.pdf", "confusion_fddl.png", "table.md", "table.tex"):
-        assert (here / "out" / name).stat().st_size > 200
-    rows = [row for row in read_csv(here / "out/results.csv") if row["method"] == "fddl"]
-    chosen = json.loads((here / "out/work/models/acdl/size.json").read_text())
-    assert {int(row["asked"]) for row in rows} == {2, 6, chosen}
-    assert {row["status"] for row in rows if row["asked"] == "2"} == {"skipped"}
-    assert "fewer than the 3 classes" in (here / "out/table.md").read_text()
-    client = MlflowClient(f"sqlite:///{here}/mlflow.db")
-    runs = client.search_runs([client.get_experiment_by_name("data").experiment_id])
-    [fddl] = (run for run in runs if run.info.run_name == "FDDL")
-    steps = {
-        point.step for point in client.get_metric_history(fddl.info.run_id, "accuracy_by_size")
-    }
-    assert len(runs) == 4
-    assert steps == {6, chosen}
-
-
-def test_compare_survives_a_failure_and_resumes_after_an_interruption(acdl, here, monkeypatch):
-    def fail(error):
-        def raiser(*_):
-            raise error
-
-        return raiser
-
-    write_table("data.csv")
-    line = f"{COMPARE} --methods src,sdl,lda"
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(SDLClassifier, "_fit", fail(KeyboardInterrupt()))
-        acdl(line)
-    with monkeypatch.context() as patch:
-        patch.setattr(SRCClassifier, "_fit", fail(AssertionError("trained again")))
-        with monkeypatch.context() as inner:
-            inner.setattr(SDLClassifier, "_fit", fail(RuntimeError("diverged")))
-            acdl(line)
-        statuses = {row["method"]: row["status"] for row in read_csv(here / "out/results.csv")}
-        assert statuses == {"src": "ok", "sdl": "failed", "lda": "ok"}
-        assert "failed" not in acdl(line)
-        write_table("data.csv", seed=1)
-        assert "trained again" in acdl(line)
-
-
-def test_test_labels_choose_nothing(acdl, here):
-    write_table("data.csv")
-    outcomes = []
-    for names in (("a", "b", "c"), ("c", "a", "b")):
-        write_table("test.csv", names, seed=1)
-        acdl(f"{COMPARE} --test test.csv --methods acdl_plus,ksvd,rbf_svm")
-        rows = read_csv(here / "out/results.csv")
-        outcomes.append([(row["size"], row["settings"], row["validation"]) for row in rows])
-        assert rows[0]["accuracy"] == ("1.0" if names[0] == "a" else "0.0")
-    assert outcomes[0] == outcomes[1]
 
 
 def test_text_stays_text_in_every_format():

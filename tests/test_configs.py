@@ -1,63 +1,64 @@
 import pytest
 import yaml
 from helpers import ROOT, blobs
-from sklearn.base import BaseEstimator, ClassifierMixin
+from hydra.core.config_store import ConfigStore
 
-from acdl._files import read_json, write_json
-from acdl.datasets.dataset import Dataset
-from acdl.experiment.config import composition as config
-from acdl.experiment.protocol.building import build_extractor
-from acdl.experiment.protocol.tuning import candidates
-from acdl.experiment.runners import plan
-from acdl.experiment.runners.study import Study
+import acdl
+from acdl.datasets.suite import suite_part
+from acdl.experiment.config.composition import Catalogue, adapted, load_lists
+from acdl.experiment.config.specs import as_method
+from acdl.experiment.protocol.building import build
+from acdl.experiment.protocol.tuning import thinned
+from acdl.experiment.records import as_json, as_record
+from acdl.experiment.spec import Experiment
 
-
-class Threshold(ClassifierMixin, BaseEstimator):
-    """A method from outside the package."""
-
-    def __init__(self, level=0.0):
-        self.level = level
-
-    def fit(self, X, y):
-        self.classes_ = sorted(set(y))
-        return self
-
-    def predict(self, X):
-        return (X[:, 1] > self.level).astype(int).astype(str)
+CATALOGUE = Catalogue()
+DATASETS = [file.stem for file in (ROOT / "conf/dataset").glob("*.yaml") if file.stem != "base"]
 
 
-def small_study(method, folder, n_classes):
-    rows, labels = blobs(n_features=n_classes, n_classes=n_classes)
-    experiment = config.compose(["dataset=files", "dataset.split.repeats=1", "dataset.sizes=[6]"])
-    data = Dataset(abs(rows), labels.astype(str))
-    return Study(experiment | {"methods": {"it": method}}, data, folder, folder, folder)
+@pytest.mark.parametrize("name", CATALOGUE.options("method"))
+def test_every_method_runs_through_the_protocol(name):
+    rows, labels = blobs(n_features=3)
+    results = acdl.compare([name], (abs(rows), labels), repeats=1, sizes=[6]).results
+    [headline] = results[results.headline].itertuples()
+    assert headline.accuracy > 0.8
+    assert min(headline.bytes, headline.fit_seconds, headline.predict_seconds) > 0
+    assert headline.validation > 0.8
 
 
-@pytest.mark.parametrize("name", config.options("method"))
-def test_every_method_runs_through_the_protocol(name, tmp_path):
-    found = small_study(config.load_option("method", name), tmp_path, 3).run("it")
-    [headline] = (entry for entry in found if entry.is_headline)
-    assert headline.mean("accuracy") > 0.8
-    assert all(headline.mean(key) > 0 for key in ("bytes", "fit_seconds", "predict_seconds"))
-
-
-def test_a_new_method_is_one_class_and_one_config(tmp_path):
-    method = {"_target_": f"{__name__}.Threshold", "level": [-9.0, 2.0, 9.0]}
-    [entry] = small_study(method, tmp_path, 2).run("it")
-    assert entry.rows[0]["settings"] == {"level": 2.0}
-    assert entry.mean("accuracy") == 1
-
-
-@pytest.mark.parametrize("name", config.options("dataset"))
-def test_every_data_set_composes_with_its_features_and_methods(name, tmp_path):
-    experiment = config.compose([f"dataset={name}", "method=acdl"])
-    dataset = experiment["dataset"]
-    build_extractor(experiment["features"], 0)
+@pytest.mark.parametrize("name", [*DATASETS, suite_part("report")[0]])
+def test_every_data_set_composes_and_gives_equal_budgets(name):
+    configs = CATALOGUE.compose([f"dataset={name}", "method=acdl"])
+    dataset, experiment = configs.dataset, configs.as_experiment()
+    assert as_record(Experiment, as_json(experiment)) == experiment
+    assert all(hasattr(build(step, 0), "transform") for step in experiment.features.steps)
     named = {*dataset["controls"], *(figure["method"] for figure in dataset["published"])}
-    assert named <= set(config.options("method"))
-    assert set(dataset["settings"]) <= {*config.options("method"), *config.options("features")}
-    write_json(tmp_path / "plan.json", plan.report_plan(experiment))
-    assert read_json(tmp_path / "plan.json")["title"]
+    assert named <= set(CATALOGUE.options("method"))
+    assert set(dataset["settings"]) <= {
+        *CATALOGUE.options("method"),
+        *CATALOGUE.options("features"),
+    }
+
+    def budget(method):
+        """Of settings for each size; ACDL's ε stands for its size."""
+        recipe = as_method(method, adapted(CATALOGUE.option("method", method), dataset)).recipe
+        first = [p for p in recipe.grid if p.get(recipe.curve) == recipe.grid[0].get(recipe.curve)]
+        return len(thinned(first, experiment.tuning.candidates))
+
+    if name != "toy":  # Fig. 1 fixes every setting
+        baselines = [m for m in load_lists("paper").every() if not m.startswith("acdl")]
+        assert (
+            min(map(budget, baselines))
+            >= budget("acdl")
+            >= min(4, dataset["tuning"]["candidates"] or 4)
+        )
+
+
+def test_a_thinned_grid_spans_the_whole_one():
+    grid = as_method("lcksvd2", CATALOGUE.option("method", "lcksvd2")).recipe.grid
+    kept = thinned(grid, 2)
+    assert len(kept) == 2
+    assert all({point[key] for point in kept} == {point[key] for point in grid} for key in grid[0])
 
 
 @pytest.mark.parametrize(
@@ -70,17 +71,17 @@ def test_every_data_set_composes_with_its_features_and_methods(name, tmp_path):
     ],
 )
 def test_a_data_set_overrides_a_method_and_the_command_line_both(overrides, gamma):
-    method = config.compose(["method=acdl_no_nn", *overrides])["methods"]["acdl_no_nn"]
+    method = CATALOGUE.compose(["method=acdl_no_nn", *overrides]).methods["acdl_no_nn"]
     assert (method["gamma"], method["nonnegative"]) == (gamma, False)
 
 
-def test_dictionary_methods_have_equal_tuning_budgets():
-    suite = config.load_suite("paper")
-    names = ["acdl", *suite["sized"], *suite["unsized"]]
-    assert {len(candidates(config.load_option("method", name))) for name in names} == {4}
+def test_composing_leaves_nothing_in_the_callers_hydra():
+    before = dict(ConfigStore.instance().repo)
+    assert CATALOGUE.compose(["dataset=letter"]).as_experiment().features.standardise
+    assert ConfigStore.instance().repo == before
 
 
-def test_both_pipelines_have_the_same_stages():
+def test_the_pipelines_have_the_same_stages():
     default, paper = (
         yaml.safe_load((ROOT / f).read_text()) for f in ("dvc.yaml", "paper/dvc.yaml")
     )

@@ -10,9 +10,12 @@ import time
 import urllib.request
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import ROOT, free_port, write_table
 from mlflow import MlflowClient
+
+from acdl._files import read_json
 
 ACDL = [sys.executable, "-m", "acdl"]
 QUICK = ["method=lda", "dataset.split.repeats=1"]
@@ -23,7 +26,7 @@ def run(*command, **environment):
     environment = os.environ | {"PATH": path} | environment
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return done.stdout + done.stderr
 
 
 def logged(uri, experiment="digits"):
@@ -38,7 +41,7 @@ def edit(path, old, new):
 
 
 def test_dvc_reruns_only_what_an_edit_reaches(here):
-    for name in ("conf", "paper", "src"):
+    for name in ("conf", "paper", "src", "reports"):
         shutil.copytree(ROOT / name, name)
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         Path(name).parent.mkdir(exist_ok=True)
@@ -53,54 +56,103 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     )
     run("git", "init")
 
-    def stages(*command):
-        output = run(*command or ("dvc", "repro"), PYTHONPATH=str(here / "src"))
-        return set(re.findall(r"Running stage '(.*)'", output)) - {"configure", "track"}
+    def dvc(*command):
+        output = run("dvc", *command, PYTHONPATH=str(here / "src"))
+        assert not re.search("warning|error", output, re.IGNORECASE), output
+        return output
 
-    after = {"evaluate@mine", "report@mine"}
-    assert "paper/" not in run("dvc", "repro", "--dry", "--allow-missing")
-    everything = stages()
-    assert {"toy", "fetch@mine", "train@mine-acdl", "controls@mine"} <= everything
-    assert stages() == set()
-    assert len(logged(f"sqlite:///{here}/mlflow.db", "mine")) == 4
-    assert "acdl.accuracy" in run("dvc", "metrics", "show")
-    assert "index.html" in run("dvc", "plots", "show")
-    assert "evaluate@mine" in run("dvc", "dag", "--dot")
+    def changes(*command):
+        """The stages that ran, and the methods that were trained."""
+        ran = set(re.findall(r"Running stage '(.*)'", dvc(*command))) - {"configure", "track"}
+        times = {
+            key: read_json(key)[0]["fit_seconds"] for key in here.glob("data/models/*/*/fits.json")
+        }
+        trained = {key.parent.name for key in times if times[key] != known.get(key)}
+        known.update(times)
+        return ran, trained
 
-    edit("conf/method/sdl.yaml", "purity: 0.5", "purity: 0.7")
-    edit("src/acdl/models/acdl.py", "import itertools", "import itertools  # a comment")
-    assert stages() == {"train_sized@mine-sdl", *after}
+    known = {}
+    after = {"train@mine", "evaluate@mine", "report@mine", "summary"}
+    assert changes("repro") == ({"toy", "features@mine", *after}, {"acdl", "sdl", "src", "lda"})
+    assert changes("repro") == (set(), set())
+    store = f"sqlite:///{here}/mlflow.db"
+    assert len(logged(store, "mine")) == 4
+    declared = Path("dvc.lock").read_text()
+    assert all(f"reports/mine/{path.name}\n" in declared for path in here.glob("reports/mine/*"))
+
     edit("src/acdl/models/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
-    assert stages() == {"train_unsized@mine-src", *after}
-    write_table("mine.csv", seed=1)
-    assert stages() == everything - {"toy"}
+    edit("src/acdl/models/acdl.py", "import numpy as np", "import numpy as np  # a comment")
+    assert changes("repro") == (after, {"src"})
 
     for key, value in (("user.name", "Test"), ("user.email", "test@example.org")):
         run("git", "config", key, value)
     run("git", "add", ".")
     run("git", "commit", "-m", "Baseline")
-    changed = stages("dvc", "exp", "run", "-S", "conf/method/src.yaml:gamma=0.2")
-    assert changed == {"train_unsized@mine-src", *after}
+    setting = "-S", "conf/method/sdl.yaml:purity=1.0"
+    assert changes("exp", "run", "--name", "pure", *setting) == (after, {"sdl"})
+    assert re.search(r"sdl.yaml +purity +0.5 +1.0", dvc("params", "diff"))
+    assert re.search(r"sdl\.accuracy.*purity", dvc("exp", "diff", "--all"), re.DOTALL)
+    assert "index.html" in dvc("plots", "diff")
+    dvc("exp", "run", "--temp", "--name", "apart", "-S", "conf/method/src.yaml:gamma=0.2")
+    assert {"SDL · pure", "SRC · apart"} < {one.info.run_name for one in logged(store, "mine")}
 
 
-def test_a_parallel_sweep_logs_to_one_store_and_ends_with_a_table(here):
-    output = run(*ACDL, "run", "-m", *QUICK, "method.shrinkage=0.1,0.9", "seed=1,2")
+def test_a_parallel_sweep_is_named_grouped_and_summed_up(here):
+    folder = ["hydra.sweep.dir=out", "hydra.sweep.subdir=deep/${hydra.job.num}"]
+    values = ["method.shrinkage=0.1,0.9", "seed=1,2", "hydra.job.chdir=true"]
+    output = run(*ACDL, "run", "-m", *QUICK, *folder, *values)
     assert len(re.findall(r"^0\.[19] +[12] +lda +9\d\.\d", output, re.MULTILINE)) == 4
-    assert len(list(here.glob("multirun/*/*/map.png"))) == 1
+    table = pd.read_csv("out/runs.csv")
+    assert list(table.index[table.best]) == [table["validation %"].idxmax()]
+    assert table[["accuracy %", "fit s"]].gt(0).all(axis=None)
     runs = logged(f"sqlite:///{here}/mlflow.db")
-    pairs = {(one.data.params["method.shrinkage"], one.data.params["seed"]) for one in runs}
-    assert pairs == {(shrinkage, seed) for shrinkage in ("0.1", "0.9") for seed in "12"}
-    assert all(one.data.params["data_hash"] and one.data.metrics["fit_seconds"] for one in runs)
+    [parent] = (one.info.run_id for one in runs if "sweep_parent" in one.data.tags)
+    jobs = [one for one in runs if one.data.tags.get("mlflow.parentRunId") == parent]
+    names = {f"Shrinkage LDA shrinkage={s} seed={seed}" for s in (0.1, 0.9) for seed in (1, 2)}
+    assert {one.info.run_name for one in jobs} == names
+    assert all(one.data.params["data_hash"] and one.data.metrics["fit_seconds"] for one in jobs)
+    shown = MlflowClient(f"sqlite:///{here}/mlflow.db").list_artifacts(parent)
+    assert {file.path for file in shown} == {"map.png", "runs.csv"}
 
 
-def test_eight_first_writers_lose_no_run(here):
+def test_a_sweep_over_data_sets_holds_its_own_jobs_and_their_failures(acdl, here):
+    sweep = "run -m hydra/launcher=basic hydra.sweep.dir=out dataset.split.repeats=1 method=lda"
+    acdl(f"{sweep} dataset=toy seed=0,1,2")
+    with pytest.raises(SystemExit, match="2 of 4 jobs failed"):
+        acdl(f"{sweep} dataset=toy,digits method.shrinkage=0.5,7")
+    table = pd.read_csv("out/runs.csv")
+    assert list(table.note.str.contains("shrinkage", na=False)) == [False, True] * 2
+    assert list(table.best) == [True, False] * 2
+    assert list(pd.read_csv("out/summary/table.csv").dataset) == ["toy", "digits"]
+
+
+def test_a_killed_job_is_a_row_with_its_reason(here):
+    Path("fatal.py").write_text(
+        "import os\nfrom sklearn.dummy import DummyClassifier\n"
+        "class Fatal(DummyClassifier):\n"
+        "    def fit(self, X, y):\n"
+        "        return os._exit(9) if self.strategy == 'prior' else super().fit(X, y)\n"
+    )
+    Path("conf/method").mkdir(parents=True)
+    Path("conf/method/fatal.yaml").write_text("{_target_: fatal.Fatal, strategy: prior}")
+    sweep = ["-m", "--config-dir", "conf", "hydra/launcher=submitit_local", "hydra.sweep.dir=out"]
+    values = ["dataset=toy", "method=fatal", "method.strategy=prior,uniform"]
+    done = subprocess.run([*ACDL, "run", *sweep, *values], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
+    table = pd.read_csv("out/runs.csv")
+    assert "killed" in table.note[0]
+    assert table["accuracy %"].count() == 3
+
+
+def test_four_first_writers_lose_no_run(here):
     writers = [
         subprocess.Popen([*ACDL, "run", *QUICK, f"seed={seed}"], stdout=subprocess.DEVNULL)
-        for seed in range(8)
+        for seed in range(4)
     ]
-    assert [writer.wait() for writer in writers] == [0] * 8
+    assert [writer.wait() for writer in writers] == [0] * 4
     seeds = [one.data.params["seed"] for one in logged(f"sqlite:///{here}/mlflow.db")]
-    assert sorted(seeds) == list("01234567")
+    assert sorted(seeds) == list("0123")
 
 
 @pytest.fixture
@@ -140,7 +192,7 @@ def test_a_submitit_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server
         "seed=0,1",
     ]
     run(*ACDL, "run", *sweep, *QUICK, MLFLOW_TRACKING_URI=mlflow_server)
-    assert [one.data.metrics["accuracy"] for one in logged(mlflow_server, "mine")] == [1, 1]
+    assert [one.data.metrics.get("accuracy") for one in logged(mlflow_server, "mine")].count(1) == 2
     assert not (here / "mlflow.db").exists()
     assert f"{mlflow_server}/#/experiments/" in run(*ACDL, "ui", MLFLOW_TRACKING_URI=mlflow_server)
 

@@ -21,7 +21,8 @@ split:
 
 sizes: null # atoms for the methods that take a size; null is 1, 2, 4 and 8 per class
 tuning:
-  candidates: null # try only the first settings of each grid
+  metric: accuracy # or balanced_accuracy or macro_f1: chooses settings, and ranks the methods
+  candidates: null # try only this many settings, spread over each grid
   up_to: null # larger sizes reuse the settings chosen at the last size up to this
 controls: [logistic, lda, nearest, kmeans, rbf_svm]
 

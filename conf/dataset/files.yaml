@@ -1,7 +1,7 @@
 # Your own data. Start a file of your own with `defaults: [files]`, and set `source`.
 defaults:
   - base
-  - override /features@_global_.features: standardised
+  - override /features@_global_.features: auto
 source:
   reader: files
   path: null

@@ -1,5 +1,5 @@
 _target_: acdl.models.plus.classifier.ACDLPlusClassifier
-about: {title: ACDL+, role: automatic, family: acdl_plus}
+about: {title: ACDL+, role: automatic, family: acdl_plus, scales_columns: true}
 n_components: auto
 class_weight: null
 whiten: true

@@ -1,4 +1,4 @@
 _target_: acdl.models.controls.prototypes.KMeansPrototypes
-about: {title: k-means prototypes, role: control, family: kmeans}
+about: {title: k-means prototypes, role: control, family: kmeans, scales_columns: true}
 n_components: null
 per_column: [false, true]

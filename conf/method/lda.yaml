@@ -1,4 +1,4 @@
 _target_: acdl.models.controls.linear.ShrinkageLDA
-about: {title: Shrinkage LDA, role: control, family: lda}
+about: {title: Shrinkage LDA, role: control, family: lda, scales_columns: true}
 per_column: [false, true]
 shrinkage: [0.5, 0.1, 0.9, 0.01]

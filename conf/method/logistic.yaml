@@ -1,4 +1,4 @@
 _target_: acdl.models.controls.linear.Logistic
-about: {title: Logistic regression, role: control, family: logistic}
+about: {title: Logistic regression, role: control, family: logistic, scales_columns: true}
 per_column: [false, true]
 C: [300.0, 10.0, 0.3]

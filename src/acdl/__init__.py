@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from acdl.coding.omp import omp_encode
     from acdl.coding.simplex import simplex_encode
     from acdl.datasets.files import read_data
+    from acdl.experiment.runners.in_memory import compare
     from acdl.models.acdl import ACDLClassifier
     from acdl.models.copar import COPARClassifier
     from acdl.models.fddl import FDDLClassifier
@@ -32,6 +33,7 @@ __all__ = [
     "LocalCoordinateCoding",
     "SDLClassifier",
     "SRCClassifier",
+    "compare",
     "lasso_encode",
     "load",
     "omp_encode",
@@ -53,6 +55,7 @@ _HOMES = {
     "LocalCoordinateCoding": "models.lcc",
     "SDLClassifier": "models.sdl",
     "SRCClassifier": "models.src",
+    "compare": "experiment.runners.in_memory",
     "lasso_encode": "coding.lasso",
     "load": "storage.files",
     "omp_encode": "coding.omp",

@@ -22,6 +22,10 @@ def note(message: object, *_: object) -> None:
     print(f"note: {message}", file=sys.stderr)
 
 
+def is_mistake(error: Exception) -> bool:
+    return isinstance(error, _MISTAKES) or type(error).__module__.startswith(_SPEAKERS)
+
+
 @contextmanager
 def plain_messages() -> Iterator[None]:
     """Set ACDL_TRACEBACK=1 to see where an error came from."""
@@ -32,7 +36,6 @@ def plain_messages() -> Iterator[None]:
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        is_mistake = isinstance(error, _MISTAKES) or type(error).__module__.startswith(_SPEAKERS)
-        if not is_mistake or os.environ.get("ACDL_TRACEBACK"):
+        if not is_mistake(error) or os.environ.get("ACDL_TRACEBACK"):
             raise
         sys.exit(f"error: {error}")

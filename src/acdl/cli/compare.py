@@ -1,86 +1,99 @@
 """acdl compare"""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 
-from acdl._checks import check_name
 from acdl._errors import UsageError
-from acdl._files import read_json, write_json
-from acdl._messages import note
-from acdl._types import Settings
-from acdl.cli.options import assignments, features_name, layout_options
+from acdl._files import writable_cache
+from acdl._numerics.threads import n_workers
+from acdl.cli.options import assignments, layout_options
+from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
-from acdl.experiment.config import composition as config
-from acdl.experiment.reporting import tables
-from acdl.experiment.reporting.formats import as_text
-from acdl.experiment.reporting.report import write_report
-from acdl.experiment.reporting.summary import entries, failure
-from acdl.experiment.runners.plan import report_plan
-from acdl.experiment.runners.study import Study
-from acdl.experiment.tracking.runs import track
+from acdl.datasets.review import review_values
+from acdl.experiment.comparison import Comparison, write_reports
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.project import import_from_working_folder
+from acdl.experiment.config.requests import Request, named_methods
+from acdl.experiment.protocol.extraction import load_data
+from acdl.experiment.protocol.training import Effort
+from acdl.experiment.records import Outcome
+from acdl.experiment.runners.study import stored_features, study
+from acdl.experiment.spec import Experiment
+from acdl.experiment.store.comparisons import claimed, remove
+from acdl.experiment.store.folders import file_name
+from acdl.experiment.tracking.runs import log_outcomes
+from acdl.experiment.tracking.store import tolerating_outage
 
 
 def main(arguments: Namespace) -> None:
-    folder, work = arguments.output, arguments.output / "work"
-    if folder.is_file() or (folder.exists() and any(folder.iterdir()) and not _is_ours(work)):
-        raise UsageError(f"{folder} exists and is not a comparison. Give -o a new or empty folder.")
-    data = read_files(arguments.data, arguments.test, **layout_options(arguments))
-    experiment = _experiment(arguments, data.holds_images)
-    write_json(work / "experiment.json", experiment)
-    study = Study(experiment, data, work, work, folder)
-
-    found, failed, acdl_size = [], [], None
-    for number, name in enumerate(experiment["methods"], 1):
-        print(f"[{number}/{len(experiment['methods'])}] {name}", file=sys.stderr)
-        try:
-            found += study.run(name, acdl_size)
-        except Exception as error:  # one method must not lose the rest
-            note(f"{name} failed: {error}")
-            failed.append(name)
-            result = failure(f"{type(error).__name__}: {error}")
-            write_json(study.folders.results / f"{name}.json", result)
-            found += entries(name, result)
-        else:
-            if name == "acdl":
-                acdl_size = read_json(study.folders.models / "acdl/size.json")
-
-    plan = report_plan(experiment)
-    write_report(plan, study.folders, every_confusion=True)
-    table, notes = tables.comparison(found, plan)
-    print(as_text(table), *(f"{n}. {text}" for n, text in enumerate(notes, 1)), sep="\n")
-    print(f"The report is {folder / 'README.md'}, and the figure {folder / 'accuracy.pdf'}.")
-    track(experiment, study.folders)
-    if len(failed) == len(experiment["methods"]):
+    import_from_working_folder()
+    writable_cache()
+    request, folder = _request(arguments), arguments.output
+    found = _read_data(arguments, request.catalogue)
+    experiments = [request.experiment_on(name, data) for name, data in found.items()]
+    with claimed(folder) as work:
+        outcomes = [
+            _study(one, data, work / "data" / file_name(one.name) if len(found) > 1 else work)
+            for one, data in zip(experiments, found.values(), strict=True)
+        ]
+        reports = write_reports(outcomes, folder)
+        print(Comparison(outcomes), f"The report is {folder / 'README.md'}.", sep="\n")
+        with tolerating_outage():
+            log_outcomes(reports)
+    if not any(outcome.has_results for outcome in outcomes):
         raise UsageError("Every method failed.")
 
 
-def _is_ours(work: Path) -> bool:
-    return (work / "experiment.json").exists()
+def _study(experiment: Experiment, data: Dataset | str, work: Path) -> Outcome:
+    data = load_data(experiment) if isinstance(data, str) else data
+    features = stored_features(data, experiment, work)
+    for old in (path for path in work.glob("features-*") if path != features):
+        remove(old)
+    return study(experiment, features, work, Effort(n_workers(), verbose=True, keep_going=True))
 
 
-def _experiment(arguments: Namespace, holds_images: bool) -> Settings:
-    features = features_name(arguments, holds_images, "standardised")
-    check_name("features", features, config.options("features"))
-    experiment = config.compose(["dataset=files", f"features={features}", f"seed={arguments.seed}"])
-    dataset = experiment["dataset"]
-    if arguments.methods:
-        names = [name.strip() for name in arguments.methods.split(",")]
-    else:
-        suite = config.load_suite("pipeline")
-        names = suite["leading"] + suite["sized"] + suite["unsized"] + dataset["controls"]
-    # ACDL goes first, since the others are also trained at its size.
-    names.sort(key=lambda name: name != "acdl")
-    methods = {name: config.load_option("method", name) for name in names}
-    if arguments.sizes:
-        if not all(size.strip().isdecimal() and int(size) for size in arguments.sizes.split(",")):
-            raise UsageError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
-        dataset["sizes"] = [int(size) for size in arguments.sizes.split(",")]
-    if arguments.repeats is not None:
-        dataset["split"]["repeats"] = arguments.repeats
-    parts = {"features": experiment["features"], **{k: dataset[k] for k in ("split", "tuning")}}
-    for key, value in assignments(arguments):
-        owner, _, setting = key.partition(".")
-        check_name("method or section (as in --set sdl.purity=1)", owner, [*methods, *parts])
-        config.assign((methods | parts)[owner], setting, value, owner)
-    return experiment | {"name": arguments.data.resolve().stem, "methods": methods}
+def _request(arguments: Namespace) -> Request:
+    sizes = _listed(arguments.sizes)
+    if not all(size.isdecimal() and int(size) for size in sizes):
+        raise UsageError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
+    return Request(
+        named_methods(_listed(arguments.methods)) if arguments.methods else {},
+        repeats=arguments.repeats,
+        sizes=[int(size) for size in sizes] or None,
+        metric=arguments.metric,
+        features=arguments.features,
+        highlight=_listed(arguments.highlight),
+        seed=arguments.seed,
+        assignments=list(assignments(arguments)),
+        catalogue=Catalogue(arguments.config_dir),
+    )
+
+
+def _listed(text: str | None) -> list[str]:
+    return [word.strip() for word in text.split(",")] if text else []
+
+
+def _read_data(arguments: Namespace, catalogue: Catalogue) -> dict[str, Dataset | str]:
+    """By name. What is no file may be the name of a data set's config."""
+    paths, labels, tests = arguments.data, arguments.label, arguments.test
+    if len(paths) == 1:  # as with any flag, the last one counts
+        labels, tests = labels[-1:], tests[-1:]
+    if len(labels) not in (0, 1, len(paths)) or len(tests) not in (0, len(paths)):
+        raise UsageError("Give --label once or once for each data set, and --test once for each.")
+    labels = (labels or [None]) * (1 if len(labels) == len(paths) else len(paths))
+    stems = [path.resolve().stem for path in paths]
+    found: dict[str, Dataset | str] = {}
+    for path, stem, label, test in zip(
+        paths, stems, labels, tests or [None] * len(paths), strict=True
+    ):
+        name = stem if stems.count(stem) == 1 else path.as_posix()
+        if name in found:
+            raise UsageError(f"{path} is given twice.")
+        if not path.exists() and str(path) in catalogue.options("dataset"):
+            found[str(path)] = str(path)
+        else:
+            found[name] = data = read_files(
+                path, test, **layout_options(arguments) | {"label": label}
+            )
+            review_values(data, path)
+    return found

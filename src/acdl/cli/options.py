@@ -15,10 +15,6 @@ def layout_options(arguments: Namespace) -> Settings:
     return {key: getattr(arguments, key) for key in keys if hasattr(arguments, key)}
 
 
-def features_name(arguments: Namespace, holds_images: bool, for_rows: str) -> str:
-    return arguments.features or ("spm" if holds_images else for_rows)
-
-
 def assignments(arguments: Namespace) -> Iterator[tuple[str, object]]:
     """The keys and values of --set, in the grammar of Hydra's overrides."""
     from acdl.experiment.config.composition import parse

@@ -2,16 +2,20 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from acdl import __version__
 
 _DATA = "a CSV, TSV, Parquet, NPZ or MATLAB file, or a folder with a subfolder of images per class"
 _FEATURES = (
-    "for images: spm (default), surf, lenet, backbone or pixels; for tables: none (fit's default) "
-    "or standardised (compare's default)"
+    "for images: spm (default), surf, lenet, backbone or pixels; for tables: auto (default), "
+    "standardised or none"
 )
+_LABEL = "the column or variable of classes"
+_METRICS = ["accuracy", "balanced_accuracy", "macro_f1"]
 _METHODS = (
-    "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, src, lcc, or a control"
+    "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, src, lcc, a control, "
+    "or module.Class"
 )
 
 
@@ -38,6 +42,8 @@ def make_parser() -> argparse.ArgumentParser:
         "acdl fit wines.csv --label cultivar --ignore id -o wines.acdl",
         "acdl fit photos --features spm --method fddl --set n_components=60 -o photos.acdl",
     )
+    fit.add_argument("data", type=Path, metavar="DATA", help=_DATA)
+    fit.add_argument("--label", metavar="COLUMN", help=_LABEL)
     _add_training(fit, "MODEL", "the model file to write")
     fit.add_argument("--method", default="acdl_plus", help=f"{_METHODS} (default: acdl_plus)")
     _add_force(fit)
@@ -64,12 +70,18 @@ def make_parser() -> argparse.ArgumentParser:
         "compare methods on your data, by accuracy against dictionary size",
         "acdl compare wines.csv --label cultivar --ignore id -o comparison",
         "acdl compare train.csv --label y --test test.csv --methods acdl_plus,sdl -o comparison",
+        "acdl compare a.csv b.csv c.csv --label y --methods mine.Classifier,sdl,fddl -o comparison",
     )
+    add = compare.add_argument
+    add("data", type=Path, nargs="+", metavar="DATA", help=f"{_DATA}, or a data set's name")
+    each: dict[str, Any] = {"action": "append", "default": []}
+    add("--label", metavar="COLUMN", help=f"{_LABEL}; once, or once for each DATA", **each)
     _add_training(compare, "FOLDER", "where the report goes; run again to resume")
-    compare.add_argument("--methods", metavar="A,B", help=f"{_METHODS} (default: all)")
-    compare.add_argument("--test", metavar="DATA", help="a separate test set")
-    compare.add_argument("--sizes", metavar="N,N", help="atoms (default: 1, 2, 4 and 8 per class)")
-    compare.add_argument("--repeats", type=int, metavar="N", help="splits (default: 3)")
+    add("--methods", metavar="A,B", help=f"{_METHODS} (default: those of the paper)")
+    add("--highlight", metavar="A,B", help="whose curves stand out (default: yours, or ACDL's)")
+    add("--test", metavar="DATA", help="a separate test set; once for each DATA", **each)
+    add("--sizes", metavar="N,N", help="atoms (default: 1, 2, 4 and 8 per class)")
+    add("--repeats", type=int, metavar="N", help="splits (default: 3)")
     _add_layout(compare, trains=True)
 
     inspect = command("inspect", "describe a saved model", "acdl inspect wines.acdl")
@@ -94,12 +106,12 @@ def make_parser() -> argparse.ArgumentParser:
 
 def _add_training(parser: argparse.ArgumentParser, output: str, output_help: str) -> None:
     add = parser.add_argument
-    add("data", type=Path, metavar="DATA", help=_DATA)
     add("-o", "--output", type=Path, required=True, metavar=output, help=output_help)
-    add("--label", metavar="COLUMN", help="the column or variable of classes")
     add("--groups", metavar="COLUMN", help="rows with equal values here are never split apart")
     add("--features", help=_FEATURES)
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting; may repeat")
+    add("--metric", choices=_METRICS, help="to choose settings and rank by (default: accuracy)")
+    add("--config-dir", type=Path, metavar="FOLDER", help="a folder of further configs")
     add("--seed", type=int, default=0)
 
 

@@ -1,68 +1,84 @@
 """acdl run"""
 
 import os
-import sys
+import secrets
+import shutil
 from argparse import Namespace
 from datetime import datetime
 from pathlib import Path
 
-import hydra
-from hydra.core.override_parser.types import ValueType
+from hydra import version
+from hydra._internal.utils import _run_hydra, get_args_parser
+from hydra.errors import ConfigCompositionException
+from omegaconf import DictConfig
 
-from acdl._checks import check_name
-from acdl.experiment.config import composition as config
-from acdl.experiment.config.dataset_keys import check_dataset
+from acdl._errors import UsageError
+from acdl._files import writable_cache
+from acdl.experiment.config.composition import Catalogue, register_suite
+from acdl.experiment.config.overrides import check_groups, check_keys, expanded
 from acdl.experiment.config.project import config_folder
-from acdl.experiment.runners.sweep import run_job, summarise
+from acdl.experiment.records import JobRecord
+from acdl.experiment.runners.jobs import Launch, values_of
+from acdl.experiment.runners.sweep import follow
 
 
 def main(arguments: Namespace) -> None:
-    rest = arguments.rest
-    extra = [Path(arguments.config_dir)] if arguments.config_dir else []
-    _check_names([word for word in rest if "=" in word and not word.startswith("-")], extra)
-
-    key, parent = ("sweep", "multirun") if arguments.multirun else ("run", "outputs")
-    prefix = f"hydra.{key}.dir="
-    if not any(word.startswith(prefix) for word in rest):
-        rest = [f"{prefix}{parent}/{datetime.now():%Y-%m-%d/%H-%M-%S-%f}", *rest]
-    [given] = config.parse([word for word in rest if word.startswith(prefix)][-1:])
-    folder = Path(str(given.value()))
-
-    flags = ["--multirun"] * arguments.multirun + [f"--config-dir={path}" for path in extra]
-    sys.argv = ["acdl run", *flags, *rest]
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach the command's own handler
+    writable_cache()
+    catalogue = Catalogue(arguments.config_dir and Path(arguments.config_dir))
+    options = get_args_parser().parse_intermixed_args(arguments.rest)
+    words = list(options.overrides)
+    options.multirun = arguments.multirun or "hydra.mode=MULTIRUN" in words
+    options.config_dir = arguments.config_dir
+    check_groups(words, catalogue)
+    planned = expanded(words, catalogue)
+    given = [values_of(job) for job in planned]
+    varying = [key for key in given[0] if any(job[key] != given[0][key] for job in given)]
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    launch = Launch(name, varying, options.multirun)
+    options.overrides = [f"hydra.job.name={name}", *words]  # by which Slurm's queue is asked
     try:
-        hydra.main(str(config_folder()), "config", version_base="1.3")(run_job)()
+        if launch.is_sweep:
+            jobs = follow(launch, lambda: _start(options, launch), planned)
+        else:
+            _start(options, launch)
+            jobs = list(launch.records().values())
+    except ConfigCompositionException:
+        check_keys(planned[0], catalogue)  # Hydra's message does not name the valid ones
+        raise
     finally:
-        if table := summarise(folder):
-            print(table, f"The runs are in {folder}.", sep="\n")
-    if table:
-        print("`acdl ui` shows them in MLflow.")
+        shutil.rmtree(launch.folder, ignore_errors=True)
+    if jobs:
+        _finish(launch, jobs)
 
 
-def _check_names(words: list[str], extra: list[Path]) -> None:
-    """Name the valid choices of a mistyped group or key, before any job starts."""
-    overrides = [one for one in config.parse(words) if not one.key_or_group.startswith("hydra")]
-    chosen = {}
-    for override in (one for one in overrides if one.key_or_group in config.GROUPS):
-        group = override.key_or_group
-        if override.value_type != ValueType.GLOB_CHOICE_SWEEP:
-            names = (
-                override.sweep_iterator() if override.is_sweep_override() else [override.value()]
-            )
-            chosen[group] = list(map(str, names))
-        for name in chosen.get(group, ()):
-            check_name(group, name, config.options(group, *extra))
-    search = [f"hydra.searchpath=['file://{path.absolute()}']" for path in extra]
-    firsts = [f"{group}={names[0]}" for group, names in chosen.items()]
-    settings, choices = config.compose_config([*search, *firsts])
-    composed = config.plain(settings)
-    check_dataset(choices["dataset"], composed["dataset"])
-    for override in overrides:
-        if override.input_line and override.input_line[0] in "+~":
-            continue
-        level, owner = composed, "setting"
-        for key in override.key_or_group.split("."):
-            if isinstance(level, dict):
-                check_name(owner, key, [k for k in level if k not in ("_target_", "about")])
-                level, owner = level[key], f"{key} setting"
+def _start(options: Namespace, launch: Launch) -> None:
+    """What `hydra.main` does, but with our arguments in place of `sys.argv`."""
+
+    def job(config: DictConfig) -> None:
+        launch.run_job(config)
+
+    register_suite()
+    version.setbase("1.3")
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach the command's own handler
+    _run_hydra(options, get_args_parser(), job, str(config_folder()), "config")
+
+
+def _finish(launch: Launch, jobs: list[JobRecord]) -> None:
+    from acdl.experiment.reporting.formats import as_text
+    from acdl.experiment.reporting.sweeps import SweepReport
+    from acdl.experiment.tracking.runs import log_sweep
+    from acdl.experiment.tracking.store import tolerating_outage
+
+    report = SweepReport(jobs)
+    print(as_text(table := report.table()))
+    if len(table) > 2:
+        print("* is the best by validation. Choosing by the test columns would flatter it.")
+    if folder := next((job.folder for job in jobs if job.folder), None):
+        files = report.write(folder)
+        print(f"The runs are in {os.path.relpath(folder)}. `acdl ui` shows them in MLflow.")
+        datasets = {job.outcome.experiment.name for job in jobs if job.outcome}
+        if launch.is_sweep and datasets:
+            with tolerating_outage():
+                log_sweep(launch.name, datasets, files)
+    if failed := [job.failure for job in jobs if job.failure]:
+        raise UsageError(f"{len(failed)} of {len(jobs)} jobs failed. The first: {failed[0]}")

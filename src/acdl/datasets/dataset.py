@@ -1,4 +1,4 @@
-"""A data set in memory, and its copy between pipeline stages."""
+"""A data set in memory."""
 
 import hashlib
 import json
@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acdl._errors import UsageError
-from acdl._files import atomic, hash_file
+from acdl._files import hash_file
 from acdl._types import Array
 
 if TYPE_CHECKING:
     from acdl.features import TableEncoder
-
-_ARRAYS = ("inputs", "labels", "is_test", "groups", "columns", "image_shape")
 
 
 @dataclass(frozen=True)
@@ -122,18 +120,6 @@ class Dataset:
         for part in parts:
             digest.update(b"" if part is None else np.ascontiguousarray(part).view(np.uint8).data)
         return digest.hexdigest()[:16]
-
-    def save(self, path: Path) -> None:
-        parts: dict[str, Any] = {name: getattr(self, name) for name in _ARRAYS}
-        parts |= {"categories": json.dumps(self.categories), "content_hash": self.content_hash()}
-        with atomic(path) as scratch:
-            np.savez(scratch, **{name: part for name, part in parts.items() if part is not None})
-
-    @classmethod
-    def load(cls, path: Path) -> "Dataset":
-        with np.load(path) as stored:
-            parts = {name: stored[name] for name in _ARRAYS if name in stored}
-            return cls(**parts, categories=json.loads(str(stored["categories"])))
 
 
 def _names(what: str, values: ArrayLike, n_samples: int) -> Array:

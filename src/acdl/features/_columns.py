@@ -10,12 +10,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._numerics.folds import validation_folds
+from acdl._numerics.folds import stratified_sample, validation_folds
 from acdl._stored import Storable, Stored
 from acdl._types import FLOATS, Array
 
 _FOLDS = 5
 _HELD_OUT = 1000
+_MOST_ROWS = 10_000
 # A residual is blind to sign, so about a mean of 0 SRC, FDDL and DL-COPAR confuse opposite classes.
 _MEAN = 2.0
 
@@ -49,7 +50,11 @@ class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEsti
 
     def _helps(self, raw: Array, standard: Array, y: ArrayLike) -> bool:
         labels = np.unique(y, return_inverse=True)[1]
-        folds = validation_folds(labels, _FOLDS, _HELD_OUT, check_random_state(self.random_state))
+        rng = check_random_state(self.random_state)
+        if len(labels) > _MOST_ROWS:
+            kept = stratified_sample(labels, _MOST_ROWS, rng)
+            raw, standard, labels = raw[kept], standard[kept], labels[kept]
+        folds = validation_folds(labels, _FOLDS, _HELD_OUT, rng)
 
         def n_correct(rows: Array) -> int:
             nearest = KNeighborsClassifier(1)

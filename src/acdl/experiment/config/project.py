@@ -1,6 +1,7 @@
-"""Where the configs are, and where results go."""
+"""Where the project and its configs are."""
 
-from dataclasses import dataclass
+import os
+import sys
 from pathlib import Path
 
 
@@ -10,6 +11,12 @@ def project_root() -> Path:
     return next((folder for folder in (here, *here.parents) if _is_checkout(folder)), here)
 
 
+def lasting_root() -> Path:
+    """The same, but not the copy that `dvc exp run --temp` works in and then deletes."""
+    is_experiment = "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ
+    return Path(os.environ["DVC_ROOT"]) if is_experiment else project_root()
+
+
 def config_folder() -> Path:
     package = Path(__file__).resolve().parents[2]
     # An editable install runs from a checkout, whose configs are newer than any packaged copy.
@@ -17,24 +24,11 @@ def config_folder() -> Path:
     return next(checkouts, package) / "conf"
 
 
+def import_from_working_folder() -> None:
+    """Last, so that a stray file cannot hide a library."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
 def _is_checkout(folder: Path) -> bool:
-    return (folder / "conf/pipeline.yaml").is_file() and (
-        folder / "conf/method/acdl.yaml"
-    ).is_file()
-
-
-@dataclass(frozen=True)
-class Folders:
-    """The files of one data set's comparison."""
-
-    features: Path
-    models: Path  # a subfolder per method
-    results: Path  # a file per method
-    report: Path
-
-    @classmethod
-    def in_pipeline(cls, suite: str, dataset: str) -> "Folders":
-        features, models, results = (
-            Path("data", p, dataset) for p in ("features", "models", f"results/{suite}")
-        )
-        return cls(features, models, results, Path("reports", dataset))
+    return all((folder / "conf" / name).is_file() for name in ("pipeline.yaml", "method/acdl.yaml"))

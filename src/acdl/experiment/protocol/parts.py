@@ -1,12 +1,11 @@
-"""The features that extraction leaves for training and evaluation."""
+"""What extraction leaves for training, and apart from that, for evaluation."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 from acdl._types import Array
+from acdl.experiment.records import Fit
+from acdl.experiment.spec import Recipe
 
 
 @dataclass(frozen=True)
@@ -17,30 +16,55 @@ class Part:
 
     def take(self, indices: Array) -> "Part":
         groups = None if self.groups is None else self.groups[indices]
-        return Part(self.rows[indices], self.labels[indices], groups)
-
-    def save(self, path: Path, samples: list[Array] | None = None) -> None:
-        """`samples` holds the rows of each split that draws on this part."""
-        optional = {"groups": self.groups, "samples": samples}
-        present = {key: np.asarray(value) for key, value in optional.items() if value is not None}
-        np.savez(path, allow_pickle=False, rows=self.rows, labels=self.labels, **present)
+        return Part(self.rows.take(indices, axis=0), self.labels[indices], groups)
 
 
-def training_parts(folder: Path) -> Iterator[Part]:
-    """Each split's training rows. Nothing here can reach a test label."""
-    for file in sorted(folder.glob("train-*.npz")):
-        with np.load(file) as stored:
-            whole = Part(stored["rows"], stored["labels"], stored.get("groups"))
-            samples = stored["samples"]
-        yield from (whole if len(s) == len(whole.rows) else whole.take(s) for s in samples)
+@dataclass(frozen=True)
+class Split:
+    """All that training sees. It holds no test label."""
+
+    train: Part
+    test_rows: Array
+    scaler: Any = None  # for methods that do not scale columns themselves, where it helps
+    table: tuple[Any, Any] | None = None  # the training and test samples as data frames
+
+    def for_method(self, recipe: Recipe) -> Self:
+        if recipe.takes_table and self.table:
+            return type(self)(replace(self.train, rows=self.table[0]), self.table[1])
+        if self.scaler is None or recipe.scales_columns:
+            return self
+        train = replace(self.train, rows=self.scaler.transform(self.train.rows))
+        return type(self)(train, self.scaler.transform(self.test_rows))
 
 
-def held_out_parts(folder: Path) -> Iterator[Part]:
-    """Each split's test rows."""
-    for file in sorted(folder.glob("test-*.npz")):
-        with (
-            np.load(file) as stored,
-            np.load(file.with_name(file.name.replace("test", "train"))) as train,
-        ):
-            part, n_splits = Part(stored["rows"], stored["labels"]), len(train["samples"])
-        yield from [part] * n_splits
+@dataclass(frozen=True)
+class Division:
+    """The features of one extractor. Each of `samples` gives a split's training rows."""
+
+    train: Part
+    samples: list[Array]
+    test_rows: Array
+    scaler: Any = None
+
+    def splits(self) -> list[Split]:
+        whole = self.train
+        parts = (whole if len(s) == len(whole.rows) else whole.take(s) for s in self.samples)
+        return [Split(part, self.test_rows, self.scaler) for part in parts]
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A division's test labels, and which of its test samples also occur in training."""
+
+    labels: Array
+    has_twin: Array
+
+
+@dataclass(frozen=True)
+class Prediction:
+    labels: Array
+    confidence: Array | None = None
+    atoms: Array | None = None  # sorted by class, to be drawn
+
+
+Trained: TypeAlias = list[tuple[Fit, Prediction | None]]

@@ -1,59 +1,146 @@
-"""Choosing a method's settings on validation data. A list in its config is a grid."""
+"""Choosing a method's settings on validation data."""
 
-import itertools
+import time
 import warnings
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from acdl._errors import UsageError
 from acdl._numerics.folds import validation_folds
-from acdl._types import Settings
+from acdl._progress import progress
+from acdl._types import Array, Settings
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.scores import score
+from acdl.experiment.spec import Metric, Step
 from acdl.models.sizes import SizeWarning
 
 _FOLDS = 4
-_HELD_OUT = 200
+_HELD_OUT = 1500
+_TURNS = 2
 
 
-def candidates(method: Settings, limit: int | None = None) -> list[Settings]:
-    """The grid's points, the last listed key changing fastest."""
-    grid = {key: values for key, values in method.items() if isinstance(values, list)}
-    if empty := [key for key, values in grid.items() if not values]:
-        raise UsageError(f"The grid of {empty[0]} is empty.")
-    return [dict(zip(grid, point, strict=True)) for point in itertools.product(*grid.values())][
-        :limit
-    ]
+@dataclass(frozen=True)
+class Choice:
+    point: Settings
+    validation: float | None = None  # None if no row can be held out
+    edges: list[str] = field(default_factory=list)
 
 
-def fit(method: Settings, part: Part, seed: int) -> Any:
-    model = build(method, seed)
-    groups = {"groups": part.groups} if has_fit_parameter(model, "groups") else {}
-    return model.fit(part.rows, part.labels, **groups)
+class HeldOut(NamedTuple):
+    indices: Array
+    predicted: Array
+    scores: Array | None
 
 
-def choose(
-    method: Settings, grid: list[Settings], part: Part, seed: int
-) -> tuple[Settings, float | None]:
-    """The point of `grid` with the best validation accuracy, the first among equals, and that.
-
-    All methods get the same folds. The accuracy is None if no class has two samples.
-    """
-    labels = np.unique(part.labels, return_inverse=True)[1]
-    folds = validation_folds(labels, _FOLDS, _HELD_OUT, np.random.RandomState(seed), part.groups)
-    if not folds:
-        return grid[0], None
-
-    def accuracy(point: Settings) -> float:
-        hits = [
-            fit(method | point, part.take(train), seed).predict(part.rows[held])
-            == part.labels[held]
-            for train, held in folds
+def thinned(grid: list[Settings], limit: int | None) -> list[Settings]:
+    """The first point, then each time the one that brings the most values not yet tried."""
+    kept, rest = grid[:1], grid[1:]
+    while rest and len(kept) < (limit or len(grid)):
+        novelty = [
+            sum(all(repr(value) != repr(old.get(key)) for old in kept) for key, value in p.items())
+            for p in rest
         ]
-        return float(np.concatenate(hits).mean())
+        kept.append(rest.pop(int(np.argmax(novelty))))
+    return kept if len(kept) < len(grid) else grid
 
-    with warnings.catch_warnings(action="ignore", category=SizeWarning):
-        accuracies = [accuracy(point) for point in grid]
-    return grid[int(np.argmax(accuracies))], max(accuracies)
+
+def with_settings(step: Step, settings: Settings) -> Step:
+    return Step(step.target, step.settings | settings)
+
+
+def fit(model: Any, part: Part) -> Any:
+    is_taken = part.groups is not None and has_fit_parameter(model, "groups")
+    model.fit(part.rows, part.labels, **({"groups": part.groups} if is_taken else {}))
+    return model
+
+
+class Validator:
+    """Scores settings on folds of the training rows. All methods get the same folds."""
+
+    def __init__(self, part: Part, metric: Metric, seed: int, verbose: bool = False) -> None:
+        self._part, self._metric, self._seed, self._verbose = part, metric, seed, verbose
+        labels, rng = np.unique(part.labels, return_inverse=True)[1], np.random.RandomState(seed)
+        self._folds = validation_folds(labels, _FOLDS, _HELD_OUT, rng, part.groups)
+        self.n_rows = sum(len(held) for _, held in self._folds)
+        self.seconds = 0.0
+
+    def choose(self, step: Step, grid: list[Settings], by_turns: bool = False) -> Choice:
+        """The best point, the first among equals."""
+        if not self._folds:
+            return Choice(grid[0])
+        if not by_turns:
+            return best_of(grid, self.scores(step, grid))
+        scores: dict[int, float] = {}
+        best = 0
+        for key in list(grid[0]) * _TURNS:
+            line = [i for i, point in enumerate(grid) if _differ_only_in(key, point, grid[best])]
+            new = [i for i in line if i not in scores]
+            scores |= zip(new, self.scores(step, [grid[i] for i in new]), strict=True)
+            best = max(scores, key=scores.__getitem__)
+        return best_of([grid[i] for i in scores], list(scores.values()))
+
+    def scores(self, step: Step, points: list[Settings]) -> list[float]:
+        if not points or not self._folds:
+            return [0.0] * len(points)
+        start = time.perf_counter()
+        with warnings.catch_warnings(action="ignore", category=SizeWarning):
+            predicted = [
+                [model.predict(rows) for model in self._fits(step, points, train)]
+                for train, held in progress(self._folds, "validating", self._verbose)
+                for rows in [self._part.take(held).rows]
+            ]
+        truth = np.concatenate([self._part.labels[held] for _, held in self._folds])
+        self.seconds += time.perf_counter() - start
+        return [score(self._metric, truth, np.concatenate(p)) for p in zip(*predicted, strict=True)]
+
+    def held_out(self, step: Step) -> HeldOut | None:
+        if not self._folds:
+            return None
+        predicted, scores = [], []
+        for train, held in self._folds:
+            with warnings.catch_warnings(action="ignore", category=SizeWarning):
+                model, rows = next(self._fits(step, [{}], train)), self._part.take(held).rows
+            predicted.append(model.predict(rows))
+            for scorer in ("predict_proba", "decision_function"):
+                if hasattr(model, scorer):
+                    scores.append(getattr(model, scorer)(rows))
+                    break
+        indices = np.concatenate([held for _, held in self._folds])
+        return HeldOut(
+            indices, np.concatenate(predicted), np.concatenate(scores) if scores else None
+        )
+
+    def _fits(self, step: Step, points: list[Settings], rows: Array) -> Iterator[Any]:
+        part, model = self._part.take(rows), build(with_settings(step, points[0]), self._seed)
+        if hasattr(model, "fit_grid") and not has_fit_parameter(model, "groups"):
+            return model.fit_grid(part.rows, part.labels, points)
+        return (fit(build(with_settings(step, point), self._seed), part) for point in points)
+
+
+def best_of(points: list[Settings], scores: list[float]) -> Choice:
+    best = int(np.argmax(scores))
+    edges = [key for key in points[best] if _gains_at_edge(key, best, points, scores)]
+    return Choice(points[best], scores[best], edges)
+
+
+def _differ_only_in(key: str, point: Settings, other: Settings) -> bool:
+    return repr(point | {key: None}) == repr(other | {key: None})
+
+
+def _gains_at_edge(key: str, best: int, points: list[Settings], scores: list[float]) -> bool:
+    """Whether the score rose to the last of three or more numbers, so that more might gain."""
+    tried: dict[Any, float] = {}
+    for point, found in zip(points, scores, strict=True):
+        if isinstance(value := point.get(key), Real):
+            tried[value] = max(found, tried.get(value, 0.0))
+    value = points[best][key]
+    if len(tried) < 3 or not isinstance(value, Real) or value not in (min(tried), max(tried)):
+        return False
+    # Shrinkage and sparsity end at these, so there is nothing beyond.
+    is_limit = value == 0 or (value == 1 and (isinstance(value, int) or key == "shrinkage"))
+    return not is_limit and sum(found == scores[best] for found in tried.values()) == 1

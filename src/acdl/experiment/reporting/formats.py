@@ -1,6 +1,7 @@
 """Tables as CSV, Markdown, LaTeX and terminal text. Whatever a cell holds stays text."""
 
 import csv
+import html
 import io
 import re
 from collections.abc import Iterable, Sequence
@@ -18,7 +19,15 @@ _LATEX = {
     "*": "{*}",
     "±": r"$\pm$",
     "ℓ": r"$\ell$",
+    "ε": r"$\varepsilon$",
+    "γ": r"$\gamma$",
+    "×": r"$\times$",
+    "−": "$-$",
 }
+
+
+class Bold(str):
+    """A cell to be set in bold, where the format can."""
 
 
 def as_csv(rows: Iterable[Iterable[object]], guard: bool = True) -> str:
@@ -39,17 +48,22 @@ def markdown_text(text: str) -> str:
 
 
 def as_markdown(rows: Sequence[Sequence[str]]) -> str:
-    header, *body = ("| " + " | ".join(map(markdown_text, row)) + " |\n" for row in rows)
+    def cell(text: str) -> str:
+        return f"**{markdown_text(text)}**" if isinstance(text, Bold) else markdown_text(text)
+
+    header, *body = ("| " + " | ".join(map(cell, row)) + " |\n" for row in rows)
     return "".join([header, "|---" * len(rows[0]) + "|\n", *body])
 
 
 def as_latex(rows: Sequence[Sequence[str]]) -> str:
     """A tabular for the booktabs package."""
     escapes = str.maketrans(_LATEX)
-    header, *body = (
-        " & ".join(" ".join(cell.split()).translate(escapes) for cell in row) + r" \\"
-        for row in rows
-    )
+
+    def cell(text: str) -> str:
+        escaped = " ".join(text.split()).translate(escapes)
+        return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
+
+    header, *body = (" & ".join(map(cell, row)) + r" \\" for row in rows)
     start = r"\begin{tabular}{l" + "r" * (len(rows[0]) - 1) + "}"
     lines = [start, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
     return "\n".join(lines) + "\n"
@@ -58,3 +72,20 @@ def as_latex(rows: Sequence[Sequence[str]]) -> str:
 def as_text(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def as_html(rows: Sequence[Sequence[str]]) -> str:
+    def cell(text: str) -> str:
+        # A notebook would set what lies between dollar signs as mathematics.
+        escaped = html.escape(text).replace("$", "<span>$</span>")
+        return f"<b>{escaped}</b>" if isinstance(text, Bold) else escaped
+
+    lines = (
+        "<tr>" + "".join(f"<{tag}>{cell(text)}</{tag}>" for text in row) + "</tr>"
+        for tag, row in zip(["th"] + ["td"] * (len(rows) - 1), rows, strict=True)
+    )
+    return f"<table>{''.join(lines)}</table>"
+
+
+def markdown_page(*parts: str) -> str:
+    return "\n\n".join(part.rstrip() for part in parts if part) + "\n"

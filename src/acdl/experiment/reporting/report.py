@@ -4,12 +4,28 @@ from pathlib import Path
 
 import numpy as np
 
-from acdl._files import read_json, write_json, write_text
-from acdl._types import Settings
-from acdl.experiment.config.project import Folders
-from acdl.experiment.reporting import figures, tables
-from acdl.experiment.reporting.formats import as_csv, as_latex, as_markdown, markdown_text
-from acdl.experiment.reporting.summary import Entry, curve, entries
+from acdl._files import write_json, write_text
+from acdl.experiment.records import Outcome
+from acdl.experiment.reporting import tables
+from acdl.experiment.reporting.canvas import save_figure
+from acdl.experiment.reporting.curves import curves_figure
+from acdl.experiment.reporting.formats import (
+    as_csv,
+    as_latex,
+    as_markdown,
+    markdown_page,
+    markdown_text,
+)
+from acdl.experiment.reporting.pictures import atoms_figure, confusion_figure
+from acdl.experiment.reporting.summary import METRIC_NAMES, curve, entries, headlines
+from acdl.experiment.store.folders import file_name
+
+FILES = (
+    *["README.md", "summary.csv", "summary.tex", "table.csv", "table.md", "table.tex"],
+    *["results.csv", "timings.csv", "curves.csv", "metrics.json"],
+    *["accuracy.png", "accuracy.pdf", "numbers.png", "numbers.pdf"],
+)
+PICTURES = ("confusion", "atoms")
 
 _OPTIMISTIC = (
     "The extractor saw the labels of all training rows, so validation scores on its features are "
@@ -17,97 +33,110 @@ _OPTIMISTIC = (
 )
 
 
-def write_report(plan: Settings, folders: Folders, every_confusion: bool = False) -> None:
-    """Confusion matrices are drawn for the methods that choose their own size, or for all."""
-    target, about = folders.report, read_json(folders.features / "about.json")
-    results = {name: read_json(folders.results / f"{name}.json") for name in plan["methods"]}
-    by_method = {name: entries(name, result) for name, result in results.items()}
-    found = [entry for method in by_method.values() for entry in method]
-    _write_tables(plan, by_method, found, target)
+def write_report(outcome: Outcome, target: Path, pictures: Path | None = None) -> None:
+    """Given a folder for `pictures`, they are drawn only for methods that choose their size."""
+    short, (long, notes) = tables.summary(outcome), tables.by_size(outcome)
+    numbered = "".join(f"{i}. {markdown_text(note)}\n" for i, note in enumerate(notes, 1))
+    for name, table in (("summary", short), ("table", long)):
+        write_text(target / f"{name}.csv", as_csv(table))
+        write_text(target / f"{name}.tex", as_latex(table))
+    write_text(target / "table.md", markdown_page(as_markdown(long), numbered))
+    _write_data(outcome, target)
+    for name, size in (("accuracy", "size"), ("numbers", "numbers")):
+        save_figure(curves_figure([outcome], size), target / f"{name}.png", target / f"{name}.pdf")
+    drawn = _draw_pictures(outcome, pictures or target, pictures is None)
 
-    figure = figures.accuracy_figure(by_method, plan)
-    figures.save_figure(figure, target / "accuracy.png", target / "accuracy.pdf")
-    pictures = []
-    for entry in (entry for entry in found if entry.is_headline):
-        name, method = entry.method, plan["methods"][entry.method]
-        title = method["title"] + (f", {tables.atoms(entry)} atoms" if tables.atoms(entry) else "")
-        if every_confusion or method["role"] == "automatic":
-            pictures.append(f"confusion_{name}.png")
-            figure = figures.confusion_figure(results[name]["confusion"], title)
-            figures.save_figure(figure, target / pictures[-1])
-        if about["image_shape"] and name in ("acdl", "acdl_plus"):
-            pictures.append(f"atoms_{name}.png")
-            _draw_atoms(folders.models / name, about, method["title"], target / pictures[-1])
-    for stale in [*target.glob("confusion_*.png"), *target.glob("atoms_*.png")]:
-        if stale.name not in pictures:
-            stale.unlink()
-    write_text(target / "README.md", _page(plan, about, found, pictures))
+    steps = tables.curves_of_settings(outcome)
+    shown = [key for key in tables.MEANINGS if key in short[0] + long[0]]
+    page = markdown_page(
+        f"# {markdown_text(outcome.experiment.title)}",
+        as_markdown(short),
+        *map(markdown_text, remarks(outcome)),
+        "![Accuracy against dictionary size](accuracy.png)",
+        "![Accuracy against stored numbers](numbers.png)",
+        "## Every size",
+        as_markdown(long),
+        numbered,
+        as_markdown(steps) * (len(steps) > 1),
+        "[results.csv](results.csv) has a row per fit, and [timings.csv](timings.csv) its times.",
+        "## Columns",
+        "".join(f"- **{key}**: {tables.MEANINGS[key]}.\n" for key in shown)
+        + _STEP_COLUMNS * (len(steps) > 1),
+        "## Pictures" * bool(drawn),
+        *(f"![{markdown_text(one.stem)}]({one.relative_to(target).as_posix()})" for one in drawn),
+    )
+    write_text(target / "README.md", page)
 
 
-def _write_tables(
-    plan: Settings, by_method: dict[str, list[Entry]], found: list[Entry], target: Path
-) -> None:
-    table, notes = tables.comparison(found, plan)
-    write_text(target / "table.csv", as_csv(table))
-    write_text(target / "table.md", _markdown_table(table, notes))
-    write_text(target / "table.tex", as_latex(table))
-    write_text(target / "results.csv", as_csv(tables.flat_results(found)))
-    write_text(target / "timings.csv", as_csv(tables.flat_timings(found)))
+_STEP_COLUMNS = (
+    "- **Point**: the setting that gives a method its size, such as ACDL's ε.\n"
+    "- **Settings chosen most**: what validation chose there on most splits.\n"
+)
+
+
+def remarks(outcome: Outcome) -> list[str]:
+    """How the figures were measured."""
+    experiment, layout = outcome.experiment, outcome.layout
+    n_splits, metric = layout.n_splits, METRIC_NAMES[experiment.tuning.metric]
+    repeats = f"{n_splits} seeds on one split" if layout.same_rows else f"{n_splits} splits"
+    test = (
+        "a paired t-test over the test samples"
+        if layout.same_test
+        else ("Nadeau and Bengio's corrected t-test over the splits, which needs several of them")
+    )
+    found = [
+        f"{layout.n_train:,} training and {layout.n_test:,} test samples of "
+        f"{layout.n_features:,} features. "
+        + ("One split." if n_splits == 1 else f"Mean ± standard deviation over {repeats}.")
+        + f" Settings, and the size that stands for a method, were chosen by {metric} on "
+        f"validation data. Gaps are in {metric}, and judged by {test}.",
+        *experiment.notes,
+        *[_OPTIMISTIC] * layout.saw_labels,
+    ]
+    if layout.n_standardised:
+        found.append(
+            f"On {layout.n_standardised} of {n_splits} splits the columns were standardised, since "
+            "that raised the nearest neighbour's validation accuracy."
+            + " Methods that scale columns themselves got them as they were."
+            * experiment.features.standardise
+        )
+    if layout.twin_share:
+        found.append(
+            f"{layout.twin_share:.1%} of the test samples have an identical twin in training, "
+            "which favours methods that memorise."
+        )
+    return found + ([f"Data: {experiment.credit}"] if experiment.credit else [])
+
+
+def _write_data(outcome: Outcome, target: Path) -> None:
+    write_text(target / "results.csv", as_csv(tables.flat(outcome, tables.RESULT_COLUMNS)))
+    write_text(target / "timings.csv", as_csv(tables.flat(outcome, tables.TIMING_COLUMNS)))
     points = [
         [name, round(size, 1), round(accuracy, 4), round(spread, 4)]
-        for name, method in by_method.items()
-        for size, accuracy, spread in curve(method)
+        for name, result in outcome.results.items()
+        for size, accuracy, spread in curve(entries(name, result))
     ]
     write_text(target / "curves.csv", as_csv([["method", "size", "accuracy", "spread"], *points]))
     metrics = {
-        entry.method: {key: round(entry.mean(key) or 0, 4) for key in ("accuracy", "size")}
-        for entry in found
-        if entry.is_headline and plan["methods"][entry.method]["role"] == "automatic"
+        name: {k: round(v, 4) for k in ("accuracy", "size") if (v := entry.mean(k)) is not None}
+        for name, entry in headlines(outcome).items()
     }
     write_json(target / "metrics.json", metrics)
 
 
-def _markdown_table(table: list[list[str]], notes: list[str]) -> str:
-    numbered = (f"{number}. {markdown_text(note)}\n" for number, note in enumerate(notes, 1))
-    return as_markdown(table) + ("\n" if notes else "") + "".join(numbered)
-
-
-def _draw_atoms(models: Path, about: Settings, title: str, target: Path) -> None:
-    from acdl.storage.files import load
-
-    model = load(models / read_json(models / "fits.json")[0]["file"])
-    atoms = model.components_[np.argsort(model.coef_.argmax(axis=0), kind="stable")]
-    title = f"{title}: the first split's {len(atoms)} atoms, by class"
-    figures.save_figure(figures.atoms_figure(atoms, about["image_shape"], title), target)
-
-
-def _page(plan: Settings, about: Settings, found: list[Entry], pictures: list[str]) -> str:
-    n_splits = about["n_splits"]
-    repeats = f"{n_splits} seeds on one split" if about["same_rows"] else f"{n_splits} splits"
-    protocol = (
-        f"{about['n_train']:,} training and {about['n_test']:,} test samples of "
-        f"{about['n_features']:,} features. "
-        + ("One split." if n_splits == 1 else f"Mean ± standard deviation over {repeats}.")
-        + " Settings were chosen on validation data. An SVM's atoms are its support vectors."
-    )
-    remarks = [protocol, *plan["notes"], *[_OPTIMISTIC] * about["saw_labels"]]
-    if about["n_standardised"]:
-        remarks.append(
-            f"On {about['n_standardised']} of {n_splits} splits the columns were standardised for "
-            "all methods, since that raised the nearest neighbour's validation accuracy."
-        )
-    remarks += [f"Data: {plan['credit']}"] if plan["credit"] else []
-    ranges = tables.ranges(found, plan)
-    parts = [
-        f"# {markdown_text(plan['title'])}",
-        *map(markdown_text, remarks),
-        "![Accuracy against dictionary size](accuracy.png)",
-        *([as_markdown(ranges)] if len(ranges) > 1 else []),
-        _markdown_table(*tables.comparison(found, plan)),
-        "[results.csv](results.csv) has a row per fit, and [timings.csv](timings.csv) its times.",
-        *(
-            f"![{picture.removesuffix('.png').replace('_', ' ')}]({picture})"
-            for picture in pictures
-        ),
-    ]
-    return "\n\n".join(part.rstrip() for part in parts) + "\n"
+def _draw_pictures(outcome: Outcome, folder: Path, for_all: bool) -> list[Path]:
+    folder.mkdir(exist_ok=True)
+    drawn = []
+    for name, entry in headlines(outcome).items():
+        method, result = outcome.experiment.methods[name], outcome.results[name]
+        figures = {}
+        if for_all or method.role == "automatic":
+            size = f", {tables.count(entry)} atoms" if tables.count(entry) else ""
+            figures["confusion"] = confusion_figure(result.confusion, method.title + size)
+        if result.atoms and (shape := outcome.layout.image_shape):
+            title = f"{method.title}: the first split's {len(result.atoms)} atoms, by class"
+            figures["atoms"] = atoms_figure(np.array(result.atoms), shape, title)
+        for kind, figure in figures.items():
+            drawn.append(folder / f"{kind}_{file_name(name)}.png")
+            save_figure(figure, drawn[-1])
+    return drawn

@@ -1,58 +1,78 @@
-"""The pipeline's first stage: one small file of resolved settings for each later stage."""
+"""The pipeline's first stage: from conf/ to one small plan for each later stage."""
 
+import uuid
+from dataclasses import replace
 from pathlib import Path
 
 from acdl._checks import check_name
 from acdl._code import hash_code
-from acdl._files import write_json
-from acdl._types import Settings
-from acdl.experiment.config import composition as config
-from acdl.experiment.runners import plan
+from acdl._files import hash_file, hash_path
+from acdl.experiment.config.composition import Catalogue, adapted, load_lists
+from acdl.experiment.records import write_record
+from acdl.experiment.runners.plan import Plan, plan_file
+from acdl.experiment.spec import Experiment
+from acdl.experiment.store.folders import Folders, file_name
+from acdl.experiment.store.keys import features_key, training_key
 
-_TOY_METHODS = ("lcksvd2", "acdl_no_s2o", "acdl_no_nn", "acdl")
-
-
-def configure(suite_name: str, target: Path) -> None:
-    suite = config.load_suite(suite_name)
-    for name in suite["compared"]:
-        check_name("data set under `datasets` named", name, suite["datasets"])
-    check_name("leading method", "acdl", suite["leading"])
-    known: dict[str, Settings] = {}
-
-    def experiment_on(dataset: str, methods: list[str], with_controls: bool) -> Settings:
-        check_name("dataset", dataset, config.options("dataset"))
-        experiment = config.compose([f"dataset={dataset}"])
-        names = methods + experiment["dataset"]["controls"] * with_controls
-        known.update({n: config.load_option("method", n) for n in names if n not in known})
-        return config.with_methods(experiment, {name: known[name] for name in names})
-
-    experiments = []
-    for dataset in suite["datasets"]:
-        others = suite["sized"] + suite["unsized"] if dataset in suite["compared"] else []
-        experiments.append(experiment_on(dataset, suite["leading"] + others, True))
-        for stage, settings in _stage_plans(experiments[-1]).items():
-            write_json(target / dataset / f"{stage}.json", settings)
-    write_json(target / "track.json", experiments)
-
-    toy = experiment_on("toy", list(_TOY_METHODS), False)
-    trainings = [plan.training_plan(toy, name) for name in _TOY_METHODS]
-    codes = [
-        hash_code("acdl.experiment.runners.toy"),
-        *(training["code"] for training in trainings),
-    ]
-    write_json(target / "toy.json", {"methods": toy["methods"], "seed": toy["seed"], "code": codes})
+_TOY_METHODS = ["lcksvd2", "acdl_no_s2o", "acdl_no_nn", "acdl"]
+_STAGES = hash_file(Path(__file__).with_name("stages.py"))[:16]
 
 
-def _stage_plans(experiment: Settings) -> dict[str, Settings]:
-    trainings = {name: plan.training_plan(experiment, name) for name in experiment["methods"]}
-    controls = {name: trainings.pop(name) for name in experiment["dataset"]["controls"]}
+def configure(suite: str) -> None:
+    lists, catalogue = load_lists(suite), Catalogue()
+    for name in lists.compared:
+        check_name("data set under `datasets` named", name, lists.datasets)
+
+    def experiment_on(dataset: str, methods: list[str], overrides: list[str]) -> Experiment:
+        check_name("dataset", dataset, catalogue.options("dataset"))
+        configs = catalogue.compose([f"dataset={dataset}", *overrides])
+        names = methods + configs.dataset["controls"]
+        configs.methods = {
+            n: adapted(catalogue.option("method", n), configs.dataset) for n in names
+        }
+        return configs.as_experiment()
+
+    experiments = [experiment_on(n, lists.methods_on(n), lists.overrides) for n in lists.datasets]
+    for experiment in experiments:
+        for stage, plan in _plans(experiment, suite).items():
+            write_record(plan_file(suite, stage, experiment.name), plan)
+    across = Plan(experiments, _code("reporting.across"), lists.preface)
+    write_record(plan_file(suite, "summary"), across)
+    write_record(plan_file(suite, "track"), Plan(experiments))
+    toy = experiment_on("toy", _TOY_METHODS, ["dataset.controls=[]"])
+    hashes = _code("runners.toy") + [training_key(toy, name) for name in toy.methods]
+    write_record(plan_file(suite, "toy"), Plan([toy], hashes))
+
+
+def _plans(whole: Experiment, suite: str) -> dict[str, Plan]:
+    bare = Experiment(whole.name, "", {}, seed=whole.seed)
+    extraction = replace(bare, source=whole.source, features=whole.features, split=whole.split)
+    training = replace(
+        bare,
+        methods={name: replace(method, title="") for name, method in whole.methods.items()},
+        tuning=whole.tuning,
+        sizes=whole.sizes,
+        published=[replace(figure, accuracy=0) for figure in whole.published],
+    )
+    given = (whole.source.options.get(key) for key in ("path", "test") if whole.source)
+    paths = [Path(path).expanduser() for path in given if path]
+    inputs = [hash_path(path) for path in paths if path.exists()]
+    keys = [training_key(whole, name) for name in whole.methods]
     return {
-        "fetch": plan.fetch_plan(experiment),
-        "features": plan.features_plan(experiment),
-        **{f"train-{name}": training for name, training in trainings.items()},
-        "controls": controls,
-        "evaluate": {
-            name: plan.evaluation_plan(experiment, name) for name in experiment["methods"]
-        },
-        "report": plan.report_plan(experiment),
+        "features": Plan([extraction], [_STAGES, features_key(whole), *inputs]),
+        "train": Plan([training], [_STAGES, *keys, *_retries(whole, suite)]),
+        "evaluate": Plan([training], _code("store.results")),
+        "report": Plan([whole], _code("reporting.report")),
     }
+
+
+def _code(module: str) -> list[str]:
+    return [_STAGES, hash_code(f"acdl.experiment.{module}")]
+
+
+def _retries(experiment: Experiment, suite: str) -> list[str]:
+    """A new value each time, while a method lacks a fit that the next run may manage."""
+    models = Folders.in_pipeline(suite, experiment.name).models
+    folders = (models / file_name(name) for name in experiment.methods)
+    lacking = any((f / "fits.json").exists() and not (f / "key.json").exists() for f in folders)
+    return [uuid.uuid4().hex] * lacking

@@ -1,103 +1,100 @@
-"""What DVC runs: python -m acdl.experiment.runners.stages SUITE STAGE [DATASET [METHOD]].
+"""What DVC runs: python -m acdl.experiment.runners.stages SUITE STAGE [DATASET].
 
-Each stage imports only what it uses, since a pipeline starts dozens of them.
+Each stage imports only what it uses, since a pipeline starts many of them.
 """
 
 import atexit
 import gc
 import sys
 from pathlib import Path
-from typing import Any
 
-from acdl._files import read_json
 from acdl._messages import plain_messages
-from acdl._types import Settings
-from acdl.experiment.config.project import Folders
+from acdl.experiment.records import Outcome, read_record
+from acdl.experiment.runners.plan import Plan, plan_file
+from acdl.experiment.store.folders import Folders
+
+_REPORTS = Path("reports")
 
 
-def collect_garbage_rarely() -> None:
-    """Sweeping the imported libraries' objects, on import and at exit, is a third of a start."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+def features(suite: str, plan: Plan) -> None:
+    from acdl.experiment.protocol.extraction import load_data
+    from acdl.experiment.store.features import write_features
+
+    for one in plan.experiments:
+        write_features(load_data(one), one, Folders.in_pipeline(suite, one.name).features)
 
 
-def _raw(folders: Folders) -> Path:
-    return Path("data/raw", f"{folders.features.name}.npz")
+def train(suite: str, plan: Plan) -> None:
+    from acdl._numerics.threads import n_workers
+    from acdl.experiment.protocol.training import Effort
+    from acdl.experiment.store.models import train_stage
+
+    effort = Effort(n_workers(), verbose=True)
+    for one in plan.experiments:
+        train_stage(one, Folders.in_pipeline(suite, one.name), effort, plan.hashes)
 
 
-def fetch(plan: Settings, folders: Folders) -> None:
-    from acdl.datasets import sources
+def evaluate(suite: str, plan: Plan) -> None:
+    from acdl.experiment.store.results import write_results
 
-    sources.fetch(plan["source"], plan["download"], plan["expect"]).save(_raw(folders))
-
-
-def features(plan: Settings, folders: Folders) -> None:
-    from acdl.datasets.dataset import Dataset
-    from acdl.experiment.protocol.extraction import extract
-
-    extract(Dataset.load(_raw(folders)), plan, folders.features)
+    for one in plan.experiments:
+        write_results(one, Folders.in_pipeline(suite, one.name))
 
 
-def train(plan: Settings, folders: Folders, method: str) -> None:
-    from acdl.experiment.protocol import training
-    from acdl.experiment.protocol.sizing import is_sized
-
-    size = read_json(folders.models / "acdl/size.json") if is_sized(plan["method"]) else None
-    training.train(plan, folders.features, folders.models / method, size)
-
-
-def controls(plans: Settings, folders: Folders) -> None:
-    from acdl.experiment.protocol import training
-
-    size = read_json(folders.models / "acdl/size.json")
-    (folders.models / "controls").mkdir(exist_ok=True)
-    for method, plan in plans.items():
-        training.train(plan, folders.features, folders.models / "controls" / method, size)
-
-
-def evaluate(plans: Settings, folders: Folders) -> None:
-    from acdl.experiment.protocol import evaluation
-
-    for method, plan in plans.items():
-        models = folders.models / "controls" / method
-        models = models if models.exists() else folders.models / method
-        evaluation.evaluate(folders.features, models, folders.results / f"{method}.json", plan)
-
-
-def report(plan: Settings, folders: Folders) -> None:
+def report(suite: str, plan: Plan) -> None:
     from acdl.experiment.reporting.report import write_report
 
-    write_report(plan, folders)
+    for outcome in _outcomes(suite, plan):
+        folder = _REPORTS / outcome.experiment.name
+        write_report(outcome, folder, folder / "pictures")
 
 
-def track(suite: str, experiments: list[Settings]) -> None:
-    from acdl.experiment.tracking import runs as tracking
+def summary(suite: str, plan: Plan) -> None:
+    from acdl.experiment.reporting.across import write_across
+    from acdl.experiment.reporting.standings import Standings
 
-    n_runs = sum(
-        tracking.track(one, Folders.in_pipeline(suite, one["name"])) for one in experiments
-    )
-    print(f"Logged {n_runs} new runs to MLflow. `make ui` shows them.")
+    reported = (one.name for one in plan.experiments if (_REPORTS / one.name).is_dir())
+    links = {name: f"../../{name}/README.md" for name in reported}
+    standings = Standings(_outcomes(suite, plan))
+    write_across(standings, _REPORTS / "summary" / suite, links, plan.preface)
 
 
-def main(suite: str, stage: str, dataset: str | None = None, *method: str) -> None:
-    plans = Path("data/settings", suite)
+def track(suite: str, plan: Plan) -> None:
+    from acdl.experiment.tracking.runs import log_outcomes
+    from acdl.experiment.tracking.store import tolerating_outage
+
+    with tolerating_outage():
+        n_runs = log_outcomes([(o, _REPORTS / o.experiment.name) for o in _outcomes(suite, plan)])
+        print(f"Logged {n_runs} new runs to MLflow. `make ui` shows them.")
+
+
+def toy(suite: str, plan: Plan) -> None:
+    from acdl.experiment.runners.toy import draw_toy
+
+    draw_toy(plan.experiments[0], _REPORTS / "toy")
+
+
+def _outcomes(suite: str, plan: Plan) -> list[Outcome]:
+    from acdl.experiment.store.results import read_outcome
+
+    return [
+        read_outcome(one, Folders.in_pipeline(suite, one.name).results) for one in plan.experiments
+    ]
+
+
+def main(suite: str, stage: str, dataset: str = "") -> None:
     if stage == "configure":
         from acdl.experiment.runners.configure import configure
 
-        configure(suite, plans)
-    elif stage == "toy":
-        from acdl.experiment.runners.toy import draw_toy
-
-        draw_toy(read_json(plans / "toy.json"), Path("reports/toy"))
-    elif dataset is None:
-        track(suite, read_json(plans / "track.json"))
+        configure(suite)
     else:
-        stages: Any = {s.__name__: s for s in (fetch, features, train, controls, evaluate, report)}
-        plan = read_json(plans / dataset / f"{'-'.join([stage, *method])}.json")
-        stages[stage](plan, Folders.in_pipeline(suite, dataset), *method)
+        stages = {s.__name__: s for s in (features, train, evaluate, report, summary, track, toy)}
+        stages[stage](suite, read_record(Plan, plan_file(suite, stage, dataset)))
 
 
 if __name__ == "__main__":
-    collect_garbage_rarely()
+    # Sweeping the imported libraries' objects, on import and at exit, is a third of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     with plain_messages():
         main(*sys.argv[1:])

@@ -1,69 +1,79 @@
-"""One job of `acdl run`, and the table and map that end a sweep."""
+"""Following a sweep until every job has a result or a reason, whichever launcher runs it."""
 
-from pathlib import Path
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
 
-from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from acdl.experiment.records import JobRecord
+from acdl.experiment.runners.jobs import Launch, values_of
 
-from acdl._files import cache_folder, read_json, write_json, write_text
-from acdl._types import Settings
-from acdl.experiment.config import composition as config
-from acdl.experiment.reporting import tables
-from acdl.experiment.reporting.formats import as_csv, as_text
-from acdl.experiment.reporting.summary import Entry, entries
-
-
-def run_job(composed: DictConfig) -> None:
-    from acdl.datasets.sources import fetch
-    from acdl.experiment.runners.study import Study
-    from acdl.experiment.tracking.runs import track
-
-    job = HydraConfig.get()
-    overrides, folder = list(job.overrides.task), Path(job.runtime.output_dir)
-    experiment = config.resolve(composed, dict(job.runtime.choices), overrides)
-    [method] = experiment["methods"]
-    write_json(folder / "job.json", {"method": method, "overrides": overrides})
-    data = fetch(*(experiment["dataset"][key] for key in ("source", "download", "expect")))
-    study = Study(experiment, data, cache_folder() / "features", folder, folder)
-    study.run(method)
-    track(experiment, study.folders, repeat=True)
+_POLL_SECONDS = 0.5
+_QUEUE_SECONDS = 10  # a shared scheduler must not be asked more often
 
 
-def summarise(folder: Path) -> str:
-    """Write `runs.csv` and, for a sweep of two keys, `map.png`. Return the table as text."""
-    files = sorted(folder.glob("*/job.json"), key=lambda file: file.parent.name.zfill(9))
-    runs = [_read_run(file) for file in files or folder.glob("job.json")]
-    if not runs:
-        return ""
-    keys = list(dict.fromkeys(key for given, _ in runs for key in given))
-    varying = [key for key in keys if len({given.get(key) for given, _ in runs}) > 1]
-    table = [[*varying, "method", "atoms", "accuracy %", "per class %", "note"]]
-    for given, found in runs:
-        start = [given.get(key, "") for key in varying]
-        table += [
-            [
-                *start,
-                e.method,
-                tables.atoms(e),
-                tables.percent(e, "accuracy"),
-                tables.percent(e, "class_accuracy"),
-                e.note,
-            ]
-            for e in found
-            if not e.on_path
-        ] or [[*start, "", "", "failed", "", ""]]
-    if "method" in varying:
-        table = [row[: len(varying)] + row[len(varying) + 1 :] for row in table]
-    write_text(folder / "runs.csv", as_csv(table))
-    if len(varying) == 2:
-        from acdl.experiment.reporting.sweep_map import draw_map
-
-        draw_map(runs, varying, folder / "map.png")
-    return as_text(table)
+def follow(launch: Launch, start: Callable[[], None], planned: list[list[str]]) -> list[JobRecord]:
+    """`start` runs Hydra, which gives up at the first dead job, or else waits for it for ever."""
+    hydra, queue, shown = _in_background(start), _Queue(launch.name), ""
+    while True:
+        has_ended, is_queued = hydra.done(), queue.holds_jobs()
+        records = launch.records()
+        over = [record for record in records.values() if record.is_over]
+        n_failed, n_running = sum(bool(one.failure) for one in over), len(records) - len(over)
+        n_waiting = max(len(planned) - len(records), 0)
+        is_idle = not n_running and not (n_waiting and is_queued)
+        if is_idle and (has_ended or (queue.has_emptied and (n_failed or n_waiting))):
+            break
+        state = f"{len(over) - n_failed} done, {n_failed} failed, {n_running} running"
+        if (line := f"Jobs: {state}, {n_waiting} waiting") != shown and (records or is_queued):
+            print(shown := line, file=sys.stderr)
+        time.sleep(_POLL_SECONDS)
+    error = hydra.exception() if has_ended else None
+    if error and not records and not queue.has_emptied:
+        raise error
+    if not records and has_ended and not error:  # it only printed, as with --cfg
+        return []
+    unstarted = {
+        number: JobRecord(values_of(overrides), None, failure="It never started.")
+        for number, overrides in enumerate(planned)
+    }
+    return list((unstarted | records).values())
 
 
-def _read_run(file: Path) -> tuple[Settings, list[Entry]]:
-    job = read_json(file)
-    given = dict(override.lstrip("+~").partition("=")[::2] for override in job["overrides"])
-    result = file.parent / "results" / f"{job['method']}.json"
-    return given, entries(job["method"], read_json(result)) if result.exists() else []
+def _in_background(work: Callable[[], None]) -> Future[None]:
+    """An executor's thread would keep the process alive."""
+    future: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            future.set_result(None)
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+class _Queue:
+    """Slurm's jobs of one name, where there is a Slurm."""
+
+    def __init__(self, name: str) -> None:
+        self._command = ["squeue", "--noheader", "--name", name]
+        self._has_slurm, self._asked = shutil.which("squeue") is not None, time.monotonic()
+        self._holds_jobs = self.has_emptied = False
+
+    def holds_jobs(self) -> bool:
+        if self._has_slurm and time.monotonic() - self._asked > _QUEUE_SECONDS:
+            try:
+                jobs = subprocess.run(self._command, capture_output=True, check=True, timeout=5)
+            except subprocess.SubprocessError:
+                self._has_slurm = self._holds_jobs  # a queue that held our jobs will answer again
+            else:
+                self.has_emptied |= self._holds_jobs and not jobs.stdout
+                self._holds_jobs = bool(jobs.stdout)
+            self._asked = time.monotonic()
+        return self._holds_jobs

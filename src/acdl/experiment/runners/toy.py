@@ -4,35 +4,39 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from acdl._files import write_json
 from acdl._numerics.linalg import unit_rows
-from acdl._types import Settings
 from acdl.datasets.packaged import make_toy
 from acdl.experiment.protocol.building import build
-from acdl.experiment.reporting.figures import save_figure
+from acdl.experiment.protocol.tuning import with_settings
+from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
+from acdl.experiment.spec import Experiment
 
 _STARTS = 10
 
 
-def draw_toy(plan: Settings, target: Path) -> None:
-    data, methods = make_toy(), plan["methods"]
+@house_style()
+def draw_toy(experiment: Experiment, target: Path) -> None:
+    data, methods = make_toy(), {}
+    for name, method in experiment.methods.items():
+        size = {"n_components": method.recipe.sizes[0]} if method.recipe.sizes else {}
+        methods[name] = with_settings(method.recipe.estimator, method.recipe.grid[0] | size)
     panels = {
         "(a) LC-KSVD": methods["lcksvd2"],
-        "(b) LC-KSVD, not normalised": methods["lcksvd2"] | {"normalize": False},
+        "(b) LC-KSVD, not normalised": with_settings(methods["lcksvd2"], {"normalize": False}),
         "(c) ACDL, no sum-to-one": methods["acdl_no_s2o"],
         "(d) ACDL, no non-negativity": methods["acdl_no_nn"],
         "(e) ACDL": methods["acdl"],
     }
-    figure = Figure(figsize=(13, 3.3), layout="constrained")
+    figure = Canvas(13, 3.3)
     metrics = {}
-    for axes, (title, method) in zip(figure.subplots(1, 5), panels.items(), strict=True):
+    for axes, (title, step) in zip(figure.subplots(1, 5), panels.items(), strict=True):
         starts = [
-            build(method, plan["seed"] + i).fit(data.inputs, data.labels) for i in range(_STARTS)
+            build(step, experiment.seed + i).fit(data.inputs, data.labels) for i in range(_STARTS)
         ]
         model = max(starts, key=lambda m: (m.score(data.inputs, data.labels), -m.n_components_))
-        points = unit_rows(data.inputs) if method.get("normalize") else data.inputs
+        points = unit_rows(data.inputs) if step.settings.get("normalize") else data.inputs
         colours = np.where(data.labels == data.labels[0], "#0072b2", "#e69f00")
         axes.scatter(*points.T, s=6, c=colours, alpha=0.6, linewidths=0)
         axes.scatter(*model.components_.T, s=110, marker="*", c="#c1121f", edgecolors="white")

@@ -1,0 +1,68 @@
+"""How large a fitted model is, whoever wrote it."""
+
+import io
+import types
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+_FLOAT_BYTES = 8
+
+
+def last_step(model: Any) -> Any:
+    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def count_atoms(model: Any) -> int | None:
+    last = last_step(model)
+    return next(
+        (len(getattr(last, key)) for key in ("components_", "support_") if hasattr(last, key)), None
+    )
+
+
+def count_numbers(model: Any) -> int | None:
+    """What the model says that it reads to predict; else every number that fitting added to it."""
+    if isinstance(model, Pipeline):
+        counts = [count_numbers(step) for _, step in model.steps if hasattr(step, "fit")]
+        return None if None in counts else sum(filter(None, counts))
+    if hasattr(model, "count_numbers"):
+        return int(model.count_numbers())
+    return _added(model)[0]
+
+
+def count_bytes(model: Any) -> int | None:
+    """The memory of the numbers that fitting added."""
+    return _added(model)[1]
+
+
+def _added(model: Any) -> tuple[int | None, int | None]:
+    try:
+        fitted, blank = _Counter(model), _Counter(clone(model))
+    except (TypeError, cloudpickle.pickle.PicklingError):  # it holds something that cannot be seen
+        return None, None
+    return max(fitted.numbers - blank.numbers, 0), max(fitted.bytes - blank.bytes, 0)
+
+
+class _Counter(cloudpickle.Pickler):
+    """Pickling is the one way to walk any object's state. Its output is thrown away."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(io.BytesIO())
+        self.numbers = self.bytes = 0
+        self._seen = {id(labels): labels for labels in [getattr(model, "classes_", None)]}
+        self.dump(model)
+
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, float | np.floating):
+            self.numbers, self.bytes = self.numbers + 1, self.bytes + _FLOAT_BYTES
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufV":
+            if id(value) not in self._seen:
+                self._seen[id(value)] = value
+                self.numbers += value.size * len(value.dtype.names or [None])
+                self.bytes += value.nbytes
+        elif not isinstance(value, types.FunctionType | np.random.RandomState):
+            return None
+        return "seen"

@@ -1,0 +1,108 @@
+"""What to run. conf/dataset/base.yaml and docs/extending.md describe the keys."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from acdl._types import Json, Settings
+
+Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+
+_ATOMS_PER_CLASS = (1, 2, 4, 8)
+
+
+@dataclass(frozen=True)
+class Splitting:
+    train: int | float = 0.7
+    repeats: int = 3
+    sample: int | None = None
+    first: int | None = None
+    max_per_class: int | None = None
+    min_per_class: int | None = None
+    max_train: int | None = None
+    max_test: int | None = None
+
+
+@dataclass(frozen=True)
+class Tuning:
+    candidates: int | None = None
+    up_to: int | None = None
+    metric: Metric = "accuracy"
+
+
+@dataclass(frozen=True)
+class Published:
+    method: str
+    size: int | None
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class Source:
+    """The arguments of `datasets.sources.fetch`, which depend on the reader."""
+
+    options: Settings
+    download: Json | None = None
+    expect: Json | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """An estimator: a class's dotted name or an instance to clone, and its arguments."""
+
+    target: Any
+    settings: Settings = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Features:
+    steps: list[Step] = field(default_factory=list)
+    standardise: bool = False  # where that validates better, for methods that do not scale columns
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything about a method that bears on its results."""
+
+    estimator: Step
+    grid: list[Settings] = field(default_factory=lambda: [{}])
+    by_turns: bool = False  # search one key at a time
+    curve: str | None = None  # the key of the grid that sets the size, where no argument does
+    size_key: str | None = None  # the argument that takes the size
+    sizes: list[int] | None = None  # in place of the data set's
+    scales_columns: bool = False
+    takes_table: bool = False  # it picks columns of the data frame itself
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    recipe: Recipe
+    role: str = "baseline"  # or automatic, ablation, control
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Some methods on one data set."""
+
+    name: str
+    title: str
+    methods: dict[str, Method]
+    source: Source | None = None  # None where the data are in memory already
+    features: Features = Features()
+    split: Splitting = Splitting()
+    tuning: Tuning = Tuning()
+    sizes: list[int] | None = None
+    seed: int = 0
+    credit: str | None = None
+    notes: list[str] = field(default_factory=list)
+    published: list[Published] = field(default_factory=list)
+    highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
+
+    def sizes_of(self, name: str, n_classes: int, chosen: list[int]) -> list[int]:
+        """A method's own; else the data set's, its published ones and those that others chose."""
+        recipe = self.methods[name].recipe
+        if recipe.size_key is None:
+            return []
+        common = self.sizes or [n_classes * count for count in _ATOMS_PER_CLASS]
+        cited = [one.size for one in self.published if one.method == name and one.size]
+        return sorted(set(recipe.sizes or [*common, *cited, *chosen]))

@@ -1,0 +1,141 @@
+"""Which MLflow store to use, and opening it."""
+
+import contextlib
+import logging
+import os
+import sqlite3
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from acdl._files import hash_json, writable_cache
+from acdl._messages import note
+from acdl.experiment.config.project import lasting_root
+from acdl.experiment.tracking.view import EXPERIMENT_TAGS
+
+_ANSWER_SECONDS = 3
+# MLflow reads these on import and on each request. Its own retries take over four minutes.
+_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+def store_uri() -> str:
+    from sqlalchemy import URL  # it escapes what a folder's name may hold
+
+    local = URL.create("sqlite", database=(lasting_root() / "mlflow.db").as_posix())
+    return os.environ.get("MLFLOW_TRACKING_URI") or local.render_as_string()
+
+
+def is_served(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def mlflow_environment() -> dict[str, str]:
+    return _SETTINGS | dict(os.environ)
+
+
+@contextlib.contextmanager
+def tolerating_outage() -> Iterator[None]:
+    """For commands, whose results are on disk by the time that they log."""
+    try:
+        yield
+    except ConnectionError as error:
+        note(f"{error} The results are kept, and will be logged when you run this again.")
+
+
+class Store:
+    def __init__(self) -> None:
+        from mlflow import MlflowClient
+
+        self.uri = store_uri()
+        self._artifacts = (
+            None if os.environ.get("MLFLOW_TRACKING_URI") else lasting_root() / "mlruns"
+        )
+        with self.creating():
+            self.client: Any = MlflowClient(self.uri)
+            self.client.search_experiments(max_results=1)  # creates the schema
+            if self._artifacts:
+                _follow_move(self._artifacts)
+
+    def creating(self) -> FileLock:
+        """Creating the schema, an experiment or a sweep's run all race between processes."""
+        return FileLock(writable_cache("locks") / f"mlflow-{hash_json(self.uri)}.lock")
+
+    def experiment_id(self, name: str) -> str:
+        from mlflow.exceptions import MlflowException
+
+        location = self._artifacts and (self._artifacts / hash_json(name)[:8]).as_uri()
+        with self.creating():
+            if (found := self.client.get_experiment_by_name(name)) is None:
+                try:
+                    return self.client.create_experiment(name, location, EXPERIMENT_TAGS)
+                except MlflowException:  # another machine was first
+                    if (found := self.client.get_experiment_by_name(name)) is None:
+                        raise
+            if found.lifecycle_stage == "deleted":
+                self.client.restore_experiment(found.experiment_id)
+        return found.experiment_id
+
+
+@contextlib.contextmanager
+def open_store() -> Iterator[Store]:
+    """Raises ConnectionError within seconds if a server is down, or goes down meanwhile."""
+    if is_served(uri := store_uri()):
+        _probe(uri)
+    added = _SETTINGS.keys() - os.environ.keys()
+    os.environ.update({key: _SETTINGS[key] for key in added})
+    try:
+        from mlflow.exceptions import MlflowException
+
+        for name in ("mlflow", "alembic"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        try:
+            yield Store()
+        except MlflowException:
+            if is_served(uri):
+                _probe(uri)
+            raise
+    finally:
+        for key in added:
+            del os.environ[key]
+
+
+def _probe(uri: str) -> None:
+    import requests
+
+    try:
+        # Only whether something answers matters here. MLflow checks the certificate.
+        answer = requests.get(f"{uri.rstrip('/')}/health", timeout=_ANSWER_SECONDS)
+        is_up = answer.status_code < 500
+    except requests.exceptions.SSLError:
+        is_up = True
+    except requests.RequestException:
+        is_up = False
+    if not is_up:
+        raise ConnectionError(f"The MLflow server at {uri.rpartition('@')[2]} does not answer.")
+
+
+def _follow_move(artifacts: Path) -> None:
+    """MLflow's artifact paths are absolute, so they break when the project's folder moves."""
+    with contextlib.closing(sqlite3.connect(artifacts.with_name("mlflow.db"), 30)) as db, db:
+        for number, old in db.execute(
+            "SELECT experiment_id, artifact_location FROM experiments"
+        ).fetchall():
+            parent, _, name = old.rpartition("/")
+            new = (artifacts / name).as_uri()
+            was_here = Path(urllib.request.url2pathname(old.removeprefix("file://")))
+            has_moved = (artifacts / name).exists() or not was_here.exists()
+            if old != new and parent.endswith("/mlruns") and has_moved:
+                where = "WHERE experiment_id = :number"
+                values = {"old": old, "new": new, "number": number}
+                db.execute(f"UPDATE experiments SET artifact_location = :new {where}", values)
+                moved = "artifact_uri = replace(artifact_uri, :old, :new)"
+                db.execute(f"UPDATE runs SET {moved} {where}", values)

@@ -1,0 +1,199 @@
+"""`acdl compare`, as a user types it."""
+
+import json
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from filelock import FileLock
+from helpers import blobs, free_port, write_table
+from mlflow import MlflowClient
+
+from acdl import SDLClassifier, SRCClassifier, load
+from acdl.experiment.protocol import fitting
+
+COMPARE = "compare data.csv --label kind -o out --repeats 2"
+
+
+def results(folder="out"):
+    return pd.read_csv(f"{folder}/results.csv")
+
+
+def logged(folder, experiment="data"):
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    return client, client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def raiser(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def test_it_writes_a_report_and_logs_it(acdl, here):
+    write_table("data.csv", ("$x^$", "=1+1", "a_b"))
+    acdl(f"{COMPARE} --methods fddl,acdl,logistic --sizes 2,6")
+    for name in ("accuracy.pdf", "numbers.png", "confusion_fddl.png", "summary.tex", "table.md"):
+        assert (here / "out" / name).stat().st_size > 200
+    fddl = results().query("method == 'fddl'")
+    chosen = results().query("method == 'acdl' and headline")["size"].min()
+    assert set(fddl.asked) == {2, 6, chosen}
+    assert set(fddl[fddl.asked == 2].status) == {"skipped"}
+    page = (here / "out/README.md").read_text()
+    assert "fewer than the 3 classes" in page
+    for table in ("summary", "table"):
+        assert all(f"**{key}**" in page for key in pd.read_csv(f"out/{table}.csv").columns[1:])
+    client, runs = logged(here)
+    [run] = (run.info.run_id for run in runs if run.info.run_name == "FDDL")
+    assert len(runs) == 3
+    assert {point.step for point in client.get_metric_history(run, "accuracy_by_size")} == {
+        6,
+        chosen,
+    }
+    assert {"accuracy.png", "confusion_fddl.png"} < {f.path for f in client.list_artifacts(run)}
+
+
+def test_it_takes_several_files_a_class_and_a_folder_of_configs(acdl, here, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    write_table("a.csv")
+    pd.read_csv("a.csv").rename(columns={"kind": "other"}).to_csv("b.csv", index=False)
+    Path("own_method.py").write_text(
+        "from sklearn.neighbors import KNeighborsClassifier\nclass Mine(KNeighborsClassifier): ..."
+    )
+    Path("conf/method").mkdir(parents=True)
+    Path("conf/method/bag.yaml").write_text(
+        "_target_: sklearn.ensemble.BaggingClassifier\nn_estimators: [2, 3]\n"
+        "estimator: {_target_: sklearn.tree.DecisionTreeClassifier, max_depth: 3}"
+    )
+    printed = acdl(
+        "compare a.csv b.csv --label kind --label other --config-dir conf --repeats 1 -o out "
+        "--methods own_method.Mine,bag --highlight bag --set own_method.Mine.n_neighbors=[1,3]"
+    )
+    assert "too few data sets for Friedman" in printed
+    assert list(pd.read_csv("out/table.csv").dataset) == ["a", "b"]
+    assert (results().accuracy > 0.8).all()
+    assert json.loads(results().settings[0]) == {"n_neighbors": 1}
+    assert (here / "out/b.report/accuracy.pdf").exists()
+
+
+@pytest.mark.parametrize("method", ["sdl", "acdl_plus"])
+def test_it_scores_the_model_that_fit_gives(method, acdl):
+    def write(name, seed):
+        rows, labels = blobs(seed=seed)
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rows + rng.normal(0, 1.5, rows.shape)).add_prefix("x")
+        noise, site = 1e4 * rng.normal(size=60), rng.choice(["north", "south", "?"], 60)
+        table.assign(noise=noise, site=site, kind=labels).to_csv(name, index=False)
+        return labels
+
+    write("data.csv", 0)
+    truth = write("test.csv", 1)
+    common = "--label kind --seed 3"
+    acdl(f"fit data.csv {common} --method {method} --set n_components=6 -o m.acdl")
+    chosen = f"--methods {method} --set {method}.n_components=6"
+    acdl(f"compare data.csv {common} --test test.csv {chosen} --repeats 1 -o out")
+    [scored] = Path("out/work/models").glob("*/*.acdl")
+    np.testing.assert_allclose(load(scored).components_, load("m.acdl")[-1].components_, 1e-6)
+    acdl("predict m.acdl test.csv -o p.csv")
+    accuracy = np.mean(pd.read_csv("p.csv").prediction == truth)
+    assert results().accuracy[0] == pytest.approx(accuracy, abs=1e-4)
+    assert accuracy > 0.6
+    assert "columns were standardised" in Path("out/README.md").read_text()
+
+
+def test_it_survives_a_failure_and_resumes_after_an_interruption(acdl, monkeypatch):
+    write_table("data.csv")
+    line = f"{COMPARE} --methods src,sdl,lda --sizes 6"
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(SDLClassifier, "_fit", raiser(KeyboardInterrupt()))
+        acdl(line)
+    monkeypatch.setattr(SRCClassifier, "_fit", raiser(AssertionError("trained again")))
+    with monkeypatch.context() as patch:
+        patch.setattr(SDLClassifier, "_fit", raiser(RuntimeError("diverged")))
+        assert "diverged" in acdl(line)
+    assert dict(results()[["method", "status"]].values) == {
+        "src": "ok",
+        "sdl": "failed",
+        "lda": "ok",
+    }
+    assert "failed" not in acdl(line)
+    write_table("data.csv", seed=1)
+    assert "trained again" in acdl(line)
+
+
+def test_a_skip_for_lack_of_memory_is_counted_and_tried_again(acdl, monkeypatch):
+    write_table("data.csv")
+    answers = iter([None, MemoryError("It needs more.")])
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "require_memory", lambda *_: (e := next(answers)) and raiser(e)())
+        acdl(f"{COMPARE} --methods src")
+    assert list(results().status) == ["ok", "skipped"]
+    assert "Of 1 of the 2 splits" in Path("out/README.md").read_text()
+    acdl(f"{COMPARE} --methods src")
+    assert list(results().status) == ["ok", "ok"]
+
+
+def test_it_removes_its_own_leftovers_and_only_those(acdl, here):
+    write_table("data.csv")
+    for name in ("work/experiment.json", "work/results/old.json", "confusion_old.png"):
+        (here / "out" / name).parent.mkdir(parents=True, exist_ok=True)
+        (here / "out" / name).write_text("{}")  # as version 0.1 left them
+    Path("out/confusion_mine.png").write_text("mine")
+    acdl(f"{COMPARE} --methods lda")
+    Path("out/work/.partial-1").mkdir()
+    acdl(f"{COMPARE} --methods nearest --features none")
+    assert {p.name for p in here.glob("out/confusion*")} == {
+        "confusion_nearest.png",
+        "confusion_mine.png",
+    }
+    assert len(list(here.glob("out/work/features-*"))) == 1
+    assert not list(here.rglob(".partial-*"))
+    with FileLock("out/work/.lock"), pytest.raises(SystemExit, match="Another comparison"):
+        acdl(f"{COMPARE} --methods lda")
+
+
+def test_test_labels_choose_nothing(acdl):
+    write_table("data.csv")
+    outcomes = []
+    for names in (("a", "b", "c"), ("c", "a", "b")):
+        write_table("test.csv", names, seed=1)
+        acdl(f"{COMPARE} --test test.csv --methods acdl,ksvd,rbf_svm --repeats 1")
+        outcomes.append(results()[["size", "settings", "validation", "headline"]])
+        assert results().accuracy[0] == (names[0] == "a")
+    pd.testing.assert_frame_equal(*outcomes)
+
+
+def test_a_server_that_is_down_costs_no_result(acdl, here, monkeypatch):
+    write_table("data.csv")
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port()}")
+        assert "does not answer. The results are kept" in acdl(f"{COMPARE} --methods src")
+    monkeypatch.setattr(SRCClassifier, "_fit", raiser(AssertionError("trained again")))
+    acdl(f"{COMPARE} --methods src")
+    client, [run] = logged(here)
+    assert run.data.metrics["accuracy"] == 1
+
+    hour_ago = int(1000 * (time.time() - 3600))
+    for tags in ({"content_hash": "cut short"}, {}):
+        client.create_run(run.info.experiment_id, hour_ago, tags)
+    acdl(f"{COMPARE} --methods src")
+    states = {one.data.tags.get("content_hash"): one.info.status for one in logged(here)[1]}
+    assert (len(states), states["cut short"], states[None]) == (3, "KILLED", "RUNNING")
+
+
+def test_the_store_lies_in_an_oddly_named_folder_and_moves_with_it(acdl, here, monkeypatch):
+    for name in ("odd%20dir q?x", "moved"):
+        if name == "moved":
+            shutil.move(here / "odd%20dir q?x", here / name)
+        (here / name).mkdir(exist_ok=True)
+        monkeypatch.chdir(here / name)
+        write_table("data.csv")
+        acdl(f"{COMPARE} --methods lda")
+        assert [path.name for path in here.iterdir()] == [name]
+    client, [run] = logged(here / "moved")
+    assert "table.csv" in [file.path for file in client.list_artifacts(run.info.run_id)]
