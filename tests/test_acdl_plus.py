@@ -5,13 +5,14 @@ import pytest
 from helpers import blobs, finite_differences
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 from sklearn.datasets import make_moons
 from sklearn.metrics import balanced_accuracy_score
 
 from acdl import ACDLPlusClassifier
 from acdl.experiment.protocol.scores import calibration_error
 from acdl.models.plus.dictionary import LOCALITY, RIDGE, LocalCoder
-from acdl.models.plus.tuning import loss_and_gradients
+from acdl.models.plus.gradients import gradients
 
 
 @pytest.fixture(scope="module")
@@ -37,20 +38,26 @@ def test_codes_minimise_the_stated_objective():
 @pytest.mark.parametrize("seed", range(3))
 def test_gradients_match_finite_differences(seed):
     rng = np.random.default_rng(seed)
-    atoms, votes = rng.normal(size=(6, 4)) / 2, rng.normal(size=(6, 3))
-    data = rng.normal(size=(20, 4)) / 2, rng.integers(3, size=20), rng.uniform(0.5, 2, 20)
-    _, by_atoms, by_votes = loss_and_gradients(atoms, votes, *data)
-    assert np.abs(by_atoms).max() > 0.01
-    assert_allclose(
-        by_atoms,
-        finite_differences(lambda a: loss_and_gradients(a, votes, *data)[0], atoms),
-        atol=1e-6,
+    points, atoms, votes = (
+        rng.normal(size=(20, 4)),
+        rng.normal(size=(6, 4)),
+        rng.normal(size=(6, 3)),
     )
-    assert_allclose(
-        by_votes,
-        finite_differences(lambda v: loss_and_gradients(atoms, v, *data)[0], votes),
-        atol=1e-6,
+    targets = rng.uniform(0, 1, (20, 3))
+
+    def loss(points, atoms, votes):
+        codes = LocalCoder(atoms @ atoms.T)(points @ atoms.T)
+        return -np.sum(targets * log_softmax(codes @ votes, axis=1))
+
+    expected = (
+        finite_differences(lambda one: loss(one, atoms, votes), points),
+        finite_differences(lambda one: loss(points, one, votes), atoms),
+        finite_differences(lambda one: loss(points, atoms, one), votes),
     )
+    found = gradients(*(part.astype(np.float32) for part in (points, atoms, votes, targets)))
+    for slope, truth in zip(found, expected, strict=True):
+        assert np.abs(truth).max() > 0.1
+        assert_allclose(slope, truth, atol=1e-4)
 
 
 def test_a_curved_boundary_needs_few_atoms(moons):
@@ -65,6 +72,7 @@ def test_a_curved_boundary_needs_few_atoms(moons):
 def test_the_path_holds_the_chosen_size(moons):
     path = moons.path_
     assert (np.diff(path["size"]) < 0).all()
+    assert path["bytes"][path["size"] == moons.n_components_] == moons.n_bytes_
     assert path["size"][-1] == 2
     assert path["accuracy"][path["size"] == moons.n_components_] == moons.validation_accuracy_
     assert_allclose(path["error"], np.sqrt(path["accuracy"] * (1 - path["accuracy"]) / 600), 1e-3)
@@ -90,6 +98,33 @@ def test_untuned_atoms_lie_near_the_classes_in_the_inputs_units():
     atoms = ACDLPlusClassifier(3, tune=False, random_state=0).fit(rows, labels).components_
     means = [rows[labels == label].mean(axis=0) for label in range(3)]
     assert np.abs((atoms - means) / rows.std(axis=0)).max() < 0.3
+
+
+def test_typical_rows_lie_within_the_data_and_belong_to_their_class(digits):
+    rows, labels, *_ = digits
+    model = ACDLPlusClassifier(10, random_state=0).fit(rows, labels)
+    assert (rows.min(axis=0) <= model.components_).all()
+    assert (model.components_ <= rows.max(axis=0)).all()
+    assert np.mean(model.predict(model.components_) == model.atom_classes_) >= 0.9
+    assert_allclose(model.atom_shares_, model.transform(rows).mean(axis=0), atol=0.01)
+
+
+def test_the_folded_attributes_give_the_codes(moons):
+    rows = make_moons(50, noise=0.3, random_state=1)[0]
+    u = (rows - moons.centre_) * moons.gain_
+    products = (u / np.sqrt(1 + u**2 / 9) - moons.mean_) @ moons.projection_.T
+    assert_allclose(LocalCoder(moons.gram_)(products), moons.transform(rows), atol=1e-8)
+
+
+def test_the_path_gives_a_model_at_every_size():
+    rows, labels = blobs()
+    model = ACDLPlusClassifier(random_state=0)
+    (_, first), *others = model.fit_path(rows, labels)
+    assert first is model
+    assert len(others) == len(model.path_["size"]) - 1 > 2
+    for size, other in others:
+        assert 3 <= other.n_components_ <= size
+        assert other.score(rows, labels) > 0.95
 
 
 def test_the_metric_rescues_mixed_units():
@@ -122,10 +157,10 @@ def test_a_class_of_one_sample_is_kept():
     assert ACDLPlusClassifier(random_state=0).fit(rows, labels).predict(rows[-1:]) == [3]
 
 
-def test_groups_keep_copies_out_of_validation():
+def test_groups_keep_near_copies_out_of_validation():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(40), 5)
-    rows, labels = rng.normal(size=(40, 50))[groups], (groups % 2)
+    rows, labels = rng.normal(size=(40, 50))[groups] + rng.normal(0, 0.01, (200, 50)), groups % 2
     model = ACDLPlusClassifier(20, random_state=0)
     assert model.fit(rows, labels).validation_accuracy_ > 0.9
     assert model.fit(rows, labels, groups).validation_accuracy_ < 0.75

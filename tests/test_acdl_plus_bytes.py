@@ -1,5 +1,8 @@
+import re
+
 import numpy as np
-from helpers import ROOT
+import pytest
+from helpers import ROOT, blobs
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
@@ -29,3 +32,41 @@ def test_a_model_of_format_1_has_an_8_bit_form():
         rows = answers["rows"]
     found = probabilities_from_bytes(compact(model), rows)
     assert_allclose(found, model.predict_proba(rows), atol=0.01)
+
+
+def problem(n_classes):
+    """Columns in mixed units, of which most are noise."""
+    rows, labels = blobs(90 // n_classes, n_features=30, n_classes=n_classes)
+    return rows * np.geomspace(0.01, 100, 30), labels
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 15])
+def test_the_counted_bytes_give_the_models_probabilities(n_classes):
+    rows, labels = problem(n_classes)
+    model = acdl.ACDLPlusClassifier(2 * n_classes, random_state=0).fit(rows, labels)
+    form = compact(model)
+    assert model.n_bytes_ == sum(len(array.tobytes()) for array in form.arrays.values())
+    assert (form.vote_classes.size > 0) == (n_classes == 15)
+    assert_allclose(probabilities_from_bytes(form, rows), model.predict_proba(rows), atol=1e-4)
+
+
+@pytest.mark.parametrize("tune", [True, False])
+@pytest.mark.parametrize(("n_classes", "budget"), [(2, 60), (3, 100), (3, 300), (15, 700)])
+def test_every_model_on_the_path_keeps_the_budget(n_classes, budget, tune):
+    rows, labels = problem(n_classes)
+    model = acdl.ACDLPlusClassifier(max_bytes=budget, tune=tune, random_state=0)
+    assert all(one.n_bytes_ <= budget for _, one in model.fit_path(rows, labels))
+    assert model.path_["bytes"].max() <= budget
+    assert model.score(rows, labels) > 0.9
+
+
+@pytest.mark.parametrize(("n_classes", "n_features"), [(2, 1), (2, 30), (5, 2), (15, 30)])
+def test_a_budget_too_small_gives_the_least_possible(n_classes, n_features):
+    rows, labels = problem(n_classes)
+    rows = rows[:, :n_features]
+    with pytest.raises(ValueError, match="max_bytes=10 is too small") as refusal:
+        acdl.ACDLPlusClassifier(max_bytes=10).fit(rows, labels)
+    least = int(re.search(r"least possible is (\d+)", str(refusal.value))[1])
+    assert acdl.ACDLPlusClassifier(max_bytes=least).fit(rows, labels).n_bytes_ <= least
+    with pytest.raises(ValueError, match=f"least possible is {least}"):
+        acdl.ACDLPlusClassifier(max_bytes=least - 1).fit(rows, labels)

@@ -221,7 +221,7 @@ def test_round_trips_keep_the_model_and_nothing_is_printed(estimator, tmp_path, 
     acdl.save(model, tmp_path / "model.acdl")
     joblib.dump(model, tmp_path / "model.joblib")
     loaded = acdl.load(tmp_path / "model.acdl")
-    assert vars(loaded).keys() == vars(model).keys()
+    assert vars(loaded).keys() == vars(model).keys() - {"_held_out"}
     assert loaded.get_params() == model.get_params()
     for copy in (loaded, joblib.load(tmp_path / "model.joblib"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.transform(rows), model.transform(rows))

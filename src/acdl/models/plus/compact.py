@@ -1,11 +1,13 @@
 """The 8-bit form of a fitted ACDL+: all that prediction needs, and what `n_bytes_` counts."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from acdl._types import Array
+from acdl.models.plus.columns import BEND, Taming
+from acdl.models.plus.dictionary import Dictionary
 
 _LEVELS = 127
 
@@ -55,9 +57,9 @@ class Compact:
 
 def compact(model: Any) -> Compact:
     """The 8-bit form of a fitted `ACDLPlusClassifier`."""
-    if getattr(model, "axes_", None) is not None:
-        tamed = (model.centre_, model.gain_, 1 / 9, model.mean_)
-        return pack(*tamed, model.axes_, model.atoms_, model.coef_.T)
+    if model.axes_ is not None:
+        taming = Taming(model.centre_, model.gain_)
+        return pack(taming, BEND, model.mean_, model.axes_, model.atoms_, model.coef_.T)
     # Format 1 has only inner products. Any atoms with that Gram matrix give the same codes.
     values, vectors = np.linalg.eigh(model.gram_)
     kept = values >= min(max(1e-9 * values[-1], 1e-30), values[-1])
@@ -66,23 +68,23 @@ def compact(model: Any) -> Compact:
     gain = np.abs(axes).max(axis=1)
     axes /= np.where(gain > 0, gain, 1)[:, None]
     atoms = vectors[:, kept] * lengths
-    return pack(model.mean_, gain, 0.0, np.zeros_like(gain), axes, atoms, model.coef_.T)
+    return pack(Taming(model.mean_, gain), 0.0, np.zeros_like(gain), axes, atoms, model.coef_.T)
 
 
 def pack(
-    centre: Array, gain: Array, bend: float, mean: Array, axes: Array, atoms: Array, votes: Array
+    taming: Taming, bend: float, mean: Array, axes: Array, atoms: Array, votes: Array
 ) -> Compact:
     """Round a model in which z = (t − mean) @ axes, leaving out what is zero or repeated."""
+    centre, gain = taming.centre, taming.gain
     small_axes, axis_scale = to_bytes(axes)
-    used = small_axes.any(axis=1)
+    used = np.count_nonzero(small_axes, axis=1) > 0
     used[0] |= not used.any()
     mask = np.packbits(used, bitorder="little")
     per_column = np.ptp(centre[used]) > 0 or np.ptp(gain[used]) > 0
+    first = np.flatnonzero(used)[:1]
     if mask.size >= np.sum(~used) * (axes.shape[1] + 8 * per_column):
-        used, mask, chosen = np.ones_like(used), mask[:0], used
-    else:
-        chosen = used
-    constants = used if per_column else np.flatnonzero(chosen)[:1]
+        used[:], mask = True, mask[:0]
+    constants = used if per_column else first
     return Compact(
         len(axes),
         votes.shape[1],
@@ -96,6 +98,18 @@ def pack(
         *to_bytes(atoms),
         *_pack_votes(votes),
     )
+
+
+def rounded(model: Dictionary) -> Dictionary:
+    """The model on the grid of its 8-bit form, so that packing it loses nothing more."""
+
+    def on_grid(matrix: Array) -> Array:
+        small, scale = to_bytes(matrix)
+        return small * scale
+
+    votes = model.votes - model.votes[:, :1] if model.votes.shape[1] == 2 else model.votes
+    votes = on_grid(votes.reshape(-1, 1)).reshape(votes.shape)
+    return replace(model, axes=on_grid(model.axes), atoms=on_grid(model.atoms), votes=votes)
 
 
 def to_bytes(matrix: Array) -> tuple[Array, Array]:

@@ -1,115 +1,79 @@
-"""Task-driven tuning (Mairal, Bach and Ponce 2012): descend on the classification loss of the
-label-free codes, through the coder."""
+"""Descent on the classification loss, for the projection, the atoms and the votes together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import intp
 
-from acdl._numerics.jit import kernel
-from acdl._numerics.kmeans import nearest_centre
 from acdl._types import Array
-from acdl.coding.cholesky import accept_row, back_substitute, project_row
-from acdl.models.plus.dictionary import LOCALITY, Dictionary, LocalCoder, Sample
+from acdl.models.plus.dictionary import Dictionary
+from acdl.models.plus.gradients import gradients
+from acdl.models.plus.lessons import Lesson
 
+_AXIS_RATE = 0.03
+_GAIN_RATE = 0.04
+_FADING = 0.002
 _ATOM_RATE = 0.06
-_MOST_STEPS = 2000
-_FEW_ROWS = 10_000
+_VOTE_RATE = 1.2
+_NOISE_BATCHES = 40
 
 
 @dataclass(frozen=True)
-class Regime:
-    effort: float  # a factor on the number of steps
-    vote_rate: float
-    jitter: float  # each row moves by about this multiple of another's offset from its atom
+class Tuner:
+    lesson: Lesson
+    batch_size: int
+    moves_axes: bool
+    seed: int
+
+    def __call__(self, start: Dictionary, n_steps: int, pace: float = 1.0) -> Dictionary:
+        """Columns that `start` does not use stay unused, and its zero votes stay zero."""
+        rng = np.random.default_rng([self.seed, n_steps, len(start.atoms)])
+        n_atoms, n_classes = start.votes.shape
+        scale = math.sqrt(n_atoms)
+        axes = _Adam(start.axes, _AXIS_RATE * float(np.linalg.norm(start.axes)))
+        # A gain on each column lets a useless one fade, which the axes alone do slowly.
+        log_gains = _Adam(np.zeros((len(start.axes), 1)), _GAIN_RATE, each=True)
+        atoms = _Adam(start.atoms, _ATOM_RATE * scale * max(1.0, math.sqrt(n_atoms / 50)))
+        votes = _Adam(start.votes, _VOTE_RATE * scale * max(1.0, math.log10(n_classes)))
+        used, free = start.axes.any(axis=1, keepdims=True), start.votes != 0
+        noise = rng.standard_normal(
+            (_NOISE_BATCHES * self.batch_size, start.axes.shape[1]), np.float32
+        )
+
+        for step in range(1, n_steps + 1):
+            rows, targets = self.lesson.draw(self.batch_size, rng)
+            gains = used * np.exp(log_gains.value)
+            projection = axes.value * gains
+            points = rows @ projection
+            if self.lesson.noise:
+                level = self.lesson.noise * math.sqrt(np.vdot(points, points) / points.size)
+                points += level * noise[rng.integers(len(noise) - len(rows)) :][: len(rows)]
+            by_points, by_atoms, by_votes = gradients(points, atoms.value, votes.value, targets)
+            rate = pace * (1 + math.cos(math.pi * step / (n_steps + 1))) / 2 * min(step / 10, 1)
+            atoms.descend(by_atoms, step, rate)
+            votes.descend(by_votes * free, step, rate)
+            if self.moves_axes:
+                slope = rows.T @ by_points
+                log_gains.descend(np.einsum("ij,ij->i", slope, projection)[:, None], step, rate)
+                log_gains.value -= _FADING * rate
+                axes.descend(slope * gains, step, rate)
+        projection = axes.value * used * np.exp(log_gains.value)
+        return replace(start, axes=projection, atoms=atoms.value, votes=votes.value)
 
 
-FIRM = Regime(effort=1.5, vote_rate=0.07, jitter=0.0)
-GENTLE = Regime(effort=1.0, vote_rate=0.03, jitter=0.8)
+class _Adam:
+    """With one second moment for the whole array, a step does not depend on the choice of axes."""
 
+    def __init__(self, value: Array, rate: float, each: bool = False) -> None:
+        self.value = np.array(value, np.float32, order="C")
+        self._rate, self._each = rate, each
+        self._momentum = np.zeros_like(self.value)
+        self._energy: Array | float = 0.0
 
-def regimes(n_rows: int) -> list[Regime]:
-    """Jitter guards against overfitting, which many rows do by themselves."""
-    return [GENTLE, FIRM] if n_rows < _FEW_ROWS else [FIRM]
-
-
-def tune(start: Dictionary, data: Sample, regime: Regime | None, seed: int) -> Dictionary:
-    """Adam with one second moment per matrix, which keeps the step independent of the axes."""
-    if regime is None:
-        return start
-    rows, labels, weights = data.rows, data.labels, data.weights
-    n_atoms, n_classes = start.votes.shape
-    batch_size = min(len(rows), 128 if len(rows) < 4000 else 256 if len(rows) < 20_000 else 512)
-    n_steps = min(int(regime.effort * max(20 * len(rows) / batch_size, 150)), _MOST_STEPS)
-    sharpness = 4 * max(1.0, math.log10(n_classes))
-    parameters = [start.atoms.copy(), sharpness * start.votes]
-    rates = [_ATOM_RATE * max(1.0, math.sqrt(n_atoms / 50)), regime.vote_rate * sharpness]
-    momenta = [np.zeros_like(parameter) for parameter in parameters]
-    energies = [0.0, 0.0]
-    generator = np.random.default_rng(seed)
-    offsets = rows - start.atoms[nearest_centre(rows, start.atoms)] if regime.jitter else rows
-
-    for step in range(1, n_steps + 1):
-        batch, others = generator.integers(len(rows), size=(2, batch_size))
-        inputs = rows[batch]
-        if regime.jitter:
-            amounts = regime.jitter * generator.standard_normal((batch_size, 1), np.float32)
-            inputs += amounts * offsets[others]
-        atoms, votes = parameters
-        _, *slopes = loss_and_gradients(atoms, votes, inputs, labels[batch], weights[batch])
-        schedule = (1 + math.cos(math.pi * step / (n_steps + 1))) / 2 * min(step / 10, 1)
-        for i, slope in enumerate(slopes):
-            momenta[i] += 0.1 * (slope - momenta[i])
-            energies[i] += 0.01 * (float(np.vdot(slope, slope)) / n_atoms - energies[i])
-            size = math.sqrt(energies[i] / (1 - 0.99**step)) * (1 - 0.9**step) + 1e-12
-            parameters[i] -= rates[i] * schedule / size * momenta[i]
-    return Dictionary(*parameters)
-
-
-def loss_and_gradients(
-    atoms: Array, votes: Array, rows: Array, labels: Array, weights: Array
-) -> tuple[float, Array, Array]:
-    """The weighted mean cross-entropy of softmax(codes @ votes), and its two gradients."""
-    coder = LocalCoder(atoms @ atoms.T)
-    codes = coder(rows @ atoms.T)
-    errors = codes @ votes
-    errors -= errors.max(axis=1, keepdims=True)
-    np.exp(errors, out=errors)
-    errors /= errors.sum(axis=1, keepdims=True)
-    truth = np.arange(len(rows)), labels
-    loss = -float(weights @ np.log(errors[truth] + 1e-30)) / len(rows)
-    errors[truth] -= 1
-    errors *= weights[:, None] / len(rows)
-
-    adjoints = _adjoints(coder.solver.gram, codes, errors @ votes.T)
-    coupling = adjoints.T @ codes
-    coupling += coupling.T
-    coupling.flat[:: len(atoms) + 1] += LOCALITY * adjoints.sum(axis=0)
-    return loss, ((1 + LOCALITY) * adjoints).T @ rows - coupling @ atoms, codes.T @ errors
-
-
-@kernel
-def _adjoints(gram: Array, codes: Array, slopes: Array) -> Array:
-    """On each code's support, solve Kβ + μ1 = slope with Σβ = 0."""
-    n_atoms = len(gram)
-    adjoints = np.zeros_like(codes)
-    factor, solved = np.empty((n_atoms, n_atoms)), np.empty((2, n_atoms))
-    support = np.empty(n_atoms, np.uint32)
-    for row in range(len(codes)):
-        size, cross, norm = intp(0), 0.0, 0.0
-        for atom in range(n_atoms):
-            if codes[row, atom] > 0:
-                support[size], solved[0, size], solved[1, size] = atom, slopes[row, atom], 1.0
-                for i in range(size):
-                    factor[size, i] = gram[atom, support[i]]
-                accept_row(factor, size, project_row(factor, size, gram[atom, atom]), solved)
-                cross += solved[0, size] * solved[1, size]
-                norm += solved[1, size] ** 2
-                size += 1
-        for i in range(size):
-            solved[0, i] -= cross / norm * solved[1, i]
-        back_substitute(factor, size, solved[0])
-        for i in range(size):
-            adjoints[row, support[i]] = solved[0, i]
-    return adjoints
+    def descend(self, slope: Array, step: int, pace: float) -> None:
+        self._momentum *= 0.9
+        self._momentum += slope
+        energy = slope * slope if self._each else float(np.vdot(slope, slope))
+        self._energy = 0.99 * self._energy + 0.01 * energy
+        rate = 0.1 * self._rate * pace * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+        self.value -= rate / (self._energy**0.5 + 1e-4) * self._momentum

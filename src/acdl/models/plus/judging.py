@@ -1,0 +1,44 @@
+"""Comparing candidates by their predictions for the held-out rows of all folds together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from acdl._types import Array
+from acdl.models.plus.calibration import calibrate
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sharpness: float  # the factor that calibrates the scores
+    probabilities: Array
+    losses: Array  # each row's Brier score
+    accuracy: float
+    error: float  # the accuracy's standard error
+
+
+class Judge:
+    def __init__(self, labels: Array, weights: Array) -> None:
+        self.labels, self.weights = labels, weights
+        self._shares = weights.astype(np.float64) / weights.sum(dtype=np.float64)
+
+    def __call__(self, parts: list[Array]) -> Verdict:
+        """From each fold's scores."""
+        scores = np.vstack(parts)
+        sharpness, losses = calibrate(scores, self.labels, self.weights)
+        accuracy, error = self._mean_and_error(scores.argmax(axis=1) == self.labels)
+        return Verdict(sharpness, softmax(sharpness * scores, axis=1), losses, accuracy, error)
+
+    def loss(self, verdict: Verdict) -> float:
+        return float(self._shares @ verdict.losses)
+
+    def first_as_good(self, losses: list[Array], least: float, most: float) -> int:
+        """The first candidate within a paired standard error of the best, kept within bounds."""
+        best = min(losses, key=lambda one: self._shares @ one)
+        gaps, errors = np.transpose([self._mean_and_error(one - best) for one in losses])
+        return int(np.argmax(gaps <= errors.clip(least, most)))
+
+    def _mean_and_error(self, values: Array) -> tuple[float, float]:
+        mean = float(self._shares @ values)
+        return mean, float(np.linalg.norm(self._shares * (values - mean)))
