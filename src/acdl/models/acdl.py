@@ -3,6 +3,7 @@
 import itertools
 import warnings
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -24,15 +25,23 @@ from acdl.models.sizes import SizeWarning, keep_used
 _FEWEST_REMOVED = {"pairs": 3, "nearest": 1}
 
 
+class _Round(NamedTuple):
+    atoms: Array
+    codes: Array | None  # None for the identity
+    objective: float
+    restored: Array
+
+
 class ACDLClassifier(DictionaryClassifier):
     """Minimise ‖Y − XD‖² + γ‖G − XW‖² + λ‖X‖₁ with X ≥ 0 and rows of X summing to one.
 
     G holds the one-hot labels. The dictionary starts as the training set. Each round descends on
     the objective and then removes redundant atoms, until few are left to remove.
 
-    The defaults follow the authors' code, which gives the paper's results;
-    `init="identity", reduction="nearest"` is Algorithm 1 as printed. γ, δ, λ and the random start
-    are absolute, so the result depends on the features' scale. `ACDLPlusClassifier`'s does not.
+    The defaults follow the authors' demo, which suits a few features. With many, start from
+    `init="exact", reduction="nearest", epsilon=0.9, radius=3`. Algorithm 1 as printed is
+    `init="identity", reduction="nearest"`. γ, δ, λ and the random start are absolute, so without
+    `radius` the result depends on the features' scale.
 
     Parameters
     ----------
@@ -41,7 +50,8 @@ class ACDLClassifier(DictionaryClassifier):
     delta : weight of the sum-to-one constraint in training (Eq. 7).
     epsilon : two atoms of a class are close below this fraction of its largest distance (Eq. 5).
     sum_to_one, nonnegative : turn one off for the paper's ablations, in training and prediction.
-    init : the codes that start a round. "random" draws them afresh; "identity" keeps them.
+    init : the codes that start a round. "random" draws them afresh, "identity" keeps them, and
+        "exact" codes the samples and their labels exactly on the atoms that are left.
     reduction : "pairs" removes the atom of smaller margin from every close pair, and atoms with
         under half their class's best margin. "nearest" removes an atom whose nearest neighbour
         is close and has lower entropy.
@@ -70,6 +80,8 @@ class ACDLClassifier(DictionaryClassifier):
         "scale_": Stored(""),
         "n_iter_": RECORD,
     }
+
+    _shares_work_across = frozenset({"epsilon"})
 
     def __init__(
         self,
@@ -107,7 +119,13 @@ class ACDLClassifier(DictionaryClassifier):
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         return 24 * n_rows * (min(n_rows, self.max_atoms) if isinstance(self.max_atoms, int) else 1)
 
-    def _fit(self, rows: Array, labels: Array) -> None:
+    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
+        """Values of ε share their rounds for as long as they remove the same atoms."""
+        rounds: dict[bytes, _Round] = {}
+        for model in models:
+            model._fit(rows, labels, rounds)
+
+    def _fit(self, rows: Array, labels: Array, known: dict[bytes, _Round] | None = None) -> None:
         self._check_settings()
         rng = check_random_state(self.random_state)
         spread = float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
@@ -119,58 +137,71 @@ class ACDLClassifier(DictionaryClassifier):
         label_part = slice(rows.shape[1], rows.shape[1] + len(self.classes_))
 
         atoms, codes = self._start(stacked, labels, rng)
-        sizes, objectives = [], []
+        sizes, objectives, path = [], [], b""
         for _ in progress(itertools.count(), "ACDL rounds", self.verbose):
-            if self.init == "random":
-                generator = np.random.default_rng(rng.randint(2**31))
-                codes = generator.random((len(rows), len(atoms)), np.float32).astype(
-                    rows.dtype, copy=False
-                )
-            entered = atoms
-            atoms, objective = descend(
-                stacked,
-                entered,
-                codes,
-                alpha=self.alpha,
-                delta=self.delta if self.sum_to_one else None,
-                nonnegative=self.nonnegative,
-                max_iter=self.max_iter,
-                tol=self.tol,
-            )
+            seed = rng.randint(2**31) if self.init == "random" else 0
+            found = (known or {}).get(path) or self._round(stacked, atoms, codes, label_part, seed)
+            if known is not None:
+                known[path] = found
+            atoms, codes, objective, restored = found
             sizes.append(len(atoms))
             objectives.append(objective)
-            restored = restore_lost_classes(atoms, entered, label_part)
             removed = ~restored & redundant_atoms(
                 atoms[:, atom_part], atoms[:, label_part], self.epsilon, self.reduction
             )
             if removed.sum() < _FEWEST_REMOVED[self.reduction]:
                 break
-            atoms, codes = atoms[~removed], codes.compress(~removed, axis=1)
+            atoms, path = atoms[~removed], path + removed.tobytes()
+            codes = None if codes is None or self.init != "identity" else codes.compress(~removed, 1)
 
         owners = atoms[:, label_part].argmax(axis=1)
-        kept = keep_used(np.count_nonzero(codes, axis=0) > 0, owners)
+        used = np.ones(len(atoms), bool) if codes is None else np.count_nonzero(codes, axis=0) > 0
+        kept = keep_used(used, owners)
         self.components_ = atoms[kept, atom_part] / self.scale_
         self.coef_ = unit_rows(atoms[kept, label_part]).T
         self.atom_classes_ = owners[kept]
         self.history_ = {"size": np.array(sizes), "objective": np.array(objectives)}
         self.n_iter_ = len(sizes)
 
+    def _round(
+        self, stacked: Array, entered: Array, codes: Array | None, label_part: slice, seed: int
+    ) -> _Round:
+        if self.init == "exact" and entered is stacked:  # X = I fits exactly
+            return _Round(entered, None, self.alpha * len(stacked), np.zeros(len(entered), bool))
+        if self.init == "random":
+            codes = np.random.default_rng(seed).random((len(stacked), len(entered)), np.float32)
+        elif codes is None:
+            codes = self._code(stacked, entered, self.alpha / 2)
+        codes = codes.astype(stacked.dtype, copy=False)
+        atoms, objective = descend(
+            stacked,
+            entered,
+            codes,
+            alpha=self.alpha,
+            delta=self.delta if self.sum_to_one else None,
+            nonnegative=self.nonnegative,
+            max_iter=self.max_iter,
+            tol=self.tol,
+        )
+        return _Round(atoms, codes, objective, restore_lost_classes(atoms, entered, label_part))
+
     def _check_settings(self) -> None:
         check_nonnegative(alpha=self.alpha, delta=self.delta, epsilon=self.epsilon, tol=self.tol)
         check_positive(gamma=self.gamma, radius=1 if self.radius is None else self.radius)
         check_counts(max_iter=self.max_iter)
         check_counts(len(self.classes_), max_atoms=self.max_atoms)
-        check_choice("init", self.init, "random", "identity")
+        check_choice("init", self.init, "random", "identity", "exact")
         check_choice("reduction", self.reduction, *_FEWEST_REMOVED)
         if self.epsilon > 1:
             raise UsageError(f"epsilon must be at most 1, not {self.epsilon!r}.")
 
     def _start(
         self, stacked: Array, labels: Array, rng: np.random.RandomState
-    ) -> tuple[Array, Array]:
+    ) -> tuple[Array, Array | None]:
         """The first atoms, and codes that give each sample to its own atom or else the nearest."""
+        keeps_codes = self.init == "identity"
         if len(stacked) <= self.max_atoms:
-            return stacked, np.eye(len(stacked), dtype=stacked.dtype)
+            return stacked, np.eye(len(stacked), dtype=stacked.dtype) if keeps_codes else None
         warnings.warn(
             f"Starting from a stratified sample of {self.max_atoms} of the {len(stacked)} "
             "samples; max_atoms sets this limit.",
@@ -178,12 +209,16 @@ class ACDLClassifier(DictionaryClassifier):
             stacklevel=4,
         )
         atoms = stacked[stratified_sample(labels, self.max_atoms, rng)]
+        if not keeps_codes:
+            return atoms, None
         return atoms, one_hot(nearest_centre(stacked, atoms), len(atoms), stacked.dtype)
 
     def _encode(self, rows: Array) -> Array:
         # Eq. 18 has no ½, and its λ belongs to the scaled features.
-        alpha = self.alpha / 2 / self.scale_**2
         atoms = self.components_.astype(rows.dtype, copy=False)
+        return self._code(rows, atoms, self.alpha / 2 / self.scale_**2)
+
+    def _code(self, rows: Array, atoms: Array, alpha: float) -> Array:
         if not self.sum_to_one:
             return lasso_encode(rows, atoms, alpha, positive=self.nonnegative)
         if not self.nonnegative:

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
+from numba import uint32
 from scipy.special import entr
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import largest_eigenvalue, squared_distances
 from acdl._numerics.threads import slices, thread_map
 from acdl._types import Array
-from acdl.coding.chunks import gram_matrix
 
 _CHUNK_ROWS = 128
 _HANDS = 8
+_SPARSE_SHARE = 0.12  # with fewer non-zeros than this, skipping the zeros beats BLAS
+_BLOCK_COLUMNS = 128  # of all atoms, so many stay in cache
 
 
 def descend(
@@ -34,18 +36,17 @@ def descend(
     small = codes.size < 2**19
     chunks = slices(len(codes), len(codes) if small else max(_CHUNK_ROWS, 2 * atoms.shape[1]))
     direction = np.full(len(atoms), len(atoms) ** -0.5, codes.dtype)
+    axis = np.full(atoms.shape[1], atoms.shape[1] ** -0.5, atoms.dtype)
     for _ in range(max_iter):
-        gram = gram_matrix(atoms.T if atoms.shape[1] < len(atoms) else atoms, atoms.dtype)
-        code_step = 1 / (largest_eigenvalue(gram) or 1.0)
+        code_step = 1 / (_squared_norm(atoms, [slice(None)], axis) or 1.0)
         atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
 
         def step(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
-            residual = codes[rows] @ atoms - stacked[rows]
-            share = residual.T @ codes[rows]
+            residual, share = _residual_and_gradient(codes[rows], atoms, stacked[rows])
             _proximal_step(codes[rows], residual @ atoms.T, size, alpha * size, nonnegative)
             return share
 
-        gradient = _total(step, chunks).T
+        gradient = _total(step, chunks)
         atoms = atoms - atom_step * gradient
         if delta is not None:
             atoms[:, -1] = delta
@@ -53,6 +54,44 @@ def descend(
             break
     error = np.square(codes @ atoms - stacked).sum(dtype=np.float64)
     return atoms, float(error + alpha * sum(np.abs(codes[rows]).sum() for rows in chunks))
+
+
+def _residual_and_gradient(codes: Array, atoms: Array, rows: Array) -> tuple[Array, Array]:
+    """R = XD − Y, and XᵀR."""
+    if atoms.shape[1] >= _BLOCK_COLUMNS:
+        places = np.flatnonzero(codes != 0)
+        if len(places) < _SPARSE_SHARE * codes.size:
+            starts = np.searchsorted(places, np.arange(len(codes) + 1) * len(atoms))
+            return _sparse_products(starts, places % len(atoms), codes.ravel()[places], atoms, rows)
+    residual = codes @ atoms - rows
+    return residual, (residual.T @ codes).T
+
+
+@kernel
+def _sparse_products(
+    starts: Array, used: Array, values: Array, atoms: Array, rows: Array
+) -> tuple[Array, Array]:
+    residual, gradient = np.empty_like(rows), np.empty_like(atoms)
+    for first in range(0, rows.shape[1], _BLOCK_COLUMNS):
+        last = min(first + _BLOCK_COLUMNS, rows.shape[1])
+        block = atoms[:, first:last].copy()
+        share, error = np.zeros_like(block), np.empty(last - first, rows.dtype)
+        for i in range(len(rows)):
+            row, out = rows[i, first:last], residual[i, first:last]
+            for j in range(len(error)):
+                error[j] = -row[j]
+            for entry in range(starts[i], starts[i + 1]):
+                k, value = uint32(used[entry]), values[entry]
+                for j in range(len(error)):
+                    error[j] += value * block[k, j]
+            for entry in range(starts[i], starts[i + 1]):
+                k, value = uint32(used[entry]), values[entry]
+                for j in range(len(error)):
+                    share[k, j] += value * error[j]
+            for j in range(len(error)):
+                out[j] = error[j]
+        gradient[:, first:last] = share
+    return residual, gradient
 
 
 def _total(work: Callable[[slice], Array], chunks: list[slice]) -> Array:
@@ -77,13 +116,13 @@ def _times_gram(codes: Array, direction: Array) -> Array:
 
 def _squared_norm(codes: Array, chunks: list[slice], direction: Array) -> float:
     """‖XᵀX‖₂ by power iteration. `direction` carries the eigenvector from step to step."""
-    if codes.shape[1] <= 100:
-        return largest_eigenvalue(codes.T @ codes)
+    if min(codes.shape) <= 100:
+        return largest_eigenvalue(codes.T @ codes if codes.shape[1] <= 100 else codes @ codes.T)
     for _ in range(100):
         image = _total(lambda rows: _times_gram(codes[rows], direction), chunks)
         lower, estimate = float(image @ direction), float(np.linalg.norm(image))
-        if estimate == 0:
-            break
+        if estimate == 0:  # the start may be orthogonal to every row
+            return float(np.square(codes).sum())
         direction[:] = image / estimate
         if estimate - lower <= 1e-4 * estimate:
             break

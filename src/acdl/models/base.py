@@ -1,11 +1,12 @@
 """What all classifiers share: validation, labels, and decisions from scores."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,7 +16,7 @@ from acdl._errors import UsageError, checking_input
 from acdl._numerics.linalg import unit_rows
 from acdl._numerics.threads import serial_blas, slices
 from acdl._stored import ATOMS, RECORD, Storable
-from acdl._types import FLOATS, Array
+from acdl._types import FLOATS, Array, Settings
 from acdl.models.sizes import DEFAULT_PER_CLASS
 
 _SCORED_ROWS = 16384
@@ -26,6 +27,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     """Subclasses learn from labels 0 … C−1, and score each class; the highest wins."""
 
     _stored = {"classes_": RECORD}
+    # Settings whose values can share one fit, in `_fit_together`.
+    _shares_work_across: frozenset[str] = frozenset()
 
     @abstractmethod
     def _fit(self, rows: Array, labels: Array) -> None: ...
@@ -42,6 +45,30 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
         with serial_blas(rows.size * _MANY_ATOMS):
             self._fit(self._as_floats(rows), labels)
         return self
+
+    def _fit_grid(self, X: ArrayLike, y: ArrayLike, points: list[Settings]) -> Iterator[Self]:
+        """A fitted copy for each point, the same as if each were fitted alone."""
+
+        def rest(point: Settings) -> str:
+            return repr({k: v for k, v in point.items() if k not in self._shares_work_across})
+
+        fitted: dict[int, Self] = {}
+        for number, point in enumerate(points):
+            if number not in fitted:
+                alike = [i for i in range(number, len(points)) if rest(points[i]) == rest(point)]
+                models = [clone(self).set_params(**points[i]) for i in alike]
+                for model in models:
+                    rows, labels = model._training_data(X, y)
+                with serial_blas(rows.size * _MANY_ATOMS):
+                    model._fit_together(model._as_floats(rows), labels, models)
+                fitted |= zip(alike, models, strict=True)
+            yield fitted.pop(number)
+
+    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
+        """By default, the models differ only in settings that prediction alone reads."""
+        models[0]._fit(rows, labels)
+        for model in models[1:]:
+            vars(model).update({k: v for k, v in vars(models[0]).items() if k.endswith("_")})
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Scores (n_samples, n_classes); with two classes, the second's lead (n_samples,)."""

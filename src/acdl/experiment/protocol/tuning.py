@@ -117,8 +117,8 @@ class Validator:
 
     def _fits(self, step: Step, points: list[Settings], rows: Array) -> Iterator[Any]:
         part, model = self._part.take(rows), build(with_settings(step, points[0]), self._seed)
-        if hasattr(model, "fit_grid") and not has_fit_parameter(model, "groups"):
-            return model.fit_grid(part.rows, part.labels, points)
+        if getattr(model, "_shares_work_across", None):
+            return model._fit_grid(part.rows, part.labels, points)
         return (fit(build(with_settings(step, point), self._seed), part) for point in points)
 
 
