@@ -157,3 +157,26 @@ def test_bad_input_is_named(encode):
         encode([[np.nan, 1.0]], np.eye(2))
     with pytest.raises(ValueError, match="3 features"):
         encode(np.eye(3), np.eye(2))
+
+
+@pytest.mark.parametrize("offset", [30, 1000, 10_000])
+@pytest.mark.parametrize("encode", CODERS)
+def test_single_precision_far_from_the_origin_fits_as_double_does(encode, offset, digits):
+    rows, atoms = digits[2][:50] + offset, digits[0][:40] + offset
+    single = encode(rows.astype(np.float32), atoms.astype(np.float32))
+    errors = [np.square(rows - codes @ atoms).sum() for codes in (single, encode(rows, atoms))]
+    assert single.dtype == np.float32
+    assert errors[0] == pytest.approx(errors[1], rel=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("distance", [1e2, 1e4, 1e6, 1e9])
+def test_a_far_atom_spoils_no_code(distance, dtype):
+    rng = np.random.default_rng(0)
+    rows, atoms = rng.normal(size=(40, 12)), rng.normal(size=(30, 12))
+    atoms[7] *= distance
+    codes = simplex_encode(rows.astype(dtype), atoms.astype(dtype))
+    lengths = np.linalg.norm(atoms, axis=1)
+    design = np.vstack([atoms.T, np.full(30, 1e5)]) / lengths
+    best = sum(nnls(design, np.append(row, 1e5))[1] ** 2 for row in rows)
+    assert np.square(rows - codes @ atoms).sum() == pytest.approx(best, rel=1e-4)

@@ -25,8 +25,9 @@ _TOLERANCE = {np.dtype(np.float64): 1e-11, np.dtype(np.float32): 1e-6}
 class QuadraticCoder:
     """Solves the problem above for one K and many b.
 
-    It stops when no optimality condition is violated by more than `tol` times the largest |b|,
-    by default at the level of rounding in `dtype`, the type in which b was computed.
+    It stops when no atom violates optimality by more than `tol` times the largest |b| that an
+    atom of its length could have, by default at the level of rounding in `dtype`, the type in
+    which b was computed. So one very long atom loosens nothing for the others.
     """
 
     def __init__(
@@ -70,18 +71,20 @@ def _solve(
     residual, violations = np.empty(n_atoms), np.empty(_MAX_ENTERING)
     entering = np.empty(_MAX_ENTERING, np.uint32)
     diagonal = np.array([gram[k, k] for k in range(n_atoms)])
+    lengths = np.sqrt(diagonal)
+    inverses = np.where(lengths > 0, 1 / lengths, 0.0)
     unfinished = 0
 
     for row in range(len(products)):
         b = products[row]
         scale, nearest, best = 0.0, 0, -np.inf
         for k in range(n_atoms):
-            scale = max(scale, abs(b[k]))
+            scale = max(scale, abs(b[k]) * inverses[k])
             if b[k] - diagonal[k] / 2 > best:
                 nearest, best = k, b[k] - diagonal[k] / 2
         size, multiplier = intp(0), 0.0
         if sum_to_one:
-            scale = max(scale, diagonal[nearest])
+            scale = max(scale, lengths[nearest])
             support[0], signs[0], weights[0] = nearest, 1.0, 1.0
             solved[0, 0], solved[1, 0] = b[nearest] - alpha, 1.0
             accept_row(factor, size, diagonal[nearest], solved)
@@ -91,8 +94,9 @@ def _solve(
         for _ in range(100 + 20 * n_atoms):
             _correlate(gram, b, multiplier, support, weights, size, residual)
             wanted = min(1 + size // 2, _MAX_ENTERING)
-            floor = alpha + tol * scale
-            count = _worst_violators(residual, nonnegative, floor, wanted, entering, violations)
+            count = _worst_violators(
+                residual, nonnegative, alpha, tol * scale, lengths, wanted, entering, violations
+            )
 
             added = 0
             for candidate in range(count):
@@ -163,12 +167,19 @@ def _correlate(
 
 @kernel
 def _worst_violators(
-    residual: Array, nonnegative: bool, floor: float, wanted: int, atoms: Array, values: Array
+    residual: Array,
+    nonnegative: bool,
+    alpha: float,
+    slack: float,
+    lengths: Array,
+    wanted: int,
+    atoms: Array,
+    values: Array,
 ) -> int:
-    count = 0
+    count, floor = 0, alpha
     for k in range(len(residual)):
         value = residual[k] if nonnegative else abs(residual[k])
-        if value > floor:
+        if value > floor and value > alpha + slack * lengths[k]:
             count = min(count + 1, wanted)
             slot = count - 1
             while slot > 0 and values[uint32(slot - 1)] < value:

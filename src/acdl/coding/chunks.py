@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array
 
 from acdl._errors import UsageError
-from acdl._numerics.linalg import squared_norms
+from acdl._numerics.linalg import squared_norms, unit_rows
 from acdl._numerics.threads import row_chunks, serial_blas, thread_map
 from acdl._types import FLOATS, Array
+
+_SAMPLED_ATOMS = 16
 
 
 def check_problem(X: ArrayLike, dictionary: ArrayLike) -> tuple[Array, Array]:
@@ -23,6 +25,24 @@ def check_problem(X: ArrayLike, dictionary: ArrayLike) -> tuple[Array, Array]:
             "Both hold one vector per row."
         )
     return rows, atoms
+
+
+def needs_double(atoms: Array) -> bool:
+    """Whether single precision would blur these atoms, as when all lie far from the origin.
+
+    Products keep seven digits, and atoms that agree in three use up six of them in a solve.
+    """
+    if atoms.dtype != np.float32:
+        return False
+    units, sampled = unit_rows(atoms), np.arange(0, len(atoms), -(-len(atoms) // _SAMPLED_ATOMS))
+    with serial_blas():
+        cosines = np.abs(units[sampled] @ units.T)
+    cosines[np.arange(len(sampled)), sampled] = 0
+    return bool(np.mean(cosines.max(axis=1) > 1 - 5e-4) >= 0.25)
+
+
+def precise(vectors: Array) -> Array:
+    return vectors.astype(np.float64) if needs_double(vectors) else vectors
 
 
 def gram_matrix(atoms: Array, dtype: np.typing.DTypeLike = np.float64) -> Array:
@@ -40,12 +60,13 @@ def encode_rows(
 ) -> Array:
     """Call `solve(products, codes)` on all cores, where products = (rows − centre)·atomsᵀ.
 
-    Both arguments are float64 chunks, and `codes` starts at zero.
+    Both arguments are float64 chunks, and `codes` starts at zero. The products have the atoms'
+    precision, and the result has that of the rows.
     """
-    codes = np.zeros((len(rows), len(atoms)), atoms.dtype)
+    codes = np.zeros((len(rows), len(atoms)), rows.dtype if rows.dtype in FLOATS else np.float64)
     # Near the origin, shifting the products loses no digits, and spares a pass over the rows.
     shift = None
-    if centre is not None and np.square(centre).sum() <= 4 * squared_norms(atoms).mean():
+    if centre is not None and np.square(centre).sum() <= 4 * np.median(squared_norms(atoms)):
         shift = np.einsum("ij,j", atoms, centre)
         centre = None
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from acdl._checks import check_nonnegative
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
-from acdl.coding.chunks import check_problem, encode_rows, gram_matrix
+from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, precise
 
 
 def lasso_encode(
@@ -20,7 +20,8 @@ def lasso_encode(
     alpha : the penalty, on the scale of scikit-learn's `sparse_encode`.
     positive : also require x ≥ 0.
     tol : stop when no atom's correlation with the residual exceeds alpha by more than this
-        fraction of the largest correlation with y. It is at least 1e-6 in float32.
+        fraction of the largest correlation with y, for atoms of equal length. It is at least 1e-6
+        in float32.
 
     Returns
     -------
@@ -28,6 +29,7 @@ def lasso_encode(
     """
     rows, atoms = check_problem(X, dictionary)
     check_nonnegative(alpha=alpha, tol=tol)
+    atoms = precise(atoms)
     gram = gram_matrix(atoms)
     coder = QuadraticCoder(
         gram, atoms.dtype, alpha=alpha, nonnegative=positive, sum_to_one=False, tol=tol

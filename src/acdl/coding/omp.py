@@ -11,7 +11,7 @@ from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import squared_norms, unit_rows
 from acdl._types import Array
 from acdl.coding.cholesky import back_substitute
-from acdl.coding.chunks import check_problem, encode_rows, gram_matrix
+from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, precise
 
 
 def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
@@ -32,7 +32,7 @@ def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
     """
     rows, atoms = check_problem(X, dictionary)
     check_counts(n_nonzero=n_nonzero)
-    return pursue(rows, atoms, n_nonzero)
+    return pursue(rows, precise(atoms), n_nonzero)
 
 
 def pursue(rows: Array, atoms: Array, n_nonzero: int) -> Array:

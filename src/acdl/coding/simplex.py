@@ -1,10 +1,12 @@
 """Codes that are non-negative and sum to one."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from acdl._numerics.linalg import squared_norms
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
-from acdl.coding.chunks import check_problem, encode_rows, gram_matrix
+from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, needs_double
 
 
 def simplex_encode(X: ArrayLike, dictionary: ArrayLike) -> Array:
@@ -30,7 +32,16 @@ def affine_encode(
 ) -> Array:
     """Minimise ½‖y − xD‖² + α‖x‖₁ subject to Σx = 1."""
     # Such codes ignore a common shift, and centring keeps the digits of data far from the origin.
-    centre = atoms.mean(axis=0)
+    centre = _centre(atoms)
+    if needs_double(atoms - centre):
+        centre = centre.astype(np.float64)
     atoms = atoms - centre
     coder = QuadraticCoder(gram_matrix(atoms), atoms.dtype, alpha=alpha, nonnegative=nonnegative)
     return encode_rows(rows, atoms, coder, centre)
+
+
+def _centre(atoms: Array) -> Array:
+    """The mean, without any atoms that lie ten times farther out than most."""
+    middle = atoms[squared_norms(atoms - atoms.mean(axis=0)).argmin()]
+    distances = squared_norms(atoms - middle)
+    return atoms[distances <= 100 * np.median(distances)].mean(axis=0)

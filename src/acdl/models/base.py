@@ -17,10 +17,12 @@ from acdl._numerics.linalg import unit_rows
 from acdl._numerics.threads import serial_blas, slices
 from acdl._stored import ATOMS, RECORD, Storable
 from acdl._types import FLOATS, Array, Settings
+from acdl.coding.chunks import needs_double
 from acdl.models.sizes import DEFAULT_PER_CLASS
 
 _SCORED_ROWS = 16384
 _MANY_ATOMS = 1000
+_JUDGED_ROWS = 200
 
 
 class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
@@ -68,7 +70,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
         """By default, the models differ only in settings that prediction alone reads."""
         models[0]._fit(rows, labels)
         for model in models[1:]:
-            vars(model).update({k: v for k, v in vars(models[0]).items() if k.endswith("_")})
+            for key in (key for key in vars(models[0]) if key.endswith("_")):
+                setattr(model, key, getattr(models[0], key))
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Scores (n_samples, n_classes); with two classes, the second's lead (n_samples,)."""
@@ -155,13 +158,25 @@ class SphericalClassifier(DictionaryClassifier):
     normalize: bool
 
     def _prepare(self, rows: Array) -> Array:
+        # A model that was fitted in double precision may need it, whatever the rows' type.
+        if hasattr(self, "components_") and self.components_.dtype == np.float64:
+            rows = rows.astype(np.float64, copy=False)
         return unit_rows(rows) if self.normalize else rows
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Codes (n_samples, n_components_), found with the settings that trained the model."""
+        rows = self._checked(X)
+        codes = self._encode(self._as_floats(rows))
+        return codes.astype(rows.dtype, copy=False) if rows.dtype in FLOATS else codes
 
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         rows, labels = super()._training_data(X, y)
         if not rows.any():
             raise UsageError("Every value of X is zero, so there is nothing to make atoms from.")
-        return rows, labels
+        if hasattr(self, "components_"):
+            del self.components_  # `_prepare` would follow their precision
+        is_blurred = needs_double(rows[:: -(-len(rows) // _JUDGED_ROWS)])
+        return rows.astype(np.float64) if is_blurred else rows, labels
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
