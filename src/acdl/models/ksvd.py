@@ -6,7 +6,7 @@ from sklearn.utils import check_random_state
 from acdl._checks import check_choice, check_counts, check_positive
 from acdl._numerics.linalg import one_hot, squared_norms, unit_rows
 from acdl._progress import progress
-from acdl._stored import RECORD
+from acdl._stored import HISTORY, RECORD
 from acdl._types import Array, Seed
 from acdl.models.ksvd_solver import ksvd, sample_atoms
 from acdl.models.pursuit import PursuitClassifier, label_ridge
@@ -23,7 +23,7 @@ class KSVDClassifier(PursuitClassifier):
     ----------
     n_components : total atoms; by default ten per class. Capped at the number of samples.
     n_nonzero : non-zeros per code; by default a quarter of the features, and at most 30.
-    max_iter : passes over the data.
+    max_iter : passes over the data. A pass that changes nothing is the last.
     normalize : scale each row to unit length first.
     random_state : chooses the first atoms.
     verbose : show progress.
@@ -33,9 +33,10 @@ class KSVDClassifier(PursuitClassifier):
     components_ : (n_components_, n_features), of unit length. Unused atoms are dropped.
     coef_ : (n_classes, n_components_)
     n_nonzero_ : the sparsity in force.
+    history_ : the "objective" after each pass of the last stage.
     """
 
-    _stored = {"n_iter_": RECORD}
+    _stored = {"n_iter_": RECORD, "history_": HISTORY}
 
     def __init__(
         self,
@@ -66,9 +67,10 @@ class KSVDClassifier(PursuitClassifier):
 
     def _run(self, rows: Array, atoms: Array) -> tuple[Array, Array]:
         check_counts(max_iter=self.max_iter)
-        self.n_iter_ = self.max_iter
         passes = progress(range(self.max_iter), "K-SVD", self.verbose)
-        return ksvd(rows, atoms, self.n_nonzero_, passes)
+        atoms, codes, errors = ksvd(rows, atoms, self.n_nonzero_, passes)
+        self.history_, self.n_iter_ = {"objective": errors}, len(errors)
+        return atoms, codes
 
     def _run_stacked(
         self, rows: Array, labels: Array, atoms: Array, codes: Array, weights: Array

@@ -22,16 +22,21 @@ def sample_atoms(rows: Array, n_atoms: int, rng: np.random.RandomState) -> Array
     return unit_rows(rows[rng.permutation(np.flatnonzero(rows.any(axis=1)))[:n_atoms]])
 
 
-def ksvd(rows: Array, atoms: Array, n_nonzero: int, passes: Iterable[int]) -> tuple[Array, Array]:
-    """Lower ‖Y − XD‖² over unit atoms D and sparse codes X; return both."""
-    atoms = atoms.copy()
+def ksvd(
+    rows: Array, atoms: Array, n_nonzero: int, passes: Iterable[int]
+) -> tuple[Array, Array, Array]:
+    """Lower ‖Y − XD‖² over unit atoms D and sparse codes X; return both, and each pass's error."""
+    atoms, errors = atoms.copy(), []
     codes = residual = np.empty(0)
     for number in passes:
         if number > 0:
             _replace_idle_atoms(rows, atoms, codes, residual)
         codes = pursue(rows, atoms, n_nonzero)
         residual = update_atoms(rows, atoms, codes)
-    return atoms, codes
+        errors.append(squared_norms(residual).sum(dtype=np.float64))
+        if number > 0 and math.isclose(errors[-1], errors[-2], rel_tol=1e-12, abs_tol=1e-24):
+            break
+    return atoms, codes, np.array(errors)
 
 
 def update_atoms(rows: Array, atoms: Array, codes: Array) -> Array:

@@ -1,7 +1,7 @@
 """Local Coordinate Coding with locality adaptors, learned online (Pang et al. 2015)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from acdl._numerics.kmeans import spread_seeds
 from acdl._numerics.linalg import one_hot, solve_ridge
 from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
 from acdl._progress import progress
-from acdl._stored import RECORD, VOTES, Stored
+from acdl._stored import HISTORY, RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode
 from acdl.models.base import DictionaryClassifier, DictionaryMixin
@@ -38,6 +38,7 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         "data_moments_": Stored("atoms features", predicts=False),
         "n_samples_seen_": RECORD,
         "n_iter_": RECORD,
+        "history_": HISTORY,
     }
 
     code_moments_: Array
@@ -96,16 +97,21 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         self.code_moments_ = np.zeros((self.n_components_,) * 2)
         self.data_moments_ = np.zeros_like(self.components_)
         self.n_samples_seen_ = self.n_iter_ = 0
+        self.history_ = {"objective": np.empty(0)}
 
-    def _online_pass(self, rows: Array, rng: np.random.RandomState) -> None:
-        batches = _scattered(len(rows), self.batch_size, rng)
-        with serial_blas(self.batch_size * self.components_.size):
-            for batch in progress(batches, "LCC batches", self.verbose):
-                self._online_step(rows[batch])
+    def _record_pass(self, mean_cost: float) -> None:
+        earlier = (getattr(self, "history_", None) or {}).get("objective", [])
+        self.history_ = {"objective": np.append(earlier, mean_cost)}
         self.n_iter_ += 1
 
-    def _online_step(self, rows: Array) -> None:
-        second, cross, _ = self._moments(rows, self.components_)
+    def _online_pass(self, rows: Array, rng: np.random.RandomState) -> None:
+        batches: Iterable[Array] = _scattered(len(rows), self.batch_size, rng)
+        with serial_blas(self.batch_size * self.components_.size):
+            batches = progress(batches, "LCC batches", self.verbose)
+            self._record_pass(sum(self._online_step(rows[batch]) for batch in batches) / len(rows))
+
+    def _online_step(self, rows: Array) -> float:
+        second, cross, cost = self._moments(rows, self.components_)
         self.n_samples_seen_ += len(rows)
         memory = (1 - len(rows) / self.n_samples_seen_) ** _FORGETTING
         self.code_moments_ = memory * self.code_moments_ + second
@@ -114,6 +120,7 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         damped = self.code_moments_ + _DAMPING * np.eye(self.n_components_)
         anchored = self.data_moments_ + _DAMPING * self.components_
         sweep(self.components_, damped, anchored, project=False)
+        return cost
 
     def _batch_passes(self, rows: Array) -> None:
         second, cross, cost = self._total_moments(rows, self.components_)
@@ -128,7 +135,7 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
             else:
                 break
             self.components_, (second, cross, cost) = atoms, trial
-            self.n_iter_ += 1
+            self._record_pass(cost / len(rows))
         self.code_moments_, self.data_moments_, self.n_samples_seen_ = second, cross, len(rows)
 
     def _local_codes(self, rows: Array, atoms: Array) -> LocalCodes:
@@ -200,6 +207,7 @@ class LocalCoordinateCoding(_LocalDictionary):
     alpha_, sigma_ : λ and σ in the data's units.
     code_moments_, data_moments_ : the surrogate, from which `partial_fit` goes on.
     n_samples_seen_, n_iter_ : rows and passes so far.
+    history_ : the mean "objective" of each pass.
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
