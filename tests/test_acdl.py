@@ -90,3 +90,33 @@ def test_many_samples_start_from_a_sample_and_say_so():
     with pytest.warns(UserWarning, match="30 of the 60"):
         model = ACDLClassifier(max_atoms=30, random_state=0).fit(*blobs())
     assert model.history_["size"][0] == 30
+
+
+def test_the_exact_start_codes_the_stacked_rows_and_then_descends(digits):
+    rows, labels = digits[0][:80] / 10, digits[1][:80]
+    stacked = np.hstack([rows, 2 * np.eye(5)[labels], np.full((80, 1), 2.0)])
+    atoms, sizes = stacked, [80]
+    while (removed := redundant_atoms(atoms[:, :64], atoms[:, 64:69], 0.8, "nearest")).any():
+        codes = simplex_encode(stacked, atoms[~removed])
+        settings = {"alpha": 0.1, "delta": 2.0, "nonnegative": True, "max_iter": 50, "tol": 1e-3}
+        atoms = descend(stacked, atoms[~removed], codes, **settings)[0]
+        sizes.append(len(atoms))
+    model = ACDLClassifier(gamma=4.0, epsilon=0.8, init="exact", reduction="nearest").fit(
+        rows, labels
+    )
+    assert list(model.history_["size"]) == sizes
+    assert len(sizes) > 2
+    assert_allclose(model.components_, atoms[:, :64], atol=1e-8)
+
+
+def test_a_step_on_sparse_codes_and_many_features_is_the_plain_step():
+    rng = np.random.default_rng(0)
+    data, atoms = rng.normal(size=(150, 300)), rng.normal(size=(120, 300)) + 1
+    start = rng.random((150, 120)) * (rng.random((150, 120)) < 0.05)
+    codes, residual = start.copy(), start @ atoms - data
+    found, _ = descend(
+        data, atoms, codes, alpha=0.1, delta=None, nonnegative=True, max_iter=1, tol=0
+    )
+    code_step, atom_step = (1 / np.linalg.norm(matrix, 2) ** 2 for matrix in (atoms, start))
+    assert_allclose(found - atoms, -atom_step * start.T @ residual, rtol=1e-3)
+    assert_allclose(codes, np.maximum(start - code_step * (residual @ atoms.T + 0.1), 0), atol=1e-5)

@@ -12,9 +12,10 @@ from scipy.special import xlogy
 
 import acdl
 from acdl._numerics.linalg import unit_rows
-from acdl.models.copar import CommonalityProblem
+from acdl.models.copar import CommonalityProblem, IncoherenceProblem
 from acdl.models.fddl import FisherProblem
 from acdl.models.ksvd_solver import ksvd, update_atoms
+from acdl.models.lrsdl import LowRankProblem
 from acdl.models.sdl import neighbour_graph
 from acdl.models.sdl_forest import Forest, grow
 
@@ -28,11 +29,11 @@ def energy(matrix):
     return np.square(matrix).sum()
 
 
-def fddl_objective(atoms, codes):
-    total = energy(ROWS - codes @ atoms)
+def fddl_objective(atoms, codes, rows=ROWS, owners=FISHER_OWNERS):
+    total = energy(rows - codes @ atoms)
     for c, j in itertools.product(range(3), repeat=2):
-        part = codes[c == LABELS][:, j == FISHER_OWNERS] @ atoms[j == FISHER_OWNERS]
-        total += energy(ROWS[c == LABELS] - part if c == j else part)
+        part = codes[c == LABELS][:, j == owners] @ atoms[j == owners]
+        total += energy(rows[c == LABELS] - part if c == j else part)
     means = np.array([codes[c == LABELS].mean(axis=0) for c in LABELS])
     return total + 0.3 * (
         energy(codes - means) - energy(means - codes.mean(axis=0)) + energy(codes)
@@ -51,13 +52,32 @@ def copar_objective(atoms, codes):
     )
 
 
+def dlsi_objective(atoms, codes):
+    blocks = [atoms[c == FISHER_OWNERS] for c in range(3)]
+    own = codes * (LABELS[:, None] == FISHER_OWNERS)
+    overlap = sum(energy(a @ b.T) for a, b in itertools.permutations(blocks, 2))
+    return energy(ROWS - own @ atoms) + 0.15 * overlap
+
+
+def lrsdl_objective(atoms, codes):
+    left = ROWS - codes[:, 5:] @ atoms[5:]
+    total = fddl_objective(atoms[:5], codes[:, :5], left, COPAR_OWNERS[:5])
+    return (
+        total
+        + 0.3 * energy(codes[:, 5:] - codes[:, 5:].mean(axis=0))
+        + 0.2 * np.linalg.norm(atoms[5:], "nuc")
+    )
+
+
 PROBLEMS = pytest.mark.parametrize(
     ("problem", "objective"),
     [
         (FisherProblem(ROWS, LABELS, FISHER_OWNERS, 0.3), fddl_objective),
         (CommonalityProblem(ROWS, LABELS, COPAR_OWNERS, 0.3), copar_objective),
+        (IncoherenceProblem(ROWS, LABELS, FISHER_OWNERS, 0.3), dlsi_objective),
+        (LowRankProblem(ROWS, LABELS, COPAR_OWNERS, 0.3, 0.2), lrsdl_objective),
     ],
-    ids=["FDDL", "DL-COPAR"],
+    ids=["FDDL", "DL-COPAR", "DLSI", "LRSDL"],
 )
 
 
@@ -84,7 +104,9 @@ def test_atom_updates_end_where_the_projected_gradient_vanishes(problem, objecti
     assert_allclose(stepped, atoms, atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", [acdl.FDDLClassifier, acdl.COPARClassifier])
+@pytest.mark.parametrize(
+    "kind", [acdl.FDDLClassifier, acdl.COPARClassifier, acdl.DLSIClassifier, acdl.LRSDLClassifier]
+)
 def test_the_objective_falls_at_every_alternation(kind, digits):
     values = kind(20, tol=0).fit(*digits[:2]).objective_
     assert len(values) == 11

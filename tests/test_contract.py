@@ -9,16 +9,18 @@ import pytest
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import acdl
 from acdl.features import SparsePCASelector
+from acdl.models.controls.svm import RbfSVM
 
 ESTIMATORS = [
     acdl.ACDLClassifier(random_state=0),
+    acdl.ACDLClassifier(init="exact", epsilon=0.9, radius=1.0),
     acdl.ACDLPlusClassifier(random_state=0),
     acdl.KSVDClassifier(random_state=0),
     acdl.DKSVDClassifier(random_state=0),
@@ -30,13 +32,34 @@ ESTIMATORS = [
     acdl.COPARClassifier(),
     acdl.COPARClassifier(rule="local"),
     acdl.SRCClassifier(),
+    acdl.DLSIClassifier(),
+    acdl.LRSDLClassifier(),
+    acdl.DPLClassifier(),
+    acdl.GMLVQClassifier(random_state=0),
+    acdl.ProtoNNClassifier(max_iter=100, random_state=0),
     acdl.LCCClassifier(random_state=0),
     acdl.LCCClassifier(adaptor="euclidean", solver="batch", random_state=0),
     acdl.LocalCoordinateCoding(random_state=0),
 ]
 CLASSIFIERS = list(filter(is_classifier, ESTIMATORS))
 SIZED = [one for one in CLASSIFIERS if "n_components" in one.get_params()]
-PER_CLASS = [acdl.LCKSVDClassifier(), acdl.FDDLClassifier(), acdl.COPARClassifier(n_shared=0)]
+PER_CLASS = [
+    acdl.LCKSVDClassifier(),
+    acdl.FDDLClassifier(),
+    acdl.COPARClassifier(n_shared=0),
+    acdl.DLSIClassifier(),
+    acdl.LRSDLClassifier(n_shared=0),
+    acdl.DPLClassifier(),
+    acdl.GMLVQClassifier(),
+    acdl.ProtoNNClassifier(max_iter=100),
+]
+ONE_ATOM_CHECKS = [
+    "check_dont_overwrite_parameters",
+    "check_fit2d_1feature",
+    "check_fit2d_predict1d",
+    "check_methods_sample_order_invariance",
+    "check_methods_subset_invariance",
+]
 
 
 def each(estimators):
@@ -49,16 +72,61 @@ def quick(estimator):
     return clone(estimator).set_params(**{"n_components": 10} if is_plus else {})
 
 
-@parametrize_with_checks([*map(quick, ESTIMATORS), SparsePCASelector()])
-def test_scikit_learn_checks(estimator, check, monkeypatch):
-    def assign(self, name, value):
-        object.__setattr__(self, name, 3 if name == "n_components" and value is one else value)
+def expected_failures(estimator):
+    if not isinstance(estimator, (*map(type, PER_CLASS), acdl.ACDLPlusClassifier)):
+        return {}
+    return dict.fromkeys(ONE_ATOM_CHECKS, "It asks for one atom, and each class needs its own.")
 
-    # Some checks ask for one atom for three classes, which these methods rightly refuse.
-    one = 1
-    if isinstance(estimator, (*map(type, PER_CLASS), acdl.ACDLPlusClassifier)):
-        monkeypatch.setattr(type(estimator), "__setattr__", assign)
+
+@parametrize_with_checks(
+    [*map(quick, ESTIMATORS), SparsePCASelector()], expected_failed_checks=expected_failures
+)
+def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@each([one for one in CLASSIFIERS if not isinstance(one, acdl.ACDLPlusClassifier)][1:])
+def test_single_precision_far_from_the_origin_gives_doubles_answer(estimator, digits):
+    rows, labels, test, _ = digits
+    single, double = (
+        clone(estimator)
+        .fit((rows + 10_000).astype(kind), labels)
+        .predict((test + 10_000).astype(kind))
+        for kind in (np.float32, np.float64)
+    )
+    assert np.mean(single == double) >= 0.95
+
+
+@each([one for one in ESTIMATORS if "max_iter" in one.get_params()])
+def test_iterative_methods_keep_their_history(estimator):
+    objective = quick(estimator).fit(*blobs()).history_["objective"]
+    assert len(objective) > 0
+    assert np.isfinite(objective).all()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (
+            acdl.ACDLClassifier(radius=3.0, random_state=0),
+            {"epsilon": [0.5, 0.6, 0.9], "init": ["random", "exact", "identity"]},
+        ),
+        (
+            acdl.FDDLClassifier(10),
+            {"rule": ["global", "local"], "gamma": [0.02, 0.3], "beta": [0.05, 1]},
+        ),
+        (acdl.LRSDLClassifier(12), {"mean_weight": [0, 1], "gamma": [0.02, 0.3]}),
+        (acdl.COPARClassifier(12), {"rule": ["global", "local"], "gamma": [0.02, 0.3]}),
+        (RbfSVM(), {"C": [1, 10], "gamma": [1, 3], "whiten": [None, 0.5]}),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_sharing_work_across_a_grid_changes_no_model(estimator, grid, digits):
+    rows, labels, test, _ = digits
+    points = list(ParameterGrid(grid))
+    for point, shared in zip(points, estimator._fit_grid(rows, labels, points), strict=True):
+        alone = clone(estimator).set_params(**point).fit(rows, labels)
+        assert_array_equal(shared.decision_function(test), alone.decision_function(test))
 
 
 @each(CLASSIFIERS)

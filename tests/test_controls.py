@@ -1,15 +1,22 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import sqrtm
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from acdl import load, save
+from acdl.models.controls.boosting import Boosting
 from acdl.models.controls.histograms import HistogramNeighbour, IntersectionSVM
 from acdl.models.controls.linear import LargestOutput, Logistic, ShrinkageLDA
+from acdl.models.controls.network import HiddenLayer
 from acdl.models.controls.prototypes import KMeansPrototypes, NearestNeighbour
 from acdl.models.controls.svm import RbfSVM
 
@@ -27,6 +34,19 @@ def intersection(a, b):
         (NearestNeighbour(), KNeighborsClassifier(1), False),
         (KMeansPrototypes(), NearestCentroid(), False),
         (RbfSVM(C=3, gamma=2), SVC(C=3, gamma=2), False),
+        (
+            Boosting(min_samples_leaf=5, max_iter=20),
+            HistGradientBoostingClassifier(min_samples_leaf=5, max_iter=20),
+            False,
+        ),
+        (
+            HiddenLayer(4, alpha=8, max_iter=9, random_state=0),
+            make_pipeline(
+                FunctionTransformer(lambda x: x * 8**0.5),
+                MLPClassifier(4, solver="lbfgs", alpha=8, max_iter=9, random_state=0),
+            ),
+            False,
+        ),
         (HistogramNeighbour(), KNeighborsClassifier(1, p=1), True),
         (IntersectionSVM(C=3), OneVsRestClassifier(SVC(C=3, kernel=intersection)), True),
     ],
@@ -47,6 +67,17 @@ def test_controls_agree_with_scikit_learn_after_saving(
     save(ours.fit(rows[:200], labels[:200]), tmp_path / "model")
     expected = theirs.fit(scaled[:200], labels[:200]).predict(scaled[200:])
     assert np.mean(load(tmp_path / "model").predict(rows[200:]) == expected) >= 0.995
+
+
+@pytest.mark.parametrize("n_rows", [30, 200])
+def test_whitening_is_that_of_the_shrunk_covariance(n_rows, digits):
+    rows, labels, test = digits[0][:n_rows], digits[1][:n_rows], digits[2]
+    scatter = rows - np.array([rows[labels == label].mean(axis=0) for label in labels])
+    within = scatter.T @ scatter
+    root = np.linalg.inv(sqrtm(0.7 * within + 0.3 * within.diagonal().mean() * np.eye(64)))
+    gamma = 1 / (rows @ root).var(axis=0).sum()
+    expected = SVC(C=10, gamma=gamma).fit(rows @ root, labels).predict(test @ root)
+    assert np.mean(RbfSVM(whiten=0.3).fit(rows, labels).predict(test) == expected) >= 0.995
 
 
 def test_per_column_scaling_ignores_units(digits):

@@ -4,7 +4,11 @@ n_components: null
 alpha: 0.005
 beta: 0.05
 gamma: [0.02, 0.15]
-rule: [global, local]
-mean_weight: 0.5
+rule: tuned
+mean_weight: tuned
 max_iter: 10
 normalize: true
+search:
+  choices: # the second is DICTOL's rule
+    - {rule: global, mean_weight: 0.5}
+    - {rule: local, mean_weight: 0.0}

@@ -2,3 +2,4 @@ _target_: acdl.models.controls.prototypes.KMeansPrototypes
 about: {title: k-means prototypes, role: control, family: kmeans, scales_columns: true}
 n_components: null
 per_column: [false, true]
+whiten: [null, 0.5]

@@ -11,10 +11,15 @@ if TYPE_CHECKING:
     from acdl.experiment.runners.in_memory import compare
     from acdl.models.acdl import ACDLClassifier
     from acdl.models.copar import COPARClassifier
+    from acdl.models.dlsi import DLSIClassifier
+    from acdl.models.dpl import DPLClassifier
     from acdl.models.fddl import FDDLClassifier
+    from acdl.models.gmlvq import GMLVQClassifier
     from acdl.models.ksvd import DKSVDClassifier, KSVDClassifier, LCKSVDClassifier
     from acdl.models.lcc import LCCClassifier, LocalCoordinateCoding
+    from acdl.models.lrsdl import LRSDLClassifier
     from acdl.models.plus.classifier import ACDLPlusClassifier
+    from acdl.models.protonn import ProtoNNClassifier
     from acdl.models.sdl import SDLClassifier
     from acdl.models.src import SRCClassifier
     from acdl.storage.files import load, save
@@ -26,11 +31,16 @@ __all__ = [
     "ACDLPlusClassifier",
     "COPARClassifier",
     "DKSVDClassifier",
+    "DLSIClassifier",
+    "DPLClassifier",
     "FDDLClassifier",
+    "GMLVQClassifier",
     "KSVDClassifier",
     "LCCClassifier",
     "LCKSVDClassifier",
+    "LRSDLClassifier",
     "LocalCoordinateCoding",
+    "ProtoNNClassifier",
     "SDLClassifier",
     "SRCClassifier",
     "compare",
@@ -48,11 +58,16 @@ _HOMES = {
     "ACDLPlusClassifier": "models.plus.classifier",
     "COPARClassifier": "models.copar",
     "DKSVDClassifier": "models.ksvd",
+    "DLSIClassifier": "models.dlsi",
+    "DPLClassifier": "models.dpl",
     "FDDLClassifier": "models.fddl",
+    "GMLVQClassifier": "models.gmlvq",
     "KSVDClassifier": "models.ksvd",
     "LCCClassifier": "models.lcc",
     "LCKSVDClassifier": "models.ksvd",
+    "LRSDLClassifier": "models.lrsdl",
     "LocalCoordinateCoding": "models.lcc",
+    "ProtoNNClassifier": "models.protonn",
     "SDLClassifier": "models.sdl",
     "SRCClassifier": "models.src",
     "compare": "experiment.runners.in_memory",

@@ -152,7 +152,9 @@ class ACDLClassifier(DictionaryClassifier):
             if removed.sum() < _FEWEST_REMOVED[self.reduction]:
                 break
             atoms, path = atoms[~removed], path + removed.tobytes()
-            codes = None if codes is None or self.init != "identity" else codes.compress(~removed, 1)
+            codes = (
+                None if codes is None or self.init != "identity" else codes.compress(~removed, 1)
+            )
 
         owners = atoms[:, label_part].argmax(axis=1)
         used = np.ones(len(atoms), bool) if codes is None else np.count_nonzero(codes, axis=0) > 0

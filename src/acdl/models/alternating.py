@@ -1,4 +1,4 @@
-"""The alternation that FDDL and DL-COPAR share: FISTA on all codes, then sweeps over the atoms."""
+"""The alternation of FDDL, LRSDL, DL-COPAR and DLSI: FISTA on the codes, sweeps over the atoms."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -6,13 +6,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
+from acdl._checks import (
+    check_choice,
+    check_counts,
+    check_nonnegative,
+    check_optional_counts,
+    check_positive,
+)
 from acdl._progress import progress
 from acdl._stored import RECORD
 from acdl._types import Array
 from acdl.models.descent import fista
-from acdl.models.residual import SHARED, ResidualClassifier
-from acdl.models.sizes import keep_used
+from acdl.models.residual import SHARED, ResidualClassifier, principal_atoms
+from acdl.models.sizes import atoms_per_class, keep_used
 
 Operator: TypeAlias = Callable[[Array], Array]
 
@@ -21,16 +27,18 @@ _CODE_STEPS = 20
 
 
 class Problem(ABC):
-    """An objective 2‖Y‖² + ⟨X, operator(X)⟩ − 2⟨X, doubling ∘ YDᵀ⟩ + α‖X‖₁ + a term in D alone.
+    """An objective n‖Y‖² + ⟨X, operator(X)⟩ − 2⟨X, doubling ∘ YDᵀ⟩ + α‖X‖₁ + a term in D alone.
 
-    Each sample is fitted twice: by all atoms, and by its class's own and the shared ones.
+    Each sample is fitted by its class's own and the shared atoms, and if n = 2, also by all atoms.
     """
 
+    n_fits = 2
     n_sweeps = 3
 
     def __init__(self, rows: Array, labels: Array, owners: Array) -> None:
         self.rows, self.labels, self.owners = rows, labels, owners
-        self.doubling = (1 + ((labels[:, None] == owners) | (owners == SHARED))).astype(rows.dtype)
+        self.is_own = (labels[:, None] == owners) | (owners == SHARED)
+        self.doubling = (self.n_fits - 1 + self.is_own).astype(rows.dtype)
 
     @abstractmethod
     def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
@@ -44,14 +52,16 @@ class Problem(ABC):
         operator, norm, atom_term = self.code_form(atoms)
         linear = self.doubling * (self.rows @ atoms.T)
         codes, cost = fista(operator, linear, float(alpha), 1.001 * norm, codes, _CODE_STEPS)
-        return codes, cost + atom_term + 2 * float(np.square(self.rows).sum(dtype=np.float64))
+        return codes, cost + atom_term + self.n_fits * float(
+            np.square(self.rows).sum(dtype=np.float64)
+        )
 
 
 class AlternatingClassifier(ResidualClassifier):
     _stored = {"objective_": RECORD, "n_iter_": RECORD}
 
+    n_components: int | None
     alpha: float
-    rule: str
     max_iter: int
     tol: float
     verbose: bool
@@ -59,8 +69,23 @@ class AlternatingClassifier(ResidualClassifier):
     def _check_settings(self) -> None:
         check_nonnegative(alpha=self.alpha, tol=self.tol)
         check_positive(gamma=self.gamma)
+        check_optional_counts(n_components=self.n_components)
         check_counts(max_iter=self.max_iter)
-        check_choice("rule", self.rule, "global", "local")
+        check_choice("rule", getattr(self, "rule", "local"), "global", "local")
+
+    @property
+    def history_(self) -> dict[str, Array]:
+        """The "objective" after each coding step."""
+        return {"objective": self.objective_}
+
+    def _first_atoms(self, rows: Array, labels: Array, n_shared: int = 0) -> tuple[Array, Array]:
+        """Each block's mean and principal axes, and every atom's class."""
+        n_shared = min(n_shared, len(rows))
+        n_own = None if self.n_components is None else self.n_components - n_shared
+        shares = atoms_per_class(n_own, labels, self.classes_)
+        blocks = [principal_atoms(rows[labels == c], n) for c, n in enumerate(shares)]
+        atoms = np.vstack([*blocks, principal_atoms(rows, n_shared)] if n_shared else blocks)
+        return atoms, np.repeat([*range(len(shares)), SHARED], [*shares, n_shared])
 
     def _alternate(self, problem: Problem, atoms: Array) -> Array:
         """Fit the atoms, store those in use, and return their training codes."""

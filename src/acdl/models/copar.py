@@ -4,13 +4,12 @@ import itertools
 
 import numpy as np
 
-from acdl._checks import check_counts, check_nonnegative, check_optional_counts
+from acdl._checks import check_nonnegative
 from acdl._numerics.linalg import largest_eigenvalue
 from acdl._types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep
-from acdl.models.residual import SHARED, principal_atoms
-from acdl.models.sizes import DEFAULT_PER_CLASS, SizeError, atoms_per_class
+from acdl.models.sizes import shared_atoms
 
 
 class COPARClassifier(AlternatingClassifier):
@@ -42,6 +41,8 @@ class COPARClassifier(AlternatingClassifier):
     objective_ : the objective after each coding step.
     """
 
+    _shares_work_across = frozenset({"rule", "gamma"})
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -70,28 +71,10 @@ class COPARClassifier(AlternatingClassifier):
     def _fit(self, rows: Array, labels: Array) -> None:
         check_nonnegative(eta=self.eta)
         self._check_settings()
-        n_shared = min(self._count_shared(), len(rows))
-        n_own = None if self.n_components is None else self.n_components - n_shared
-        shares = atoms_per_class(n_own, labels, self.classes_)
-        blocks = [principal_atoms(rows[labels == c], n) for c, n in enumerate(shares)]
-        atoms = np.vstack([*blocks, principal_atoms(rows, n_shared)] if n_shared else blocks)
-        owners = np.repeat([*range(len(shares)), SHARED], [*shares, n_shared])
+        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_))
+        atoms, owners = self._first_atoms(rows, labels, n_shared)
         order = np.argsort(labels, kind="stable")
         self._alternate(CommonalityProblem(rows[order], labels[order], owners, self.eta), atoms)
-
-    def _count_shared(self) -> int:
-        check_optional_counts(n_components=self.n_components)
-        n_classes = len(self.classes_)
-        total = self.n_components or DEFAULT_PER_CLASS * n_classes
-        if self.n_shared is None:
-            return max(min(total // 10, 5, total - n_classes), 0)
-        check_counts(0, n_shared=self.n_shared)
-        if self.n_components is not None and total - self.n_shared < n_classes:
-            raise SizeError(
-                f"n_components={total} is too few for n_shared={self.n_shared} "
-                f"and an atom for each of the {n_classes} classes."
-            )
-        return self.n_shared
 
     def _score_classes(self, rows: Array) -> Array:
         if self.rule == "local":
@@ -99,41 +82,55 @@ class COPARClassifier(AlternatingClassifier):
         return -self._global_residuals(rows, self._encode(rows))
 
 
-class CommonalityProblem(Problem):
-    """Rows must be sorted by class, and the atoms of a block must be adjacent."""
+class IncoherenceProblem(Problem):
+    """‖Y − ZD‖² + α‖Z‖₁ + (η/2) Σi≠j ‖DiDjᵀ‖², which DL-COPAR adds to.
+
+    Rows must be sorted by class, and the atoms of a block must be adjacent.
+    """
+
+    n_fits = 1
 
     def __init__(self, rows: Array, labels: Array, owners: Array, eta: float) -> None:
         super().__init__(rows, labels, owners)
         self._eta = eta
         self._blocks = _runs(owners)
-        self._classes = [
-            (members, np.flatnonzero(self.doubling[members.start] == 2))
-            for members in _runs(labels)
-        ]
+        self._classes = [(rows, np.flatnonzero(self.is_own[rows.start])) for rows in _runs(labels)]
+
+    def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
+        """The quadratic forms on the whole code, and on its own and shared part."""
+        return None, gram
 
     def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
         gram = atoms @ atoms.T
-        identity = np.eye(len(atoms), dtype=atoms.dtype)
-        everywhere, on_own = gram + identity, gram - identity
+        everywhere, on_own = self._on_all_atoms(gram)
         extras = [on_own[np.ix_(own, own)] for _, own in self._classes]
 
         def operator(codes: Array) -> Array:
-            image = codes @ everywhere
+            image = np.zeros_like(codes) if everywhere is None else codes @ everywhere
             for (members, own), extra in zip(self._classes, extras, strict=True):
                 image[members, own] += codes[members, own] @ extra
             return image
 
-        extra_norm = max(0.0, *(np.linalg.eigvalsh(extra)[-1] for extra in extras))
+        norm = float(max(0.0, *(np.linalg.eigvalsh(extra)[-1] for extra in extras)))
+        norm += 0.0 if everywhere is None else largest_eigenvalue(everywhere)
         across = np.square(gram[self.owners[:, None] != self.owners]).sum(dtype=np.float64)
-        return operator, largest_eigenvalue(everywhere) + float(extra_norm), self._eta / 2 * across
+        return operator, norm, self._eta / 2 * across
 
     def update_atoms(self, atoms: Array, codes: Array) -> None:
-        second = codes.T @ codes
+        second = codes.T @ codes if self.n_fits == 2 else np.zeros((len(atoms),) * 2, atoms.dtype)
         for members, own in self._classes:
             second[np.ix_(own, own)] += codes[members, own].T @ codes[members, own]
         cross = (self.doubling * codes).T @ self.rows
         for _ in range(self.n_sweeps):
             sweep(atoms, second, cross, project=True, blocks=self._blocks, incoherence=self._eta)
+
+
+class CommonalityProblem(IncoherenceProblem):
+    n_fits = 2
+
+    def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
+        identity = np.eye(len(gram), dtype=gram.dtype)
+        return gram + identity, gram - identity
 
 
 def _runs(values: Array) -> list[slice]:

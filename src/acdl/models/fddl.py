@@ -9,8 +9,7 @@ from acdl._stored import Stored
 from acdl._types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep
-from acdl.models.residual import principal_atoms
-from acdl.models.sizes import atoms_per_class
+from acdl.models.residual import SHARED
 
 
 class FDDLClassifier(AlternatingClassifier):
@@ -43,6 +42,7 @@ class FDDLClassifier(AlternatingClassifier):
     """
 
     _stored = {"mean_codes_": Stored("classes atoms")}
+    _shares_work_across = frozenset({"rule", "gamma", "mean_weight"})
 
     def __init__(
         self,
@@ -72,11 +72,9 @@ class FDDLClassifier(AlternatingClassifier):
     def _fit(self, rows: Array, labels: Array) -> None:
         check_nonnegative(beta=self.beta, mean_weight=self.mean_weight)
         self._check_settings()
-        shares = atoms_per_class(self.n_components, labels, self.classes_)
-        atoms = np.vstack([principal_atoms(rows[labels == c], n) for c, n in enumerate(shares)])
-        owners = np.repeat(np.arange(len(shares)), shares)
+        atoms, owners = self._first_atoms(rows, labels)
         codes = self._alternate(FisherProblem(rows, labels, owners, self.beta), atoms)
-        self.mean_codes_ = group_means(codes, labels, len(shares))
+        self.mean_codes_ = group_means(codes, labels, len(self.classes_))
 
     def _score_classes(self, rows: Array) -> Array:
         if self.rule == "local":
@@ -87,28 +85,34 @@ class FDDLClassifier(AlternatingClassifier):
 
 
 class FisherProblem(Problem):
-    """The fidelity terms count products within a class twice, and all others once."""
+    """The fidelity terms count products within a class twice, and all others once.
+
+    Codes on shared atoms, which only LRSDL has, are drawn to their overall mean.
+    """
 
     def __init__(self, rows: Array, labels: Array, owners: Array, beta: float) -> None:
         super().__init__(rows, labels, owners)
-        self._beta = beta
+        self._beta, self._is_shared = beta, owners == SHARED
         self._atom_doubling = (1 + (owners[:, None] == owners)).astype(rows.dtype)
 
     def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
         quadratic = self._atom_doubling * (atoms @ atoms.T)
-        quadratic[np.diag_indices_from(quadratic)] += 2 * self._beta
+        quadratic[np.diag_indices_from(quadratic)] += self._beta * (2 - self._is_shared)
         priors = (np.bincount(self.labels) / len(self.labels)).astype(atoms.dtype)
 
         def operator(codes: Array) -> Array:
             means = group_means(codes, self.labels, len(priors))
+            pulls = np.where(self._is_shared, priors @ means, 2 * means - priors @ means)
             image = codes @ quadratic
-            image -= (self._beta * (2 * means - priors @ means))[self.labels]
+            image -= (self._beta * pulls)[self.labels]
             return image
 
         return operator, largest_eigenvalue(quadratic), 0.0
 
     def update_atoms(self, atoms: Array, codes: Array) -> None:
-        second = self._atom_doubling * (codes.T @ codes)
-        cross = (self.doubling * codes).T @ self.rows
+        second, cross = self._moments(codes)
         for _ in range(self.n_sweeps):
             sweep(atoms, second, cross, project=True)
+
+    def _moments(self, codes: Array) -> tuple[Array, Array]:
+        return self._atom_doubling * (codes.T @ codes), (self.doubling * codes).T @ self.rows

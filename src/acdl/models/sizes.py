@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from acdl._checks import check_optional_counts
+from acdl._checks import check_counts, check_optional_counts
 from acdl._errors import UsageError
 from acdl._types import Array
 
@@ -52,7 +52,7 @@ def atoms_per_class(n_components: int | None, labels: Array, classes: Array) -> 
         )
         others = f"; and so for {len(short) - 3} more classes" if len(short) > 3 else ""
         message = f"Atoms are capped at one per sample: {named}{others}."
-        warnings.warn(message, SizeWarning, stacklevel=4)
+        warnings.warn(message, SizeWarning, stacklevel=5)
     return np.minimum(shares, counts)
 
 
@@ -62,3 +62,17 @@ def keep_used(used: Array, owners: Array) -> Array:
     for owner in np.setdiff1d(owners[owners >= 0], owners[used]):
         kept[np.argmax(owners == owner)] = True
     return kept
+
+
+def shared_atoms(n_shared: int | None, n_components: int | None, n_classes: int) -> int:
+    """By default a tenth of all atoms, at most 5, leaving one for each class."""
+    total = n_components or DEFAULT_PER_CLASS * n_classes
+    if n_shared is None:
+        return max(min(total // 10, 5, total - n_classes), 0)
+    check_counts(0, n_shared=n_shared)
+    if n_components is not None and total - n_shared < n_classes:
+        raise SizeError(
+            f"n_components={total} is too few for n_shared={n_shared} "
+            f"and an atom for each of the {n_classes} classes."
+        )
+    return n_shared

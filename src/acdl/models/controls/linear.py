@@ -15,6 +15,12 @@ from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units
 
 
+def both_classes(weights: Array, biases: Array) -> tuple[Array, Array]:
+    """With two classes, scikit-learn keeps only the second's lead."""
+    signs = np.array([-0.5, 0.5]) if len(weights) == 1 else np.ones(1)
+    return signs[:, None] * weights, signs * biases
+
+
 class _Linear(ScoreClassifier):
     _stored = {"coef_": Stored("classes features"), "intercept_": Stored("classes")}
 
@@ -41,8 +47,7 @@ class Logistic(_Linear):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fitted = LogisticRegression(C=self.C, max_iter=500, tol=1e-5)
             fitted.fit((rows - centre) / units, labels)
-        signs = np.array([-0.5, 0.5]) if len(self.classes_) == 2 else np.ones(1)
-        self._adopt(signs[:, None] * fitted.coef_, signs * fitted.intercept_, centre, units)
+        self._adopt(*both_classes(fitted.coef_, fitted.intercept_), centre, units)
 
 
 class ShrinkageLDA(_Linear):

@@ -8,8 +8,7 @@ from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._stored import ATOM_CLASSES, ATOMS
 from acdl._types import Array, Seed
-from acdl.models.base import ScoreClassifier
-from acdl.models.controls.scaling import SCALING, centre_and_units
+from acdl.models.controls.scaling import ScaledClassifier
 from acdl.models.sizes import atoms_per_class
 
 
@@ -18,17 +17,17 @@ def best_per_class(similarities: Array, owners: Array) -> Array:
     return np.maximum.reduceat(similarities, np.unique(owners, return_index=True)[1], axis=1)
 
 
-class NearestNeighbour(ScoreClassifier):
+class NearestNeighbour(ScaledClassifier):
     """1-NN in Euclidean distance."""
 
-    _stored = {"components_": ATOMS, "atom_classes_": ATOM_CLASSES, **SCALING}
+    _stored = {"components_": ATOMS, "atom_classes_": ATOM_CLASSES}
 
-    def __init__(self, *, per_column: bool = False) -> None:
+    def __init__(self, *, per_column: bool = False, whiten: float | None = None) -> None:
         self.per_column = per_column
+        self.whiten = whiten
 
     def _fit(self, rows: Array, labels: Array) -> None:
-        self.mean_, self.units_ = centre_and_units(rows, self.per_column)
-        blocks = self._blocks((rows - self.mean_) / self.units_, labels)
+        blocks = self._blocks(self._fit_scaling(rows, labels), labels)
         self.components_ = np.vstack(blocks)
         self.atom_classes_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
 
@@ -37,9 +36,7 @@ class NearestNeighbour(ScoreClassifier):
 
     def _score_classes(self, rows: Array) -> Array:
         def score(chunk: slice) -> Array:
-            distances = squared_distances(
-                (rows[chunk] - self.mean_) / self.units_, self.components_
-            )
+            distances = squared_distances(self._scaled(rows[chunk]), self.components_)
             return best_per_class(-distances, self.atom_classes_)
 
         return np.vstack(thread_map(score, row_chunks(len(rows), len(self.components_))))
@@ -53,9 +50,10 @@ class KMeansPrototypes(NearestNeighbour):
         n_components: int | None = None,
         *,
         per_column: bool = False,
+        whiten: float | None = None,
         random_state: Seed = None,
     ) -> None:
-        super().__init__(per_column=per_column)
+        super().__init__(per_column=per_column, whiten=whiten)
         self.n_components = n_components
         self.random_state = random_state
 

@@ -2,10 +2,42 @@
 
 import numpy as np
 
+from acdl._checks import check_positive
+from acdl._errors import UsageError
+from acdl._numerics.linalg import squared_norms
+from acdl._numerics.whitening import damped_axes, whitened
 from acdl._stored import Stored
 from acdl._types import Array
+from acdl.models.base import ScoreClassifier
 
-SCALING = {"mean_": Stored("features"), "units_": Stored("features", infinite=True)}
+
+class ScaledClassifier(ScoreClassifier):
+    """Works on centred rows of unit mean square. `whiten` is the shrinkage of ACDL+'s whitening."""
+
+    _stored = {
+        "mean_": Stored("features"),
+        "units_": Stored("features", infinite=True),
+        "damped_": Stored("axes features", optional=True, since=2),
+    }
+
+    per_column: bool
+    whiten: float | None = None
+    damped_: Array | None = None
+
+    def _fit_scaling(self, rows: Array, labels: Array) -> Array:
+        self.mean_, self.units_ = centre_and_units(rows, self.per_column)
+        self.damped_ = None
+        if self.whiten is not None:
+            check_positive(whiten=self.whiten)
+            if self.whiten > 1:
+                raise UsageError(f"whiten must be at most 1, not {self.whiten!r}.")
+            self.damped_ = damped_axes(self._scaled(rows), labels, self.whiten)
+            self.units_ *= float(np.sqrt(squared_norms(self._scaled(rows)).mean()) or 1)
+        return self._scaled(rows)
+
+    def _scaled(self, rows: Array) -> Array:
+        rows = (rows - self.mean_) / self.units_
+        return rows if self.damped_ is None else whitened(rows, self.damped_)
 
 
 def centre_and_units(rows: Array, per_column: bool) -> tuple[Array, Array]:

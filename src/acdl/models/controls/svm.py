@@ -1,5 +1,7 @@
 """The kernel control: its support vectors are a dictionary that nobody kept small."""
 
+from typing import Self
+
 import numpy as np
 
 from acdl._checks import check_positive
@@ -7,13 +9,12 @@ from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._stored import ATOM_CLASSES, ATOMS, Stored
 from acdl._types import Array
-from acdl.models.base import ScoreClassifier
-from acdl.models.controls.scaling import SCALING, centre_and_units
+from acdl.models.controls.scaling import ScaledClassifier
 
 _MAX_PRECOMPUTED_ROWS = 10_000
 
 
-class RbfSVM(ScoreClassifier):
+class RbfSVM(ScaledClassifier):
     """LIBSVM's one-against-one machines with the kernel exp(−γ‖a − b‖²).
 
     γ is for rows of unit mean square, so 1 is scikit-learn's "scale" on centred data. `coef_` and
@@ -25,25 +26,42 @@ class RbfSVM(ScoreClassifier):
         "atom_classes_": ATOM_CLASSES,
         "coef_": Stored("rivals atoms"),
         "intercept_": Stored("pairs"),
-        **SCALING,
     }
+    _shares_work_across = frozenset({"C", "gamma"})
 
-    def __init__(self, *, C: float = 10.0, gamma: float = 1.0, per_column: bool = False) -> None:
+    def __init__(
+        self,
+        *,
+        C: float = 10.0,
+        gamma: float = 1.0,
+        per_column: bool = False,
+        whiten: float | None = None,
+    ) -> None:
         self.C = C
         self.gamma = gamma
         self.per_column = per_column
+        self.whiten = whiten
 
     def _fit(self, rows: Array, labels: Array) -> None:
+        self._fit_together(rows, labels, [self])
+
+    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
+        rows = self._fit_scaling(rows, labels)
+        # BLAS computes the kernel far faster than LIBSVM does.
+        distances = squared_distances(rows, rows) if len(rows) <= _MAX_PRECOMPUTED_ROWS else None
+        for model in models:
+            model.mean_, model.units_, model.damped_ = self.mean_, self.units_, self.damped_
+            model._solve(rows, labels, distances)
+
+    def _solve(self, rows: Array, labels: Array, distances: Array | None) -> None:
         from sklearn.svm import SVC
 
-        check_positive(gamma=self.gamma)
-        self.mean_, self.units_ = centre_and_units(rows, self.per_column)
-        rows = (rows - self.mean_) / self.units_
-        # BLAS computes the kernel far faster than LIBSVM does.
-        if len(rows) <= _MAX_PRECOMPUTED_ROWS:
-            fitted = SVC(C=self.C, kernel="precomputed").fit(self._kernel(rows, rows), labels)
-        else:
+        check_positive(C=self.C, gamma=self.gamma)
+        if distances is None:
             fitted = SVC(C=self.C, gamma=self.gamma, cache_size=1000).fit(rows, labels)
+        else:
+            kernel = np.exp(-self.gamma * distances, dtype=np.float64)
+            fitted = SVC(C=self.C, kernel="precomputed").fit(kernel, labels)
         sign = -1 if len(self.classes_) == 2 else 1
         self.components_, self.atom_classes_ = rows[fitted.support_], labels[fitted.support_]
         self.coef_, self.intercept_ = sign * fitted.dual_coef_, sign * fitted.intercept_
@@ -57,7 +75,7 @@ class RbfSVM(ScoreClassifier):
         members = [self.atom_classes_ == label for label in range(n_classes)]
 
         def vote(chunk: slice) -> Array:
-            kernel = self._kernel((rows[chunk] - self.mean_) / self.units_, self.components_)
+            kernel = self._kernel(self._scaled(rows[chunk]), self.components_)
             sums = np.stack([kernel[:, own] @ self.coef_[:, own].T for own in members], axis=1)
             first_wins = sums[:, first, second - 1] + sums[:, second, first] + self.intercept_ > 0
             winners = np.where(first_wins, first, second)

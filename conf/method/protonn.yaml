@@ -1,0 +1,9 @@
+_target_: acdl.models.protonn.ProtoNNClassifier
+about: {title: ProtoNN, role: baseline, family: protonn}
+n_components: null
+n_dimensions: null
+gamma: [2.0, 1.0]
+loss: cross_entropy
+density: 1.0
+learning_rate: [0.03, 0.003]
+max_iter: 1000

@@ -1,0 +1,69 @@
+"""The neural control. A hidden unit stores as many numbers as an atom with its votes."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from acdl._checks import check_counts, check_nonnegative, check_optional_counts
+from acdl._stored import ATOMS, VOTES, Stored
+from acdl._types import Array, Seed
+from acdl.models.base import ScoreClassifier
+from acdl.models.controls.linear import both_classes
+from acdl.models.controls.scaling import centre_and_units
+
+_MOST_FULL_BATCH_ROWS = 10_000
+
+
+class HiddenLayer(ScoreClassifier):
+    """scikit-learn's network with one layer of `n_components` rectified units."""
+
+    _stored = {
+        "components_": ATOMS,
+        "biases_": Stored("atoms"),
+        "coef_": VOTES,
+        "intercept_": Stored("classes"),
+    }
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 1.0,
+        per_column: bool = False,
+        max_iter: int = 150,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.per_column = per_column
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        from sklearn.neural_network import MLPClassifier
+
+        check_optional_counts(n_components=self.n_components)
+        check_nonnegative(alpha=self.alpha)
+        check_counts(max_iter=self.max_iter)
+        centre, units = centre_and_units(rows, self.per_column)
+        units = units / min(rows.shape[1], 100) ** 0.5  # its first weights suit inputs of about 1
+        is_small = len(rows) <= _MOST_FULL_BATCH_ROWS
+        network = MLPClassifier(
+            (self.n_components or 32,),
+            solver="lbfgs" if is_small else "adam",
+            # Adam's penalty is per batch of 200 rows, and L-BFGS's for all rows.
+            alpha=self.alpha if is_small else self.alpha * 200 / len(rows),
+            learning_rate_init=0.003,
+            max_iter=self.max_iter,
+            random_state=self.random_state,
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            network.fit((rows - centre) / units, labels)
+        self.components_ = network.coefs_[0].T.astype(np.float64) / units
+        self.biases_ = network.intercepts_[0] - self.components_ @ centre
+        self.coef_, self.intercept_ = both_classes(network.coefs_[1].T, network.intercepts_[1])
+
+    def _score_classes(self, rows: Array) -> Array:
+        hidden = np.maximum(rows @ self.components_.T + self.biases_, 0)
+        return hidden @ self.coef_.T + self.intercept_
