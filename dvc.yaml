@@ -3,6 +3,7 @@
 vars:
   - conf/pipeline.yaml
   - {suite: pipeline, root: ., stage: python -m acdl.experiment.runners.stages}
+  - cached: true
 
 # For `dvc exp show` and `dvc params diff`. These have no say in what reruns.
 params: [conf/method, conf/features]
@@ -24,7 +25,7 @@ stages:
       deps:
         - data/settings/${suite}/${item}/features.json
       outs:
-        - data/features/${item}
+        - data/features/${item}: {cache: "${cached}"}
 
   train:
     foreach: ${datasets}
@@ -36,7 +37,7 @@ stages:
         - data/features/${item}
       outs:
         # Kept, so that only the methods that changed are trained again.
-        - data/models/${item}: {persist: true}
+        - data/models/${item}: {persist: true, cache: "${cached}"}
 
   evaluate:
     foreach: ${datasets}
@@ -48,7 +49,7 @@ stages:
         - data/features/${item}
         - data/models/${item}
       outs:
-        - data/results/${suite}/${item}
+        - data/results/${suite}/${item}: {cache: "${cached}"}
 
   report:
     foreach: ${datasets}

@@ -3,6 +3,8 @@
 vars:
   - ../conf/paper.yaml
   - {suite: paper, root: .., stage: python -m acdl.experiment.runners.stages}
+  # Or every `dvc exp run` and `dvc checkout` would miss this suite's outputs in DVC's cache.
+  - cached: false
 
 stages:
   configure:
@@ -21,7 +23,7 @@ stages:
       deps:
         - data/settings/${suite}/${item}/features.json
       outs:
-        - data/features/${item}
+        - data/features/${item}: {cache: "${cached}"}
 
   train:
     foreach: ${datasets}
@@ -33,7 +35,7 @@ stages:
         - data/features/${item}
       outs:
         # Kept, so that only the methods that changed are trained again.
-        - data/models/${item}: {persist: true}
+        - data/models/${item}: {persist: true, cache: "${cached}"}
 
   evaluate:
     foreach: ${datasets}
@@ -45,7 +47,7 @@ stages:
         - data/features/${item}
         - data/models/${item}
       outs:
-        - data/results/${suite}/${item}
+        - data/results/${suite}/${item}: {cache: "${cached}"}
 
   report:
     foreach: ${datasets}
