@@ -10,4 +10,4 @@ leading: [acdl, acdl_plus]
 
 compared: [mnist, bmw, scene15, scene15_dinov2, caltech101, caltech101_dinov2]
 sized: [ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, lcc]
-unsized: [src, acdl_no_s2o, acdl_no_nn]
+unsized: [src, acdl_no_s2o, acdl_no_nn, acdl_demo]

@@ -19,7 +19,8 @@ expect: {samples: 1440, classes: 20}
 sizes: [20, 40, 80, 160]
 controls: [naikal, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
-  acdl: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.6} # Table 5
+  acdl: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: tuned} # Table 5
+  acdl_demo: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.6}
 published:
   - {method: naikal, size: null, accuracy: 84.5}
   - {method: fddl, size: 320, accuracy: 74.0}

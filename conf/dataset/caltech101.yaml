@@ -14,9 +14,10 @@ download:
 expect: {samples: 9144, classes: 102}
 split: {train: 0.3, repeats: 1}
 sizes: [102, 161, 510]
-tuning: {candidates: 2, up_to: 161}
+tuning: {up_to: 161}
 settings:
-  acdl: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6} # Table 5
+  acdl: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: tuned} # Table 5
+  acdl_demo: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6}
 published:
   - {method: src, size: 3060, accuracy: 70.7}
   - {method: sdl, size: 3060, accuracy: 75.3}
