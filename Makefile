@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro paper test lint ui
+.PHONY: install repro paper suite test lint ui
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -17,6 +17,9 @@ repro: install | .git
 
 paper: install | .git
 	.venv/bin/dvc repro paper/dvc.yaml$(if $(DATASET),:report@$(DATASET))
+
+suite: install | .git
+	.venv/bin/dvc repro suite/dvc.yaml$(if $(PART),:summary@suite_$(PART))
 
 test: install
 	.venv/bin/pytest

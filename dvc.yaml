@@ -3,7 +3,6 @@
 vars:
   - conf/pipeline.yaml
   - {suite: pipeline, root: ., stage: python -m acdl.experiment.runners.stages}
-  - cached: true
 
 # For `dvc exp show` and `dvc params diff`. These have no say in what reruns.
 params: [conf/method, conf/features]
@@ -25,7 +24,7 @@ stages:
       deps:
         - data/settings/${suite}/${item}/features.json
       outs:
-        - data/features/${item}: {cache: "${cached}"}
+        - data/features/${item}
 
   train:
     foreach: ${datasets}
@@ -37,7 +36,7 @@ stages:
         - data/features/${item}
       outs:
         # Kept, so that only the methods that changed are trained again.
-        - data/models/${item}: {persist: true, cache: "${cached}"}
+        - data/models/${item}: {persist: true}
 
   evaluate:
     foreach: ${datasets}
@@ -49,7 +48,7 @@ stages:
         - data/features/${item}
         - data/models/${item}
       outs:
-        - data/results/${suite}/${item}: {cache: "${cached}"}
+        - data/results/${suite}/${item}
 
   report:
     foreach: ${datasets}

@@ -4,26 +4,24 @@ import resource
 import time
 
 import numpy as np
-from common import load, machine, publish, tuned
+from common import experiment_on, load, machine, publish, tuned
 
 from acdl.datasets.splits import make_partitions
-from acdl.experiment.config import composition as config
-from acdl.experiment.protocol.building import build_extractor
-from acdl.experiment.protocol.evaluation import score
-from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.extraction import prepare
+from acdl.experiment.protocol.scores import score
 from acdl.features import LeNet
 
 
 def pyramid_rows(dataset: str, control: str) -> list[list[str]]:
-    experiment, data = config.compose([f"dataset={dataset}"]), load(dataset)
-    split = make_partitions(data, 0, **experiment["dataset"]["split"])[0]
-    pyramid = build_extractor(experiment["features"], 0)
-    train = Part(pyramid.fit_transform(data.inputs[split.train]), data.labels[split.train])
+    experiment, data = experiment_on(dataset, []), load(dataset)
+    split = make_partitions(data, 0, **vars(experiment.split))[0]
+    found = prepare(data, split.train, experiment.features, 0)
     start = time.process_time()
-    test = Part(pyramid.transform(data.inputs[split.test]), data.labels[split.test])
+    rows = found.extractor.transform(data.inputs[split.test])
     per_image = 1000 * (time.process_time() - start) / len(split.test)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    accuracy = score(tuned(control, train, 0)[0], test)[0]["class_accuracy"]
+    predicted = tuned(control, found.part, 0)[0].predict(rows)
+    accuracy = score("balanced_accuracy", data.labels[split.test], predicted)
     return [
         [dataset, "Transforming an image", f"{per_image:.0f} CPU ms"],
         [dataset, "Peak resident memory so far", f"{peak:.1f} GB"],

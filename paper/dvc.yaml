@@ -1,10 +1,9 @@
 # The stages of ../dvc.yaml on the paper's data sets. They have a file of their own so that a bare
-# `dvc repro` needs no download. A test keeps the two alike.
+# `dvc repro` needs no download. A test keeps the two alike. Nothing here is in DVC's cache, or every
+# `dvc exp run` and `dvc checkout` would complain of outputs that were never made.
 vars:
   - ../conf/paper.yaml
   - {suite: paper, root: .., stage: python -m acdl.experiment.runners.stages}
-  # Or every `dvc exp run` and `dvc checkout` would miss this suite's outputs in DVC's cache.
-  - cached: false
 
 stages:
   configure:
@@ -23,7 +22,7 @@ stages:
       deps:
         - data/settings/${suite}/${item}/features.json
       outs:
-        - data/features/${item}: {cache: "${cached}"}
+        - data/features/${item}: {cache: false}
 
   train:
     foreach: ${datasets}
@@ -35,7 +34,7 @@ stages:
         - data/features/${item}
       outs:
         # Kept, so that only the methods that changed are trained again.
-        - data/models/${item}: {persist: true, cache: "${cached}"}
+        - data/models/${item}: {persist: true, cache: false}
 
   evaluate:
     foreach: ${datasets}
@@ -47,7 +46,7 @@ stages:
         - data/features/${item}
         - data/models/${item}
       outs:
-        - data/results/${suite}/${item}: {cache: "${cached}"}
+        - data/results/${suite}/${item}: {cache: false}
 
   report:
     foreach: ${datasets}

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import yaml
 from helpers import ROOT, blobs
@@ -82,8 +84,8 @@ def test_composing_leaves_nothing_in_the_callers_hydra():
 
 
 def test_the_pipelines_have_the_same_stages():
-    default, paper = (
-        yaml.safe_load((ROOT / f).read_text()) for f in ("dvc.yaml", "paper/dvc.yaml")
-    )
-    del default["stages"]["toy"], paper["stages"]["map"]
-    assert paper["stages"] == default["stages"]
+    texts = ((ROOT / name).read_text() for name in ("dvc.yaml", "paper/dvc.yaml"))
+    uncached = (re.sub(r": \{cache: false\}|, cache: false", "", text) for text in texts)
+    default, paper = (yaml.safe_load(text)["stages"] for text in uncached)
+    del default["toy"], paper["map"]
+    assert paper == default

@@ -41,7 +41,7 @@ def edit(path, old, new):
 
 
 def test_dvc_reruns_only_what_an_edit_reaches(here):
-    for name in ("conf", "paper", "src", "reports"):
+    for name in ("conf", "paper", "suite", "src", "reports"):
         shutil.copytree(ROOT / name, name)
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         Path(name).parent.mkdir(exist_ok=True)
@@ -79,6 +79,13 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     assert len(logged(store, "mine")) == 4
     declared = Path("dvc.lock").read_text()
     assert all(f"reports/mine/{path.name}\n" in declared for path in here.glob("reports/mine/*"))
+
+    Path("conf/suite_report.yaml").write_text("{datasets: [mine, toy], preface: Apart.}")
+    edit("conf/dataset/toy.yaml", "settings:", "controls: [lda]\nsettings:")
+    dvc("repro", "suite/dvc.yaml:summary@suite_report")
+    assert (
+        "Across data sets\n\nApart." in Path("reports/summary/suite_report/README.md").read_text()
+    )
 
     edit("src/acdl/models/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
     edit("src/acdl/models/acdl.py", "import numpy as np", "import numpy as np  # a comment")

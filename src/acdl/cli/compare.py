@@ -17,9 +17,9 @@ from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.protocol.extraction import load_data
 from acdl.experiment.protocol.training import Effort
 from acdl.experiment.records import Outcome
-from acdl.experiment.runners.study import stored_features, study
+from acdl.experiment.runners.study import own_features, study
 from acdl.experiment.spec import Experiment
-from acdl.experiment.store.comparisons import claimed, remove
+from acdl.experiment.store.comparisons import claimed
 from acdl.experiment.store.folders import file_name
 from acdl.experiment.tracking.runs import log_outcomes
 from acdl.experiment.tracking.store import tolerating_outage
@@ -46,9 +46,7 @@ def main(arguments: Namespace) -> None:
 
 def _study(experiment: Experiment, data: Dataset | str, work: Path) -> Outcome:
     data = load_data(experiment) if isinstance(data, str) else data
-    features = stored_features(data, experiment, work)
-    for old in (path for path in work.glob("features-*") if path != features):
-        remove(old)
+    features = own_features(data, experiment, work)
     return study(experiment, features, work, Effort(n_workers(), verbose=True, keep_going=True))
 
 

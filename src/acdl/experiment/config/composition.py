@@ -18,7 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from acdl._checks import check_name
 from acdl._errors import UsageError
 from acdl._types import Settings
-from acdl.datasets.suite import suite_datasets
+from acdl.datasets.suite import suite_datasets, suite_part
 from acdl.experiment.config.dataset_keys import check_dataset
 from acdl.experiment.config.project import config_folder
 from acdl.experiment.config.specs import RESERVED, TUNED, Configs, checked
@@ -30,13 +30,17 @@ GROUPS = ("dataset", "features", "method")
 class Lists:
     """What a pipeline runs. conf/pipeline.yaml describes the keys."""
 
-    datasets: list[str]
+    datasets: list[str] = field(default_factory=list)
+    problems: str | None = None
     leading: list[str] = field(default_factory=list)
     compared: list[str] = field(default_factory=list)
     sized: list[str] = field(default_factory=list)
     unsized: list[str] = field(default_factory=list)
     overrides: list[str] = field(default_factory=list)
     preface: str = ""
+
+    def all_datasets(self) -> list[str]:
+        return self.datasets + (suite_part(self.problems) if self.problems else [])
 
     def every(self) -> list[str]:
         return list(dict.fromkeys(self.leading + self.sized + self.unsized))

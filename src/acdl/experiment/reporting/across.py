@@ -58,7 +58,7 @@ def write_across(
     save_pages([*first, diagram, numbers], target / "report.pdf")
     own = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in (links or {}).items())
     page = markdown_page(
-        f"# {len(standings.shown)} methods on {len(standings.outcomes)} data sets",
+        "# Across data sets",
         markdown_text(preface),
         as_markdown(scores),
         method,
@@ -123,7 +123,9 @@ def ranks_figure(standings: Standings) -> Figure:
     )
     bars = f"A bar joins methods that do not differ at {LEVEL:.0%} (Wilcoxon, Holm)."
     caveat = bars if standings.can_test_pairs else "These are too few for any pair to differ."
-    figure.suptitle(f"Mean rank on {n_data} data sets; 1 is best. {caveat}", size=9)
+    figure.suptitle(
+        f"Mean rank on {n_data} data set{'s' * (n_data > 1)}; 1 is best. {caveat}", size=9
+    )
     return figure
 
 

@@ -11,7 +11,7 @@ from acdl.experiment.config.composition import Catalogue, adapted, load_lists
 from acdl.experiment.records import write_record
 from acdl.experiment.runners.plan import Plan, plan_file
 from acdl.experiment.spec import Experiment
-from acdl.experiment.store.folders import Folders, file_name
+from acdl.experiment.store.folders import Folders, file_name, study_folder
 from acdl.experiment.store.keys import features_key, training_key
 
 _TOY_METHODS = ["lcksvd2", "acdl_no_s2o", "acdl_no_nn", "acdl"]
@@ -21,7 +21,7 @@ _STAGES = hash_file(Path(__file__).with_name("stages.py"))[:16]
 def configure(suite: str) -> None:
     lists, catalogue = load_lists(suite), Catalogue()
     for name in lists.compared:
-        check_name("data set under `datasets` named", name, lists.datasets)
+        check_name("data set under `datasets` named", name, lists.all_datasets())
 
     def experiment_on(dataset: str, methods: list[str], overrides: list[str]) -> Experiment:
         check_name("dataset", dataset, catalogue.options("dataset"))
@@ -32,10 +32,13 @@ def configure(suite: str) -> None:
         }
         return configs.as_experiment()
 
-    experiments = [experiment_on(n, lists.methods_on(n), lists.overrides) for n in lists.datasets]
+    names, hashes = lists.all_datasets(), _code("runners.study")
+    experiments = [experiment_on(name, lists.methods_on(name), lists.overrides) for name in names]
     for experiment in experiments:
         for stage, plan in _plans(experiment, suite).items():
             write_record(plan_file(suite, stage, experiment.name), plan)
+            hashes += plan.hashes * (stage in ("features", "train"))
+    write_record(plan_file(suite, "study"), Plan(experiments, sorted(set(hashes))))
     across = Plan(experiments, _code("reporting.across"), lists.preface)
     write_record(plan_file(suite, "summary"), across)
     write_record(plan_file(suite, "track"), Plan(experiments))
@@ -72,7 +75,8 @@ def _code(module: str) -> list[str]:
 
 def _retries(experiment: Experiment, suite: str) -> list[str]:
     """A new value each time, while a method lacks a fit that the next run may manage."""
-    models = Folders.in_pipeline(suite, experiment.name).models
-    folders = (models / file_name(name) for name in experiment.methods)
+    name = experiment.name
+    stores = Folders.in_pipeline(suite, name).models, study_folder(suite, name) / "models"
+    folders = (store / file_name(method) for store in stores for method in experiment.methods)
     lacking = any((f / "fits.json").exists() and not (f / "key.json").exists() for f in folders)
     return [uuid.uuid4().hex] * lacking

@@ -11,7 +11,7 @@ from pathlib import Path
 from acdl._messages import plain_messages
 from acdl.experiment.records import Outcome, read_record
 from acdl.experiment.runners.plan import Plan, plan_file
-from acdl.experiment.store.folders import Folders
+from acdl.experiment.store.folders import Folders, study_folder
 
 _REPORTS = Path("reports")
 
@@ -39,6 +39,23 @@ def evaluate(suite: str, plan: Plan) -> None:
 
     for one in plan.experiments:
         write_results(one, Folders.in_pipeline(suite, one.name))
+
+
+def study(suite: str, plan: Plan) -> None:
+    """The three stages above, for many small data sets."""
+    from acdl._numerics.threads import n_workers
+    from acdl.experiment.protocol.extraction import load_data
+    from acdl.experiment.protocol.training import Effort
+    from acdl.experiment.runners.study import own_features
+    from acdl.experiment.store.models import train_models
+    from acdl.experiment.store.results import write_results
+
+    for number, one in enumerate(plan.experiments, 1):
+        print(f"[{number}/{len(plan.experiments)}] {one.name}", flush=True)
+        work, results = study_folder(suite, one.name), Folders.in_pipeline(suite, one.name).results
+        folders = Folders(own_features(load_data(one), one, work), work / "models", results)
+        train_models(one, folders, Effort(n_workers(), verbose=True))
+        write_results(one, folders)
 
 
 def report(suite: str, plan: Plan) -> None:
@@ -88,8 +105,10 @@ def main(suite: str, stage: str, dataset: str = "") -> None:
 
         configure(suite)
     else:
-        stages = {s.__name__: s for s in (features, train, evaluate, report, summary, track, toy)}
-        stages[stage](suite, read_record(Plan, plan_file(suite, stage, dataset)))
+        stages = (features, train, evaluate, study, report, summary, track, toy)
+        {one.__name__: one for one in stages}[stage](
+            suite, read_record(Plan, plan_file(suite, stage, dataset))
+        )
 
 
 if __name__ == "__main__":

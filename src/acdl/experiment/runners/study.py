@@ -9,6 +9,7 @@ from acdl.datasets.dataset import Dataset
 from acdl.experiment.protocol.training import Effort
 from acdl.experiment.records import Outcome
 from acdl.experiment.spec import Experiment
+from acdl.experiment.store.comparisons import remove
 from acdl.experiment.store.features import write_features
 from acdl.experiment.store.folders import Folders
 from acdl.experiment.store.keys import features_key
@@ -23,6 +24,14 @@ def stored_features(data: Dataset, experiment: Experiment, store: Path) -> Path:
         if not folder.exists():
             write_features(data, experiment, folder)
     return folder
+
+
+def own_features(data: Dataset, experiment: Experiment, work: Path) -> Path:
+    """In a folder that no other run shares, so older ones can go."""
+    features = stored_features(data, experiment, work)
+    for old in (path for path in work.glob("features-*") if path != features):
+        remove(old)
+    return features
 
 
 def study(experiment: Experiment, features: Path, work: Path, effort: Effort) -> Outcome:

@@ -19,6 +19,10 @@ class Folders:
         return cls(*(Path("data", p, dataset) for p in ("features", "models", f"results/{suite}")))
 
 
+def study_folder(suite: str, dataset: str) -> Path:
+    return Path("data/studies", suite, dataset)
+
+
 def file_name(name: str) -> str:
     """A name that any file system takes, different for different names."""
     safe = re.sub(r"[^\w+-]", "_", name)[:80]

@@ -1,0 +1,20 @@
+"""docs/comparing.md, run as it is printed."""
+
+import re
+import sys
+from pathlib import Path
+
+import pandas as pd
+from helpers import ROOT
+
+
+def test_a_classifier_goes_to_a_ranked_table_and_a_diagram(acdl, here, monkeypatch, capsys):
+    page = (ROOT / "docs/comparing.md").read_text(encoding="utf-8")
+    classifier, comparison, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    Path("centres.py").write_text(classifier)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(here)])
+    exec(comparison, {})
+    assert re.search(r"mean_rank.*\nmine +[123]\.\d", capsys.readouterr().out, re.DOTALL)
+    assert Path("ranks.pdf").read_bytes().startswith(b"%PDF")
+    assert (pd.read_csv("report/table.csv").mine > 90).all()
+    assert re.search(r"Data set .*Centres", acdl(command.removeprefix("acdl ")))
