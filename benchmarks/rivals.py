@@ -50,6 +50,9 @@ def sklvq(per_class: int) -> Fit:
         def _validate_data(self, *data, force_all_finite=True, **options):  # gone in 1.7
             return validate_data(self, *data, **options)
 
+        def decision_function(self, X):  # its own checks X by an argument that is gone too
+            return self._multiclass_decision_function(X)
+
     model = Current(
         activation_params={"beta": 10},
         solver_type="lbfgs",

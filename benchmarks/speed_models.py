@@ -27,11 +27,13 @@ def ksvd_row(name: str, ours: type, theirs: type, n_nonzero: int, **their_settin
     ours(500, max_iter=2).fit(train.rows, train.labels)
     starting = {"init_method": "trained", "init_iter": 10}
     for seed in range(3):
+        # dictlearn starts from each class's first rows, and the file's order is a lucky one.
+        train = train.take(np.random.default_rng(seed).permutation(len(train.rows)))
         pair = [
             ours(500, n_nonzero=n_nonzero, max_iter=10, random_state=seed),
             theirs(n_nonzero_coefs=n_nonzero, random_state=seed, **starting, **their_settings),
         ]
-        times.append(race(*(lambda m=m: m.fit(train.rows, train.labels) for m in pair), rounds=1))
+        times.append(race(*(lambda m=m, t=train: m.fit(t.rows, t.labels) for m in pair), rounds=1))
         accuracies.append([100 * model.score(test.rows, test.labels) for model in pair])
     quality = "accuracy {:.1f}% and {:.1f}%".format(*np.mean(accuracies, axis=0))
     return row(
@@ -118,7 +120,7 @@ def main() -> None:
         "Best times after warm-up, on the same data. Both sides learn 500 atoms with their default "
         "label weights: D-KSVD in 20 passes, and LC-KSVD2 in 10 per class and 20 over all rows. "
         "dictlearn's LC-KSVD allows no more non-zeros than a class has atoms, so both use 5 there. "
-        f"Their accuracies are means over three seeds. {machine()}"
+        f"Their accuracies are means over three seeds and orders of the rows. {machine()}"
     )
     publish("speed_models", "Speed of the models", "speed_models.py", method, table)
 

@@ -15,17 +15,27 @@ def lasso_encode(
 
     Parameters
     ----------
-    X : (n_samples, n_features)
-    dictionary : (n_atoms, n_features)
-    alpha : the penalty, on the scale of scikit-learn's `sparse_encode`.
-    positive : also require x ≥ 0.
-    tol : stop when no atom's correlation with the residual exceeds alpha by more than this
-        fraction of the largest correlation with y, for atoms of equal length. It is at least 1e-6
-        in float32.
+    X : array-like (n_samples, n_features)
+    dictionary : array-like (n_atoms, n_features)
+    alpha : float
+        The penalty, on the scale of scikit-learn's `sparse_encode`.
+    positive : bool
+        Also require x ≥ 0.
+    tol : float
+        Stop when no atom's correlation with the residual exceeds alpha by more than this fraction
+        of the largest correlation with y, for atoms of equal length. It is at least 1e-6 in
+        float32.
 
     Returns
     -------
-    codes : (n_samples, n_atoms), float32 if X is, otherwise float64.
+    codes : ndarray (n_samples, n_atoms)
+        float32 if X is, otherwise float64.
+
+    Examples
+    --------
+    >>> from acdl import lasso_encode
+    >>> lasso_encode([[3.0, 0.5]], [[1.0, 0.0], [0.0, 1.0]], alpha=1.0)
+    array([[2., 0.]])
     """
     rows, atoms = check_problem(X, dictionary)
     check_nonnegative(alpha=alpha, tol=tol)

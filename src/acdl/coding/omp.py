@@ -21,14 +21,22 @@ def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
 
     Parameters
     ----------
-    X : (n_samples, n_features)
-    dictionary : (n_atoms, n_features)
-    n_nonzero : capped at the number of atoms and of features. A code has fewer non-zeros if its
-        residual vanishes sooner.
+    X : array-like (n_samples, n_features)
+    dictionary : array-like (n_atoms, n_features)
+    n_nonzero : int
+        Capped at the number of atoms and of features. A code has fewer non-zeros if its residual
+        vanishes sooner.
 
     Returns
     -------
-    codes : (n_samples, n_atoms), float32 if X is, otherwise float64.
+    codes : ndarray (n_samples, n_atoms)
+        float32 if X is, otherwise float64.
+
+    Examples
+    --------
+    >>> from acdl import omp_encode
+    >>> omp_encode([[3.0, 0.5]], [[2.0, 0.0], [0.0, 1.0]], n_nonzero=1)
+    array([[1.5, 0. ]])
     """
     rows, atoms = check_problem(X, dictionary)
     check_counts(n_nonzero=n_nonzero)

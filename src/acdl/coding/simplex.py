@@ -17,12 +17,19 @@ def simplex_encode(X: ArrayLike, dictionary: ArrayLike) -> Array:
 
     Parameters
     ----------
-    X : (n_samples, n_features)
-    dictionary : (n_atoms, n_features)
+    X : array-like (n_samples, n_features)
+    dictionary : array-like (n_atoms, n_features)
 
     Returns
     -------
-    codes : (n_samples, n_atoms), float32 if X is, otherwise float64.
+    codes : ndarray (n_samples, n_atoms)
+        float32 if X is, otherwise float64.
+
+    Examples
+    --------
+    >>> from acdl import simplex_encode
+    >>> simplex_encode([[1.0, 5.0]], [[0.0, 0.0], [4.0, 0.0]])
+    array([[0.75, 0.25]])
     """
     return affine_encode(*check_problem(X, dictionary))
 

@@ -45,32 +45,59 @@ class ACDLClassifier(DictionaryClassifier):
 
     Parameters
     ----------
-    alpha : the paper's λ.
-    gamma : weight of the classification error.
-    delta : weight of the sum-to-one constraint in training (Eq. 7).
-    epsilon : two atoms of a class are close below this fraction of its largest distance (Eq. 5).
-    sum_to_one, nonnegative : turn one off for the paper's ablations, in training and prediction.
-    init : the codes that start a round. "random" draws them afresh, "identity" keeps them, and
-        "exact" codes the samples and their labels exactly on the atoms that are left.
-    reduction : "pairs" removes the atom of smaller margin from every close pair, and atoms with
-        under half their class's best margin. "nearest" removes an atom whose nearest neighbour
-        is close and has lower entropy.
-    radius : if given, all features are multiplied by the one number that makes this their
-        root-mean-square distance from the mean. The paper has no such step.
-    max_atoms : with more samples than this, start from a stratified sample of them, and warn.
-        The first round holds n_samples × max_atoms codes.
-    max_iter, tol : a round ends after this many steps, or at this relative change of the atoms.
-    random_state : seeds the codes.
-    verbose : show progress.
+    alpha : float
+        The paper's λ.
+    gamma : float
+        Weight of the classification error.
+    delta : float
+        Weight of the sum-to-one constraint in training (Eq. 7).
+    epsilon : float
+        Two atoms of a class are close below this fraction of its largest distance (Eq. 5).
+    sum_to_one, nonnegative : bool
+        Turn one off for the paper's ablations, in training and prediction.
+    init : "random", "identity" or "exact"
+        The codes that start a round. "random" draws them afresh, "identity" keeps them, and "exact"
+        codes the samples and their labels exactly on the atoms that are left.
+    reduction : "pairs" or "nearest"
+        "pairs" removes the atom of smaller margin from every close pair, and atoms with under half
+        their class's best margin. "nearest" removes an atom whose nearest neighbour is close and
+        has lower entropy.
+    radius : float or None
+        If given, all features are multiplied by the one number that makes this their root-mean-
+        square distance from the mean. The paper has no such step.
+    max_atoms : int
+        With more samples than this, start from a stratified sample of them, and warn. The first
+        round holds n_samples × max_atoms codes.
+    max_iter, tol : int, float
+        A round ends after this many steps, or at this relative change of the atoms.
+    random_state : int, RandomState or None
+        Seeds the codes.
+    verbose : bool
+        Show progress.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features), in the input's units.
-    coef_ : (n_classes, n_components_), W with unit columns (Eq. 20).
-    atom_classes_ : each atom's position in `classes_`.
-    history_ : arrays "size" and "objective" (Eq. 7), with an entry per round.
-    scale_ : the factor that `radius` chose, or 1.
-    n_iter_ : the number of rounds.
+    components_ : ndarray (n_components_, n_features)
+        In the input's units.
+    coef_ : ndarray (n_classes, n_components_)
+        W with unit columns (Eq. 20).
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`.
+    history_ : dict
+        Arrays "size" and "objective" (Eq. 7), with an entry per round.
+    scale_ : float
+        The factor that `radius` chose, or 1.
+    n_iter_ : int
+        The number of rounds.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import ACDLClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = ACDLClassifier(init="exact", reduction="nearest", epsilon=0.6, radius=1)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     _stored = {

@@ -24,21 +24,41 @@ class COPARClassifier(AlternatingClassifier):
 
     Parameters
     ----------
-    n_components : total atoms, the shared ones included; by default ten per class, plus those.
-    n_shared : shared atoms. By default a tenth of all, at most 5, leaving one for each class.
-    alpha, eta : the paper's λ and η.
-    rule : "global" codes on all atoms, and scores the residual on a class's and the shared atoms.
+    n_components : int or None
+        Total atoms, the shared ones included; by default ten per class, plus those.
+    n_shared : int or None
+        Shared atoms. By default a tenth of all, at most 5, leaving one for each class.
+    alpha, eta : float
+        The paper's λ and η.
+    rule : "global" or "local"
+        "global" codes on all atoms, and scores the residual on a class's and the shared atoms.
         "local" codes on those alone, and scores the cost.
-    gamma : the ℓ1 penalty in prediction.
-    max_iter, tol : stop after this many alternations, or at this relative fall of the objective.
-    normalize : scale each row to unit length first.
-    verbose : show progress.
+    gamma : float
+        The ℓ1 penalty in prediction.
+    max_iter, tol : int, float
+        Stop after this many alternations, or at this relative fall of the objective.
+    normalize : bool
+        Scale each row to unit length first.
+    verbose : bool
+        Show progress.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features). Unused atoms are dropped.
-    atom_classes_ : each atom's position in `classes_`, or −1 if it is shared.
-    objective_ : the objective after each coding step.
+    components_ : ndarray (n_components_, n_features)
+        Unused atoms are dropped.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`, or −1 if it is shared.
+    objective_ : ndarray
+        The objective after each coding step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import COPARClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = COPARClassifier(30)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     _shares_work_across = frozenset({"rule", "gamma"})

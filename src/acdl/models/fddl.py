@@ -23,22 +23,42 @@ class FDDLClassifier(AlternatingClassifier):
 
     Parameters
     ----------
-    n_components : total atoms, shared equally among the classes; by default ten each.
-    alpha, beta : the paper's λ₁ and λ₂.
-    rule : "global" codes on all atoms, and scores ‖y − xcDc‖² + w‖x − mean code of c‖². "local"
-        codes on each class's atoms alone, with both terms in the coding problem.
-    gamma : the ℓ1 penalty in prediction.
-    mean_weight : w above.
-    max_iter, tol : stop after this many alternations, or at this relative fall of the objective.
-    normalize : scale each row to unit length first.
-    verbose : show progress.
+    n_components : int or None
+        Total atoms, shared equally among the classes; by default ten each.
+    alpha, beta : float
+        The paper's λ₁ and λ₂.
+    rule : "global" or "local"
+        "global" codes on all atoms, and scores ‖y − xcDc‖² + w‖x − mean code of c‖². "local" codes
+        on each class's atoms alone, with both terms in the coding problem.
+    gamma : float
+        The ℓ1 penalty in prediction.
+    mean_weight : float
+        w above.
+    max_iter, tol : int, float
+        Stop after this many alternations, or at this relative fall of the objective.
+    normalize : bool
+        Scale each row to unit length first.
+    verbose : bool
+        Show progress.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features). Unused atoms are dropped.
-    atom_classes_ : each atom's position in `classes_`.
-    mean_codes_ : (n_classes, n_components_)
-    objective_ : the objective after each coding step.
+    components_ : ndarray (n_components_, n_features)
+        Unused atoms are dropped.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`.
+    mean_codes_ : ndarray (n_classes, n_components_)
+    objective_ : ndarray
+        The objective after each coding step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import FDDLClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = FDDLClassifier(30)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     _stored = {"mean_codes_": Stored("classes atoms")}

@@ -21,19 +21,37 @@ class KSVDClassifier(PursuitClassifier):
 
     Parameters
     ----------
-    n_components : total atoms; by default ten per class. Capped at the number of samples.
-    n_nonzero : non-zeros per code; by default a quarter of the features, and at most 30.
-    max_iter : passes over the data. A pass that changes nothing is the last.
-    normalize : scale each row to unit length first.
-    random_state : chooses the first atoms.
-    verbose : show progress.
+    n_components : int or None
+        Total atoms; by default ten per class. Capped at the number of samples.
+    n_nonzero : int or None
+        non-zeros per code; by default a quarter of the features, and at most 30.
+    max_iter : int
+        Passes over the data. A pass that changes nothing is the last.
+    normalize : bool
+        Scale each row to unit length first.
+    random_state : int, RandomState or None
+        Chooses the first atoms.
+    verbose : bool
+        Show progress.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features), of unit length. Unused atoms are dropped.
-    coef_ : (n_classes, n_components_)
-    n_nonzero_ : the sparsity in force.
-    history_ : the "objective" after each pass of the last stage.
+    components_ : ndarray (n_components_, n_features)
+        Of unit length. Unused atoms are dropped.
+    coef_ : ndarray (n_classes, n_components_)
+    n_nonzero_ : int
+        The sparsity in force.
+    history_ : dict
+        The "objective" after each pass of the last stage.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import KSVDClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = KSVDClassifier(80, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     _stored = {"n_iter_": RECORD, "history_": HISTORY}
@@ -101,9 +119,19 @@ class DKSVDClassifier(KSVDClassifier):
 
     Parameters
     ----------
-    beta : weight of the classification error, for rows of unit length.
+    beta : float
+        Weight of the classification error, for rows of unit length.
 
     The other parameters and the attributes are those of `KSVDClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import DKSVDClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = DKSVDClassifier(80, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     def __init__(
@@ -144,11 +172,23 @@ class LCKSVDClassifier(KSVDClassifier):
 
     Parameters
     ----------
-    n_components : total atoms, shared equally among the classes; by default ten each.
-    variant : 2 is the objective above. 1 has β = 0, and fits W afterwards by ridge regression.
-    alpha, beta : weights of the two label terms, for rows of unit length.
+    n_components : int or None
+        Total atoms, shared equally among the classes; by default ten each.
+    variant : 1 or 2
+        2 is the objective above. 1 has β = 0, and fits W afterwards by ridge regression.
+    alpha, beta : float
+        Weights of the two label terms, for rows of unit length.
 
     The other parameters and the attributes are those of `KSVDClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import LCKSVDClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = LCKSVDClassifier(80, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     def __init__(

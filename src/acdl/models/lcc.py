@@ -189,25 +189,47 @@ class LocalCoordinateCoding(_LocalDictionary):
 
     Parameters
     ----------
-    n_components : atoms; by default 32. Capped at the distinct samples first seen.
-    adaptor : "gaussian" is exp(‖y − dk‖²/σ²), and "euclidean" is ‖y − dk‖.
-    alpha : λ. For the Gaussian adaptor it is in units of the data's squared spread, the spread
-        being the root-mean-square distance between samples.
-    sigma : σ, in units of the spread.
-    n_neighbors : code on this many nearest atoms; None codes exactly, on all.
-    solver : "online", or "batch" to code all samples before each exact update.
-    batch_size : rows per online update.
-    max_iter : passes over the data.
-    random_state : chooses the first atoms and the order of the rows.
-    verbose : show progress.
+    n_components : int or None
+        atoms; by default 32. Capped at the distinct samples first seen.
+    adaptor : "gaussian" or "euclidean"
+        "gaussian" is exp(‖y − dk‖²/σ²), and "euclidean" is ‖y − dk‖.
+    alpha : float
+        λ. For the Gaussian adaptor it is in units of the data's squared spread, the spread being
+        the root-mean-square distance between samples.
+    sigma : float
+        σ, in units of the spread.
+    n_neighbors : int or None
+        Code on this many nearest atoms; None codes exactly, on all.
+    solver : "online" or "batch"
+        "online", or "batch" to code all samples before each exact update.
+    batch_size : int
+        Rows per online update.
+    max_iter : int
+        Passes over the data.
+    random_state : int, RandomState or None
+        Chooses the first atoms and the order of the rows.
+    verbose : bool
+        Show progress.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features)
-    alpha_, sigma_ : λ and σ in the data's units.
-    code_moments_, data_moments_ : the surrogate, from which `partial_fit` goes on.
-    n_samples_seen_, n_iter_ : rows and passes so far.
-    history_ : the mean "objective" of each pass.
+    components_ : ndarray (n_components_, n_features)
+    alpha_, sigma_ : float
+        λ and σ in the data's units.
+    code_moments_, data_moments_ : float
+        The surrogate, from which `partial_fit` goes on.
+    n_samples_seen_, n_iter_ : int
+        Rows and passes so far.
+    history_ : dict
+        The mean "objective" of each pass.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from acdl import LocalCoordinateCoding
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> LocalCoordinateCoding(8, random_state=0).fit_transform(X).shape
+    (200, 8)
     """
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -243,6 +265,15 @@ class LCCClassifier(_LocalDictionary, DictionaryClassifier):
 
     The atoms are learned without labels. Parameters and attributes are that class's, except that
     `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import LCCClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = LCCClassifier(80, random_state=0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     _stored = {"coef_": VOTES}

@@ -26,18 +26,34 @@ class SDLClassifier(PursuitClassifier):
 
     Parameters
     ----------
-    n_components : total atoms; by default ten per class. Capped at the number of samples.
-    n_neighbors : neighbours per sample. By default 10, doubled until the graph has at most
-        `n_components` connected parts.
-    purity : λ, per atom, in units of the largest gain in R over the largest gain in Q.
-    n_nonzero : non-zeros per code; by default a quarter of the features, and at most 30.
-    normalize : scale each row to unit length first.
+    n_components : int or None
+        Total atoms; by default ten per class. Capped at the number of samples.
+    n_neighbors : int or None
+        Neighbours per sample. By default 10, doubled until the graph has at most `n_components`
+        connected parts.
+    purity : float
+        λ, per atom, in units of the largest gain in R over the largest gain in Q.
+    n_nonzero : int or None
+        non-zeros per code; by default a quarter of the features, and at most 30.
+    normalize : bool
+        Scale each row to unit length first.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features), of unit length. Unused atoms are dropped.
-    coef_ : (n_classes, n_components_)
-    n_nonzero_ : the sparsity in force.
+    components_ : ndarray (n_components_, n_features)
+        Of unit length. Unused atoms are dropped.
+    coef_ : ndarray (n_classes, n_components_)
+    n_nonzero_ : int
+        The sparsity in force.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import SDLClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SDLClassifier(80)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     def __init__(

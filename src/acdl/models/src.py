@@ -13,13 +13,26 @@ class SRCClassifier(ResidualClassifier):
 
     Parameters
     ----------
-    gamma : the ℓ1 penalty, for rows of unit length.
-    normalize : scale each row to unit length first.
+    gamma : float
+        The ℓ1 penalty, for rows of unit length.
+    normalize : bool
+        Scale each row to unit length first.
 
     Attributes
     ----------
-    components_ : the non-zero training samples.
-    atom_classes_ : each atom's position in `classes_`.
+    components_ : ndarray (n_components_, n_features)
+        The non-zero training samples.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import SRCClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = SRCClassifier()
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
     """
 
     def __init__(self, *, gamma: float = 0.01, normalize: bool = True) -> None:
