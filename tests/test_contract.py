@@ -117,6 +117,7 @@ def test_iterative_methods_keep_their_history(estimator):
         ),
         (acdl.LRSDLClassifier(12), {"mean_weight": [0, 1], "gamma": [0.02, 0.3]}),
         (acdl.COPARClassifier(12), {"rule": ["global", "local"], "gamma": [0.02, 0.3]}),
+        (acdl.SDLClassifier(12), {"n_nonzero": [1, 5]}),
         (RbfSVM(), {"C": [1, 10], "gamma": [1, 3], "whiten": [None, 0.5]}),
     ],
     ids=lambda value: type(value).__name__,

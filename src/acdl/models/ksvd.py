@@ -24,7 +24,7 @@ class KSVDClassifier(PursuitClassifier):
     n_components : int or None
         Total atoms; by default ten per class. Capped at the number of samples.
     n_nonzero : int or None
-        non-zeros per code; by default a quarter of the features, and at most 30.
+        Non-zeros per code; by default a quarter of the features, and at most 30.
     max_iter : int
         Passes over the data. A pass that changes nothing is the last.
     normalize : bool

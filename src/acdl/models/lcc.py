@@ -190,7 +190,7 @@ class LocalCoordinateCoding(_LocalDictionary):
     Parameters
     ----------
     n_components : int or None
-        atoms; by default 32. Capped at the distinct samples first seen.
+        Atoms; by default 32. Capped at the distinct samples first seen.
     adaptor : "gaussian" or "euclidean"
         "gaussian" is exp(‖y − dk‖²/σ²), and "euclidean" is ‖y − dk‖.
     alpha : float
@@ -216,7 +216,7 @@ class LocalCoordinateCoding(_LocalDictionary):
     components_ : ndarray (n_components_, n_features)
     alpha_, sigma_ : float
         λ and σ in the data's units.
-    code_moments_, data_moments_ : float
+    code_moments_, data_moments_ : ndarray
         The surrogate, from which `partial_fit` goes on.
     n_samples_seen_, n_iter_ : int
         Rows and passes so far.
@@ -263,8 +263,8 @@ class LocalCoordinateCoding(_LocalDictionary):
 class LCCClassifier(_LocalDictionary, DictionaryClassifier):
     """Ridge regression of the labels on the codes of `LocalCoordinateCoding`.
 
-    The atoms are learned without labels. Parameters and attributes are that class's, except that
-    `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
+    The atoms are learned without labels. The parameters and attributes are that class's, except
+    that `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
 
     Examples
     --------

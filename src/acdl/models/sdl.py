@@ -1,5 +1,7 @@
 """Submodular dictionary learning (Jiang, Zhang and Davis 2012)."""
 
+from typing import Self
+
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
@@ -34,7 +36,7 @@ class SDLClassifier(PursuitClassifier):
     purity : float
         λ, per atom, in units of the largest gain in R over the largest gain in Q.
     n_nonzero : int or None
-        non-zeros per code; by default a quarter of the features, and at most 30.
+        Non-zeros per code; by default a quarter of the features, and at most 30.
     normalize : bool
         Scale each row to unit length first.
 
@@ -56,6 +58,8 @@ class SDLClassifier(PursuitClassifier):
     True
     """
 
+    _shares_work_across = frozenset({"n_nonzero"})
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -72,14 +76,19 @@ class SDLClassifier(PursuitClassifier):
         self.normalize = normalize
 
     def _fit(self, rows: Array, labels: Array) -> None:
+        self._fit_together(rows, labels, [self])
+
+    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
         check_nonnegative(purity=self.purity)
         check_optional_counts(n_neighbors=self.n_neighbors)
         n_atoms = total_atoms(self.n_components, DEFAULT_PER_CLASS * len(self.classes_), len(rows))
-        self._choose_sparsity(rows.shape[1], n_atoms)
         forest = Forest(*self._graph(rows, n_atoms), labels)
         grow(forest, n_atoms, self.purity * n_atoms)
-        self.components_ = unit_rows(group_means(rows, forest.components(), n_atoms))
-        self._fit_ridge(self.components_, self._encode(rows), labels)
+        atoms = unit_rows(group_means(rows, forest.components(), n_atoms))
+        for model in models:
+            model._choose_sparsity(rows.shape[1], n_atoms)
+            model.components_ = atoms
+            model._fit_ridge(atoms, model._encode(rows), labels)
 
     def _graph(self, rows: Array, n_atoms: int) -> tuple[Array, Array]:
         n_neighbors = self.n_neighbors or _FIRST_NEIGHBOURS

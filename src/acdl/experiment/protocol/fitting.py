@@ -26,7 +26,7 @@ from acdl.experiment.records import Fit
 from acdl.experiment.spec import Recipe, Step, Tuning
 from acdl.models.sizes import SizeError, SizeWarning
 
-_COMPACT_SHARE = 0.1
+_COMPACT_SHARE = 0.05
 _COMPACT_PER_CLASS = 6
 
 

@@ -81,6 +81,8 @@ class Trainer:
         sizes = {n: self.experiment.sizes_of(n, self.layout.n_classes, chosen) for n in names}
         found = {n: old for n in names if (old := self.recall(n, sizes[n])) is not None}
         jobs = [(n, job) for n in names if n not in found for job in self._jobs(n, sizes[n])]
+        # Each method's first split leads, so that no two workers compile the same kernels.
+        jobs.sort(key=lambda pair: pair[1].split > 0 and self._effort.workers > 1)
         done: dict[str, dict[int, Trained]] = defaultdict(dict)
         label = f"{self.experiment.name}: {'sized ' * bool(chosen)}methods and splits"
         results = self._run([job for _, job in jobs], splits)

@@ -81,12 +81,13 @@ def _draw(axes: Axes, outcome: Outcome, size: str, styles: dict[str, Settings]) 
         if len(sizes) == 1:
             axes.errorbar(sizes, means, spreads, ls="", ms=3 * style["lw"] + 2, **style)
             continue
-        axes.plot(sizes, means, ms=3.5, **style)
+        is_ablation = style["mfc"] == "white"
+        axes.plot(sizes, means, ms=3.5, ls="--" if is_ablation else "-", **style)
         low, high = means - spreads, means + spreads
-        axes.fill_between(sizes, low, high, alpha=0.1, lw=0, color=style["color"])
+        axes.fill_between(sizes, low, high, alpha=0.07, lw=0, color=style["color"])
         if own.asked is None:
             star: Settings = style | {"marker": "*", "label": f"{style['label']}, size chosen"}
-            star["mec"] = style["color"] if style["mfc"] == "white" else "white"
+            star |= {"label": "_unlisted"} if is_ablation else {"mec": "white"}
             axes.plot(own.mean(size) or 0, level, ls="", ms=4 * style["lw"] + 6, **star)
     return levels
 

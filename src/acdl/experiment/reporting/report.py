@@ -82,7 +82,7 @@ def remarks(outcome: Outcome) -> list[str]:
     test = (
         "a paired t-test over the test samples"
         if layout.same_test
-        else ("Nadeau and Bengio's corrected t-test over the splits, which needs several of them")
+        else ("Nadeau and Bengio's corrected t-test over the splits")
     )
     found = [
         f"{layout.n_train:,} training and {layout.n_test:,} test samples of "

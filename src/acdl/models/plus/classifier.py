@@ -83,6 +83,7 @@ class ACDLPlusClassifier(DictionaryClassifier):
     Examples
     --------
     >>> from sklearn.datasets import load_wine
+    >>> from acdl import ACDLPlusClassifier
     >>> X, y = load_wine(return_X_y=True)
     >>> model = ACDLPlusClassifier(max_bytes=256, random_state=0).fit(X[::2], y[::2])
     >>> model.n_bytes_ <= 256 and model.score(X[1::2], y[1::2]) > 0.9
