@@ -25,7 +25,7 @@ def follow(launch: Launch, start: Callable[[], None], planned: list[list[str]]) 
         n_failed, n_running = sum(bool(one.failure) for one in over), len(records) - len(over)
         n_waiting = max(len(planned) - len(records), 0)
         is_idle = not n_running and not (n_waiting and is_queued)
-        if is_idle and (has_ended or (queue.has_emptied and (n_failed or n_waiting))):
+        if is_idle and (has_ended or (queue.has_emptied if n_waiting else n_failed)):
             break
         state = f"{len(over) - n_failed} done, {n_failed} failed, {n_running} running"
         if (line := f"Jobs: {state}, {n_waiting} waiting") != shown and (records or is_queued):
