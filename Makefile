@@ -22,7 +22,7 @@ suite: install | .git
 	.venv/bin/dvc repro suite/dvc.yaml$(if $(PART),:summary@suite_$(PART))
 
 test: install
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	.venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy

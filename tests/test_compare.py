@@ -167,3 +167,11 @@ def test_saving_and_tracking_are_asked_for(here):
     client = MlflowClient(f"sqlite:///{here}/mlflow.db")
     [run] = client.search_runs([client.get_experiment_by_name("../up").experiment_id])
     assert "accuracy.png" in [file.path for file in client.list_artifacts(run.info.run_id)]
+
+
+def test_a_hopeless_point_skips_the_later_folds_but_a_close_one_does_not(monkeypatch):
+    levels, fit = [], Threshold.fit
+    monkeypatch.setattr(Threshold, "fit", lambda m, *data: levels.append(m.level) or fit(m, *data))
+    given = {"mine": (Threshold(), {"level": [9.0, 2.0, 1.2]})}
+    acdl.compare(given, blobs(100, n_classes=2), features="none", repeats=1)
+    assert [levels.count(level) for level in (9.0, 2.0, 1.2)] == [1, 4 + 1, 4]

@@ -172,7 +172,9 @@ class Fitter:
             lines[point[key]].append(point)
         kept = {value: thinned(line, self._tuning.candidates) for value, line in lines.items()}
         # All at once, so that the estimator can share work between the values.
-        scores = iter(self._validator.scores(step, [p for line in kept.values() for p in line]))
+        scores = iter(
+            self._validator.scores(step, [p for line in kept.values() for p in line], key)
+        )
         curve = []
         for value, line in kept.items():
             choice = replace(best_of(line, [next(scores) for _ in line]), edges=[])

@@ -15,13 +15,14 @@ from acdl._progress import progress
 from acdl._types import Array, Settings
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
-from acdl.experiment.protocol.scores import score
+from acdl.experiment.protocol.scores import credits, score
 from acdl.experiment.spec import Metric, Step
 from acdl.models.sizes import SizeWarning
 
 _FOLDS = 4
 _HELD_OUT = 1500
 _TURNS = 2
+_HOPELESS_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
 
 
 @dataclass(frozen=True)
@@ -84,19 +85,37 @@ class Validator:
             best = max(scores, key=scores.__getitem__)
         return best_of([grid[i] for i in scores], list(scores.values()))
 
-    def scores(self, step: Step, points: list[Settings]) -> list[float]:
-        if not points or not self._folds:
-            return [0.0] * len(points)
-        start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore", category=SizeWarning):
-            predicted = [
-                [model.predict(rows) for model in self._fits(step, points, train)]
-                for train, held in progress(self._folds, "validating", self._verbose)
-                for rows in [self._part.take(held).rows]
-            ]
-        truth = np.concatenate([self._part.labels[held] for _, held in self._folds])
+    def scores(self, step: Step, points: list[Settings], within: str | None = None) -> list[float]:
+        """A point that falls hopelessly behind gets no further folds, and scores 0.
+
+        Only points with the same value of the key `within` compete.
+        """
+        start, truth = time.perf_counter(), self._part.labels[:0]
+        predicted = dict.fromkeys(range(len(points)), truth)
+        for train, held in progress(self._folds if points else [], "validating", self._verbose):
+            for number in self._hopeless(truth, predicted, [p.get(within or "") for p in points]):
+                del predicted[number]
+            rows, truth = self._part.take(held).rows, np.append(truth, self._part.labels[held])
+            with warnings.catch_warnings(action="ignore", category=SizeWarning):
+                models = self._fits(step, [points[number] for number in predicted], train)
+                for number, model in zip(predicted, models, strict=True):
+                    predicted[number] = np.append(predicted[number], model.predict(rows))
         self.seconds += time.perf_counter() - start
-        return [score(self._metric, truth, np.concatenate(p)) for p in zip(*predicted, strict=True)]
+        found = {
+            n: score(self._metric, truth, labels) for n, labels in predicted.items() if len(truth)
+        }
+        return [found.get(number, 0.0) for number in range(len(points))]
+
+    def _hopeless(self, truth: Array, predicted: dict[int, Array], kinds: list[Any]) -> list[int]:
+        if not len(truth) or self._metric == "macro_f1":  # F1 is no mean over rows
+            return []
+        shares = {n: credits(self._metric, truth, labels) for n, labels in predicted.items()}
+        found = []
+        for number, own in shares.items():
+            best = max((shares[n] for n in shares if kinds[n] == kinds[number]), key=np.sum)
+            if np.sum(best - own) > _HOPELESS_ERRORS * np.linalg.norm(best - own):
+                found.append(number)
+        return found
 
     def held_out(self, step: Step) -> HeldOut | None:
         if not self._folds:
