@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from acdl.coding.simplex import simplex_encode
     from acdl.datasets.files import read_data
     from acdl.experiment.runners.in_memory import compare
+    from acdl.exporting.sources import export
     from acdl.models.acdl import ACDLClassifier
     from acdl.models.copar import COPARClassifier
     from acdl.models.dlsi import DLSIClassifier
@@ -44,6 +45,7 @@ __all__ = [
     "SDLClassifier",
     "SRCClassifier",
     "compare",
+    "export",
     "lasso_encode",
     "load",
     "omp_encode",
@@ -71,6 +73,7 @@ _HOMES = {
     "SDLClassifier": "models.sdl",
     "SRCClassifier": "models.src",
     "compare": "experiment.runners.in_memory",
+    "export": "exporting.sources",
     "lasso_encode": "coding.lasso",
     "load": "storage.files",
     "omp_encode": "coding.omp",

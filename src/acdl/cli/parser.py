@@ -87,6 +87,20 @@ def make_parser() -> argparse.ArgumentParser:
     inspect = command("inspect", "describe a saved model", "acdl inspect wines.acdl")
     inspect.add_argument("model", type=Path, metavar="MODEL")
 
+    export = command(
+        "export",
+        "write an ACDL+ or ACDL model as a C header, or as a module that needs only NumPy",
+        "acdl export wines.acdl -o wines.h --check wines.csv",
+        "acdl export wines.acdl -o wines.py",
+    )
+    add = export.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("-o", "--output", type=Path, required=True, metavar="FILE", help="NAME.h or NAME.py")
+    add("--check", type=Path, metavar="DATA", help="run the exported code on these rows")
+    add("--label", metavar="COLUMN", help="their true classes (default: as in training)")
+    _add_force(export)
+    _add_layout(export)
+
     run = command(
         "run",
         "run one configured experiment or a Hydra sweep, and log it to MLflow",

@@ -18,7 +18,7 @@ _FOLDS = 5
 _HELD_OUT = 1000
 _MOST_ROWS = 10_000
 # A residual is blind to sign, so about a mean of 0 SRC, FDDL and DL-COPAR confuse opposite classes.
-_MEAN = 2.0
+MEAN = 2.0
 
 
 class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
@@ -46,7 +46,7 @@ class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEsti
         rows = validate_data(self, X, dtype=FLOATS, reset=False)
         if not self.is_applied_:
             return rows
-        return ((rows - self.mean_) / self.units_ + _MEAN).astype(rows.dtype)
+        return ((rows - self.mean_) / self.units_ + MEAN).astype(rows.dtype)
 
     def _helps(self, raw: Array, standard: Array, y: ArrayLike) -> bool:
         labels = np.unique(y, return_inverse=True)[1]

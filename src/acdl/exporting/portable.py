@@ -1,0 +1,149 @@
+"""A model and its preparation, reduced to the arrays and names that an exported source holds."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from acdl._errors import UsageError
+from acdl._types import Array
+from acdl.features._columns import MEAN, StandardColumns
+from acdl.features._plain import Pixels
+from acdl.features._table import EncodedColumn, TableEncoder
+from acdl.models.acdl import ACDLClassifier
+from acdl.models.plus.classifier import ACDLPlusClassifier
+from acdl.models.plus.compact import compact, to_bytes
+from acdl.models.plus.dictionary import LOCALITY, RIDGE
+from acdl.storage.files import steps_of
+
+_REMAINDER_STEPS = 254
+
+
+@dataclass(frozen=True)
+class Portable:
+    """`Compact` names the arrays, and says how to predict from them.
+
+    An array that a model does not need is absent. For ACDL, `NAME_rest` holds what rounding took
+    from `NAME`, in 254ths: its codes have no ridge to steady them, and move with the last digit.
+    """
+
+    is_plus: bool
+    classes: list[Any]
+    arrays: dict[str, Array]
+    bend: float
+    n_inputs: int  # of the classifier
+    names: list[str]  # of all the table's columns
+    has_names: bool  # otherwise they are x0, x1, …
+    columns: list[EncodedColumn] | None  # those that an encoder uses
+    side: int | None  # of the pictures, where the rows are pixels
+
+    @property
+    def is_headless(self) -> bool:
+        """Whether the commands named the columns by position, for want of a header."""
+        return all(re.fullmatch(r"#\d+", name) for name in self.names)
+
+    @property
+    def locality(self) -> float:
+        return LOCALITY * self.is_plus
+
+    @property
+    def ridge(self) -> float:
+        return RIDGE * self.is_plus
+
+    @property
+    def shift(self) -> float:
+        """Added to all products of atoms, it changes no code but keeps the factor regular."""
+        atoms = self.arrays["atoms"] * self.arrays["atom_scale"].astype(np.float64)
+        return float(np.median(np.square(atoms).sum(axis=1))) or 1.0
+
+
+def portable(model: Any) -> Portable:
+    *steps, classifier = (step for step in steps_of(model) if step not in (None, "passthrough"))
+    _check(steps, classifier)
+    first = [*steps, classifier][0]
+    n_inputs, is_plus = classifier.n_features_in_, isinstance(classifier, ACDLPlusClassifier)
+    if is_plus:
+        form = compact(classifier)
+        arrays, bend, used = form.arrays, form.bend, form.columns
+    else:
+        arrays, bend, used = _acdl_arrays(classifier), 0.0, np.arange(n_inputs)
+    centre, gain = arrays["centre"].astype(np.float64), arrays["gain"].astype(np.float64)
+    for step in reversed(steps):
+        if (scaling := _scaling(step)) is not None:
+            origin, unit = (np.broadcast_to(part, n_inputs)[used] for part in scaling)
+            centre, gain = origin + unit * centre, gain / unit
+    with np.errstate(over="ignore"):
+        arrays |= {"centre": centre.astype(np.float32), "gain": gain.astype(np.float32)}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise UsageError("The columns' values are too large or too small for 32-bit floats.")
+    names = getattr(first, "feature_names_in_", None)
+    width = getattr(first, "n_features_in_", n_inputs)
+    return Portable(
+        is_plus,
+        classifier.classes_.tolist(),
+        {name: array for name, array in arrays.items() if array.size},
+        bend,
+        n_inputs,
+        [f"x{place}" for place in range(width)] if names is None else list(map(str, names)),
+        names is not None,
+        first._columns() if isinstance(first, TableEncoder) else None,
+        first.side if isinstance(first, Pixels) else None,
+    )
+
+
+def _check(steps: list[Any], classifier: Any) -> None:
+    if not isinstance(classifier, ACDLPlusClassifier | ACDLClassifier):
+        raise UsageError(
+            f"Only ACDL+ and ACDL can be exported, and this is a {type(classifier).__name__}. "
+            "Train with --method acdl_plus."
+        )
+    check_is_fitted(classifier)
+    if isinstance(classifier, ACDLClassifier) and not (
+        classifier.sum_to_one and classifier.nonnegative
+    ):
+        raise UsageError("ACDL can be exported only with sum_to_one and nonnegative on.")
+    for place, step in enumerate(steps):
+        reads_input = place == 0 and isinstance(step, TableEncoder | Pixels)
+        if not (reads_input or isinstance(step, StandardColumns | StandardScaler)):
+            takes_images = not get_tags(step).input_tags.two_d_array
+            advice = "Train with --features pixels, or on" if takes_images else "Train on"
+            raise UsageError(
+                f"The step {type(step).__name__} cannot be exported with the model. {advice} "
+                "features that your own program computes."
+            )
+
+
+def _scaling(step: Any) -> tuple[Any, Any] | None:
+    """The origin and the unit with which the step's input is origin + unit·output."""
+    if isinstance(step, StandardColumns) and step.is_applied_:
+        return step.mean_ - MEAN * step.units_, step.units_
+    if isinstance(step, StandardScaler):
+        return step.mean_ if step.with_mean else 0.0, step.scale_ if step.with_std else 1.0
+    return None
+
+
+def _acdl_arrays(model: ACDLClassifier) -> dict[str, Array]:
+    """Its codes ignore a shift, a common scale, and whatever lies outside the atoms' span."""
+    centre = model.components_.mean(axis=0).astype(np.float32)
+    atoms = model.components_.astype(np.float64) - centre
+    gain = np.full(len(centre), 1 / (np.abs(atoms).max() or 1.0), np.float32)
+    atoms *= gain
+    arrays = {"centre": centre, "gain": gain}
+    if len(atoms) <= len(centre):  # then working memory follows the atoms, and not the columns
+        axes = np.linalg.svd(atoms - atoms.mean(axis=0), full_matrices=False)[2][:-1].T
+        reach = np.abs(axes).max(axis=1)
+        arrays["gain"], atoms = gain * reach, atoms @ axes
+        arrays |= _in_two_bytes(axes / np.where(reach > 0, reach, 1)[:, None], "axes", "axis")
+    votes = _in_two_bytes(model.coef_.T.reshape(-1, 1), "votes", "vote")
+    votes |= {key: votes[key].reshape(len(atoms), -1) for key in ("votes", "votes_rest")}
+    return arrays | _in_two_bytes(atoms, "atoms", "atom") | votes
+
+
+def _in_two_bytes(matrix: Array, name: str, singular: str) -> dict[str, Array]:
+    rounded, scale = to_bytes(matrix)
+    rest = np.rint((matrix / np.where(scale > 0, scale, 1) - rounded) * _REMAINDER_STEPS)
+    return {name: rounded, f"{name}_rest": rest.astype(np.int8), f"{singular}_scale": scale}

@@ -1,0 +1,73 @@
+"""Running exported sources on rows, to compare their answers with the library's."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acdl._types import Array
+from acdl.exporting.portable import Portable
+from acdl.exporting.sources import source
+from acdl.features import TableEncoder
+
+# Files, because the standard streams are not binary on Windows.
+_MAIN = """
+#include <stdio.h>
+#include "model.h"
+
+int main(void)
+{
+    static float row[MODEL_N_FEATURES];
+    FILE *rows = fopen("rows", "rb");
+    if (!rows) return 1;
+    while (fread(row, sizeof row, 1, rows) == 1) printf("%d\\n", model_predict(row));
+    return fclose(rows);
+}
+"""
+
+
+def find_compiler() -> list[str] | None:
+    commands = [shlex.split(os.environ.get("CC", "")), ["cc"], ["gcc"], ["clang"]]
+    return next((command for command in commands if command and shutil.which(command[0])), None)
+
+
+def c_features(first_step: Any, samples: Any) -> Array:
+    """The rows as a C program would give them: floats, with codes for categories."""
+    if isinstance(first_step, TableEncoder):
+        with warnings.catch_warnings(action="ignore"):  # the library's own prediction gives them
+            samples = first_step._codes(samples)
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(samples, np.float32)
+
+
+def run_c(model: Portable, features: Array, compiler: Sequence[str]) -> Array:
+    """The classes that the header predicts."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model.h").write_text(source(model, "model", "h"), encoding="utf-8")
+        Path(folder, "main.c").write_text(_MAIN)
+        features.tofile(Path(folder, "rows"))
+        _run([*compiler, "-O2", "main.c", "-o", "main.exe", "-lm"], folder)
+        printed = _run([str(Path(folder, "main.exe"))], folder)
+    return np.array(model.classes)[np.array(printed.split(), int)]
+
+
+def run_python(model: Portable, samples: Any) -> Array:
+    """The classes that the module predicts."""
+    module: dict[str, Any] = {"__name__": "model"}
+    exec(source(model, "model", "py"), module)
+    with warnings.catch_warnings(action="ignore"):
+        return module["predict"](samples)
+
+
+def _run(command: list[str], folder: str) -> str:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise OSError(f"{shlex.join(command)} failed: {done.stderr[-2000:]}")
+    return done.stdout

@@ -1,0 +1,82 @@
+"""Writing a model as a C header or a Python module."""
+
+import base64
+import os
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from acdl._cells import GAP_MARKS
+from acdl._errors import UsageError
+from acdl._files import write_text
+from acdl.exporting.c_source import c_values
+from acdl.exporting.portable import Portable, portable
+
+MARK = "Written by `acdl export`"
+_LANGUAGES = {".h": "h", ".hpp": "h", ".py": "py"}
+
+
+def export(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model as one source file that predicts without acdl.
+
+    `wines.h` is a C99 header with `int wines_predict(const float *features)`, and needs only
+    `math.h`. `wines.py` has `predict(X)`, and needs only NumPy. For ACDL+ both also give
+    probabilities. docs/export.md describes them.
+
+    Parameters
+    ----------
+    model : ACDLPlusClassifier, ACDLClassifier or Pipeline
+        A pipeline may begin with a `TableEncoder`, and may standardise the columns.
+    path : str or path-like
+        Its suffix, `.h` or `.py`, chooses the language, and its stem begins the names in C.
+
+    Examples
+    --------
+    >>> import acdl, runpy, tempfile
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = acdl.ACDLPlusClassifier(random_state=0).fit(X, y)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     acdl.export(model, f"{folder}/wines.py")
+    ...     runpy.run_path(f"{folder}/wines.py")["predict"](X[[0, 100, 170]]).tolist()
+    [0, 1, 2]
+    """
+    write_text(Path(path), source(portable(model), identifier(Path(path)), language(Path(path))))
+
+
+def language(path: Path) -> str:
+    if path.suffix.lower() not in _LANGUAGES:
+        raise UsageError(f"Cannot tell the language of {path}. Name it NAME.h or NAME.py.")
+    return _LANGUAGES[path.suffix.lower()]
+
+
+def identifier(path: Path) -> str:
+    name = "".join(c if c.isascii() else f"u{ord(c):x}" for c in path.stem)
+    name = re.sub(r"[\W_]+", "_", name).strip("_")
+    return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+
+
+def source(model: Portable, name: str, suffix: str) -> str:
+    template = jinja2.Template(
+        (files("acdl.exporting") / f"model.{suffix}.jinja").read_text(encoding="utf-8"),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    values = c_values(model) if suffix == "h" else _python_values(model)
+    method = "ACDL+" if model.is_plus else "ACDL"
+    return template.render(model=model, name=name, NAME=name.upper(), method=method, **values)
+
+
+def _python_values(model: Portable) -> dict[str, Any]:
+    """The user's text enters the module only through `repr`."""
+    arrays = []
+    for name, array in model.arrays.items():
+        little = array.astype(array.dtype.newbyteorder("<"))
+        lines = base64.encodebytes(little.tobytes()).decode().split()
+        arrays.append((name, little.dtype.str, array.shape, lines))
+    return {"arrays": arrays, "repr": repr, "gap_marks": GAP_MARKS}
