@@ -53,7 +53,7 @@ def make_parser() -> argparse.ArgumentParser:
         "predict",
         "predict with a saved model",
         "acdl predict wines.acdl new.csv -o predictions.csv",
-        "acdl predict wines.acdl new.csv --keep id -o predictions.csv",
+        "acdl predict wines.acdl new.csv --keep id --explain -o predictions.csv",
     )
     predict.add_argument("model", type=Path, metavar="MODEL")
     predict.add_argument("data", type=Path, metavar="DATA", help="data as for fit, or one image")
@@ -61,6 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
     predict.add_argument("--label", metavar="COLUMN", help="true classes (default: as in training)")
     add = predict.add_argument
     add("--keep", action="append", default=[], metavar="COLUMN", help="copy it out; may repeat")
+    add("--explain", action="store_true", help="add each row's atoms, and its distance from them")
     add("--verbatim", action="store_true", help="no apostrophe before labels such as -ve or =A1")
     _add_force(predict)
     _add_layout(predict)
@@ -84,8 +85,20 @@ def make_parser() -> argparse.ArgumentParser:
     add("--repeats", type=int, metavar="N", help="splits (default: 3)")
     _add_layout(compare, trains=True)
 
-    inspect = command("inspect", "describe a saved model", "acdl inspect wines.acdl")
-    inspect.add_argument("model", type=Path, metavar="MODEL")
+    inspect = command(
+        "inspect",
+        "describe a saved model",
+        "acdl inspect wines.acdl",
+        "acdl inspect wines.acdl --atoms",
+        "acdl inspect digits.acdl --atoms --shape 8x8 -o atoms.png",
+    )
+    add = inspect.add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("--atoms", action="store_true", help="show each atom as a typical row, or by pictures")
+    add("-o", "--output", type=Path, metavar="FILE", help="write them as NAME.csv or NAME.png")
+    add("--shape", metavar="HxW", help="draw rows of pixels at this height and width")
+    add("--data", type=Path, help="the pictures to show them by (default: as in training)")
+    _add_force(inspect)
 
     export = command(
         "export",

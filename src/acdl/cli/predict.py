@@ -15,13 +15,16 @@ from acdl.cli.outputs import beside, claim_output
 from acdl.cli.saved import Saved, sample_names
 from acdl.cli.summaries import judgement
 from acdl.experiment.reporting.formats import as_csv
+from acdl.models.explaining import ExplainedClassifier
 
-_AFTER_PREDICTION = ("probability_",)
+_AFTER_PREDICTION = ("probability_", "atoms", "distance", "far")
 
 
 def main(arguments: Namespace) -> None:
     claim_output(arguments, lambda start: _holds_predictions(start, arguments.keep))
     saved = Saved(arguments.model)
+    if arguments.explain:
+        saved.explained("--explain")
     data = saved.read(arguments.data, arguments)
     rows, classifier = saved.features(data), saved.last
     predicted, classes = classifier.predict(rows).astype(str), classifier.classes_.astype(str)
@@ -34,6 +37,8 @@ def main(arguments: Namespace) -> None:
         columns |= zip(names, scores.round(6).T.tolist(), strict=True)
     elif len(classes) == 2 and len(data.labels):
         scores = classifier.decision_function(rows)
+    if isinstance(classifier, ExplainedClassifier):
+        columns |= _explanations(classifier, rows, arguments.explain)
     kept = {"file": sample_names(data, arguments.data)} if data.inputs.ndim == 1 else {}
     kept |= data.origin.kept if data.origin else {}
     if twice := [name for name in kept if name in columns]:
@@ -44,6 +49,25 @@ def main(arguments: Namespace) -> None:
     with beside(arguments.output):
         print(f"Wrote {len(predicted)} predictions to {arguments.output}")
         _judge(data.labels, predicted, scores, classes)
+
+
+def _explanations(model: ExplainedClassifier, rows: Array, is_wanted: bool) -> dict[str, list[Any]]:
+    found = model.explain(rows)
+    if len(far := np.flatnonzero(found["far"]) + 1):
+        note(
+            f"{len(far)} sample(s) lie far outside the training data, so their predictions mean "
+            f"little: number {', '.join(map(str, far[:10]))}{', …' * (len(far) > 10)}."
+            + " --explain marks them."
+            * (not is_wanted)
+        )
+    if not is_wanted:
+        return {}
+    codes = [", ".join(f"{k}={x:.2f}" for k, x in code.items()) for code in found["atoms"]]
+    if found["distance"].isna().all():
+        note("a model of format 1 knows no distances. Train it again to get them.")
+        return {"atoms": codes}
+    marks = np.where(found["far"], "yes", "no").tolist()
+    return {"atoms": codes, "distance": found["distance"].round(2).tolist(), "far": marks}
 
 
 def _holds_predictions(start: bytes, keep: list[str]) -> bool:

@@ -17,6 +17,7 @@ from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_path, spelled_as
 from acdl.datasets.layout import Layout
 from acdl.features import TableEncoder
+from acdl.models.explaining import ExplainedClassifier
 from acdl.storage.files import read_model, steps_of
 
 
@@ -30,6 +31,14 @@ class Saved:
     @property
     def takes_images(self) -> bool:
         return not get_tags(self.steps[0]).input_tags.two_d_array
+
+    def explained(self, flag: str) -> ExplainedClassifier:
+        if not isinstance(self.last, ExplainedClassifier):
+            raise UsageError(
+                f"{flag} needs ACDL+ or ACDL, whose atoms are typical samples. {self.path} holds "
+                f"a {type(self.last).__name__}."
+            )
+        return self.last
 
     def read(self, path: Path, arguments: Namespace) -> Dataset:
         if not is_classifier(self.last):

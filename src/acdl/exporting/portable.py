@@ -16,7 +16,7 @@ from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder
 from acdl.models.acdl import ACDLClassifier
 from acdl.models.plus.classifier import ACDLPlusClassifier
-from acdl.models.plus.compact import compact, to_bytes
+from acdl.models.plus.compact import compact, factored, to_bytes
 from acdl.models.plus.dictionary import LOCALITY, RIDGE
 from acdl.storage.files import steps_of
 
@@ -27,8 +27,8 @@ _REMAINDER_STEPS = 254
 class Portable:
     """`Compact` names the arrays, and says how to predict from them.
 
-    An array that a model does not need is absent. For ACDL, `NAME_rest` holds what rounding took
-    from `NAME`, in 254ths: its codes have no ridge to steady them, and move with the last digit.
+    An array that a model does not need is absent. ACDL and the ACDL+ of format 1 were not
+    trained for 8 bits, so `NAME_rest` holds what rounding took from `NAME`, in 254ths.
     """
 
     is_plus: bool
@@ -66,11 +66,13 @@ def portable(model: Any) -> Portable:
     _check(steps, classifier)
     first = [*steps, classifier][0]
     n_inputs, is_plus = classifier.n_features_in_, isinstance(classifier, ACDLPlusClassifier)
-    if is_plus:
+    if is_plus and classifier.axes_ is not None:
         form = compact(classifier)
         arrays, bend, used = form.arrays, form.bend, form.columns
     else:
-        arrays, bend, used = _acdl_arrays(classifier), 0.0, np.arange(n_inputs)
+        arrays = (_format_1_arrays if is_plus else _acdl_arrays)(classifier)
+        arrays |= _votes(classifier.coef_.T)
+        bend, used = 0.0, np.arange(n_inputs)
     centre, gain = arrays["centre"].astype(np.float64), arrays["gain"].astype(np.float64)
     for step in reversed(steps):
         if (scaling := _scaling(step)) is not None:
@@ -135,12 +137,26 @@ def _acdl_arrays(model: ACDLClassifier) -> dict[str, Array]:
     arrays = {"centre": centre, "gain": gain}
     if len(atoms) <= len(centre):  # then working memory follows the atoms, and not the columns
         axes = np.linalg.svd(atoms - atoms.mean(axis=0), full_matrices=False)[2][:-1].T
-        reach = np.abs(axes).max(axis=1)
-        arrays["gain"], atoms = gain * reach, atoms @ axes
-        arrays |= _in_two_bytes(axes / np.where(reach > 0, reach, 1)[:, None], "axes", "axis")
-    votes = _in_two_bytes(model.coef_.T.reshape(-1, 1), "votes", "vote")
-    votes |= {key: votes[key].reshape(len(atoms), -1) for key in ("votes", "votes_rest")}
-    return arrays | _in_two_bytes(atoms, "atoms", "atom") | votes
+        arrays, atoms = arrays | _axes(gain[:, None] * axes), atoms @ axes
+    return arrays | _in_two_bytes(atoms, "atoms", "atom")
+
+
+def _format_1_arrays(model: ACDLPlusClassifier) -> dict[str, Array]:
+    axes, atoms = factored(model)
+    return {"centre": model.mean_, **_axes(axes), **_in_two_bytes(atoms, "atoms", "atom")}
+
+
+def _axes(axes: Array) -> dict[str, Array]:
+    """Each column's size goes into its gain, so that columns of any unit keep their digits."""
+    gain = np.abs(axes).max(axis=1)
+    return {"gain": gain} | _in_two_bytes(
+        axes / np.where(gain > 0, gain, 1)[:, None], "axes", "axis"
+    )
+
+
+def _votes(votes: Array) -> dict[str, Array]:
+    found = _in_two_bytes(votes.reshape(-1, 1), "votes", "vote")
+    return found | {key: found[key].reshape(votes.shape) for key in ("votes", "votes_rest")}
 
 
 def _in_two_bytes(matrix: Array, name: str, singular: str) -> dict[str, Array]:

@@ -48,6 +48,11 @@ class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEsti
             return rows
         return ((rows - self.mean_) / self.units_ + MEAN).astype(rows.dtype)
 
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        rows = np.asarray(X)
+        return (rows - MEAN) * self.units_ + self.mean_ if self.is_applied_ else rows
+
     def _helps(self, raw: Array, standard: Array, y: ArrayLike) -> bool:
         labels = np.unique(y, return_inverse=True)[1]
         rng = check_random_state(self.random_state)

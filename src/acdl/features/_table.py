@@ -68,6 +68,12 @@ class EncodedColumn:
             known = values[:, None] == np.arange(len(self.levels))
         return np.column_stack([known, is_gap]) if self.has_gaps else known
 
+    def restore(self, outputs: Array) -> Array:
+        if self.categories is None:
+            return np.where(self.has_gaps & (outputs[:, -1] > 0.5), np.nan, outputs[:, 0])
+        chosen = outputs[:, 0] > 0.5 if self.is_switch else outputs.argmax(axis=1)
+        return np.array([*self.levels, np.nan], object)[chosen.astype(np.intp)]
+
 
 class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     """Turn a table with text and gaps into finite numbers, by what its training rows hold.
@@ -176,6 +182,14 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         for column, cells in zip(columns, values.T, strict=True):
             rows[:, column.span] = column.expand(cells)
         return rows
+
+    def inverse_transform(self, X: ArrayLike) -> Any:
+        """A data frame of the columns in use. A mixture of categories gives its largest part."""
+        import pandas as pd
+
+        check_is_fitted(self)
+        rows = np.asarray(X, np.float64)
+        return pd.DataFrame({one.name: one.restore(rows[:, one.span]) for one in self._columns()})
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """A column of numbers keeps its name, and an indicator is named `column=category`."""

@@ -19,7 +19,7 @@ from acdl._types import Array, Seed
 from acdl.coding.lasso import lasso_encode
 from acdl.coding.simplex import affine_encode
 from acdl.models.acdl_steps import descend, redundant_atoms, restore_lost_classes
-from acdl.models.base import DictionaryClassifier
+from acdl.models.explaining import ExplainedClassifier
 from acdl.models.sizes import SizeWarning, keep_used
 
 _FEWEST_REMOVED = {"pairs": 3, "nearest": 1}
@@ -32,7 +32,7 @@ class _Round(NamedTuple):
     restored: Array
 
 
-class ACDLClassifier(DictionaryClassifier):
+class ACDLClassifier(ExplainedClassifier):
     """Minimise ‖Y − XD‖² + γ‖G − XW‖² + λ‖X‖₁ with X ≥ 0 and rows of X summing to one.
 
     G holds the one-hot labels. The dictionary starts as the training set. Each round descends on
@@ -191,6 +191,7 @@ class ACDLClassifier(DictionaryClassifier):
         self.atom_classes_ = owners[kept]
         self.history_ = {"size": np.array(sizes), "objective": np.array(objectives)}
         self.n_iter_ = len(sizes)
+        self._remember_rows(rows)
 
     def _round(
         self, stacked: Array, entered: Array, codes: Array | None, label_part: slice, seed: int

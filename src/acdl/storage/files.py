@@ -118,6 +118,11 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
     )
 
 
+def is_model(start: bytes) -> bool:
+    """From a file's first bytes, among which a zip names its first member."""
+    return start.startswith(b"PK") and _HEADER.encode() in start[:100]
+
+
 def steps_of(model: Any) -> list[Any]:
     """The estimators in order, whether the model is one of them or a pipeline, nested or not."""
     if not isinstance(model, Pipeline):

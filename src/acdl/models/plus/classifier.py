@@ -18,7 +18,7 @@ from acdl._numerics.threads import serial_blas
 from acdl._stored import RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.chunks import encode_rows
-from acdl.models.base import DictionaryClassifier
+from acdl.models.explaining import ExplainedClassifier
 from acdl.models.plus.budget import Prices
 from acdl.models.plus.columns import Taming
 from acdl.models.plus.compact import compact, rounded
@@ -30,7 +30,7 @@ from acdl.models.plus.weights import row_weights
 from acdl.models.sizes import SizeError, require_atom_per_class, total_atoms
 
 
-class ACDLPlusClassifier(DictionaryClassifier):
+class ACDLPlusClassifier(ExplainedClassifier):
     """Classify by softmax(xW), where the code x ≥ 0 sums to one and minimises
 
         ½‖z − xD‖² + (ℓ/2) Σk xk‖z − dk‖² + (ρ/2)‖x‖²
@@ -93,7 +93,6 @@ class ACDLPlusClassifier(DictionaryClassifier):
     _stored = {
         "components_": Stored("atoms features", predicts=False),
         "atom_classes_": Stored("atoms", predicts=False, indexes="classes", since=2),
-        "atom_shares_": Stored("atoms", predicts=False, since=2),
         "coef_": VOTES,
         "path_": RECORD,
         "validation_accuracy_": RECORD,
@@ -248,7 +247,8 @@ class ACDLPlusClassifier(DictionaryClassifier):
         self.projection_, self.gram_ = self.atoms_ @ self.axes_.T, self.atoms_ @ self.atoms_.T
         typical = search.taming.undo(served @ data.rows / usage[:, None] + self.mean_)
         self.components_ = typical.clip(rows.min(axis=0), rows.max(axis=0))
-        self.atom_classes_, self.atom_shares_ = self.coef_.argmax(axis=0), usage / usage.sum()
+        self.atom_classes_ = self.coef_.argmax(axis=0)
+        self._remember_rows(rows, usage)
 
         self.validation_accuracy_ = verdict.accuracy if verdict else np.nan
         self.path_["size"][index], self.path_["bytes"][index] = len(usage), self.n_bytes_

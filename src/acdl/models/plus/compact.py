@@ -60,15 +60,18 @@ def compact(model: Any) -> Compact:
     if model.axes_ is not None:
         taming = Taming(model.centre_, model.gain_)
         return pack(taming, BEND, model.mean_, model.axes_, model.atoms_, model.coef_.T)
-    # Format 1 has only inner products. Any atoms with that Gram matrix give the same codes.
+    axes, atoms = factored(model)
+    gain = np.abs(axes).max(axis=1)
+    axes /= np.where(gain > 0, gain, 1)[:, None]
+    return pack(Taming(model.mean_, gain), 0.0, np.zeros_like(gain), axes, atoms, model.coef_.T)
+
+
+def factored(model: Any) -> tuple[Array, Array]:
+    """Format 1 has only inner products. Any axes and atoms that have them give the same codes."""
     values, vectors = np.linalg.eigh(model.gram_)
     kept = values >= min(max(1e-9 * values[-1], 1e-30), values[-1])
     lengths = np.sqrt(np.maximum(values[kept], 1e-30))
-    axes = model.projection_.T @ vectors[:, kept] / lengths
-    gain = np.abs(axes).max(axis=1)
-    axes /= np.where(gain > 0, gain, 1)[:, None]
-    atoms = vectors[:, kept] * lengths
-    return pack(Taming(model.mean_, gain), 0.0, np.zeros_like(gain), axes, atoms, model.coef_.T)
+    return model.projection_.T @ vectors[:, kept] / lengths, vectors[:, kept] * lengths
 
 
 def pack(

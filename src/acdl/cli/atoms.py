@@ -1,0 +1,139 @@
+"""acdl inspect --atoms"""
+
+import math
+import re
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ImageOps
+from sklearn.pipeline import make_pipeline
+
+from acdl._errors import UsageError
+from acdl._files import write_text
+from acdl._messages import listed, note
+from acdl._types import Array
+from acdl.cli.outputs import beside, claim_output
+from acdl.cli.pictures import MARK, MOST_DRAWN, draw_atoms, nearest_pictures
+from acdl.cli.saved import Saved, sample_names
+from acdl.experiment.reporting.formats import as_csv, as_text
+from acdl.features._images import open_image
+
+_ALL_COLUMNS = 24
+_TOP_COLUMNS = 10
+_THUMBNAIL = 96
+
+
+def show_atoms(saved: Saved, arguments: Namespace) -> None:
+    model, output = saved.explained("--atoms"), arguments.output
+    is_drawn = output is not None and output.suffix.lower() == ".png"
+    if arguments.shape and not is_drawn:
+        raise UsageError("--shape draws the atoms. Name the picture, as in -o atoms.png.")
+    if output is not None:
+        claim_output(arguments, lambda b: b.startswith(b"atom,class,") or MARK.encode() in b[:200])
+    steps = saved.preparation
+    is_undone = steps and all(hasattr(step, "inverse_transform") for step in steps)
+    preparation = make_pipeline(*steps) if is_undone else None
+    table, importances = model.describe_atoms(preparation), None
+    if is_drawn:
+        _draw(saved, table, arguments)
+        return
+    if saved.takes_images:
+        table = table[["class", "share"]]
+        table = table.assign(pictures=list(map("; ".join, _nearest(saved, arguments))))
+    else:
+        importances = model.column_importances(preparation).to_numpy()
+    if output is None:
+        _print(table, importances)
+        return
+    rows = [["atom", *table], *table.astype(object).where(table.notna(), "").itertuples()]
+    rows += [] if importances is None else [["importance", "", "", *importances.round(6).tolist()]]
+    write_text(output, as_csv(rows))
+    with beside(output):
+        print(f"Wrote {len(table)} atoms to {output}")
+
+
+def _print(table: Any, importances: Array | None) -> None:
+    last = []
+    if importances is not None:
+        shown = np.arange(len(importances))
+        if len(shown) > _ALL_COLUMNS:
+            shown = np.argsort(-importances, kind="stable")[:_TOP_COLUMNS]
+            note(f"these are the {len(shown)} columns that matter most; -o atoms.csv writes all.")
+        table = table.iloc[:, [0, 1, *(shown + 2)]]
+        last = [["importance", "", "", *(f"{share:.1%}" for share in importances[shown])]]
+    rows = [
+        [atom, _cell(str(owner)), _share(share), *map(_cell, values)]
+        for atom, owner, share, *values in table.itertuples()
+    ]
+    print(as_text([["atom", *map(_cell, table)], *rows, *last]))
+
+
+def _share(share: float) -> str:
+    return "" if math.isnan(share) else f"{share:.1%}"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float) and math.isnan(value):
+        return "(gap)"
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value) if str(value).isprintable() else repr(value)
+
+
+def _nearest(saved: Saved, arguments: Namespace) -> list[list[str]]:
+    if arguments.data is not None:
+        data = saved.read(arguments.data, arguments)
+        return nearest_pictures(saved.last, saved.features(data), data, arguments.data)
+    if "pictures" not in saved.notes:
+        raise UsageError(f"{saved.path} names no training pictures. Give them with --data.")
+    return saved.notes["pictures"]
+
+
+def _draw(saved: Saved, table: Any, arguments: Namespace) -> None:
+    order = table.reset_index(drop=True).sort_values("share", ascending=False, kind="stable")
+    chosen = order[:MOST_DRAWN].sort_values("class", kind="stable").index.to_numpy()
+    if len(chosen) < len(table):
+        note(f"drawing the {len(chosen)} of {len(table)} atoms that serve the most samples.")
+    if saved.takes_images and not arguments.shape:
+        nearest = _nearest(saved, arguments)
+        pictures = _thumbnails([nearest[atom] for atom in chosen], saved, arguments)
+    else:
+        pictures = [[one] for one in _as_pixels(table.iloc[:, 2:], arguments.shape)[chosen]]
+    titles = [
+        f"{atom} {_share(share)}\n{str(owner)[:24]}"
+        for atom, owner, share in table.iloc[chosen, :2].itertuples()
+    ]
+    draw_atoms(titles, pictures, arguments.output)
+    print(f"Drew {len(chosen)} atoms in {arguments.output}")
+
+
+def _thumbnails(names: list[list[str]], saved: Saved, arguments: Namespace) -> list[list[Array]]:
+    path = arguments.data or Path(saved.notes["data"])
+    images = {}
+    if path.exists():
+        data = saved.read(path, arguments)
+        images = dict(zip(sample_names(data, path), data.inputs, strict=True))
+    if lost := [name for group in names for name in group if name not in images]:
+        raise UsageError(f"{path} lacks {listed(lost, 3)}. Give the training pictures with --data.")
+
+    def thumbnail(name: str) -> Array:
+        picture = open_image(images[name], "RGB", _THUMBNAIL)
+        square = ImageOps.pad(picture, (_THUMBNAIL, _THUMBNAIL), color="white")
+        return np.asarray(ImageOps.expand(square, 2, "white"))
+
+    return [list(map(thumbnail, group)) for group in names]
+
+
+def _as_pixels(values: Any, shape: str | None) -> Array:
+    found = re.fullmatch(r"(\d+)[x,×](\d+)(?:[x,×](3))?", shape or "")
+    sides = [int(side) for side in found.groups() if side] if found else []
+    if not sides or math.prod(sides) != values.select_dtypes("number").shape[1]:
+        raise UsageError(
+            f"To draw rows of {values.shape[1]} pixels, give their height and width, as in "
+            "--shape 28x28, or 32x32x3 for colour."
+        )
+    pixels = values.select_dtypes("number").fillna(0).to_numpy(float)
+    grey = np.interp(pixels, [pixels.min(), pixels.max()], [0, 255])
+    return grey.astype(np.uint8).reshape(-1, *sides)

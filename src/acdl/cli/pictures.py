@@ -1,0 +1,42 @@
+"""Showing atoms as pictures: their nearest training images, or their own pixels."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acdl._files import atomic
+from acdl._numerics.linalg import squared_distances
+from acdl._types import Array
+from acdl.cli.saved import sample_names
+from acdl.datasets.dataset import Dataset
+
+MARK = "acdl inspect"
+MOST_DRAWN = 120
+_N_NEAREST = 3
+_PANELS_ACROSS = 12
+
+
+def nearest_pictures(model: Any, rows: Array, data: Dataset, path: Path) -> list[list[str]]:
+    """For each atom, the names of the samples whose features lie nearest to it."""
+    names, atoms = sample_names(data, path), model.components_.astype(rows.dtype)
+    nearest = (squared_distances(atom[None], rows)[0].argsort()[:_N_NEAREST] for atom in atoms)
+    return [[names[index] for index in indices] for indices in nearest]
+
+
+def draw_atoms(titles: list[str], pictures: list[list[Array]], path: Path) -> None:
+    """Each atom's 8-bit pictures side by side, under its title."""
+    from matplotlib.figure import Figure
+
+    n_each = max(map(len, pictures))
+    n_across = min(len(titles), _PANELS_ACROSS // max(n_each, 1))
+    n_down = math.ceil(len(titles) / n_across)
+    figure = Figure((max(n_each, 1.3) * n_across, 1.5 * n_down), layout="constrained")
+    for place, (title, group) in enumerate(zip(titles, pictures, strict=True), 1):
+        axes = figure.add_subplot(n_down, n_across, place)
+        axes.imshow(np.hstack(group), cmap="gray", vmin=0, vmax=255)
+        axes.set_title(title, fontsize=8, parse_math=False)
+        axes.set_axis_off()
+    with atomic(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=120, metadata={"Software": MARK})

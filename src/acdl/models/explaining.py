@@ -1,0 +1,193 @@
+"""Reading a dictionary as typical cases: its atoms, its columns, and the code of each row."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from acdl._numerics.linalg import squared_distances
+from acdl._numerics.threads import row_chunks
+from acdl._stored import Stored
+from acdl._types import Array
+from acdl.models.base import DictionaryClassifier
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FAR = 2  # times the distance that 99% of the training rows stay within
+_REMEMBERED_CELLS = 1_000_000
+_PROBED_CELLS = 200_000_000
+_LEAST_WEIGHT = 0.005
+
+
+class ExplainedClassifier(DictionaryClassifier):
+    """A classifier whose atoms look like rows. Its fit ends with `_remember_rows`."""
+
+    _stored = {
+        "atom_shares_": Stored("atoms", predicts=False, since=2),
+        "column_spreads_": Stored("features", predicts=False, since=2),
+        "usual_distance_": Stored("", predicts=False, since=2),
+        "far_distance_": Stored("", predicts=False, since=2),
+    }
+
+    atom_shares_: Array
+
+    def describe_atoms(self, preparation: Any = None) -> "pd.DataFrame":
+        """A row per atom: its class, the share of training that it serves, and its values.
+
+        Parameters
+        ----------
+        preparation : transformer or Pipeline, default=None
+            The steps before this classifier, such as `pipeline[:-1]`. The values are then in the
+            table's own columns, units and categories.
+
+        Returns
+        -------
+        DataFrame
+            "class" is the one that the atom votes for most, and "share" its mean weight in the
+            training rows' codes. A column of the table with either name gets an underscore.
+
+        Examples
+        --------
+        >>> from acdl import ACDLPlusClassifier
+        >>> X, y = [[1, 0], [2, 1], [9, 1], [8, 0]] * 5, ["low", "low", "high", "high"] * 5
+        >>> atoms = ACDLPlusClassifier(random_state=0).fit(X, y).describe_atoms()
+        >>> atoms.columns.tolist(), sorted(atoms["class"])
+        (['class', 'share', 'x0', 'x1'], ['high', 'low'])
+        """
+        import pandas as pd
+
+        check_is_fitted(self)
+        values = self.components_
+        for step in reversed(_steps(preparation)):
+            values = step.inverse_transform(values)
+        table = pd.DataFrame(values).set_axis(list(self._column_spans(preparation)), axis=1)
+        owners = self.classes_[self.coef_.argmax(axis=0)]
+        shares = np.nan if self.atom_shares_ is None else self.atom_shares_
+        facts = pd.DataFrame({"class": owners, "share": shares})
+        return facts.join(table, rsuffix="_").set_axis(self.get_feature_names_out())
+
+    def column_importances(self, preparation: Any = None) -> "pd.Series":
+        """How much each column matters, as shares that sum to one.
+
+        At points between two atoms, a column is given first one atom's value and then the
+        other's. Its importance is how far the classes' scores move.
+
+        Parameters
+        ----------
+        preparation : transformer or Pipeline, default=None
+            As in `describe_atoms`. A column of categories then counts as one.
+
+        Returns
+        -------
+        Series
+            By column, in the table's order.
+        """
+        import pandas as pd
+
+        check_is_fitted(self)
+        spans, rng = self._column_spans(preparation), np.random.default_rng(0)
+        n_probes = int(np.clip(_PROBED_CELLS / len(spans) / self.n_features_in_, 8, 200))
+        shares = np.ones(self.n_components_) if self.atom_shares_ is None else self.atom_shares_
+        chances = np.outer(shares, shares) * (1 - np.eye(len(shares))) + 1e-12
+        pairs = rng.choice(chances.size, n_probes, p=chances.ravel() / chances.sum())
+        ends = self.components_[np.concatenate(np.divmod(pairs, len(shares)))].astype(np.float64)
+        along = np.linspace(0, 1, n_probes)[:, None]
+        between = np.tile(along * ends[:n_probes] + (1 - along) * ends[n_probes:], (2, 1))
+        moves = {}
+        for name, span in spans.items():
+            probes = between.copy()
+            probes[:, span] = ends[:, span]
+            scores = self._score_classes(probes)
+            moves[name] = np.ptp(scores[:n_probes] - scores[n_probes:], axis=1).mean()
+        return pd.Series(moves, name="importance") / (sum(moves.values()) or 1.0)
+
+    def explain(self, X: ArrayLike) -> "pd.DataFrame":
+        """The atoms that make each row's code, and how far the row lies from them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        DataFrame
+            "atoms" maps names of atoms to weights, the largest first. "distance" is from the row
+            to its mixture of atoms, where a median training row has 1. "far" marks a row so far
+            outside the training rows that its prediction and probabilities mean little. A model
+            from a file of format 1 knows no distances, and marks none.
+
+        Examples
+        --------
+        >>> from acdl import ACDLPlusClassifier
+        >>> X, y = [[1, 0], [2, 1], [9, 1], [8, 0]] * 5, ["low", "low", "high", "high"] * 5
+        >>> model = ACDLPlusClassifier(random_state=0).fit(X, y)
+        >>> model.explain([[2, 0], [500, 0]])["far"].tolist()
+        [False, True]
+        """
+        import pandas as pd
+
+        rows, names = self._checked(X), self.get_feature_names_out()
+        atoms, distances = [], np.full(len(rows), np.nan)
+        is_known = self.column_spreads_ is not None
+        for chunk in row_chunks(len(rows), max(self.components_.shape)):
+            codes = self._encode(self._as_floats(rows[chunk]))
+            for code in codes:
+                used = np.flatnonzero(np.abs(code) >= _LEAST_WEIGHT)
+                atoms.append({names[k]: float(code[k]) for k in used[np.argsort(-code[used])]})
+            if is_known:
+                distances[chunk] = self._distances(rows[chunk], codes)
+        usual, far = (self.usual_distance_, self.far_distance_) if is_known else (1.0, np.inf)
+        columns = {"atoms": atoms, "distance": distances / usual, "far": distances > far}
+        return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
+
+    def _remember_rows(self, rows: Array, shares: Array | None = None) -> None:
+        n_kept = int(np.clip(_REMEMBERED_CELLS / rows.shape[1], 300, 2000))
+        sample = self._as_floats(rows[np.random.default_rng(0).permutation(len(rows))[:n_kept]])
+        codes = self._encode(sample)
+        usage = np.abs(codes).sum(axis=0, dtype=np.float64) if shares is None else shares
+        self.atom_shares_ = usage / (usage.sum() or 1.0)
+        sample = sample.astype(np.float64)
+        self.column_spreads_ = _spreads(sample)
+        distances = self._distances(sample, codes)
+        # Where atoms are nearly as many as rows, a fresh row lies as far off as a row's neighbour.
+        gap = _neighbours_gap((sample - np.median(sample, axis=0)) / self.column_spreads_)
+        self.usual_distance_ = max(float(np.median(distances)), gap / 2)
+        self.far_distance_ = _FAR * max(float(np.quantile(distances, 0.99, method="lower")), gap)
+
+    def _distances(self, rows: Array, codes: Array) -> Array:
+        """In the input's own columns: after a projection, a wild row may look ordinary."""
+        residuals = (rows - codes @ self.components_.astype(np.float64)) / self.column_spreads_
+        return np.linalg.norm(residuals.clip(-1e100, 1e100), axis=1)
+
+    def _column_spans(self, preparation: Any) -> dict[str, slice]:
+        first = [*_steps(preparation), self][0]
+        if hasattr(first, "_columns"):  # a TableEncoder
+            return {column.name: column.span for column in first._columns()}
+        unnamed = (f"x{place}" for place in range(self.n_features_in_))
+        names = getattr(first, "feature_names_in_", unnamed)
+        return {name: slice(place, place + 1) for place, name in enumerate(names)}
+
+
+def _steps(preparation: Any) -> list[Any]:
+    if isinstance(preparation, Pipeline):
+        return [inner for _, step in preparation.steps for inner in _steps(step)]
+    return [] if preparation in (None, "passthrough") else [preparation]
+
+
+def _spreads(rows: Array) -> Array:
+    """Each column's range without its wildest cells. A constant one borrows the others' median."""
+    ordered, n_wild = np.sort(rows, axis=0), len(rows) // 100
+    spreads = ordered[-1 - n_wild] - ordered[n_wild]
+    spreads = np.where(spreads > 0, spreads, ordered[-1] - ordered[0])
+    return np.where(spreads > 0, spreads, np.median(spreads[spreads > 0]) if spreads.any() else 1)
+
+
+def _neighbours_gap(rows: Array) -> float:
+    """The median distance from a row to the nearest that differs from it."""
+    rows = rows.clip(-1e3, 1e3)
+    squares = squared_distances(rows[:100], rows)
+    gap = np.median(np.where(squares > 1e-6, squares, np.inf).min(axis=1))
+    return float(np.sqrt(gap)) if np.isfinite(gap) else 1.0
