@@ -24,7 +24,7 @@ MOST_ROWS = 20_000  # that are clustered, or coded to see which atoms are used
 _MOST_ATOMS = 1000
 _FEW_CLASSES = 12
 _VOTES = 4
-_TOP = 4
+_TOP = 5.5
 
 
 def ladder(n_rows: int, n_classes: int) -> list[int]:

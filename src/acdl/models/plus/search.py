@@ -28,10 +28,12 @@ _SHRINKAGES = (0.9, 1.0, 0.5, 0.1, 0.01)
 _PROBE_ROWS = 4000
 _PROBE_ATOMS = 100
 _EUCLIDEAN_AXES = 128
-_FINAL = 8
+_FINAL = 12
+_UNTAUGHT_DOUBT = 0.02
 # Margins of the Brier score, in which 0.003 is about 0.2 points of accuracy.
-_START_MARGINS = (0.003, np.inf)
-_SIZE_MARGINS = (0.002, 0.002)
+_START_MARGINS = (0.003, 0.01)
+_SIZE_MARGINS = (0.003, 0.0075)
+_TAUGHT_MARGINS = (0.001, 0.001)
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,11 @@ class Search:
         some = rows[distinct.sources[:: -(-self._n_rows // MOST_ROWS)]]
         tamings = [Taming.all_columns(some), Taming.each_column(some)][: 1 + request.whiten]
         del some
-        if rows.shape[1] <= _MOST_TAUGHT_COLUMNS:
-            tamings.reverse()
+        is_wide = rows.shape[1] > _MOST_TAUGHT_COLUMNS
+        # From the likeliest: a taming, and whether the start evens out the columns' spreads.
+        kinds = [(tamings[0], False), (tamings[-1], True)][: 1 + request.whiten]
+        if request.whiten and not is_wide:
+            kinds.insert(0, (tamings[-1], False))
         sizes = {n_classes, max(min(request.sizes[0], _PROBE_ATOMS), n_classes)}
 
         def tamed(taming: Taming) -> tuple[Sample, Array]:
@@ -129,9 +134,9 @@ class Search:
             return model.scores(held @ axes)
 
         options, losses = [], []
-        for taming in progress(tamings if self._folds else [], "start", request.verbose):
+        for taming, evenly in progress(kinds if self._folds else [], "start", request.verbose):
             data = tamed(taming)[0]
-            frames = [Frame.fit(data.take(train)) for train, _ in self._folds]
+            frames = [Frame.fit(data.take(train), evenly) for train, _ in self._folds]
             parts = [(data.take(t).thinned(_PROBE_ROWS), data.rows[h]) for t, h in self._folds]
             del data
             for shrinkage in _SHRINKAGES if request.whiten else (1.0,):
@@ -142,12 +147,12 @@ class Search:
                     )
                     for size in sorted(sizes)
                 ]
-                options.append((taming, shrinkage, starts))
+                options.append((taming, evenly, shrinkage, starts))
                 losses.append(min(verdicts, key=self._judge.loss).losses)
-        self.taming, self._shrinkage, starts = (
+        self.taming, self._evenly, self._shrinkage, starts = (
             options[self._judge.first_as_good(losses, *_START_MARGINS)]
             if options
-            else (tamings[0], 1.0, [])
+            else (*kinds[0], 1.0, [])
         )
         self.data, self.mean = tamed(self.taming)
         return starts
@@ -179,7 +184,7 @@ class Search:
             self._blend = Blend.fit(np.hstack(scores), self._judge.labels, self._judge.weights)
             teachers = [Teacher(team, self._blend) for team in teams]
 
-        ways = [True] if self._blend or n_rows >= PLENTY else [False, True]
+        ways = [True] if n_rows >= PLENTY else [False, True]
         options: list[list[tuple[bool, Dictionary, Verdict]]] = [[] for _ in self._sizes]
         for is_tuned in ways if request.tune else [False]:
             paths = [
@@ -190,7 +195,12 @@ class Search:
                 models = [next(path) for path in paths]
                 found = [rounded(one).scores(rows) for one, rows in zip(models, held, strict=True)]
                 option.append((is_tuned, models[0], self._judge(found)))
-        best = [min(option, key=lambda one: self._judge.loss(one[2])) for option in options]
+        # A taught dictionary gains from its last, long tuning, which validation does not see.
+        doubt = _UNTAUGHT_DOUBT if self._blend else 0.0
+        best = [
+            min(option, key=lambda one: self._judge.loss(one[2]) + doubt * (not one[0]))
+            for option in options
+        ]
         rungs = [Rung(size, *one) for size, one in zip(self._sizes, best, strict=True)]
         verdicts = [verdict for _, _, verdict in best]
 
@@ -200,13 +210,15 @@ class Search:
             taught = np.vstack([one(rows) for one, rows in zip(teachers, held, strict=True) if one])
             gaps = [np.square(one.probabilities - taught).sum(axis=1) for one in verdicts]
             losses = [(one + gap) / 2 for one, gap in zip(losses, gaps, strict=True)]
-        margins = _SIZE_MARGINS if request.max_bytes is None else (0.0, 0.0)
+        margins = _TAUGHT_MARGINS if self._blend or n_rows >= PLENTY else _SIZE_MARGINS
+        if request.max_bytes is not None:
+            margins = (0.0, 0.0)
         return rungs, len(rungs) - 1 - self._judge.first_as_good(losses[::-1], *margins)
 
     def _replay(self, is_tuned: bool, index: int) -> tuple[Walk, Dictionary]:
         """The walk that validation made, now on all rows, as far as a rung."""
         if is_tuned not in self._walked:
-            axes = Frame.fit(self.data).projection(self._shrinkage, self._n_axes)
+            axes = Frame.fit(self.data, self._evenly).projection(self._shrinkage, self._n_axes)
             team = members(self.data, self._request.seed)
             teacher = Teacher(team, self._blend) if self._blend else None
             walk = self._walk(self.data, axes, is_tuned, teacher, 1.0)

@@ -16,6 +16,7 @@ from acdl._numerics.threads import slices
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.plus.calibration import calibrate
+from acdl.models.plus.metric import Frame
 from acdl.models.plus.sample import Sample
 
 Scorer = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
@@ -65,18 +66,22 @@ class Teacher:
 
 def members(data: Sample, seed: int) -> list[Member]:
     """Kernel ridge regressions, extra trees and boosting, each fitted when first needed."""
-    plain = np.eye(data.rows.shape[1], dtype=np.float32)
-    first = functools.cache(lambda: KernelRidge(data, plain, _LAPLACE))
+    n_features = data.rows.shape[1]
+    first = functools.cache(lambda: KernelRidge(data, np.eye(n_features, dtype="f"), _LAPLACE))
     second = functools.cache(lambda: KernelRidge(data, first().metric(0.5), _LAPLACE))
+    whitened = functools.cache(
+        lambda: KernelRidge(data, Frame.fit(data).projection(0.1, n_features), _LAPLACE)
+    )
     others: list[Member] = [
         lambda: KernelRidge(data, second().metric(0.5), _LAPLACE),
-        lambda: KernelRidge(data, second().metric(0.25), _NARROW),
         lambda: KernelRidge(data, second().metric(0.25), _BROAD),
+        lambda: KernelRidge(data, second().metric(0.25), _SMOOTH),
+        lambda: KernelRidge(data, whitened().metric(0.25), _NARROW),
         lambda: _forest(data, seed),
     ]
     if data.n_classes <= _MOST_BOOSTED_CLASSES:
         others.append(lambda: _boosting(data, seed))
-    return [first, second, *map(functools.cache, others)]
+    return [first, second, whitened, *map(functools.cache, others)]
 
 
 @dataclass(frozen=True)
@@ -89,7 +94,8 @@ class Kernel:
 
 
 _LAPLACE = Kernel(1, 1.0, 0.02)
-_NARROW = Kernel(2, 2.0, 0.1)
+_NARROW = Kernel(2, 5.0, 0.05)
+_SMOOTH = Kernel(2, 0.5, 1.0)
 _BROAD = Kernel(2, 0.4, 0.03)
 
 
