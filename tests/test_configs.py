@@ -10,6 +10,8 @@ from acdl.datasets.suite import suite_part
 from acdl.experiment.config.composition import Catalogue, adapted, load_lists
 from acdl.experiment.config.specs import as_method
 from acdl.experiment.protocol.building import build
+from acdl.experiment.protocol.extraction import extract, load_data
+from acdl.experiment.protocol.training import Effort, Trainer
 from acdl.experiment.protocol.tuning import thinned
 from acdl.experiment.records import as_json, as_record
 from acdl.experiment.spec import Experiment
@@ -89,3 +91,12 @@ def test_the_pipelines_have_the_same_stages():
     default, paper = (yaml.safe_load(text)["stages"] for text in uncached)
     del default["toy"], paper["map"]
     assert paper == default
+
+
+def test_sizes_above_a_limit_get_the_first_split_only():
+    overrides = ["dataset.sizes=[10,20]", "dataset.tuning.once_above=10", "method=kmeans"]
+    experiment = Catalogue().compose(overrides).as_experiment()
+    found = extract(load_data(experiment), experiment)
+    splits = [split for division in found.divisions for split in division.splits()]
+    [trained] = Trainer(experiment, found.layout, Effort()).train(splits).values()
+    assert [(fit.split, fit.asked) for fit, _ in trained] == [(0, 10), (0, 20), (1, 10)]

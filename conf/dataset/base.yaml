@@ -24,6 +24,7 @@ tuning:
   metric: accuracy # or balanced_accuracy or macro_f1: chooses settings, and ranks the methods
   candidates: null # try only this many settings, spread over each grid
   up_to: null # larger sizes reuse the settings chosen at the last size up to this
+  once_above: null # larger sizes are trained on the first split only
 controls: [logistic, lda, nearest, kmeans, rbf_svm]
 
 settings: {} # by method family or features name; they override those files' values

@@ -12,9 +12,9 @@ download:
   files:
     caltech-101.zip: sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91
 expect: {samples: 9144, classes: 102}
-split: {train: 0.3, repeats: 1}
+split: {train: 0.3}
 sizes: [102, 161, 510]
-tuning: {up_to: 161}
+tuning: {up_to: 161, once_above: 510}
 settings:
   acdl: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: tuned} # Table 5
   acdl_demo: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6}

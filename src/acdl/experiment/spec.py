@@ -27,6 +27,7 @@ class Tuning:
     candidates: int | None = None
     up_to: int | None = None
     metric: Metric = "accuracy"
+    once_above: int | None = None
 
 
 @dataclass(frozen=True)

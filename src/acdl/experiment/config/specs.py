@@ -33,7 +33,8 @@ class Configs:
         for size in dataset["sizes"] or ():
             check_counts(sizes=size)
         check_counts(0, seed=self.seed)
-        check_optional_counts(**{k: dataset["tuning"][k] for k in ("candidates", "up_to")})
+        counts = ("candidates", "up_to", "once_above")
+        check_optional_counts(**{key: dataset["tuning"][key] for key in counts})
         return spec.Experiment(
             name=self.name,
             title=str(dataset["title"] or self.name),

@@ -100,7 +100,9 @@ class Trainer:
         for split in range(self.layout.n_splits):
             draws = split == 0 and method.role == "automatic" and bool(self.layout.image_shape)
             seed = experiment.seed + split
-            yield Job(method.recipe, sizes, experiment.tuning, split, seed, draws, folder)
+            most = experiment.tuning.once_above if split else None
+            own = [size for size in sizes if most is None or size <= most] or sizes
+            yield Job(method.recipe, own, experiment.tuning, split, seed, draws, folder)
 
     def _run(self, jobs: list[Job], splits: Sequence[Split]) -> Iterator[tuple[int, Trained]]:
         workers = self._affordable_workers(jobs)
