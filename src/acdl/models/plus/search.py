@@ -17,18 +17,19 @@ from acdl.models.plus.metric import Frame
 from acdl.models.plus.path import MOST_ROWS, Walk, axes_wanted, votes_wanted
 from acdl.models.plus.sample import Distinct, Sample
 from acdl.models.plus.shrinking import clustered, with_fitted_votes
-from acdl.models.plus.teacher import Blend, Teacher, members
+from acdl.models.plus.teacher import MOST_COLUMNS, Blend, Teacher, members
 from acdl.models.plus.tuning import Tuner
 
 PLENTY = 8000  # rows, from which no teacher is needed
 _LEAST_TAUGHT_ROWS = 100
-_MOST_TAUGHT_COLUMNS = 256
+_MOST_TAUGHT_COLUMNS = 1024
 _INVENTED = 30_000
 _SHRINKAGES = (0.9, 1.0, 0.5, 0.1, 0.01)
 _PROBE_ROWS = 4000
 _PROBE_ATOMS = 100
 _EUCLIDEAN_AXES = 128
-_FINAL = 12
+_FINAL = 12  # times the steps of one size, for the last tuning under a teacher
+_LONG_STEPS = 12_000
 _UNTAUGHT_DOUBT = 0.02
 # Margins of the Brier score, in which 0.003 is about 0.2 points of accuracy.
 _START_MARGINS = (0.003, 0.01)
@@ -85,7 +86,7 @@ class Search:
             # A long tuning can be validated here, for the rows held out are hardly missed.
             (train, held), n_steps = self._folds[0], self._n_steps
             if index == self.chosen:
-                longer = self._tuner(NoisyRows(self.data.take(train)))(checked, _FINAL * n_steps)
+                longer = self._tuner(NoisyRows(self.data.take(train)))(checked, _LONG_STEPS)
                 again = self._judge([rounded(longer).scores(self.data.rows[held])])
                 if self._judge.loss(again) < self._judge.loss(verdict):
                     verdict, checked = again, longer
@@ -115,7 +116,7 @@ class Search:
         some = rows[distinct.sources[:: -(-self._n_rows // MOST_ROWS)]]
         tamings = [Taming.all_columns(some), Taming.each_column(some)][: 1 + request.whiten]
         del some
-        is_wide = rows.shape[1] > _MOST_TAUGHT_COLUMNS
+        is_wide = rows.shape[1] > MOST_COLUMNS
         # From the likeliest: a taming, and whether the start evens out the columns' spreads.
         kinds = [(tamings[0], False), (tamings[-1], True)][: 1 + request.whiten]
         if request.whiten and not is_wide:
@@ -177,8 +178,8 @@ class Search:
         parts = [self.data.take(train) for train, _ in self._folds]
         held = [self.data.rows[rows] for _, rows in self._folds]
         teachers: list[Teacher | None] = [None] * len(parts)
-        is_taught = _LEAST_TAUGHT_ROWS <= n_rows < PLENTY and n_features <= _MOST_TAUGHT_COLUMNS
-        if request.tune and is_taught:
+        most_columns = np.clip(n_rows / 2, MOST_COLUMNS, _MOST_TAUGHT_COLUMNS)
+        if request.tune and _LEAST_TAUGHT_ROWS <= n_rows < PLENTY and n_features <= most_columns:
             teams = [members(part, request.seed) for part in parts]
             scores = [[fit()(rows) for fit in team] for team, rows in zip(teams, held, strict=True)]
             self._blend = Blend.fit(np.hstack(scores), self._judge.labels, self._judge.weights)

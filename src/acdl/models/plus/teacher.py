@@ -22,6 +22,8 @@ from acdl.models.plus.sample import Sample
 Scorer = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
 Member = Callable[[], Scorer]
 
+MOST_COLUMNS = 256  # past these, trees are too slow, and kernels see only the principal axes
+_WIDE_AXES = 128
 _MOST_CENTRES = 6000
 _SLOPE_ROWS = 600
 _SLOPE_OUTPUTS = 10
@@ -67,19 +69,26 @@ class Teacher:
 def members(data: Sample, seed: int) -> list[Member]:
     """Kernel ridge regressions, extra trees and boosting, each fitted when first needed."""
     n_features = data.rows.shape[1]
-    first = functools.cache(lambda: KernelRidge(data, np.eye(n_features, dtype="f"), _LAPLACE))
+    is_wide = n_features > MOST_COLUMNS
+    n_axes = _WIDE_AXES if is_wide else n_features
+
+    def plain() -> Array:
+        return principal_axes(data.rows, n_axes)[1].T if is_wide else np.eye(n_axes, dtype="f")
+
+    first = functools.cache(lambda: KernelRidge(data, plain(), _LAPLACE))
     second = functools.cache(lambda: KernelRidge(data, first().metric(0.5), _LAPLACE))
     whitened = functools.cache(
-        lambda: KernelRidge(data, Frame.fit(data).projection(0.1, n_features), _LAPLACE)
+        lambda: KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), _LAPLACE)
     )
     others: list[Member] = [
         lambda: KernelRidge(data, second().metric(0.5), _LAPLACE),
         lambda: KernelRidge(data, second().metric(0.25), _BROAD),
         lambda: KernelRidge(data, second().metric(0.25), _SMOOTH),
         lambda: KernelRidge(data, whitened().metric(0.25), _NARROW),
-        lambda: _forest(data, seed),
     ]
-    if data.n_classes <= _MOST_BOOSTED_CLASSES:
+    if not is_wide:
+        others.append(lambda: _forest(data, seed))
+    if not is_wide and data.n_classes <= _MOST_BOOSTED_CLASSES:
         others.append(lambda: _boosting(data, seed))
     return [first, second, whitened, *map(functools.cache, others)]
 
