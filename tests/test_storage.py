@@ -15,7 +15,11 @@ from sklearn.preprocessing import StandardScaler
 import acdl
 from acdl.storage.contents import storable_classes
 
-KEPT = ROOT / "tests/models_v1"
+each_kept_file = pytest.mark.parametrize(
+    "file",
+    sorted(ROOT.glob("tests/models_v*/*.acdl")),
+    ids=lambda file: f"{file.parent.name}-{file.stem}",
+)
 
 
 @pytest.fixture
@@ -32,11 +36,12 @@ def replace_member(path, name, change):
             archive.writestr(member, content)
 
 
-@pytest.mark.parametrize("file", sorted(KEPT.glob("*.acdl")), ids=lambda file: file.stem)
-def test_version_1_files_still_give_their_answers(file):
+@each_kept_file
+def test_kept_files_still_give_their_answers(file):
     model = acdl.load(file)
-    with np.load(KEPT / "answers.npz") as answers:
+    with np.load(file.with_name("answers.npz")) as answers:
         inputs = answers["images" if file.stem.startswith("images") else "rows"]
+        inputs = pd.read_csv(file.with_suffix(".csv")) if file.stem == "table" else inputs
         found = getattr(model, "decision_function", None) or model.transform
         assert_allclose(found(inputs), answers[file.stem], rtol=1e-3, atol=1e-3)
 
@@ -48,8 +53,8 @@ def test_every_class_of_the_format_has_a_kept_file():
     assert {name for name in storable_classes() if f'"{name}"' not in headers} == {"Backbone"}
 
 
-@pytest.mark.parametrize("file", sorted(KEPT.glob("*.acdl")), ids=lambda file: file.stem)
-def test_a_version_1_model_can_be_saved_again(file, tmp_path):
+@each_kept_file
+def test_a_kept_model_can_be_saved_again(file, tmp_path):
     model = acdl.load(file)
     acdl.save(model, tmp_path / "again")
     assert repr(acdl.load(tmp_path / "again")) == repr(model)
