@@ -1,55 +1,62 @@
-"""What each step of ACDL+ adds, on the development suite, beside tuned controls."""
+"""What each step of ACDL+ adds: the development suite with one step at a time taken away."""
 
-import argparse
-from pathlib import Path
+import math
+from contextlib import ExitStack
+from unittest.mock import patch
 
 import numpy as np
-from common import publish, tuned
-from development_data import development_sets, split
+from common import publish
+from development_suite import Problem, problems
 
 from acdl import ACDLPlusClassifier
-from acdl.experiment.protocol.parts import Part
-from acdl.models.controls.prototypes import KMeansPrototypes
+from acdl.models.plus.columns import Taming
 
-SEEDS = (10, 11, 12)  # not those on which the defaults were chosen
+# The estimator's arguments, and what to replace inside acdl.models.plus.
+WITHOUT = {
+    "A scale per column": ({}, {"columns.Taming.each_column": Taming.all_columns}),
+    "Learning the projection": (
+        {},
+        {f"tuning._{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "FADING")},
+    ),
+    "The teacher": ({}, {"search._LEAST_TAUGHT_ROWS": math.inf}),
+    "All tuning": ({"tune": False}, {}),
+    "Tuning and the projection": ({"tune": False, "whiten": False}, {}),
+    "Rounding to 8 bits": (
+        {},
+        {f"{n}.rounded": lambda model: model for n in ("search", "classifier")},
+    ),
+}
 
 
-def measure(rows: np.ndarray, labels: np.ndarray, n_train: int, seed: int) -> list[float]:
-    train, test, known, unknown = split(rows, labels, n_train, seed)
-    full = ACDLPlusClassifier(random_state=seed).fit(train, known)
-    size = full.n_components_
-    steps = [
-        KMeansPrototypes(size, random_state=seed),
-        ACDLPlusClassifier(size, whiten=False, tune=False, random_state=seed),
-        ACDLPlusClassifier(size, tune=False, random_state=seed),
-    ]
-    part = Part(train, known)
-    linear = max((tuned(name, part, seed) for name in ("logistic", "lda")), key=lambda t: t[1])[0]
-    svm = tuned("rbf_svm", part, seed)[0]
-    models = [*(step.fit(train, known) for step in steps), full, linear, svm]
-    return [*(100 * model.score(test, unknown) for model in models), size, len(svm.components_)]
+def without(step: str, problem: Problem) -> ACDLPlusClassifier:
+    (settings, replaced), train = WITHOUT[step], problem.split.train
+    with ExitStack() as patches:
+        for name, value in replaced.items():
+            patches.enter_context(patch(f"acdl.models.plus.{name}", value))
+        return ACDLPlusClassifier(random_state=0, **settings).fit(train.rows, train.labels)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--r-library", type=Path, default=Path("/usr/lib/R/site-library"))
-    steps = ["k-means", "+ codes, joint fit", "+ metric", "+ tuning: ACDL+"]
-    table, found = [["Data", *steps, "Best linear", "RBF-SVM", "Atoms", "SVM vectors"]], []
-
-    def add(name: str, values: np.ndarray) -> None:
-        table.append([name, *(f"{v:.1f}" for v in values[:-2]), *(f"{v:.0f}" for v in values[-2:])])
-        print(*table[-1], sep="  ", flush=True)
-
-    for name, *data in development_sets(parser.parse_args().r_library):
-        found.append(np.mean([measure(*data, seed) for seed in SEEDS], axis=0))
-        add(name, found[-1])
-    add("Mean", np.mean(found, axis=0))
+    rows, losses, sizes = [], [], []
+    for problem in problems():
+        full, models = problem.percent(problem.plus), [without(step, problem) for step in WITHOUT]
+        losses.append([full - problem.percent(model) for model in models])
+        sizes.append([model.n_bytes_ / problem.plus.n_bytes_ for model in models])
+        rows.append([problem.name, *(f"{loss:+.1f}" for loss in losses[-1])])
+        print(*rows[-1], flush=True)
+    summary = [["Without", "Mean loss", "Median loss", "Step wins, ties, loses", "Median bytes"]]
+    for step, loss, size in zip(WITHOUT, np.transpose(losses), np.median(sizes, 0), strict=True):
+        tally = f"{sum(loss > 0)}, {sum(loss == 0)}, {sum(loss < 0)}"
+        summary.append(
+            [step, f"{loss.mean():+.2f}", f"{np.median(loss):+.2f}", tally, f"{size:.2f}×"]
+        )
     method = (
-        "Held-out accuracy (%), the mean of three splits. Each step has the size that ACDL+ chose. "
-        "The controls' settings, and the better linear model, are chosen on validation data. "
-        "ACDL+'s defaults were chosen on other splits of these same data sets."
+        "Points of test accuracy that ACDL+ loses when one step is taken away, on one split of "
+        "the development problems, where its defaults were chosen. Each variant chooses its own "
+        "size, and its bytes, always counted in 8 bits, are in times the whole method's."
     )
-    publish("acdl_plus_ablation", "What each step adds", "acdl_plus_ablation.py", method, table)
+    tables = summary, [["Problem", *WITHOUT], *rows]
+    publish("acdl_plus_ablation", "What each step adds", "acdl_plus_ablation.py", method, *tables)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,17 @@
 """What the benchmarks share: configured data, side-by-side timing, and their pages."""
 
 import platform
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import joblib
 import psutil
 from threadpoolctl import threadpool_info
 
+import acdl
+from acdl._code import hash_code
 from acdl._files import cache_folder, write_text
 from acdl._numerics.threads import n_workers
 from acdl.datasets.dataset import Dataset
@@ -20,11 +24,12 @@ from acdl.experiment.protocol.training import Effort
 from acdl.experiment.records import Outcome
 from acdl.experiment.reporting.formats import as_markdown, as_text
 from acdl.experiment.runners.study import stored_features, study
-from acdl.experiment.spec import Experiment, Tuning
+from acdl.experiment.spec import Experiment, Recipe, Tuning
 from acdl.experiment.store.models import read_splits
 from acdl.experiment.store.results import read_answers
 
-_PAGES = Path(__file__).resolve().parents[1] / "reports/benchmarks"
+ROOT = Path(__file__).resolve().parents[1]
+_PAGES = ROOT / "reports/benchmarks"
 
 
 def experiment_on(dataset: str, methods: list[str], *overrides: str) -> Experiment:
@@ -58,9 +63,26 @@ def first_split(dataset: str) -> tuple[Part, Part]:
 
 def tuned(name: str, part: Part, seed: int, **settings: object) -> tuple[object, float]:
     """The method fitted at its grid's best point, and its validation accuracy."""
-    recipe = as_method(name, Catalogue().option("method", name) | settings).recipe
+    return best_fit(recipe_of(name, **settings), part, seed)
+
+
+def recipe_of(name: str, **settings: object) -> Recipe:
+    return as_method(name, Catalogue().option("method", name) | settings).recipe
+
+
+def best_fit(recipe: Recipe, part: Part, seed: int = 0) -> tuple[object, float]:
     trial = Fitter(recipe, part, Tuning(), seed).best()
     return trial.model, trial.fit.validation
+
+
+def plus_within(budget: int | None, part: Part) -> acdl.ACDLPlusClassifier:
+    """Kept in the user's cache, since several benchmarks want the same few large fits."""
+    code = hash_code(acdl.ACDLPlusClassifier.__module__)
+    file = cache_folder() / "benchmarks" / f"{joblib.hash((code, budget, vars(part)))}.acdl"
+    if not file.exists():
+        model = acdl.ACDLPlusClassifier(max_bytes=budget, random_state=0)
+        acdl.save(model.fit(part.rows, part.labels), file)
+    return acdl.load(file)
 
 
 def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:
@@ -75,19 +97,18 @@ def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:
     return best
 
 
+def clone_of(commit: str, target: Path) -> Path:
+    subprocess.run(["git", "clone", "--quiet", ROOT, target], check=True)
+    subprocess.run(["git", "checkout", "--quiet", commit], cwd=target, check=True)
+    return target
+
+
 def machine() -> str:
     kernels = sorted({str(pool.get("architecture")) for pool in threadpool_info()} - {"None"})
     return (
         f"Measured with {n_workers()} of {psutil.cpu_count()} {platform.machine()} cores, "
         f"Python {platform.python_version()} and the BLAS kernels {', '.join(kernels)}."
     )
-
-
-def published_rows(name: str) -> list[list[str]]:
-    """The body of the one table on a benchmark's page."""
-    page = _PAGES / f"{name}.md"
-    lines = page.read_text(encoding="utf-8").splitlines() if page.exists() else []
-    return [line.replace("\\", "")[2:-2].split(" | ") for line in lines if line[:2] == "| "][1:]
 
 
 def publish(name: str, title: str, command: str, method: str, *tables: list[list[str]]) -> None:

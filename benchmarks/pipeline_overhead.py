@@ -12,9 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import machine, publish
-
-_ROOT = Path(__file__).resolve().parents[1]
+from common import clone_of, machine, publish
 
 
 def reproduce(clone: Path) -> list[str]:
@@ -30,9 +28,7 @@ def main() -> None:
     table = [["Commit", "Run", "Stages", "Seconds", "Cores busy"]]
     with tempfile.TemporaryDirectory() as folder:
         for number, commit in enumerate(["HEAD", *sys.argv[1:]]):
-            clone = Path(folder, str(number))
-            subprocess.run(["git", "clone", "--quiet", _ROOT, clone], check=True)
-            subprocess.run(["git", "checkout", "--quiet", commit], cwd=clone, check=True)
+            clone = clone_of(commit, Path(folder, str(number)))
             for run in ("From nothing, with compilation", "Again, with nothing to train"):
                 table.append([commit, run, *reproduce(clone)])
     command = " ".join(["pipeline_overhead.py", *sys.argv[1:]])

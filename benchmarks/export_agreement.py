@@ -1,0 +1,65 @@
+"""How often the exported C and Python answer as the library does, on the development suite."""
+
+import numpy as np
+from common import publish
+from cortex_m import flash_and_static_ram
+from development_suite import Problem, problems
+from sklearn.pipeline import Pipeline, make_pipeline
+
+import acdl
+from acdl.exporting.c_source import c_values
+from acdl.exporting.portable import portable
+from acdl.exporting.running import c_features, find_compiler, run_c, run_python
+
+
+def pipelines(problem: Problem) -> dict[str, Pipeline]:
+    split, scaler = problem.split, [problem.split.scaler] * bool(problem.split.scaler)
+    rows = split.scaler.transform(split.train.rows) if scaler else split.train.rows
+    settings = {"init": "exact", "reduction": "nearest", "radius": 3.0, "max_iter": 15}
+    plain = acdl.ACDLClassifier(epsilon=0.75, random_state=0, **settings)
+    return {
+        "ACDL+": make_pipeline(*problem.preparation, problem.plus),
+        "ACDL": make_pipeline(*problem.preparation, *scaler, plain.fit(rows, split.train.labels)),
+    }
+
+
+def main() -> None:
+    found, codes, stacks = {}, [], []
+    for problem in problems():
+        samples, truth = problem.test_samples, problem.test_labels
+        for method, pipeline in pipelines(problem).items():
+            own, model = pipeline.predict(samples), portable(pipeline)
+            in_c = run_c(model, c_features(pipeline[0], samples), find_compiler())
+            for language, labels in (("C", in_c), ("Python", run_python(model, samples))):
+                loss = np.mean(own == truth) - np.mean(labels == truth)
+                found.setdefault((method, language), []).append([np.mean(labels == own), loss])
+            if method == "ACDL+":
+                codes.append(flash_and_static_ram(pipeline)[0] - problem.plus.n_bytes_)
+                stacks.append(c_values(model)["stack"])
+        print(problem.name, *(f"{rows[-1][0]:.4f}" for rows in found.values()), flush=True)
+    table = [["Model", "Export", "Mean agreement %", "Least agreement %", "Mean loss, points"]]
+    for key, rows in found.items():
+        agreement, loss = 100 * np.transpose(rows)
+        table.append(
+            [*key, *map("{:.2f}".format, (agreement.mean(), agreement.min(), loss.mean()))]
+        )
+    sizes = [["ACDL+'s header on a Cortex-M4F, bytes", "Median", "Most"]]
+    for name, values in (("Flash beyond n_bytes_", codes), ("Stack, as its comment says", stacks)):
+        sizes.append([name, f"{np.median(values):,.0f}", f"{max(values):,}"])
+    method = (
+        f"The test rows of the {len(codes)} development problems, through each table's encoder. "
+        "ACDL is untuned, at ε = 0.75. Flash is that of the prediction function, compiled with "
+        "`-Os` and linked with what it needs of the C library."
+    )
+    publish(
+        "export_agreement",
+        "Exports beside the library",
+        "export_agreement.py",
+        method,
+        table,
+        sizes,
+    )
+
+
+if __name__ == "__main__":
+    main()
