@@ -6,7 +6,10 @@ from typing import Any
 
 from acdl import __version__
 
-_DATA = "a CSV, TSV, Parquet, NPZ or MATLAB file, or a folder with a subfolder of images per class"
+_DATA = (
+    "a CSV, Excel, Parquet, ARFF, LIBSVM, NPZ or MATLAB file, or a folder with a subfolder of "
+    "images per class"
+)
 _FEATURES = (
     "for images: spm (default), surf, lenet, backbone or pixels; for tables: auto (default), "
     "standardised or none"
@@ -14,8 +17,8 @@ _FEATURES = (
 _LABEL = "the column or variable of classes"
 _METRICS = ["accuracy", "balanced_accuracy", "macro_f1"]
 _METHODS = (
-    "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, src, lcc, a control, "
-    "or module.Class"
+    "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, dlsi, lrsdl, dpl, gmlvq, "
+    "protonn, src, lcc, a control, or module.Class"
 )
 
 
