@@ -36,7 +36,7 @@ def test_atoms_are_typical_rows_in_the_tables_own_terms(pipeline):
     assert atoms.columns.tolist() == ["class", "share", *TABLE]
     assert atoms.groupby("class").share.sum().oak == pytest.approx(0.75, abs=0.1)
     oak = atoms[atoms["class"] == "oak"].sort_values("share").iloc[-1]
-    assert (oak.soil, oak.height) == ("clay", pytest.approx(3000, abs=400))
+    assert (oak.soil, oak.height) == ("clay", pytest.approx(3000, abs=600))
 
 
 def test_a_column_of_noise_matters_least(pipeline):

@@ -67,7 +67,8 @@ class ExplainedClassifier(DictionaryClassifier):
         owners = self.classes_[self.coef_.argmax(axis=0)]
         shares = np.nan if self.atom_shares_ is None else self.atom_shares_
         facts = pd.DataFrame({"class": owners, "share": shares})
-        return facts.join(table, rsuffix="_").set_axis(self.get_feature_names_out())
+        table = table.rename(columns={name: f"{name}_" for name in facts})
+        return facts.join(table).set_axis(self.get_feature_names_out())
 
     def column_importances(self, preparation: Any = None) -> "pd.Series":
         """How much each column matters, as shares that sum to one.
