@@ -106,3 +106,10 @@ def test_a_model_of_format_1_explains_what_it_can(name):
     found = model.explain(model.components_)
     assert found.distance.isna().all()
     assert sum(found.atoms[0].values()) == pytest.approx(1, abs=0.02)
+
+
+def test_atoms_of_overlapping_classes_show_how_the_classes_differ():
+    labels = np.arange(400) % 2
+    rows = np.random.default_rng(0).normal(size=(400, 3)) + np.outer(labels, [1, 0, 0])
+    atoms = ACDLPlusClassifier(2, random_state=0).fit(rows, labels).describe_atoms()
+    assert atoms.sort_values("class").x0.tolist() == pytest.approx([-0.2, 1.2], abs=0.3)

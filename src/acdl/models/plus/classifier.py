@@ -24,7 +24,7 @@ from acdl.models.plus.columns import Taming
 from acdl.models.plus.compact import compact, rounded
 from acdl.models.plus.dictionary import LocalCoder
 from acdl.models.plus.path import MOST_ROWS, ladder
-from acdl.models.plus.sample import Distinct
+from acdl.models.plus.sample import Distinct, Sample
 from acdl.models.plus.search import PLENTY, Request, Search
 from acdl.models.plus.weights import row_weights
 from acdl.models.sizes import SizeError, require_atom_per_class, total_atoms
@@ -245,9 +245,9 @@ class ACDLPlusClassifier(ExplainedClassifier):
         self.axes_, self.atoms_ = model.axes.astype(np.float64), model.atoms.astype(np.float64)
         self.coef_ = (verdict.sharpness if verdict else 1.0) * model.votes.T.astype(np.float64)
         self.projection_, self.gram_ = self.atoms_ @ self.axes_.T, self.atoms_ @ self.atoms_.T
-        typical = search.taming.undo(served @ data.rows / usage[:, None] + self.mean_)
-        self.components_ = typical.clip(rows.min(axis=0), rows.max(axis=0))
         self.atom_classes_ = self.coef_.argmax(axis=0)
+        typical = search.taming.undo(_typical(served, self.atom_classes_, data) + self.mean_)
+        self.components_ = typical.clip(rows.min(axis=0), rows.max(axis=0))
         self._remember_rows(rows, usage)
 
         self.validation_accuracy_ = verdict.accuracy if verdict else np.nan
@@ -271,6 +271,13 @@ class ACDLPlusClassifier(ExplainedClassifier):
 
     def _as_floats(self, rows: Array) -> Array:
         return rows
+
+
+def _typical(served: Any, owners: Array, data: Sample) -> Array:
+    """The mean of the rows that each atom serves. Other classes count only if its own has none."""
+    served = served.tocoo()
+    served.data = served.data * np.where(owners[served.row] == data.labels[served.col], 1, 1e-9)
+    return served @ data.rows / served.sum(axis=1)[:, None]
 
 
 def _path_of(search: Search) -> dict[str, Array]:
