@@ -8,6 +8,7 @@ compared: [digits]
 sized: [ksvd, dksvd, lcksvd1, copar, lcc]
 unsized: [src, acdl_no_s2o, acdl_no_nn]
 
+also: {} # further methods for one data set: {multiview: [gmlvq]}
 problems: null # development or report: also that part of suite_problems.yaml
 overrides: [] # for every data set, as on the command line: [dataset.split.repeats=5]
 preface: "" # the first paragraph of the report across data sets

@@ -20,6 +20,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import acdl
+from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.tuning import Validator
+from acdl.experiment.spec import Step
 
 IRIS = load_iris(return_X_y=True)
 
@@ -174,4 +177,16 @@ def test_a_hopeless_point_skips_the_later_folds_but_a_close_one_does_not(monkeyp
     monkeypatch.setattr(Threshold, "fit", lambda m, *data: levels.append(m.level) or fit(m, *data))
     given = {"mine": (Threshold(), {"level": [9.0, 2.0, 1.2]})}
     acdl.compare(given, blobs(100, n_classes=2), features="none", repeats=1)
-    assert [levels.count(level) for level in (9.0, 2.0, 1.2)] == [1, 4 + 1, 4]
+    assert [levels.count(level) for level in (9.0, 2.0, 1.2)] == [1, 5 + 1, 5]
+
+
+def test_a_curves_hopeless_points_are_fitted_only_on_a_sample(monkeypatch):
+    seen, fit = [], Threshold.fit
+    monkeypatch.setattr(
+        Threshold, "fit", lambda self, X, y: seen.append((self.level, len(X))) or fit(self, X, y)
+    )
+    rows = np.random.default_rng(0).normal(size=(1000, 2))
+    validator = Validator(Part(rows, (rows[:, 1] > 0).astype(int)), "accuracy", 0)
+    scores = validator.scores(Step(Threshold()), [{"level": 0.0}, {"level": 2.0}], "epsilon")
+    assert scores == [1, 0]
+    assert seen == [(0, 300), (2, 300), *[(0, pytest.approx(800, abs=1))] * 3]

@@ -17,7 +17,7 @@ sizes: [102, 161, 510]
 tuning: {up_to: 161, once_above: 510}
 settings:
   acdl: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: tuned} # Table 5
-  acdl_demo: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6}
+  acdl_demo: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # too slow to tune
 published:
   - {method: src, size: 3060, accuracy: 70.7}
   - {method: sdl, size: 3060, accuracy: 75.3}

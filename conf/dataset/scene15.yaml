@@ -18,7 +18,7 @@ sizes: [15, 45, 122, 450]
 tuning: {up_to: 122}
 settings:
   acdl: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: tuned} # Table 5
-  acdl_demo: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: 0.6}
+  acdl_demo: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # too slow to tune
 published:
   - {method: fddl, size: 317, accuracy: 73.5}
   - {method: fddl, size: 170, accuracy: 54.1}

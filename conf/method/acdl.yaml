@@ -3,7 +3,7 @@ about: {title: ACDL, role: automatic, family: acdl}
 alpha: 0.1
 gamma: 20.0
 delta: 2.0
-epsilon: [0.4, 0.6, 0.75, 0.9] # it sets the size, so each value is a point of the curve
+epsilon: [0.4, 0.6, 0.8, 0.9] # it sets the size, so each value is a point of the curve
 sum_to_one: true
 nonnegative: true
 init: tuned

@@ -4,6 +4,10 @@ import numpy as np
 
 from acdl._types import Array
 
+# ACDL+ and the protocol share these, so that no method validates on fewer rows than another.
+N_FOLDS = 5
+LEAST_HELD_OUT = 500
+
 
 def rank_in_class(labels: Array, rng: np.random.RandomState) -> Array:
     """Each row's position in a random order of its class. Labels count from 0."""

@@ -36,6 +36,7 @@ class Lists:
     compared: list[str] = field(default_factory=list)
     sized: list[str] = field(default_factory=list)
     unsized: list[str] = field(default_factory=list)
+    also: dict[str, list[str]] = field(default_factory=dict)
     overrides: list[str] = field(default_factory=list)
     preface: str = ""
 
@@ -46,7 +47,8 @@ class Lists:
         return list(dict.fromkeys(self.leading + self.sized + self.unsized))
 
     def methods_on(self, dataset: str) -> list[str]:
-        return self.every() if dataset in self.compared else self.leading
+        common = self.every() if dataset in self.compared else self.leading
+        return common + self.also.get(dataset, [])
 
 
 def load_lists(name: str) -> Lists:

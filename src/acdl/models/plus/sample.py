@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acdl._numerics.folds import stratified_sample, validation_folds
+from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, stratified_sample, validation_folds
 from acdl._numerics.threads import slices
 from acdl._types import Array
 
 _FAINTEST = 1e-6
 _CHUNK_VALUES = 2**20
-_LEAST_HELD_OUT = 500
 _MOST_HELD_OUT = 4000
 
 
@@ -67,11 +66,11 @@ class Distinct:
     def folds(self, groups: Array | None, rng: np.random.RandomState) -> list[tuple[Array, Array]]:
         """(training, held-out) distinct rows. Twins and groups stay on one side."""
         leaders = np.unique(self.twins, return_index=True)[1]
-        n_folds = int(np.clip(len(leaders) / 1500, 5, max(12, len(leaders) / _MOST_HELD_OUT)))
+        n_folds = int(np.clip(len(leaders) / 1500, N_FOLDS, max(12, len(leaders) / _MOST_HELD_OUT)))
         if groups is not None:
             groups, n_folds = groups[self.sources[leaders]], min(n_folds, 12)
         pairs = []
-        for _, out in validation_folds(self.labels[leaders], n_folds, _LEAST_HELD_OUT, rng, groups):
+        for _, out in validation_folds(self.labels[leaders], n_folds, LEAST_HELD_OUT, rng, groups):
             held = np.isin(self.twins, out)
             held &= np.isin(self.labels, self.labels[~held])
             pairs.append((np.flatnonzero(~held), np.flatnonzero(held)))
