@@ -180,13 +180,20 @@ def test_a_hopeless_point_skips_the_later_folds_but_a_close_one_does_not(monkeyp
     assert [levels.count(level) for level in (9.0, 2.0, 1.2)] == [1, 5 + 1, 5]
 
 
-def test_a_curves_hopeless_points_are_fitted_only_on_a_sample(monkeypatch):
-    seen, fit = [], Threshold.fit
-    monkeypatch.setattr(
-        Threshold, "fit", lambda self, X, y: seen.append((self.level, len(X))) or fit(self, X, y)
-    )
-    rows = np.random.default_rng(0).normal(size=(1000, 2))
+@pytest.mark.parametrize(("n_features", "n_poor_fits"), [(2, 2), (501, 1)])
+def test_on_many_features_a_hopeless_point_leaves_the_whole_curve(n_features, n_poor_fits):
+    levels = []
+
+    class Stepped(Threshold):
+        def __init__(self, level=0.0, step=0):
+            self.level, self.step = level, step
+
+        def fit(self, X, y):
+            levels.append(self.level)
+            return super().fit(X, y)
+
+    rows = np.random.default_rng(0).normal(size=(1000, n_features))
     validator = Validator(Part(rows, (rows[:, 1] > 0).astype(int)), "accuracy", 0)
-    scores = validator.scores(Step(Threshold()), [{"level": 0.0}, {"level": 2.0}], "epsilon")
-    assert scores == [1, 0]
-    assert seen == [(0, 300), (2, 300), *[(0, pytest.approx(800, abs=1))] * 3]
+    points = [{"step": step, "level": level} for step in (1, 2) for level in (0.0, 2.0)]
+    assert validator.scores(Step(Stepped()), points, "step") == [1, 0, 1, 0]
+    assert (levels.count(0), levels.count(2)) == (2 * 3, n_poor_fits)

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, stratified_sample, validation_folds
+from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, validation_folds
 from acdl._progress import progress
 from acdl._types import Array, Settings
 from acdl.experiment.protocol.building import build
@@ -19,8 +19,7 @@ from acdl.experiment.protocol.scores import credits, score
 from acdl.experiment.spec import Metric, Step
 from acdl.models.sizes import SizeWarning
 
-_TRIAL_ROWS = 300
-_TRIAL_ROWS_PER_CLASS = 5
+_MANY_FEATURES = 500
 _TURNS = 2
 _HOPELESS_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
 
@@ -65,9 +64,8 @@ class Validator:
 
     def __init__(self, part: Part, metric: Metric, seed: int, verbose: bool = False) -> None:
         self._part, self._metric, self._seed, self._verbose = part, metric, seed, verbose
-        self._codes = np.unique(part.labels, return_inverse=True)[1]
-        rng = np.random.RandomState(seed)
-        self._folds = validation_folds(self._codes, N_FOLDS, LEAST_HELD_OUT, rng, part.groups)
+        labels, rng = np.unique(part.labels, return_inverse=True)[1], np.random.RandomState(seed)
+        self._folds = validation_folds(labels, N_FOLDS, LEAST_HELD_OUT, rng, part.groups)
         self.n_rows = sum(len(held) for _, held in self._folds)
         self.seconds = 0.0
 
@@ -89,42 +87,52 @@ class Validator:
     def scores(self, step: Step, points: list[Settings], within: str | None = None) -> list[float]:
         """A point that falls hopelessly behind gets no further folds, and scores 0.
 
-        With `within`, only points with the same value of that key compete. They choose their own
-        size, at a cost that grows faster than the rows, so they first race on a sample.
+        With `within`, only points with the same value of that key compete.
         """
         start, truth = time.perf_counter(), self._part.labels[:0]
         kinds = [point.get(within or "") for point in points]
-        numbers = self._promising(step, points, kinds) if within else range(len(points))
+        numbers, known = self._promising(step, points, within)
         predicted = dict.fromkeys(numbers, truth)
         for train, held in progress(self._folds if points else [], "validating", self._verbose):
             for number in self._hopeless(truth, predicted, kinds):
                 del predicted[number]
             truth = np.append(truth, self._part.labels[held])
-            found = self._predictions(step, [points[number] for number in predicted], train, held)
-            for number, labels in zip(predicted, found, strict=True):
-                predicted[number] = np.append(predicted[number], labels)
+            wanted = {number: points[number] for number in predicted if number not in known}
+            found, known = known | self._predictions(step, wanted, train, held), {}
+            predicted = {n: np.append(labels, found[n]) for n, labels in predicted.items()}
         self.seconds += time.perf_counter() - start
         scores = {
             n: score(self._metric, truth, labels) for n, labels in predicted.items() if len(truth)
         }
         return [scores.get(number, 0.0) for number in range(len(points))]
 
-    def _promising(self, step: Step, points: list[Settings], kinds: list[Any]) -> Iterable[int]:
-        n_rows = max(_TRIAL_ROWS, _TRIAL_ROWS_PER_CLASS * (self._codes.max() + 1))
-        if not self._folds or len(self._folds[0][0]) < 2 * n_rows or len(set(kinds)) == len(kinds):
-            return range(len(points))
-        (train, held), rng = self._folds[0], np.random.RandomState(self._seed)
-        sample = train[stratified_sample(self._codes[train], n_rows, rng)]
-        predicted = dict(enumerate(self._predictions(step, points, sample, held)))
-        hopeless = self._hopeless(self._part.labels[held], predicted, kinds)
-        return [number for number in predicted if number not in hopeless]
+    def _promising(
+        self, step: Step, points: list[Settings], key: str | None
+    ) -> tuple[list[int], dict[int, Array]]:
+        """The points worth a fold, and the predictions that were made for the first one.
+
+        On many features a poor procedure is also very slow. So there, one that is hopeless at the
+        curve's last value, the smallest and quickest, is not tried at the others.
+        """
+        if key is None or not self._folds or self._part.rows.shape[1] <= _MANY_FEATURES:
+            return list(range(len(points))), {}
+        last = {n: point for n, point in enumerate(points) if point[key] == points[-1][key]}
+        known = self._predictions(step, last, *self._folds[0])
+        poor = self._hopeless(self._part.labels[self._folds[0][1]], known, [None] * len(points))
+        numbers = [
+            number
+            for number, point in enumerate(points)
+            if not any(_differ_only_in(key, point, points[other]) for other in poor)
+        ]
+        return numbers, known
 
     def _predictions(
-        self, step: Step, points: list[Settings], train: Array, held: Array
-    ) -> list[Array]:
+        self, step: Step, points: dict[int, Settings], train: Array, held: Array
+    ) -> dict[int, Array]:
         rows = self._part.take(held).rows
         with warnings.catch_warnings(action="ignore", category=SizeWarning):
-            return [np.ravel(model.predict(rows)) for model in self._fits(step, points, train)]
+            models = self._fits(step, list(points.values()), train) if points else []
+            return {n: np.ravel(m.predict(rows)) for n, m in zip(points, models, strict=True)}
 
     def _hopeless(self, truth: Array, predicted: dict[int, Array], kinds: list[Any]) -> list[int]:
         if not len(truth) or self._metric == "macro_f1":  # F1 is no mean over rows
