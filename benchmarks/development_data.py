@@ -1,9 +1,10 @@
-"""The data on which ACDL+'s defaults are chosen. None of it is a test set of a reported table.
+"""ACDL+ on further data on which its defaults are chosen, beside the suite's development part.
 
 The UCI tables come from the R packages mlbench and kernlab (Debian: r-cran-mlbench and
-r-cran-kernlab); `r_library` is the folder that holds them.
+r-cran-kernlab); `--r-library` is the folder that holds them.
 """
 
+import argparse
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from common import load
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
+from acdl import ACDLPlusClassifier
 from acdl._types import Array
 from acdl.datasets.packaged import load_mnist5k, make_multiview
 from acdl.features import SurfWords
@@ -94,3 +96,16 @@ def split(rows: Array, labels: Array, n_train: int, seed: int) -> list[Array]:
     return train_test_split(
         rows, labels, train_size=n_train, test_size=n_test, stratify=labels, random_state=seed
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--r-library", type=Path, default=Path("/usr/lib/R/site-library"))
+    for name, *data in development_sets(parser.parse_args().r_library):
+        train, test, known, unknown = split(*data, seed=0)
+        model = ACDLPlusClassifier(random_state=0).fit(train, known)
+        print(f"{name}: {model.score(test, unknown):.1%} in {model.n_bytes_:,} bytes", flush=True)
+
+
+if __name__ == "__main__":
+    main()
