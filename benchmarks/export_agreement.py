@@ -41,7 +41,7 @@ def main() -> None:
     for key, rows in found.items():
         agreement, loss = 100 * np.transpose(rows)
         table.append(
-            [*key, *map("{:.2f}".format, (agreement.mean(), agreement.min(), loss.mean()))]
+            [*key, *map("{:z.2f}".format, (agreement.mean(), agreement.min(), loss.mean()))]
         )
     sizes = [["ACDL+'s header on a Cortex-M4F, bytes", "Median", "Most"]]
     for name, values in (("Flash beyond n_bytes_", codes), ("Stack, as its comment says", stacks)):

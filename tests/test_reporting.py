@@ -104,3 +104,10 @@ def test_no_error_bar_is_clipped():
 def test_any_size_can_stand_for_a_method():
     fits = [Fit(asked=size, validation=score) for size, score in ((10, 0.6), (20, 0.7), (99, 0.8))]
     assert headline_size(fits) == 99
+
+
+def test_a_method_run_on_most_data_sets_is_shown_but_not_ranked():
+    first = outcome("a", always=[0.8], mostly=[0.9], once=[1.0])
+    standings = Standings([first, outcome("b", always=[0.8], mostly=[0.9]), outcome(always=[0.8])])
+    assert (standings.shown, standings.ranked) == (["always", "mostly"], ["always"])
+    assert [row[2] for row in standings.score_table()[1:4]] == ["90.0", "90.0", "none"]

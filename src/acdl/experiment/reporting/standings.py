@@ -26,7 +26,7 @@ class Standings:
         ranks = tests.mean_ranks(self.scores(complete))
         self.ranks = dict(sorted(zip(complete, ranks.tolist(), strict=True), key=lambda p: p[1]))
         self.ranked = list(self.ranks)
-        tried = [n for n in self.methods if all(n in one.results for one in outcomes)]
+        tried = [n for n in self.methods if np.mean([n in one.results for one in outcomes]) > 0.5]
         self.shown = self.ranked + [name for name in tried if name not in self.ranks]
         self.pairs = tests.pairwise(self.scores(self.ranked))
 
