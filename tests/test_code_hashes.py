@@ -1,10 +1,15 @@
 """An edit to any code that runs must reach the compiled kernels and DVC's hashes."""
 
+import ast
 import os
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from acdl._code import hash_code
 
 KERNEL = """
 from acdl._numerics.jit import kernel
@@ -57,3 +62,18 @@ def test_the_code_hash_follows_every_form_of_import(line, here):
         (here / "tools/helper.py").write_text(text)
         hashes.append(python("from acdl._code import hash_code; print(hash_code('tools.method'))"))
     assert hashes[0] != hashes[1] == hashes[2]
+
+
+def test_threads_never_parse_at_once(monkeypatch):
+    parse, inside, crowds = ast.parse, [], []
+
+    def slow_parse(source):
+        inside.append(source)
+        time.sleep(0.005)
+        crowds.append(len(inside))
+        return parse(inside.pop())
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor(4) as pool:
+        patch.setattr(ast, "parse", slow_parse)
+        assert len(set(pool.map(hash_code, ["pluggy"] * 4))) == 1
+    assert set(crowds) == {1}

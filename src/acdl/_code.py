@@ -4,11 +4,13 @@ import ast
 import functools
 import hashlib
 import sys
+import threading
 from collections.abc import Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_parsing = threading.Lock()  # Python 3.11's parser keeps one depth counter for all threads
 
 
 def hash_sources(*modules: str) -> str:
@@ -63,13 +65,18 @@ def _file(module: str) -> Path | None:
 def _imports(module: str, file: Path) -> list[str]:
     package = module if file.stem == "__init__" else module.rpartition(".")[0]
     names = []
-    for node in _statements(ast.parse(file.read_bytes())):
+    for node in _statements(_parse(file)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             source = resolve_name("." * node.level + (node.module or ""), package)
             names += [source, *(f"{source}.{alias.name}" for alias in node.names)]
     return names
+
+
+def _parse(file: Path) -> ast.Module:
+    with _parsing:
+        return ast.parse(file.read_bytes())
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
@@ -83,7 +90,7 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 def _bare_code(file: Path) -> bytes:
     if _INSTALLED & set(file.parts):
         return file.read_bytes()
-    tree = ast.parse(file.read_bytes())
+    tree = _parse(file)
     for node in _statements(tree):
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value.value = None
