@@ -80,6 +80,7 @@ def contest(problem: Problem) -> list[float]:
 
 
 def main() -> None:
+    np.seterr(all="warn", under="ignore")  # NumPy's defaults, which importing emlearn changes
     device, rows, scores = on_device(), [], []
     print(*device, sep="\n", flush=True)
     for problem in (problem for problem in problems() if problem.is_table):
