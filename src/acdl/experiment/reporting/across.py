@@ -22,12 +22,6 @@ from acdl.experiment.reporting.formats import (
 from acdl.experiment.reporting.significance import LEVEL
 from acdl.experiment.reporting.standings import Standings
 
-FILES = (
-    *["README.md", "report.pdf", "results.csv", "timings.csv", "pairs.csv"],
-    *[f"{name}.{kind}" for name in ("table", "ranks") for kind in ("csv", "md", "tex")],
-    *[f"{name}.{kind}" for name in ("ranks", "numbers") for kind in ("png", "pdf")],
-)
-
 _COLUMNS = """\
 - **Mean rank**: on each data set the best method has rank 1, and tied methods share their ranks.
 - **Best on**: the number of data sets on which no method did better.

@@ -20,13 +20,6 @@ from acdl.experiment.reporting.pictures import atoms_figure, confusion_figure
 from acdl.experiment.reporting.summary import METRIC_NAMES, curve, entries, headlines
 from acdl.experiment.store.folders import file_name
 
-FILES = (
-    *["README.md", "summary.csv", "summary.tex", "table.csv", "table.md", "table.tex"],
-    *["results.csv", "timings.csv", "curves.csv", "metrics.json"],
-    *["accuracy.png", "accuracy.pdf", "numbers.png", "numbers.pdf"],
-)
-PICTURES = ("confusion", "atoms")
-
 _OPTIMISTIC = (
     "The extractor saw the labels of all training rows, so validation scores on its features are "
     "optimistic. Test scores are not."
