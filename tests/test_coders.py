@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize, nnls
+from scipy.optimize import lsq_linear, minimize
 from sklearn.decomposition import sparse_encode
 from sklearn.linear_model import orthogonal_mp
 from threadpoolctl import threadpool_limits
@@ -30,6 +30,11 @@ def problems(draw):
     return rows, atoms
 
 
+def nonnegative_fit(design, target):
+    """SciPy's own nnls stops short of the optimum in 1.13 and 1.15.0."""
+    return lsq_linear(design, target, (0, np.inf), "bvls", tol=1e-15, max_iter=9999)
+
+
 def errors(rows, atoms, codes):
     return np.square(rows - codes @ atoms).sum(axis=1)
 
@@ -48,7 +53,7 @@ def test_simplex_codes_meet_the_optimality_conditions(problem):
 def test_simplex_codes_fit_as_well_as_scipys(problem):
     rows, atoms = problem
     weighted = np.vstack([atoms.T, np.full(len(atoms), 1e4)])
-    theirs = np.array([nnls(weighted, np.append(row, 1e4), maxiter=9999)[0] for row in rows])
+    theirs = np.array([nonnegative_fit(weighted, np.append(row, 1e4)).x for row in rows])
     ours = errors(rows, atoms, simplex_encode(rows, atoms))
     assert_allclose(ours, errors(rows, atoms, theirs), atol=1e-4)
 
@@ -178,5 +183,5 @@ def test_a_far_atom_spoils_no_code(distance, dtype):
     codes = simplex_encode(rows.astype(dtype), atoms.astype(dtype))
     lengths = np.linalg.norm(atoms, axis=1)
     design = np.vstack([atoms.T, np.full(30, 1e5)]) / lengths
-    best = sum(nnls(design, np.append(row, 1e5))[1] ** 2 for row in rows)
+    best = sum(2 * nonnegative_fit(design, np.append(row, 1e5)).cost for row in rows)
     assert np.square(rows - codes @ atoms).sum() == pytest.approx(best, rel=1e-4)
