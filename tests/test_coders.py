@@ -31,7 +31,7 @@ def problems(draw):
 
 
 def nonnegative_fit(design, target):
-    """SciPy's own nnls stops short of the optimum in 1.13 and 1.15.0."""
+    """SciPy's own nnls stops short of the optimum in 1.15.0."""
     return lsq_linear(design, target, (0, np.inf), "bvls", tol=1e-15, max_iter=9999)
 
 
