@@ -34,7 +34,7 @@ def judgement(truth: Array, predicted: Array, scores: Array | None, classes: Arr
     """What accuracy alone hides. `scores` are probabilities or decision values for `classes`."""
     present = np.unique(truth)
     precision, recall, _, counts = precision_recall_fscore_support(
-        truth, predicted, labels=present, zero_division=np.nan
+        truth, predicted, labels=present, average=None, zero_division=np.nan
     )
     lines = [
         f"Majority class: {counts.max() / len(truth):.1%} ({str(present[counts.argmax()])!r})",

@@ -125,7 +125,8 @@ def _probe(uri: str) -> None:
 
 def _follow_move(artifacts: Path) -> None:
     """MLflow's artifact paths are absolute, so they break when the project's folder moves."""
-    with contextlib.closing(sqlite3.connect(artifacts.with_name("mlflow.db"), 30)) as db, db:
+    db = sqlite3.connect(artifacts.with_name("mlflow.db"), timeout=30)
+    with contextlib.closing(db), db:
         for number, old in db.execute(
             "SELECT experiment_id, artifact_location FROM experiments"
         ).fetchall():

@@ -42,10 +42,14 @@ class Logistic(_Linear):
     def _fit(self, rows: Array, labels: Array) -> None:
         from sklearn.linear_model import LogisticRegression
 
+        if np.inf != self.C:  # which means no penalty
+            check_positive(C=self.C)
         centre, units = centre_and_units(rows, self.per_column)
+        fitted = LogisticRegression(max_iter=500, tol=1e-5)
+        has_alpha = "alpha" in fitted.get_params()  # it replaces C from scikit-learn 1.10
+        fitted.set_params(**({"alpha": 1 / self.C} if has_alpha else {"C": self.C}))
         # Validation judges a fit that stopped early like any other.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitted = LogisticRegression(C=self.C, max_iter=500, tol=1e-5)
             fitted.fit((rows - centre) / units, labels)
         self._adopt(*both_classes(fitted.coef_, fitted.intercept_), centre, units)
 
