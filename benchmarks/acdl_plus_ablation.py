@@ -6,11 +6,14 @@ from unittest.mock import patch
 
 import numpy as np
 from common import publish
+from development_data import fashion_pairs, split
 from development_suite import Problem, problems
 
 from acdl import ACDLPlusClassifier
+from acdl._types import Array
 from acdl.models.plus.columns import Taming
 
+FOR_WIDE_DATA = "Moving rows as if left out"
 # The estimator's arguments, and what to replace inside acdl.models.plus.
 WITHOUT = {
     "A scale per column": ({}, {"columns.Taming.each_column": Taming.all_columns}),
@@ -18,6 +21,7 @@ WITHOUT = {
         {},
         {f"tuning._{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "FADING")},
     ),
+    FOR_WIDE_DATA: ({}, {"search._UNSEEN_SHARE": 0.0}),
     "The teacher": ({}, {"search._LEAST_TAUGHT_ROWS": math.inf}),
     "All tuning": ({"tune": False}, {}),
     "Tuning and the projection": ({"tune": False, "whiten": False}, {}),
@@ -28,12 +32,30 @@ WITHOUT = {
 }
 
 
-def without(step: str, problem: Problem) -> ACDLPlusClassifier:
-    (settings, replaced), train = WITHOUT[step], problem.split.train
+def fit_without(step: str, rows: Array, labels: Array) -> ACDLPlusClassifier:
+    settings, replaced = WITHOUT[step]
     with ExitStack() as patches:
         for name, value in replaced.items():
             patches.enter_context(patch(f"acdl.models.plus.{name}", value))
-        return ACDLPlusClassifier(random_state=0, **settings).fit(train.rows, train.labels)
+        return ACDLPlusClassifier(random_state=0, **settings).fit(rows, labels)
+
+
+def without(step: str, problem: Problem) -> ACDLPlusClassifier:
+    if step == FOR_WIDE_DATA and problem.is_table:
+        return problem.plus
+    return fit_without(step, problem.split.train.rows, problem.split.train.labels)
+
+
+def on_uneven_classes() -> str:
+    images, labels = fashion_pairs()
+    train, test, known, unknown = split(images.reshape(len(images), -1), labels, 1500, seed=0)
+    full = ACDLPlusClassifier(random_state=0).fit(train, known).score(test, unknown)
+    less = fit_without(FOR_WIDE_DATA, train, known).score(test, unknown)
+    return (
+        "Rows are moved only on wide problems, whose classes here are few or even. On pairs of "
+        f"Fashion-MNIST images in sixty uneven classes, ACDL+ has {full:.1%} with that step and "
+        f"{less:.1%} without."
+    )
 
 
 def main() -> None:
@@ -53,7 +75,8 @@ def main() -> None:
     method = (
         "Points of test accuracy that ACDL+ loses when one step is taken away, on one split of "
         "the development problems, where its defaults were chosen. Each variant chooses its own "
-        "size, and its bytes, always counted in 8 bits, are in times the whole method's."
+        "size, and its bytes, always counted in 8 bits, are in times the whole method's.\n\n"
+        + on_uneven_classes()
     )
     tables = summary, [["Problem", *WITHOUT], *rows]
     publish("acdl_plus_ablation", "What each step adds", "acdl_plus_ablation.py", method, *tables)

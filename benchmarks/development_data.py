@@ -18,7 +18,7 @@ from sklearn.model_selection import train_test_split
 from acdl import ACDLPlusClassifier
 from acdl._types import Array
 from acdl.datasets.packaged import load_mnist5k, make_multiview
-from acdl.features import SurfWords
+from acdl.features import SpatialPyramid, SurfWords
 from acdl.features._plain import Pixels, UnitLength
 
 # Name: package, label column, and the most training rows.
@@ -59,9 +59,27 @@ def _image_sets() -> Iterator[tuple[str, Array, Array, int]]:
     words = SurfWords(500, random_state=0).fit_transform(views.inputs)
     yield "synthetic views, SURF", UnitLength(0.5).transform(words), labels, 54
     yield "synthetic views, pixels", Pixels(20).transform(views.inputs), labels, 135
-    data = load("fashion_mnist")
-    rows, labels = data.inputs[50_000:60_000], data.labels[50_000:60_000].astype(int)
+    rows, labels = _late_fashion()
     yield "Fashion, late training rows", rows.reshape(len(rows), -1), labels, 3000
+    images, kinds = fashion_pairs()
+    yield "Fashion pairs, pixels", images.reshape(len(images), -1), kinds, 1500
+    pyramid = SpatialPyramid(n_words=200, n_components=1500, patch_size=12, step=3, random_state=0)
+    yield "Fashion pairs, pyramid", pyramid.fit_transform(images), kinds, 1500
+
+
+def _late_fashion() -> tuple[Array, Array]:
+    data = load("fashion_mnist")
+    return data.inputs[50_000:60_000], data.labels[50_000:60_000].astype(int)
+
+
+def fashion_pairs() -> tuple[Array, Array]:
+    """Two images side by side, in sixty classes of very uneven sizes."""
+    images, labels = _late_fashion()
+    rng, shares = np.random.default_rng(0), (np.arange(60) + 3.0) ** -0.8
+    kinds = rng.permutation(100)[rng.choice(60, 4000, p=shares / shares.sum())]
+    members = [np.flatnonzero(labels == label) for label in range(10)]
+    halves = [images[[rng.choice(members[k]) for k in side]] for side in np.divmod(kinds, 10)]
+    return np.concatenate(halves, axis=2), kinds
 
 
 def _synthetic_sets() -> Iterator[tuple[str, Array, Array, int]]:

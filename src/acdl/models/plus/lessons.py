@@ -31,8 +31,8 @@ class Lesson(Protocol):
 class NoisyRows:
     """The real rows and labels, with some cells of each taken from another row."""
 
-    def __init__(self, data: Sample) -> None:
-        self._data, self._n_classes, self.noise = data, data.n_classes, _NOISE
+    def __init__(self, data: Sample, noise: float = _NOISE) -> None:
+        self._data, self._n_classes, self.noise = data, data.n_classes, noise
         self._cumulative = data.weights.cumsum(dtype=np.float64)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:

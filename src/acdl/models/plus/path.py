@@ -49,6 +49,7 @@ class Walk:
     axes: Array
     tuner: Tuner | None
     n_steps: int  # of tuning, at each size
+    pace: float  # of that tuning. A cut to the budget is mended at full pace.
     budget: int | None
     prices: Prices
     seed: int
@@ -73,7 +74,7 @@ class Walk:
             model = replace(
                 model, votes=strongest_votes(model.votes, votes_wanted(self.data.n_classes))
             )
-        return model if self.tuner is None else self.tuner(model, n_steps)
+        return model if self.tuner is None else self.tuner(model, n_steps, self.pace)
 
     def _trimmed(self, model: Dictionary) -> Dictionary:
         return with_fewer_columns(with_fewer_axes(model), self._variances)

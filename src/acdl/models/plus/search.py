@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from acdl._numerics.linalg import squared_norms
 from acdl._progress import progress
 from acdl._types import Array
 from acdl.models.plus.budget import Prices
@@ -31,6 +32,8 @@ _EUCLIDEAN_AXES = 128
 _FINAL = 12  # times the steps of one size, for the last tuning under a teacher
 _LONG_STEPS = 12_000
 _UNTAUGHT_DOUBT = 0.02
+_UNSEEN_SHARE = 0.75  # all of the way would add the left-out fits' noise
+_WIDE_NOISE = 0.5
 # Margins of the Brier score, in which 0.003 is about 0.2 points of accuracy.
 _START_MARGINS = (0.003, 0.01)
 _SIZE_MARGINS = (0.003, 0.0075)
@@ -67,13 +70,17 @@ class Search:
         self._n_rows = len(distinct.sources)
         self.held = np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])
         self._judge = Judge(distinct.labels[self.held], distinct.weights[self.held])
-        starts = self._choose_start(rows, distinct)
+        # Of rows, for so many columns.
+        self._is_short = self._n_rows < PLENTY and rows.shape[1] > max(
+            self._n_rows / 2, MOST_COLUMNS
+        )
+        frames = self._choose_start(rows, distinct)
         self._prices = Prices(rows.shape[1], self.data.n_classes, not self.taming.is_common)
         self._sizes = self._affordable(request.sizes)
         self._blend: Blend | None = None
         self._walked: dict[bool, tuple[Walk, Iterator[Dictionary], list[Dictionary]]] = {}
         if folds:
-            self.rungs, self.chosen = self._validate(starts)
+            self.rungs, self.chosen = self._validate(frames)
         else:
             self._sizes, self.chosen = self._sizes[-1:], 0
             self.rungs = [Rung(self._sizes[0], False, self._replay(False, 0)[1], None)]
@@ -106,8 +113,8 @@ class Search:
     def n_bytes(self, model: Dictionary) -> int:
         return pack(self.taming, BEND, self.mean, model.axes, model.atoms, model.votes).n_bytes
 
-    def _choose_start(self, rows: Array, distinct: Distinct) -> list[Array]:
-        """Set the taming and the shrinkage, and return each fold's projection.
+    def _choose_start(self, rows: Array, distinct: Distinct) -> list[Frame]:
+        """Set the taming and the shrinkage, and return each fold's frame.
 
         Each candidate is judged by the better of a large and a small untuned dictionary.
         """
@@ -129,7 +136,7 @@ class Search:
             cells -= mean
             return Sample(cells, distinct.labels, distinct.weights), mean
 
-        def probe(part: Sample, held: Array, axes: Array, size: int) -> Array:
+        def probe(part: Sample, axes: Array, held: Array, size: int) -> Array:
             part, plain = replace(part, rows=part.rows @ axes), np.eye(axes.shape[1], dtype="f")
             model = with_fitted_votes(clustered(part, plain, size, request.seed), part)
             return model.scores(held @ axes)
@@ -138,25 +145,34 @@ class Search:
         for taming, evenly in progress(kinds if self._folds else [], "start", request.verbose):
             data = tamed(taming)[0]
             frames = [Frame.fit(data.take(train), evenly) for train, _ in self._folds]
-            parts = [(data.take(t).thinned(_PROBE_ROWS), data.rows[h]) for t, h in self._folds]
+            parts = [data.take(train).thinned(_PROBE_ROWS) for train, _ in self._folds]
+            held = [data.rows[rows] for _, rows in self._folds]
             del data
             for shrinkage in _SHRINKAGES if request.whiten else (1.0,):
-                starts = [frame.projection(shrinkage, self._n_axes) for frame in frames]
+                starts = [self._start(*one, shrinkage) for one in zip(parts, frames, strict=True)]
                 verdicts = [
                     self._judge(
-                        [probe(*p, axes, size) for p, axes in zip(parts, starts, strict=True)]
+                        [probe(*one, new, size) for one, new in zip(starts, held, strict=True)]
                     )
                     for size in sorted(sizes)
                 ]
-                options.append((taming, evenly, shrinkage, starts))
+                options.append((taming, evenly, shrinkage, frames))
                 losses.append(min(verdicts, key=self._judge.loss).losses)
-        self.taming, self._evenly, self._shrinkage, starts = (
+        self.taming, self._evenly, self._shrinkage, frames = (
             options[self._judge.first_as_good(losses, *_START_MARGINS)]
             if options
             else (*kinds[0], 1.0, [])
         )
         self.data, self.mean = tamed(self.taming)
-        return starts
+        return frames
+
+    def _start(self, data: Sample, frame: Frame, shrinkage: float) -> tuple[Sample, Array]:
+        """The rows to learn from, and the first projection."""
+        axes = frame.projection(shrinkage, self._n_axes)
+        if not (self._is_short and self._request.whiten):
+            return data, axes
+        data = frame.unseen(data, shrinkage, _UNSEEN_SHARE)
+        return data, axes / (float(squared_norms(data.rows @ axes).mean()) ** 0.5 or 1.0)
 
     def _affordable(self, sizes: list[int]) -> list[int]:
         budget, prices = self._request.max_bytes, self._prices
@@ -173,13 +189,13 @@ class Search:
             sizes = sorted({*sizes, exact} - {nearest} | {exact}, reverse=True)
         return sizes
 
-    def _validate(self, starts: list[Array]) -> tuple[list[Rung], int]:
+    def _validate(self, frames: list[Frame]) -> tuple[list[Rung], int]:
         request, (n_rows, n_features) = self._request, self.data.rows.shape
         parts = [self.data.take(train) for train, _ in self._folds]
         held = [self.data.rows[rows] for _, rows in self._folds]
         teachers: list[Teacher | None] = [None] * len(parts)
-        most_columns = np.clip(n_rows / 2, MOST_COLUMNS, _MOST_TAUGHT_COLUMNS)
-        if request.tune and _LEAST_TAUGHT_ROWS <= n_rows < PLENTY and n_features <= most_columns:
+        is_teachable = not self._is_short and n_features <= _MOST_TAUGHT_COLUMNS
+        if request.tune and _LEAST_TAUGHT_ROWS <= n_rows < PLENTY and is_teachable:
             teams = [members(part, request.seed) for part in parts]
             scores = [[fit()(rows) for fit in team] for team, rows in zip(teams, held, strict=True)]
             self._blend = Blend.fit(np.hstack(scores), self._judge.labels, self._judge.weights)
@@ -189,8 +205,8 @@ class Search:
         options: list[list[tuple[bool, Dictionary, Verdict]]] = [[] for _ in self._sizes]
         for is_tuned in ways if request.tune else [False]:
             paths = [
-                self._walk(part, axes, is_tuned, teacher, 0.4).down(self._sizes)
-                for part, axes, teacher in zip(parts, starts, teachers, strict=True)
+                self._walk(part, frame, is_tuned, teacher, 0.4).down(self._sizes)
+                for part, frame, teacher in zip(parts, frames, teachers, strict=True)
             ]
             for option in progress(options, "sizes", request.verbose):
                 models = [next(path) for path in paths]
@@ -219,10 +235,9 @@ class Search:
     def _replay(self, is_tuned: bool, index: int) -> tuple[Walk, Dictionary]:
         """The walk that validation made, now on all rows, as far as a rung."""
         if is_tuned not in self._walked:
-            axes = Frame.fit(self.data, self._evenly).projection(self._shrinkage, self._n_axes)
             team = members(self.data, self._request.seed)
             teacher = Teacher(team, self._blend) if self._blend else None
-            walk = self._walk(self.data, axes, is_tuned, teacher, 1.0)
+            walk = self._walk(self.data, Frame.fit(self.data, self._evenly), is_tuned, teacher, 1.0)
             self._walked[is_tuned] = walk, walk.down(self._sizes), []
         walk, path, passed = self._walked[is_tuned]
         while len(passed) <= index:
@@ -230,15 +245,21 @@ class Search:
         return walk, passed[index]
 
     def _walk(
-        self, data: Sample, axes: Array, is_tuned: bool, teacher: Teacher | None, effort: float
+        self, data: Sample, frame: Frame, is_tuned: bool, teacher: Teacher | None, effort: float
     ) -> Walk:
-        seed, tuner = self._request.seed, None
+        seed, tuner, pace = self._request.seed, None, 1.0
+        data, axes = self._start(data, frame, self._shrinkage)
         if is_tuned and teacher:
             n_invented = int(effort * min(_INVENTED, 30 * self._n_rows))
             tuner = self._tuner(TaughtRows.of(data, teacher, n_invented, seed))
+        elif is_tuned and self._is_short:
+            # At full pace, so many columns would soon learn the rows by heart.
+            tuner = self._tuner(NoisyRows(data, _WIDE_NOISE))
+            pace = max((self._n_rows / (4 * len(axes))) ** 2, 0.03)
         elif is_tuned:
             tuner = self._tuner(NoisyRows(data))
-        return Walk(data, axes, tuner, self._n_steps, self._request.max_bytes, self._prices, seed)
+        budget = self._request.max_bytes
+        return Walk(data, axes, tuner, self._n_steps, pace, budget, self._prices, seed)
 
     def _tuner(self, lesson: Lesson) -> Tuner:
         batch_size = 256 if self._n_rows >= PLENTY else min(128, 2 * self._n_rows)
