@@ -21,7 +21,7 @@ WITHOUT = {
         {},
         {f"tuning._{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "FADING")},
     ),
-    FOR_WIDE_DATA: ({}, {"search._UNSEEN_SHARE": 0.0}),
+    FOR_WIDE_DATA: ({}, {"start._UNSEEN_SHARE": 0.0}),
     "The teacher": ({}, {"search._LEAST_TAUGHT_ROWS": math.inf}),
     "All tuning": ({"tune": False}, {}),
     "Tuning and the projection": ({"tune": False, "whiten": False}, {}),

@@ -1,53 +1,36 @@
 """The whole fit: choose the taming, the start and the size on held-out rows, then use all rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from acdl._numerics.linalg import squared_norms
 from acdl._progress import progress
 from acdl._types import Array
 from acdl.models.plus.budget import Prices
-from acdl.models.plus.columns import BEND, Taming
+from acdl.models.plus.columns import BEND
 from acdl.models.plus.compact import pack, rounded
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.judging import Judge, Verdict
 from acdl.models.plus.lessons import Lesson, NoisyRows, TaughtRows
 from acdl.models.plus.metric import Frame
-from acdl.models.plus.path import MOST_ROWS, Walk, axes_wanted, votes_wanted
+from acdl.models.plus.path import Walk, votes_wanted
+from acdl.models.plus.request import PLENTY, Request
 from acdl.models.plus.sample import Distinct, Sample
-from acdl.models.plus.shrinking import clustered, with_fitted_votes
-from acdl.models.plus.teacher import MOST_COLUMNS, Blend, Teacher, members
+from acdl.models.plus.start import choose_start, is_short_of_rows
+from acdl.models.plus.teacher import Blend, Teacher, members
 from acdl.models.plus.tuning import Tuner
 
-PLENTY = 8000  # rows, from which no teacher is needed
 _LEAST_TAUGHT_ROWS = 100
 _MOST_TAUGHT_COLUMNS = 1024
 _INVENTED = 30_000
-_SHRINKAGES = (0.9, 1.0, 0.5, 0.1, 0.01)
-_PROBE_ROWS = 4000
-_PROBE_ATOMS = 100
-_EUCLIDEAN_AXES = 128
 _FINAL = 12  # times the steps of one size, for the last tuning under a teacher
 _LONG_STEPS = 12_000
 _UNTAUGHT_DOUBT = 0.02
-_UNSEEN_SHARE = 0.75  # all of the way would add the left-out fits' noise
 _WIDE_NOISE = 0.5
 # Margins of the Brier score, in which 0.003 is about 0.2 points of accuracy.
-_START_MARGINS = (0.003, 0.01)
 _SIZE_MARGINS = (0.003, 0.0075)
 _TAUGHT_MARGINS = (0.001, 0.001)
-
-
-@dataclass(frozen=True)
-class Request:
-    sizes: list[int]  # falling
-    max_bytes: int | None
-    whiten: bool
-    tune: bool
-    seed: int
-    verbose: bool
 
 
 @dataclass(frozen=True)
@@ -70,11 +53,10 @@ class Search:
         self._n_rows = len(distinct.sources)
         self.held = np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])
         self._judge = Judge(distinct.labels[self.held], distinct.weights[self.held])
-        # Of rows, for so many columns.
-        self._is_short = self._n_rows < PLENTY and rows.shape[1] > max(
-            self._n_rows / 2, MOST_COLUMNS
-        )
-        frames = self._choose_start(rows, distinct)
+        self._is_short = is_short_of_rows(self._n_rows, rows.shape[1])
+        self._start, frames = choose_start(rows, distinct, folds, self._judge, request)
+        self.taming = self._start.taming
+        self.data, self.mean = self._start.tamed(rows, distinct)
         self._prices = Prices(rows.shape[1], self.data.n_classes, not self.taming.is_common)
         self._sizes = self._affordable(request.sizes)
         self._blend: Blend | None = None
@@ -113,72 +95,11 @@ class Search:
     def n_bytes(self, model: Dictionary) -> int:
         return pack(self.taming, BEND, self.mean, model.axes, model.atoms, model.votes).n_bytes
 
-    def _choose_start(self, rows: Array, distinct: Distinct) -> list[Frame]:
-        """Set the taming and the shrinkage, and return each fold's frame.
-
-        Each candidate is judged by the better of a large and a small untuned dictionary.
-        """
-        request, n_classes = self._request, int(distinct.labels.max()) + 1
-        self._n_axes = axes_wanted(self._n_rows, n_classes) if request.whiten else _EUCLIDEAN_AXES
-        some = rows[distinct.sources[:: -(-self._n_rows // MOST_ROWS)]]
-        tamings = [Taming.all_columns(some), Taming.each_column(some)][: 1 + request.whiten]
-        del some
-        is_wide = rows.shape[1] > MOST_COLUMNS
-        # From the likeliest: a taming, and whether the start evens out the columns' spreads.
-        kinds = [(tamings[0], False), (tamings[-1], True)][: 1 + request.whiten]
-        if request.whiten and not is_wide:
-            kinds.insert(0, (tamings[-1], False))
-        sizes = {n_classes, max(min(request.sizes[0], _PROBE_ATOMS), n_classes)}
-
-        def tamed(taming: Taming) -> tuple[Sample, Array]:
-            cells = taming(rows, distinct.sources)
-            mean = cells.mean(axis=0, dtype=np.float64).astype(np.float32)
-            cells -= mean
-            return Sample(cells, distinct.labels, distinct.weights), mean
-
-        def probe(part: Sample, axes: Array, held: Array, size: int) -> Array:
-            part, plain = replace(part, rows=part.rows @ axes), np.eye(axes.shape[1], dtype="f")
-            model = with_fitted_votes(clustered(part, plain, size, request.seed), part)
-            return model.scores(held @ axes)
-
-        options, losses = [], []
-        for taming, evenly in progress(kinds if self._folds else [], "start", request.verbose):
-            data = tamed(taming)[0]
-            frames = [Frame.fit(data.take(train), evenly) for train, _ in self._folds]
-            parts = [data.take(train).thinned(_PROBE_ROWS) for train, _ in self._folds]
-            held = [data.rows[rows] for _, rows in self._folds]
-            del data
-            for shrinkage in _SHRINKAGES if request.whiten else (1.0,):
-                starts = [self._start(*one, shrinkage) for one in zip(parts, frames, strict=True)]
-                verdicts = [
-                    self._judge(
-                        [probe(*one, new, size) for one, new in zip(starts, held, strict=True)]
-                    )
-                    for size in sorted(sizes)
-                ]
-                options.append((taming, evenly, shrinkage, frames))
-                losses.append(min(verdicts, key=self._judge.loss).losses)
-        self.taming, self._evenly, self._shrinkage, frames = (
-            options[self._judge.first_as_good(losses, *_START_MARGINS)]
-            if options
-            else (*kinds[0], 1.0, [])
-        )
-        self.data, self.mean = tamed(self.taming)
-        return frames
-
-    def _start(self, data: Sample, frame: Frame, shrinkage: float) -> tuple[Sample, Array]:
-        """The rows to learn from, and the first projection."""
-        axes = frame.projection(shrinkage, self._n_axes)
-        if not (self._is_short and self._request.whiten):
-            return data, axes
-        data = frame.unseen(data, shrinkage, _UNSEEN_SHARE)
-        return data, axes / (float(squared_norms(data.rows @ axes).mean()) ** 0.5 or 1.0)
-
     def _affordable(self, sizes: list[int]) -> list[int]:
         budget, prices = self._request.max_bytes, self._prices
         if budget is None or len(sizes) == 1:
             return sizes
-        n_axes, n_votes = min(self._n_axes, prices.n_features), votes_wanted(prices.n_classes)
+        n_axes, n_votes = min(self._start.n_axes, prices.n_features), votes_wanted(prices.n_classes)
         few = min(n_axes, 4)
         most = prices.atoms_within(budget, few, few, n_votes)
         sizes = [size for size in sizes if size <= most] or sizes[-1:]
@@ -237,7 +158,8 @@ class Search:
         if is_tuned not in self._walked:
             team = members(self.data, self._request.seed)
             teacher = Teacher(team, self._blend) if self._blend else None
-            walk = self._walk(self.data, Frame.fit(self.data, self._evenly), is_tuned, teacher, 1.0)
+            frame = Frame.fit(self.data, self._start.evenly)
+            walk = self._walk(self.data, frame, is_tuned, teacher, 1.0)
             self._walked[is_tuned] = walk, walk.down(self._sizes), []
         walk, path, passed = self._walked[is_tuned]
         while len(passed) <= index:
@@ -248,7 +170,7 @@ class Search:
         self, data: Sample, frame: Frame, is_tuned: bool, teacher: Teacher | None, effort: float
     ) -> Walk:
         seed, tuner, pace = self._request.seed, None, 1.0
-        data, axes = self._start(data, frame, self._shrinkage)
+        data, axes = self._start.on(data, frame)
         if is_tuned and teacher:
             n_invented = int(effort * min(_INVENTED, 30 * self._n_rows))
             tuner = self._tuner(TaughtRows.of(data, teacher, n_invented, seed))
