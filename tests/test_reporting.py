@@ -101,6 +101,14 @@ def test_no_error_bar_is_clipped():
     assert all(axes.get_ylim()[0] < end < axes.get_ylim()[1] for end in itertools.chain(*ends))
 
 
+def test_a_stretched_axis_has_a_tick_near_the_best_method():
+    found = outcome(a=[0.735, 0.745], b=[0.72, 0.72], c=[0.71, 0.71], d=[0.4, 0.5])
+    [axes] = curves_figure([found]).axes
+    ticks = list(axes.get_yticks())
+    assert ticks == sorted(set(ticks))
+    assert 74 <= ticks[-1] <= axes.get_ylim()[1]
+
+
 def test_any_size_can_stand_for_a_method():
     fits = [Fit(asked=size, validation=score) for size, score in ((10, 0.6), (20, 0.7), (99, 0.8))]
     assert headline_size(fits) == 99

@@ -87,7 +87,7 @@ def _draw(axes: Axes, outcome: Outcome, size: str, styles: dict[str, Settings]) 
         axes.fill_between(sizes, low, high, alpha=0.07, lw=0, color=style["color"])
         if own.asked is None:
             star: Settings = style | {"marker": "*", "label": f"{style['label']}, size chosen"}
-            star |= {"label": "_unlisted"} if is_ablation else {"mec": "white"}
+            star |= {} if is_ablation else {"mec": "white"}
             axes.plot(own.mean(size) or 0, level, ls="", ms=4 * style["lw"] + 6, **star)
     return levels
 
@@ -125,9 +125,11 @@ def _stretch_top(axes: Axes, levels: list[float]) -> None:
 
 
 def _round_values(bounds: Iterable[float]) -> list[float]:
-    """The roundest number in the middle of each interval."""
+    """A round number in each interval."""
     ticks = []
     for low, high in itertools.pairwise(bounds):
         step = max((s for s in _TICK_STEPS if s <= 0.7 * (high - low)), default=_TICK_STEPS[0])
         ticks.append(step * round((low + high) / 2 / step))
+    # The best methods lie in the last interval, and need a tick near them.
+    ticks[-1] = step * math.floor(high / step)
     return [tick for tick in ticks if 0 <= tick <= 100]
