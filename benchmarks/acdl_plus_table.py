@@ -1,4 +1,4 @@
-"""ACDL+ with its defaults beside tuned controls, on image problems that have no report."""
+"""ACDL+ with its defaults beside tuned controls, on image problems."""
 
 import argparse
 
@@ -7,7 +7,16 @@ from common import outcome_of, publish
 from acdl.experiment.reporting.summary import headlines
 from acdl.experiment.reporting.tables import count, percent
 
-DATASETS = ["fashion_mnist", "ar_faces", "ar_gender", "bmw_roots"]
+DATASETS = [
+    "fashion_mnist",
+    "ar_faces",
+    "ar_gender",
+    "bmw_roots",
+    "scene15",
+    "scene15_dinov2",
+    "caltech101",
+    "caltech101_dinov2",
+]
 METHODS = ["acdl_plus", "logistic", "lda", "rbf_svm"]
 
 
@@ -24,9 +33,10 @@ def main() -> None:
     header = ["Data", "ACDL+ %", "Logistic %", "LDA %", "RBF-SVM %", "Atoms", "SVM vectors"]
     table = [[*header, "Calibration error %"], *map(measure, parser.parse_args().datasets)]
     method = (
-        "Test accuracy on each data set's own division; a spread is over seeds. ACDL+ has its "
-        "defaults, and the controls' settings are chosen on validation data. AR's and BMW's test "
-        "images come from other days, people or cameras than their training images."
+        "Test accuracy; a spread is over three splits or seeds. ACDL+ has its defaults, for which "
+        "[some of these data were in view](../../docs/acdl-plus.md#measurements). The controls' "
+        "settings are chosen on validation data. AR's and BMW's test images come from other days, "
+        "people or cameras than their training images, so validation can mislead any method there."
     )
     publish("acdl_plus", "ACDL+ beside the controls", "acdl_plus_table.py", method, table)
 
