@@ -8,6 +8,7 @@ from pathlib import Path
 
 import joblib
 import psutil
+from cpuinfo import get_cpu_info
 from threadpoolctl import threadpool_info
 
 import acdl
@@ -106,8 +107,8 @@ def clone_of(commit: str, target: Path) -> Path:
 def machine() -> str:
     kernels = sorted({str(pool.get("architecture")) for pool in threadpool_info()} - {"None"})
     return (
-        f"Measured with {n_workers()} of {psutil.cpu_count()} {platform.machine()} cores, "
-        f"Python {platform.python_version()} and the BLAS kernels {', '.join(kernels)}."
+        f"Measured on {n_workers()} of {psutil.cpu_count()} cores ({get_cpu_info()['brand_raw']}), "
+        f"with Python {platform.python_version()} and the BLAS kernels {', '.join(kernels)}."
     )
 
 

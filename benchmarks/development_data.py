@@ -14,6 +14,7 @@ import rdata
 from common import load
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 
 from acdl import ACDLPlusClassifier
 from acdl._types import Array
@@ -36,6 +37,13 @@ R_TABLES = {
     "spam": ("kernlab", "type", 1500),
     "musk": ("kernlab", "Class", 300),
 }
+# Fitted along with the classifier, on the training images alone.
+EXTRACTORS = {
+    "synthetic views, SURF": [SurfWords(500, random_state=0), UnitLength(0.5)],
+    "Fashion pairs, pyramid": [
+        SpatialPyramid(n_words=200, n_components=1500, patch_size=12, step=3, random_state=0)
+    ],
+}
 
 
 def development_sets(r_library: Path) -> Iterator[tuple[str, Array, Array, int]]:
@@ -56,15 +64,13 @@ def _image_sets() -> Iterator[tuple[str, Array, Array, int]]:
     digits, views = load_mnist5k(), make_multiview(50)
     yield "MNIST pixels, 300", digits.inputs.reshape(5000, -1), digits.labels.astype(int), 300
     labels = np.unique(views.labels, return_inverse=True)[1]
-    words = SurfWords(500, random_state=0).fit_transform(views.inputs)
-    yield "synthetic views, SURF", UnitLength(0.5).transform(words), labels, 54
+    yield "synthetic views, SURF", views.inputs, labels, 54
     yield "synthetic views, pixels", Pixels(20).transform(views.inputs), labels, 135
     rows, labels = _late_fashion()
     yield "Fashion, late training rows", rows.reshape(len(rows), -1), labels, 3000
     images, kinds = fashion_pairs()
     yield "Fashion pairs, pixels", images.reshape(len(images), -1), kinds, 1500
-    pyramid = SpatialPyramid(n_words=200, n_components=1500, patch_size=12, step=3, random_state=0)
-    yield "Fashion pairs, pyramid", pyramid.fit_transform(images), kinds, 1500
+    yield "Fashion pairs, pyramid", images, kinds, 1500
 
 
 def _late_fashion() -> tuple[Array, Array]:
@@ -121,8 +127,9 @@ def main() -> None:
     parser.add_argument("--r-library", type=Path, default=Path("/usr/lib/R/site-library"))
     for name, *data in development_sets(parser.parse_args().r_library):
         train, test, known, unknown = split(*data, seed=0)
-        model = ACDLPlusClassifier(random_state=0).fit(train, known)
-        print(f"{name}: {model.score(test, unknown):.1%} in {model.n_bytes_:,} bytes", flush=True)
+        plus = ACDLPlusClassifier(random_state=0)
+        model = make_pipeline(*EXTRACTORS.get(name, []), plus).fit(train, known)
+        print(f"{name}: {model.score(test, unknown):.1%} in {plus.n_bytes_:,} bytes", flush=True)
 
 
 if __name__ == "__main__":

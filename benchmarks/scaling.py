@@ -1,6 +1,5 @@
-"""Time and peak memory at the usual number of rows, and at ten times that."""
+"""Time and peak memory on some rows, beside a tenth of them."""
 
-import time
 import tracemalloc
 from collections.abc import Callable
 
@@ -8,50 +7,59 @@ import numpy as np
 from common import first_split, load, machine, publish, race
 
 import acdl
+from acdl._types import Array
 from acdl.features import SpatialPyramid, SurfWords
 
+Work = Callable[[Array], object]
 
-def measure(work: Callable[[], object]) -> tuple[float, float]:
-    """Seconds, and the peak megabytes allocated beyond the input. Tracing is not timed."""
+
+def peak_megabytes(work: Work, inputs: Array) -> float:
     tracemalloc.start()
-    work()
+    work(inputs)
     peak = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
-    start = time.perf_counter()
-    work()
-    seconds = time.perf_counter() - start
-    return (min(seconds, *race(work)) if seconds < 2 else seconds), peak
+    return peak
+
+
+def measure(work: Work, inputs: Array, rounds: int) -> list[str]:
+    """A short run's best time catches a quiet moment, so all ten tenths are timed as one run."""
+    tenths = np.split(inputs, 10)
+    small, large = peak_megabytes(work, tenths[0]), peak_megabytes(work, inputs)
+
+    def in_tenths() -> None:
+        for tenth in tenths:
+            work(tenth)
+
+    apart, whole = race(in_tenths, lambda: work(inputs), rounds=rounds)
+    times = [f"{apart / 10:.2f}", f"{whole:.2f}", f"{10 * whole / apart:.1f}×"]
+    return [f"{len(tenths[0]):,}", *times, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}×"]
 
 
 def main() -> None:
-    digits, _ = first_split("mnist_pixels")
-    rows, labels = digits.rows, digits.labels
+    rows = first_split("mnist_pixels")[0].rows
     atoms = rows[-200:] / np.linalg.norm(rows[-200:], axis=1, keepdims=True)
     images = np.random.default_rng(0).permutation(load("scene15").inputs)
     pyramid = SpatialPyramid(random_state=0).fit(images[-200:])
     surf = SurfWords(200, random_state=0).fit(images[-200:])
-    plus = acdl.ACDLPlusClassifier(random_state=0)
     lcc = acdl.LocalCoordinateCoding(50, n_neighbors=10, max_iter=1, random_state=0)
     jobs = {
-        "simplex_encode": (6000, lambda n: acdl.simplex_encode(rows[:n], rows[-200:])),
-        "omp_encode": (6000, lambda n: acdl.omp_encode(rows[:n], atoms, 30)),
-        "lasso_encode": (6000, lambda n: acdl.lasso_encode(rows[:n], atoms, 100)),
-        "LocalCoordinateCoding.fit": (6000, lambda n: lcc.fit(rows[:n])),
-        "ACDLPlusClassifier.fit": (6000, lambda n: plus.fit(rows[:n], labels[:n])),
-        "SpatialPyramid.transform": (256, lambda n: pyramid.transform(images[:n])),
-        "SurfWords.transform": (50, lambda n: surf.transform(images[:n])),
+        "simplex_encode": (lambda some: acdl.simplex_encode(some, rows[-200:]), rows, 7),
+        "omp_encode": (lambda some: acdl.omp_encode(some, atoms, 30), rows, 7),
+        "lasso_encode": (lambda some: acdl.lasso_encode(some, atoms, 100), rows, 7),
+        "LocalCoordinateCoding.fit": (lcc.fit, rows, 3),
+        "SpatialPyramid.transform": (pyramid.transform, images[:2560], 1),
+        "SurfWords.transform": (surf.transform, images[:500], 1),
     }
     table = [["Work", "Rows", "Seconds", "at 10×", "Growth", "Peak MB", "at 10×", "Growth"]]
-    for name, (n_rows, work) in jobs.items():
-        work(50)
-        small, large = (measure(lambda n=n, work=work: work(n)) for n in (n_rows, 10 * n_rows))
-        times = [f"{small[0]:.2f}", f"{large[0]:.2f}", f"{large[0] / small[0]:.1f}×"]
-        peaks = [f"{small[1]:.0f}", f"{large[1]:.0f}", f"{large[1] / small[1]:.1f}×"]
-        table.append([name, str(n_rows), *times, *peaks])
+    for name, (work, inputs, rounds) in jobs.items():
+        work(inputs[:50])  # compiles
+        table.append([name, *measure(work, inputs, rounds)])
         print(*table[-1], sep="  ", flush=True)
     method = (
-        "Rows are MNIST's pixels in float32, or Scene15's images. The peak is what `tracemalloc` "
-        f"sees allocated beyond the input, the output included. {machine()}"
+        "Rows are MNIST's pixels in float32, or Scene15's images. Both times cover the same rows: "
+        "the first is the mean over their ten tenths. The peak is what `tracemalloc` sees "
+        "allocated beyond the input, the output included. ACDL+ has "
+        f"[a page of its own](acdl_plus_speed.md). {machine()}"
     )
     publish("scaling", "Growth with the number of rows", "scaling.py", method, table)
 

@@ -4,7 +4,7 @@ import time
 import warnings
 
 import numpy as np
-from common import first_split, machine, publish, race
+from common import first_split, machine, plus_within, publish, race
 from dictlearn.classification import DDLClassifier, LCDLClassifier
 from plain_acdl import plain_acdl
 from sklearn.svm import SVC
@@ -61,7 +61,7 @@ def acdl_rows() -> list[Row]:
 
 def prediction_row() -> Row:
     train, test = first_split("mnist_pixels")
-    ours = acdl.ACDLPlusClassifier(random_state=0, verbose=True).fit(train.rows, train.labels)
+    ours = plus_within(None, train)
     svm = SVC(C=10, cache_size=2000).fit(train.rows, train.labels)
     accuracy, start = ours.score(test.rows, test.labels), time.perf_counter()
     svm_accuracy, theirs = svm.score(test.rows, test.labels), time.perf_counter() - start
