@@ -12,7 +12,6 @@ DATASETS = [
     "ar_faces",
     "ar_gender",
     "bmw_roots",
-    "scene15",
     "scene15_dinov2",
     "caltech101",
     "caltech101_dinov2",
