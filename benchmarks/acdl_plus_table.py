@@ -13,7 +13,6 @@ DATASETS = [
     "ar_gender",
     "bmw_roots",
     "scene15_dinov2",
-    "caltech101",
     "caltech101_dinov2",
 ]
 METHODS = ["acdl_plus", "logistic", "lda", "rbf_svm"]
