@@ -12,7 +12,6 @@ DATASETS = [
     "ar_faces",
     "ar_gender",
     "bmw_roots",
-    "scene15_dinov2",
     "caltech101_dinov2",
 ]
 METHODS = ["acdl_plus", "logistic", "lda", "rbf_svm"]
