@@ -7,13 +7,7 @@ from common import outcome_of, publish
 from acdl.experiment.reporting.summary import headlines
 from acdl.experiment.reporting.tables import count, percent
 
-DATASETS = [
-    "fashion_mnist",
-    "ar_faces",
-    "ar_gender",
-    "bmw_roots",
-    "caltech101_dinov2",
-]
+DATASETS = ["fashion_mnist", "ar_faces", "ar_gender", "bmw_roots"]
 METHODS = ["acdl_plus", "logistic", "lda", "rbf_svm"]
 
 
