@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import ROOT, clone_of, first_split, machine, publish
+from common import ROOT, clone_of, first_split, publish
 from sklearn.datasets import make_classification
 
 from acdl.datasets.suite import suite_part
@@ -18,7 +18,7 @@ from acdl.experiment.protocol.parts import Part
 PATIENCE = 6  # the other commit is stopped at so many times our seconds
 
 _FIT = """
-import json, resource, sys, time, numpy as np
+import json, signal, sys, time, numpy as np
 from acdl import ACDLPlusClassifier
 
 def fit(rows, labels):
@@ -26,14 +26,13 @@ def fit(rows, labels):
 
 for kind in ("float32", "float64"):  # compiles
     fit(np.random.rand(200, 5).astype(kind), np.arange(200) % 2).predict(np.ones((9, 5), kind))
-if patience := int(sys.argv[1]):
-    resource.setrlimit(resource.RLIMIT_CPU, [round(time.process_time()) + patience] * 2)
+signal.alarm(int(sys.argv[1]))
 seconds, scores = 0, []
 for file in sys.argv[2:]:
     rows, labels, test_rows, test_labels = np.load(file).values()
-    start = time.process_time()
+    start = time.perf_counter()
     model = fit(rows, labels)
-    seconds += time.process_time() - start
+    seconds += time.perf_counter() - start
     scores.append(model.score(test_rows, test_labels))
 [peak] = (int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
 print(json.dumps([seconds, np.mean(scores), peak / 1e6]))
@@ -41,7 +40,7 @@ print(json.dumps([seconds, np.mean(scores), peak / 1e6]))
 
 
 def measure(clone: Path, files: list[Path], patience: int = 0) -> list[float] | None:
-    own = {"PYTHONPATH": str(clone / "src"), "OMP_NUM_THREADS": "1"}
+    own = {"PYTHONPATH": str(clone / "src")}
     command = [sys.executable, "-c", _FIT, str(patience), *files]
     done = subprocess.run(command, env=os.environ | own, stdout=subprocess.PIPE)
     if patience and done.returncode < 0:
@@ -70,7 +69,7 @@ def main() -> None:
         "Clusters, 200,000 × 20": (True, [clusters(200_000)]),
         "Clusters, 1,000,000 × 20": (False, [clusters(1_000_000)]),
     }
-    table = [["Work", "Commit", "CPU s", "Accuracy %", "Peak GB", "Time ratio"]]
+    table = [["Work", "Commit", "Seconds", "Accuracy %", "Peak GB", "Time ratio"]]
     with tempfile.TemporaryDirectory() as folder:
         other = clone_of(commit, Path(folder, "other"))
         for work, (is_compared, divisions) in works.items():
@@ -86,8 +85,8 @@ def main() -> None:
                 table.append([work, commit, "stopped", "", "", f"over {PATIENCE}"])
             print(*table[-1], flush=True)
     method = (
-        "Each in a fresh process on one thread, after compilation. The peak is the process's "
-        f"resident memory, with the data and the libraries. {machine()}"
+        "Each in a fresh process, after compilation. The peak is the process's "
+        "resident memory, with the data and the libraries."
     )
     command = f"acdl_plus_speed.py {commit}"
     publish("acdl_plus_speed", "ACDL+'s time and memory", command, method, table)

@@ -4,7 +4,7 @@ import time
 import warnings
 
 import numpy as np
-from common import first_split, machine, publish, tuned
+from common import first_split, publish, tuned
 
 import acdl
 
@@ -43,8 +43,7 @@ def main() -> None:
             table.append([dataset, name, *row])
     method = (
         "Test accuracy with the defaults, over five seeds, and at the point of the method's grid "
-        "that validated best, with one seed. "
-        f"{machine()}"
+        "that validated best, with one seed."
     )
     publish("baselines_ar", "The baselines on AR", "baselines_ar.py", method, table)
 

@@ -104,7 +104,7 @@ def clone_of(commit: str, target: Path) -> Path:
     return target
 
 
-def machine() -> str:
+def _machine() -> str:
     kernels = sorted({str(pool.get("architecture")) for pool in threadpool_info()} - {"None"})
     return (
         f"Measured on {n_workers()} of {psutil.cpu_count()} cores ({get_cpu_info()['brand_raw']}), "
@@ -114,5 +114,6 @@ def machine() -> str:
 
 def publish(name: str, title: str, command: str, method: str, *tables: list[list[str]]) -> None:
     print(title, *map(as_text, tables), sep="\n\n", end="\n\n", flush=True)
-    parts = [f"# {title}", f"`python benchmarks/{command}`", method, *map(as_markdown, tables)]
+    head = [f"# {title}", f"`python benchmarks/{command}`", f"{method} {_machine()}"]
+    parts = [*head, *map(as_markdown, tables)]
     write_text(_PAGES / f"{name}.md", "\n\n".join(part.rstrip() for part in parts) + "\n")

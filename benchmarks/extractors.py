@@ -4,7 +4,7 @@ import resource
 import time
 
 import numpy as np
-from common import experiment_on, load, machine, publish, tuned
+from common import experiment_on, load, publish, tuned
 
 from acdl.datasets.splits import make_partitions
 from acdl.experiment.protocol.extraction import prepare
@@ -50,7 +50,7 @@ def main() -> None:
     ]
     method = (
         "The first split of each config: Lazebnik's histograms on Scene15, and the default pyramid "
-        f"with its PCA on Caltech101. Classifiers are tuned on validation data. {machine()}"
+        "with its PCA on Caltech101. Classifiers are tuned on validation data."
     )
     publish("extractors", "The extractors", "extractors.py", method, table)
 

@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import clone_of, machine, publish
+from common import clone_of, publish
 
 
 def reproduce(clone: Path) -> list[str]:
@@ -32,7 +32,7 @@ def main() -> None:
             for run in ("From nothing, with compilation", "Again, with nothing to train"):
                 table.append([commit, run, *reproduce(clone)])
     command = " ".join(["pipeline_overhead.py", *sys.argv[1:]])
-    method = f"Cores busy is CPU time over wall time. {machine()}"
+    method = "Cores busy is CPU time over wall time."
     publish("pipeline_overhead", "The default pipeline", command, method, table)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import machine, publish, race
+from common import publish, race
 
 import acdl
 
@@ -32,6 +32,6 @@ if __name__ == "__main__":
         "Reading a table",
         "reading_tables.py",
         "Numbers with four decimals and a column of labels. The best of five runs in turns, each "
-        f"on one thread. {machine()}",
+        "on one thread.",
         [["Rows × columns", "acdl.read_data, s", "pandas.read_csv, s", "Ratio"], *rows],
     )

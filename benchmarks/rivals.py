@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from common import first_split, machine, publish
+from common import first_split, publish
 from dictlearn.classification import DPLClassifier
 from dictol.DLSI import DLSI
 from dictol.LRSDL import LRSDL
@@ -139,7 +139,7 @@ def main() -> None:
     method = (
         "Test accuracy and CPU seconds of one fit, untuned. DLSI, LRSDL and DPL take the peer's "
         f"default weights and rule, and {_ALTERNATIONS} alternations on both sides. GMLVQ and "
-        f"ProtoNN project to 16 dimensions, each from its own start. {machine()}"
+        "ProtoNN project to 16 dimensions, each from its own start."
     )
     publish("rivals", "The rivals beside their peers", "rivals.py", method, table)
 

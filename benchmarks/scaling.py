@@ -4,7 +4,7 @@ import tracemalloc
 from collections.abc import Callable
 
 import numpy as np
-from common import first_split, load, machine, publish, race
+from common import first_split, load, publish, race
 
 import acdl
 from acdl._types import Array
@@ -59,7 +59,7 @@ def main() -> None:
         "Rows are MNIST's pixels in float32, or Scene15's images. Both times cover the same rows: "
         "the first is the mean over their ten tenths. The peak is what `tracemalloc` sees "
         "allocated beyond the input, the output included. ACDL+ has "
-        f"[a page of its own](acdl_plus_speed.md). {machine()}"
+        "[a page of its own](acdl_plus_speed.md)."
     )
     publish("scaling", "Growth with the number of rows", "scaling.py", method, table)
 

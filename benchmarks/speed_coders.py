@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import spams
-from common import machine, publish, race
+from common import publish, race
 from sklearn.decomposition import sparse_encode
 
 from acdl import lasso_encode, omp_encode, simplex_encode
@@ -89,7 +89,7 @@ def main() -> None:
     method = (
         "Best times after warm-up, in float64, with equal threads. SPAMS's `decompSimplex` has the "
         "faster of its two settings. SPAMS's `omp` picks atoms by a costlier rule (orthogonal "
-        f"least squares), hence its lower residual; ours is scikit-learn's rule. {machine()}"
+        "least squares), hence its lower residual; ours is scikit-learn's rule."
     )
     publish("speed_coders", "Speed of the coders", "speed_coders.py", method, simplex, sparse)
 

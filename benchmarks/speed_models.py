@@ -4,7 +4,7 @@ import time
 import warnings
 
 import numpy as np
-from common import first_split, machine, plus_within, publish, race
+from common import first_split, plus_within, publish, race
 from dictlearn.classification import DDLClassifier, LCDLClassifier
 from plain_acdl import plain_acdl
 from sklearn.svm import SVC
@@ -120,7 +120,7 @@ def main() -> None:
         "Best times after warm-up, on the same data. Both sides learn 500 atoms with their default "
         "label weights: D-KSVD in 20 passes, and LC-KSVD2 in 10 per class and 20 over all rows. "
         "dictlearn's LC-KSVD allows no more non-zeros than a class has atoms, so both use 5 there. "
-        f"Their accuracies are means over three seeds and orders of the rows. {machine()}"
+        "Their accuracies are means over three seeds and orders of the rows."
     )
     publish("speed_models", "Speed of the models", "speed_models.py", method, table)
 
