@@ -1,5 +1,7 @@
 """The `acdl` command. A subcommand's module is imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -11,6 +13,8 @@ from acdl.cli.parser import make_parser
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:  # the process is ours; collecting its libraries at exit would take a second
+        atexit.register(gc.freeze)
     parser, argv = make_parser(), list(sys.argv[1:] if argv is None else argv)
     arguments, rest = parser.parse_known_args(argv)
     if rest and arguments.command != "run":
