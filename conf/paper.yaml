@@ -15,3 +15,6 @@ unsized: [src, acdl_demo]
 also:
   bmw: [acdl_no_s2o, acdl_no_nn]
   mnist: [acdl_no_s2o, acdl_no_nn]
+preface: >-
+  ACDL+'s constants were first found with these test sets in view, and its step for wide data
+  answers a loss seen on Caltech101. So its rank here is optimistic.
