@@ -1,4 +1,5 @@
 import functools
+import gc
 import http.server
 import os
 import threading
@@ -12,6 +13,13 @@ from acdl.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # Workers share the cores, so idle threads must sleep rather than spin.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    gc.set_threshold(50_000)  # imports, configs and figures make many small objects
 
 
 @pytest.fixture(scope="session", autouse=True)
