@@ -22,6 +22,7 @@ suite: install | .git
 	.venv/bin/dvc repro suite/dvc.yaml$(if $(PART),:summary@suite_$(PART))
 
 test: install
+	.venv/bin/python -m compileall -q src
 	.venv/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: install

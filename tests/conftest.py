@@ -1,11 +1,11 @@
 import functools
-import gc
 import http.server
 import os
 import threading
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from hypothesis import settings
 from sklearn.datasets import load_digits
 
@@ -19,7 +19,8 @@ def pytest_configure():
     # Workers share the cores, so idle threads must sleep rather than spin.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    gc.set_threshold(50_000)  # imports, configs and figures make many small objects
+    folders = [os.environ.get("PYTHONPATH"), str(ROOT / "tests/startup")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -57,7 +57,9 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     run("git", "init")
 
     def dvc(*command):
-        output = run("dvc", *command, PYTHONPATH=str(here / "src"))
+        output = run(
+            "dvc", *command, PYTHONPATH=f"{here}/src{os.pathsep}{os.environ['PYTHONPATH']}"
+        )
         assert not re.search("warning|error", output, re.IGNORECASE), output
         return output
 
