@@ -76,16 +76,14 @@ def test_the_commands_explain_a_table(acdl):
 def test_atoms_of_images_are_shown_by_their_nearest_pictures(acdl, here):
     write_images(here / "train")
     acdl("fit train --set features.n_words=8 -o model.acdl")
-    acdl("inspect model.acdl --atoms -o atoms.csv")
+    assert b"train" not in (here / "model.acdl").read_bytes()
+    assert b".png" not in (here / "model.acdl").read_bytes()
+    acdl("inspect model.acdl --atoms --data train -o atoms.csv")
     for _, atom in pd.read_csv("atoms.csv").iterrows():
         assert atom.pictures.count(f"{atom['class']}/") == 3
-    acdl("inspect model.acdl --atoms -o atoms.png")
-    before = (here / "atoms.png").read_bytes()
-    (here / "train").rename(here / "moved")
     with pytest.raises(SystemExit, match="--data"):
         acdl("inspect model.acdl --atoms -o atoms.png")
-    acdl("inspect model.acdl --atoms --data moved -o atoms.png")
-    assert (here / "atoms.png").read_bytes() == before
+    assert "Drew" in acdl("inspect model.acdl --atoms --data train -o atoms.png")
 
 
 def test_rows_of_pixels_are_drawn_given_their_shape(acdl):

@@ -8,6 +8,8 @@ source:
   label: null # the column or variable of classes
   test: null # a separate test set
   groups: null # a column whose equal values must stay on one side of every split
+  time: null # a column that puts the rows in order, and is no feature
+  fold_column: null # a column that names each row's fold, and is no feature
   ignore: []
   categorical: [] # columns whose numbers are codes of categories
   header: null # false for a table without one; true if it has one that looks like data

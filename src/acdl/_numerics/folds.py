@@ -2,11 +2,25 @@
 
 import numpy as np
 
+from acdl._numerics.neighbours import neighbours_are_alike, stretches
 from acdl._types import Array
 
 # ACDL+ and the protocol share these, so that no method validates on fewer rows than another.
 N_FOLDS = 5
 LEAST_HELD_OUT = 500
+_FEW_ROWS = 8000  # below this, all stretches are held out in turn
+
+
+def related_rows(rows: Array, labels: Array, is_timed: bool = False) -> Array | None:
+    """A group for each row, where rows that lie together are alike. Otherwise None.
+
+    Held out at random, such a row would leave a near copy of itself in training. The groups are
+    `N_FOLDS` stretches, numbered in order. Rows that are known to follow time always get them.
+    """
+    labels = np.unique(labels, return_inverse=True)[1]
+    if rows.ndim == 2 and (is_timed or neighbours_are_alike(rows, labels)):
+        return stretches(rows, labels, N_FOLDS)
+    return None
 
 
 def rank_in_class(labels: Array, rng: np.random.RandomState) -> Array:
@@ -52,6 +66,11 @@ def validation_folds(
     Every class is in every training part: rows whose class would vanish are not held out.
     The list is empty if nothing can be held out.
     """
+    n_groups = len(labels) if groups is None else len(np.unique(groups))
+    if n_groups == len(labels):
+        groups = None
+    elif n_groups <= N_FOLDS and len(labels) < _FEW_ROWS:
+        enough = len(labels)  # a few stretches are little evidence, however many rows they have
     if groups is None:
         counts = np.bincount(labels)
         folds = (rank_in_class(labels, rng) + (counts.cumsum() - counts)[labels]) % n_folds

@@ -30,6 +30,7 @@ def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     fit.add_argument("data", type=Path, metavar="DATA", help=DATA)
     fit.add_argument("--label", metavar="COLUMN", help=LABEL)
     add_training(fit, "MODEL", "the model file to write")
+    fit.add_argument("--test", metavar="DATA", help="further labelled data, to score the model on")
     fit.add_argument("--method", default="acdl_plus", help=f"{METHODS} (default: acdl_plus)")
     _add_force(fit)
     add_layout(fit, trains=True)
@@ -63,7 +64,7 @@ def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     add("--atoms", action="store_true", help="show each atom as a typical row, or by pictures")
     add("-o", "--output", type=Path, metavar="FILE", help="write them as NAME.csv or NAME.png")
     add("--shape", metavar="HxW", help="draw rows of pixels at this height and width")
-    add("--data", type=Path, help="the pictures to show them by (default: as in training)")
+    add("--data", type=Path, help="for a model of images, the pictures to show them by")
     _add_force(inspect)
 
     export = command(
@@ -85,6 +86,8 @@ def add_training(parser: argparse.ArgumentParser, output: str, output_help: str)
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar=output, help=output_help)
     add("--groups", metavar="COLUMN", help="rows with equal values here are never split apart")
+    add("--time", metavar="COLUMN", help="it puts the rows in order, and is no feature")
+    add("--random-rows", action="store_true", help="hold out rows at random, whatever their order")
     add("--features", help=_FEATURES)
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting; may repeat")
     add("--metric", choices=_METRICS, help="to choose settings and rank by (default: accuracy)")

@@ -3,7 +3,6 @@
 import math
 import re
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,14 @@ from sklearn.pipeline import make_pipeline
 
 from acdl._errors import UsageError
 from acdl._files import write_text
-from acdl._messages import listed, note
+from acdl._messages import note
 from acdl._types import Array
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.pictures import MARK, MOST_DRAWN, draw_atoms, nearest_pictures
 from acdl.cli.saved import Saved, sample_names
+from acdl.datasets.dataset import Dataset
 from acdl.experiment.reporting.formats import as_csv, as_text
-from acdl.features._images import open_image
+from acdl.features._images import Source, open_image
 
 _ALL_COLUMNS = 24
 _TOP_COLUMNS = 10
@@ -41,7 +41,12 @@ def show_atoms(saved: Saved, arguments: Namespace) -> None:
         return
     if saved.takes_images:
         table = table[["class", "share"]]
-        table = table.assign(pictures=list(map("; ".join, _nearest(saved, arguments))))
+        if arguments.data is None:
+            note("--data FOLDER names the pictures that lie nearest to each atom.")
+        else:
+            data, nearest = _nearest(saved, arguments)
+            names = np.array(sample_names(data, arguments.data))[nearest]
+            table = table.assign(pictures=list(map("; ".join, names)))
     else:
         importances = model.column_importances(preparation).to_numpy()
     if output is None:
@@ -76,19 +81,18 @@ def _share(share: float) -> str:
 
 def _cell(value: object) -> str:
     if isinstance(value, float) and math.isnan(value):
-        return "(gap)"
+        return "(missing)"
     if isinstance(value, float):
         return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     return str(value) if str(value).isprintable() else repr(value)
 
 
-def _nearest(saved: Saved, arguments: Namespace) -> list[list[str]]:
-    if arguments.data is not None:
-        data = saved.read(arguments.data, arguments)
-        return nearest_pictures(saved.last, saved.features(data), data, arguments.data)
-    if "pictures" not in saved.notes:
-        raise UsageError(f"{saved.path} names no training pictures. Give them with --data.")
-    return saved.notes["pictures"]
+def _nearest(saved: Saved, arguments: Namespace) -> tuple[Dataset, Array]:
+    """The pictures given, and for each atom the positions of those nearest to it."""
+    if arguments.data is None:
+        raise UsageError("A model file holds no pictures. Give some with --data FOLDER.")
+    data = saved.read(arguments.data, arguments)
+    return data, nearest_pictures(saved.last, saved.features(data))
 
 
 def _draw(saved: Saved, table: Any, arguments: Namespace) -> None:
@@ -97,8 +101,8 @@ def _draw(saved: Saved, table: Any, arguments: Namespace) -> None:
     if len(chosen) < len(table):
         note(f"drawing the {len(chosen)} of {len(table)} atoms that serve the most samples.")
     if saved.takes_images and not arguments.shape:
-        nearest = _nearest(saved, arguments)
-        pictures = _thumbnails([nearest[atom] for atom in chosen], saved, arguments)
+        data, nearest = _nearest(saved, arguments)
+        pictures = [list(map(_thumbnail, data.inputs[nearest[atom]])) for atom in chosen]
     else:
         pictures = [[one] for one in _as_pixels(table.iloc[:, 2:], arguments.shape)[chosen]]
     titles = [
@@ -109,26 +113,15 @@ def _draw(saved: Saved, table: Any, arguments: Namespace) -> None:
     print(f"Drew {len(chosen)} atoms in {arguments.output}")
 
 
-def _thumbnails(names: list[list[str]], saved: Saved, arguments: Namespace) -> list[list[Array]]:
-    path = arguments.data or Path(saved.notes["data"])
-    images = {}
-    if path.exists():
-        data = saved.read(path, arguments)
-        images = dict(zip(sample_names(data, path), data.inputs, strict=True))
-    if lost := [name for group in names for name in group if name not in images]:
-        raise UsageError(f"{path} lacks {listed(lost, 3)}. Give the training pictures with --data.")
-
-    def thumbnail(name: str) -> Array:
-        picture = open_image(images[name], "RGB", _THUMBNAIL)
-        square = ImageOps.pad(picture, (_THUMBNAIL, _THUMBNAIL), color="white")
-        return np.asarray(ImageOps.expand(square, 2, "white"))
-
-    return [list(map(thumbnail, group)) for group in names]
+def _thumbnail(image: Source) -> Array:
+    picture = open_image(image, "RGB", _THUMBNAIL)
+    square = ImageOps.pad(picture, (_THUMBNAIL, _THUMBNAIL), color="white")
+    return np.asarray(ImageOps.expand(square, 2, "white"))
 
 
 def _as_pixels(values: Any, shape: str | None) -> Array:
-    found = re.fullmatch(r"(\d+)[x,×](\d+)(?:[x,×](3))?", shape or "")
-    sides = [int(side) for side in found.groups() if side] if found else []
+    match = re.fullmatch(r"(\d+)[x,×](\d+)(?:[x,×](3))?", shape or "")
+    sides = [int(side) for side in match.groups() if side] if match else []
     if not sides or math.prod(sides) != values.select_dtypes("number").shape[1]:
         raise UsageError(
             f"To draw rows of {values.shape[1]} pixels, give their height and width, as in "

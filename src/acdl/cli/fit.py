@@ -1,6 +1,7 @@
 """acdl fit"""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.pipeline import Pipeline
 from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl._messages import listed, note
+from acdl._numerics.folds import related_rows
 from acdl._types import Array, Json
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.outputs import beside, claim_output
-from acdl.cli.pictures import nearest_pictures
-from acdl.cli.summaries import column_lines, judgement, note_uneven_classes, size_of
+from acdl.cli.summaries import column_lines, note_uneven_classes, size_of
+from acdl.cli.validation import Predictions, class_scores, predict_stretches
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
 from acdl.datasets.review import review_values
@@ -24,10 +26,8 @@ from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.extraction import prepare, uses_labels
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.parts import Split
-from acdl.experiment.protocol.tuning import HeldOut
-from acdl.models.explaining import ExplainedClassifier
 from acdl.storage.contents import can_save
-from acdl.storage.files import is_model, write_model
+from acdl.storage.files import is_model, steps_of, write_model
 
 _NAMES_SHOWN = 8
 
@@ -35,7 +35,7 @@ _NAMES_SHOWN = 8
 def main(arguments: Namespace) -> None:
     import_from_working_folder()
     claim_output(arguments, is_model)
-    data = read_files(arguments.data, **layout_options(arguments))
+    data = read_files(arguments.data, arguments.test, **layout_options(arguments))
     review_values(data, arguments.data)
     experiment = _request(arguments).experiment_on("data", data)
     [method], seed = experiment.methods.values(), experiment.seed
@@ -43,21 +43,38 @@ def main(arguments: Namespace) -> None:
         raise UsageError(f"A model file cannot hold {method.title}. `acdl compare` can run it.")
 
     cache = writable_cache() / "images" if data.holds_images else None
-    found = prepare(data, np.arange(len(data.labels)), experiment.features, seed, True, cache)
-    extractor, scaler = found.extractor, None if method.recipe.scales_columns else found.scaler
-    part = Split(found.part, found.part.rows[:1], scaler).for_method(method.recipe).train
+    is_test = np.zeros(len(data.labels), bool) if data.is_test is None else data.is_test
+    prepared = prepare(data, np.flatnonzero(~is_test), experiment.features, seed, True, cache)
+    extractor = prepared.extractor
+    scaler = None if method.recipe.scales_columns else prepared.scaler
+    part = Split(prepared.part, prepared.part.rows[:1], scaler).for_method(method.recipe).train
+    groups, stretches = part.groups, None
+    if groups is None and not arguments.random_rows:
+        groups = stretches = related_rows(part.rows, part.labels, data.is_timed)
+    part = replace(part, groups=np.arange(len(part.labels)) if groups is None else groups)
     fitter = Fitter(method.recipe, part, experiment.tuning, seed, verbose=True)
     trial = fitter.best()
-    model, held = trial.model, None if trial.fit.validation is None else fitter.held_out(trial)
+    model = trial.model
     if trial.fit.note:
         note(trial.fit.note)
 
-    steps = [*(extractor.steps if extractor else []), *[("standardcolumns", scaler)] * bool(scaler)]
+    steps = list(extractor.steps) if extractor else []
+    if scaler:
+        steps.append(("standardcolumns", scaler))
     whole = Pipeline([*steps, ("classifier", model)]) if steps else model
     whole.set_params(**{key: False for key in whole.get_params() if key.endswith("verbose")})
+    held: Predictions | None
+    if stretches is not None:
+        held = predict_stretches(model, part.rows, part.labels, stretches)
+    elif own := fitter.held_out(trial):
+        held = Predictions(own.indices, own.predicted, own.scores)
+    else:
+        held = None
+    tested = _test(whole, data) if is_test.any() else None
     if data.columns is not None and extractor is None:
         (scaler or model).feature_names_in_ = data.columns.astype(object)
-    write_model(whole, arguments.output, _notes(arguments, data, model, part.rows, held))
+    accuracy = None if held is None else float(held.are_right(part.labels).mean())
+    write_model(whole, arguments.output, _notes(arguments, data, accuracy))
 
     with beside(arguments.output):
         (n_rows, n_features), n_classes = part.rows.shape, len(model.classes_)
@@ -69,9 +86,18 @@ def main(arguments: Namespace) -> None:
             print(f"Size: {size_of(model)}")
         if point := trial.fit.settings:
             print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in point.items()))
-        _print_validation(held, data.labels, model.classes_, uses_labels(extractor))
+        if held is None:
+            print("Validation accuracy: unknown, since no sample can be held out")
+        else:
+            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, stretches)}")
+            if uses_labels(extractor):
+                print("The extractor saw all labels, so validation is optimistic.")
+            print(held.report("Validation accuracy", part.labels, groups, model.classes_))
+        if tested is not None:
+            print(f"Tested on: {len(tested.indices)} rows of {arguments.test}")
+            print(tested.report("Test accuracy", data.labels, _test_groups(data), model.classes_))
         print(f"Saved to {arguments.output}")
-    note_uneven_classes(data.labels, model)
+    note_uneven_classes(part.labels, model)
 
 
 def _request(arguments: Namespace) -> Request:
@@ -90,34 +116,43 @@ def _request(arguments: Namespace) -> Request:
     )
 
 
-def _notes(
-    arguments: Namespace, data: Dataset, model: Any, rows: Array, held: HeldOut | None
-) -> Json:
+def _manner(arguments: Namespace, stretches: Array | None) -> str:
+    if arguments.groups:
+        return f"in whole groups of {arguments.groups!r}"
+    if stretches is None:
+        return "at random"
+    if arguments.time:
+        return f"in stretches of {arguments.time!r}"
+    return "in stretches, since neighbouring rows are alike (--random-rows draws them at random)"
+
+
+def _test(whole: Any, data: Dataset) -> Predictions:
+    assert data.is_test is not None
+    indices = np.flatnonzero(data.is_test)
+    *preparation, model = steps_of(whole)
+    rows = data.take(indices)
+    for step in preparation:
+        rows = step.transform(rows)
+    return Predictions(indices, model.predict(rows), class_scores(model, rows))
+
+
+def _test_groups(data: Dataset) -> Array | None:
+    """The test rows' own stretches, for their interval."""
+    assert data.is_test is not None
+    stretches = related_rows(data.inputs[data.is_test], data.labels[data.is_test], data.is_timed)
+    return None if stretches is None else np.pad(stretches, (int(data.is_test.argmax()), 0))
+
+
+def _notes(arguments: Namespace, data: Dataset, accuracy: float | None) -> Json:
     """What `predict` and `inspect` need beside the model."""
     notes = {
         "label": arguments.label,
         "columns": None if data.columns is None else data.columns.tolist(),
-        "validation_accuracy": None if held is None else _accuracy(held, data.labels),
+        "validation_accuracy": accuracy,
         "variable": arguments.variable,
     }
     if origin := data.origin:
         # A name that the file lacks or repeats could only be given by position.
         label = origin.label if origin.header.count(origin.label or "") == 1 else arguments.label
         notes |= {"label": label, "header": origin.header, "has_header": origin.has_header}
-    if data.holds_images and isinstance(model, ExplainedClassifier):
-        pictures = nearest_pictures(model, rows, data, arguments.data)
-        notes |= {"data": arguments.data.as_posix(), "pictures": pictures}
     return notes
-
-
-def _accuracy(held: HeldOut, labels: Array) -> float:
-    return float(np.mean(held.predicted == labels[held.indices]))
-
-
-def _print_validation(held: HeldOut | None, labels: Array, classes: Array, saw_all: bool) -> None:
-    if held is None:
-        print("Validation accuracy: unknown, since no sample can be held out")
-        return
-    caveat = " (optimistic: the extractor saw all labels)" * saw_all
-    print(f"Validation accuracy: {_accuracy(held, labels):.1%}{caveat}")
-    print(judgement(labels[held.indices], held.predicted, held.scores, classes))

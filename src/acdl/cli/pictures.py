@@ -1,4 +1,4 @@
-"""Showing atoms as pictures: their nearest training images, or their own pixels."""
+"""Showing atoms as pictures: their nearest images, or their own pixels."""
 
 import math
 from pathlib import Path
@@ -9,8 +9,6 @@ import numpy as np
 from acdl._files import atomic
 from acdl._numerics.linalg import squared_distances
 from acdl._types import Array
-from acdl.cli.saved import sample_names
-from acdl.datasets.dataset import Dataset
 
 MARK = "acdl inspect"
 MOST_DRAWN = 120
@@ -18,11 +16,10 @@ _N_NEAREST = 3
 _PANELS_ACROSS = 12
 
 
-def nearest_pictures(model: Any, rows: Array, data: Dataset, path: Path) -> list[list[str]]:
-    """For each atom, the names of the samples whose features lie nearest to it."""
-    names, atoms = sample_names(data, path), model.components_.astype(rows.dtype)
-    nearest = (squared_distances(atom[None], rows)[0].argsort()[:_N_NEAREST] for atom in atoms)
-    return [[names[index] for index in indices] for indices in nearest]
+def nearest_pictures(model: Any, rows: Array) -> Array:
+    """For each atom, the positions of the samples whose features lie nearest to it."""
+    atoms = model.components_.astype(rows.dtype)
+    return np.array([squared_distances(one[None], rows)[0].argsort()[:_N_NEAREST] for one in atoms])
 
 
 def draw_atoms(titles: list[str], pictures: list[list[Array]], path: Path) -> None:

@@ -41,6 +41,8 @@ class Dataset:
     image_shape: Array | None = None  # where rows of features are pixels
     categories: dict[str, list[str]] = field(default_factory=dict)
     origin: Origin | None = None
+    is_timed: bool = False  # a column of time has put the rows in order
+    folds: Array | None = None  # text; where the data name each row's fold
 
     @classmethod
     def from_arrays(cls, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Dataset":
@@ -108,7 +110,7 @@ class Dataset:
 
     def content_hash(self) -> str:
         """Of the samples, their labels and their division; for images, not of where they lie."""
-        parts = [self.labels, self.is_test, self.groups]
+        parts = [self.labels, self.is_test, self.groups, self.folds]
         digest = hashlib.sha256(repr(self.inputs.shape).encode())
         if self.inputs.ndim == 1:
             parts.append(np.array([hash_file(Path(image)) for image in self.inputs]))
@@ -156,5 +158,7 @@ def join(train: Dataset, test: Dataset) -> Dataset:
         is_test=np.arange(n_train + n_test) >= n_train,
         groups=None if train.groups is None else np.append(train.groups, [""] * n_test),
         columns=train.columns,
+        origin=train.origin,
+        is_timed=train.is_timed,
         categories=categories,
     )

@@ -30,6 +30,8 @@ def read_data(
     *,
     test: str | os.PathLike[str] | None = None,
     groups: str | None = None,
+    time: str | None = None,
+    fold_column: str | None = None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
     header: bool | None = None,
@@ -51,6 +53,10 @@ def read_data(
         A separate test set, whose samples follow the others and are marked in `is_test`.
     groups : str, default=None
         A column whose equal values must stay on one side of every split.
+    time : str, default=None
+        A column of numbers or dates that puts the rows in order. It is no feature.
+    fold_column : str, default=None
+        A column that names each row's fold, for `acdl.compare`. It is no feature.
     ignore, categorical : list of str, default=()
         Columns to leave out, and columns whose numbers are codes of categories.
     header : bool, default=None
@@ -98,7 +104,7 @@ def read_files(path: Path, test: str | None = None, **options: Any) -> Dataset:
         columns=None if data.columns is None else data.columns.tolist(),
         n_features=None if data.holds_images else data.inputs.shape[1],
         categorical=list(data.categories),
-        optional=[layout.groups, *layout.ignore],
+        optional=[layout.groups, layout.time, layout.fold_column, *layout.ignore],
         training_header=data.origin.header if data.origin else (),
     )
     held_out = read_path(Path(test).expanduser(), alike)
@@ -166,7 +172,9 @@ def _read_table(path: Path, layout: Layout) -> Dataset:
 
 
 def _refuse_column_names(path: Path, layout: Layout) -> None:
-    if names := [*layout.categorical, *layout.keep]:
+    if names := list(
+        filter(None, [*layout.categorical, *layout.keep, layout.time, layout.fold_column])
+    ):
         raise UsageError(f"{path} is no table with names, so it has no column {names[0]!r}.")
 
 

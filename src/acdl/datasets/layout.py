@@ -12,6 +12,8 @@ from acdl._errors import UsageError
 class Layout:
     label: str | None = None  # a column, or a variable of an array file
     groups: str | None = None
+    time: str | None = None  # orders the rows
+    fold_column: str | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     keep: Sequence[str] = ()  # columns to copy beside predictions
@@ -32,7 +34,7 @@ class Layout:
 
     def __post_init__(self) -> None:
         # YAML gives a number for `label: 5`, and one name for `ignore: id`.
-        for key in ("label", "groups", "variable", "sheet"):
+        for key in ("label", "groups", "time", "fold_column", "variable", "sheet"):
             setattr(self, key, None if (name := getattr(self, key)) is None else str(name))
         for key in ("ignore", "categorical", "keep"):
             given = getattr(self, key)
@@ -46,12 +48,16 @@ class Layout:
     def named(self) -> list[str]:
         """All columns that are asked for by name, or as `#position`."""
         lists = [*self.ignore, *self.categorical, *self.keep, *(self.columns or ())]
-        return [name for name in (self.label, self.groups, *lists) if name]
+        return [
+            name for name in (self.label, self.groups, self.time, self.fold_column, *lists) if name
+        ]
 
     def among(self, is_present: Callable[[str], bool]) -> "Layout":
         """The layout without the optional names that a file lacks."""
         absent = {name for name in self.optional if name is not None and not is_present(name)}
         kept: dict[str, Any] = {
-            key: None for key in ("label", "groups", "variable") if getattr(self, key) in absent
+            key: None
+            for key in ("label", "groups", "time", "fold_column", "variable")
+            if getattr(self, key) in absent
         }
         return replace(self, **kept, ignore=[name for name in self.ignore if name not in absent])

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from acdl._cells import Rules, as_text, is_number, parse
-from acdl._errors import UsageError
+from acdl._errors import UsageError, checking_input
 from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset, Origin
@@ -44,10 +44,12 @@ class Table:
         if not self._grid.header_is_certain:
             self._check_header(label)
         groups = self._find(layout.groups) if layout.groups else None
+        time = self._find(layout.time) if layout.time else None
+        folds = self._find(layout.fold_column) if layout.fold_column else None
         kept = {header[i]: self._text(i).to_pylist() for i in map(self._find, layout.keep)}
         if layout.columns is None:
             named = [*layout.ignore, *layout.keep]
-            features = self._features({label, groups, *map(self._find, named)})
+            features = self._features({label, groups, time, folds, *map(self._find, named)})
         else:
             features = self._expected(layout.columns)
         names = list(layout.columns or (header[index] for index in features))
@@ -70,16 +72,27 @@ class Table:
             for name, values in zip(names, numbers.T, strict=True):
                 if name not in categories and _numbers_the_rows(values):
                     warn(f"Column {name!r} numbers the rows. If it is an id, use --ignore.")
+        order = slice(None) if time is None else self._order(time)
         return Dataset(
-            numbers,
-            np.empty(0, str) if label is None else self._names(label, layout.needs_labels),
-            groups=None if groups is None else self._names(groups, True),
+            numbers[order],
+            np.empty(0, str) if label is None else self._names(label, layout.needs_labels)[order],
+            groups=None if groups is None else self._names(groups, True)[order],
+            folds=None if folds is None else self._names(folds, True)[order],
+            is_timed=time is not None,
             columns=np.array(names),
             categories=categories,
             origin=Origin(
                 header, None if label is None else header[label], self._grid.has_header, kept
             ),
         )
+
+    def _order(self, index: int) -> Array:
+        import pandas as pd
+
+        cells = self._names(index, True)
+        with checking_input():
+            times = pd.to_numeric(cells) if is_number(cells[0]) else pd.to_datetime(cells)
+        return np.argsort(times, kind="stable")
 
     def _drop_blanks_and_headers(self) -> None:
         blank = self._rows_of([""] * len(self._header))

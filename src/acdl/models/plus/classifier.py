@@ -136,6 +136,9 @@ class ACDLPlusClassifier(ExplainedClassifier):
     ) -> Self:
         """Learn from X and y. Rows with the same value in `groups` are held out together.
 
+        Without `groups`, rows that lie together and are alike, as in a log, are held out in
+        stretches. A group for each row, `np.arange(len(y))`, asks for random rows.
+
         A row of weight 2 counts as two copies of it, in the fit and in validation.
         """
         next(self.fit_path(X, y, groups, sample_weight=sample_weight))
@@ -208,7 +211,9 @@ class ACDLPlusClassifier(ExplainedClassifier):
             )
         rng = check_random_state(self.random_state)
         seed = rng.randint(2**31)
-        folds = distinct.folds(None if groups is None else np.asarray(groups), rng)
+        folds = distinct.folds(
+            distinct.related(rows) if groups is None else np.asarray(groups), rng
+        )
         if not folds:
             hint = " The third argument of fit is groups; weights go in sample_weight."
             warnings.warn(

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, stratified_sample, validation_folds
+from acdl._numerics.folds import (
+    LEAST_HELD_OUT,
+    N_FOLDS,
+    related_rows,
+    stratified_sample,
+    validation_folds,
+)
 from acdl._numerics.threads import slices
 from acdl._types import Array
 
@@ -63,12 +69,21 @@ class Distinct:
         sources = order[is_first]
         return cls(sources, places, (is_new.cumsum() - 1)[is_first], labels[sources], totals)
 
+    def related(self, rows: Array) -> Array | None:
+        """Groups for the rows of X. Copies are held out together anyway, so they do not count."""
+        first = np.argsort(self.sources)
+        is_whole = len(first) == len(rows)
+        numbers = related_rows(rows if is_whole else rows[self.sources[first]], self.labels[first])
+        return None if numbers is None else numbers[np.argsort(first)][self.places]
+
     def folds(self, groups: Array | None, rng: np.random.RandomState) -> list[tuple[Array, Array]]:
         """(training, held-out) distinct rows. Twins and groups stay on one side."""
         leaders = np.unique(self.twins, return_index=True)[1]
         n_folds = int(np.clip(len(leaders) / 1500, N_FOLDS, max(12, len(leaders) / _MOST_HELD_OUT)))
-        if groups is not None:
+        if groups is not None and len(np.unique(groups)) < len(groups):
             groups, n_folds = groups[self.sources[leaders]], min(n_folds, 12)
+        else:
+            groups = None
         pairs = []
         for _, out in validation_folds(self.labels[leaders], n_folds, LEAST_HELD_OUT, rng, groups):
             held = np.isin(self.twins, out)
