@@ -68,8 +68,8 @@ def test_independent_rows_stay_random_however_they_are_sorted(keys):
 def test_acdl_plus_validates_on_stretches_unless_given_groups():
     rows, labels, _ = takes()
     model = ACDLPlusClassifier(tune=False, random_state=0)
-    assert model.fit(rows, labels).validation_accuracy_ < 0.7
-    assert model.fit(rows, labels, np.arange(len(rows))).validation_accuracy_ > 0.8
+    assert model.fit(rows, labels).validation_accuracy_ < 0.75
+    assert model.fit(rows, labels, np.arange(len(rows))).validation_accuracy_ > 0.9
 
 
 def test_a_group_for_each_row_changes_nothing_on_independent_rows():

@@ -54,22 +54,23 @@ def stretches(rows: Array, labels: Array, count: int) -> Array:
     """
     spreads = _cells(rows, np.arange(0, len(rows), -(-len(rows) // _MOST_PAIRS))).std(axis=0)
     spreads[spreads == 0] = 1
-    numbers = _cut(rows, np.arange(len(rows)), count, spreads)
+    numbers = _cut(rows, labels, np.arange(len(rows)), count, spreads)
     for members in np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1]):
         counts = np.bincount(numbers[members], minlength=count)
         if (counts < len(members) / count / 4).sum() > 1 or counts.max() > len(members) / 2:
-            numbers[members] = _cut(rows, members, count, spreads)
+            numbers[members] = _cut(rows, labels, members, count, spreads)
     return numbers
 
 
-def _cut(rows: Array, members: Array, count: int, spreads: Array) -> Array:
-    """Near equal lengths, but where the values jump most: there a recording is likeliest to end."""
+def _cut(rows: Array, labels: Array, members: Array, count: int, spreads: Array) -> Array:
+    """About evenly, but where values jump or the class changes: there a recording may end."""
     length, cuts = len(members) / count, []
     reach = min(int(length / 3), _MOST_PAIRS)
     for cut in np.rint(length * np.arange(1, count)).astype(np.intp):
         if reach:
-            cells = _cells(rows, members[cut - reach - 1 : cut + reach + 1])
-            jumps = np.minimum(np.abs(np.diff(cells, axis=0)) / spreads, 2).mean(axis=1)
+            near = members[cut - reach - 1 : cut + reach + 1]
+            steps = np.abs(np.diff(_cells(rows, near), axis=0)) / spreads
+            jumps = np.minimum(steps, 2).mean(axis=1) + (np.diff(labels[near]) != 0) / 2
             cut += jumps.argmax() - reach
         cuts.append(cut)
     return np.searchsorted(cuts, np.arange(len(members)), "right")
