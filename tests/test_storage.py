@@ -125,9 +125,9 @@ def test_truncated_corrupt_and_foreign_files_are_refused(saved):
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
     replace_member(
-        saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 3})
+        saved, "model.json", lambda text: json.dumps(json.loads(text) | {"format_version": 99})
     )
-    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
         acdl.load(saved)
 
 
@@ -143,6 +143,35 @@ def test_a_pickled_array_is_not_loaded(saved):
     np.save(pickled, np.array([{}], object))
     replace_member(saved, "0.npy", lambda _: pickled.getvalue())
     with pytest.raises(ValueError, match="allow_pickle"):
+        acdl.load(saved)
+
+
+def huge_header(descr):
+    member = io.BytesIO()
+    header = {"descr": descr, "fortran_order": False, "shape": (10**6, 10**6)}
+    np.lib.format.write_array_header_1_0(member, header)
+    return member.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("member", "content"),
+    [
+        ("model.json", b"[" * 100_000 + b"]" * 100_000),
+        ("0.npy", huge_header("<f8")),
+        ("0.npy", huge_header("<U0")),
+    ],
+    ids=["nested lists", "huge array", "huge array of empty texts"],
+)
+def test_a_file_that_would_exhaust_the_stack_or_the_memory_is_refused(member, content, saved):
+    replace_member(saved, member, lambda _: content)
+    with pytest.raises(ValueError, match="is damaged"):
+        acdl.load(saved)
+
+
+def test_a_file_that_unpacks_to_far_more_is_refused(saved):
+    with zipfile.ZipFile(saved, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("99.npy", bytes(2**27))
+    with pytest.raises(ValueError, match="would unpack to"):
         acdl.load(saved)
 
 

@@ -72,7 +72,7 @@ def check_steps(steps: list[Any]) -> None:
         raise ValueError("its pipeline is empty")
     for giver, taker in itertools.pairwise(steps):
         # A step that learns nothing, such as a backbone, would have to be run to be measured.
-        has_learned = any(key.endswith("_") for key in vars(giver))
+        has_learned = any(key.endswith("_") for key in vars(giver).keys() - {"pixel_range_"})
         if has_learned and hasattr(giver, "get_feature_names_out"):
             width = len(giver.get_feature_names_out())
             if width != getattr(taker, "n_features_in_", width):

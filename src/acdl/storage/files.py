@@ -5,6 +5,7 @@ import os
 import zipfile
 import zlib
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from acdl._files import atomic
 from acdl._stored import stored_by
 from acdl._types import Array, Json
 from acdl.storage.contents import can_save, check_contents, check_steps, class_named
+from acdl.storage.migrations import FORMAT_VERSION, upgraded
 from acdl.storage.values import decode, encode
 
-FORMAT_VERSION = 2
 _FORMAT = "acdl-model"
 _HEADER = "model.json"
 _DAMAGE = (
@@ -28,9 +29,13 @@ _DAMAGE = (
     EOFError,
     AttributeError,
     LookupError,
+    OverflowError,
+    RuntimeError,  # endless nesting, and members that are encrypted
     TypeError,
     ValueError,
 )
+# `save` does not compress, but a user's tool may have packed the file again.
+_MOST_INFLATION, _SMALL_BYTES = 50, 2**26
 _INPUTS = ("n_features_in_", "feature_names_in_")
 # These describe a machine, not a model.
 _LOCAL_SETTINGS = ("cache_dir", "device")
@@ -102,6 +107,9 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
     """The model, and the file's header."""
     try:
         with zipfile.ZipFile(path) as archive:
+            n_bytes = sum(member.file_size for member in archive.infolist())
+            if n_bytes > max(_MOST_INFLATION * Path(path).stat().st_size, _SMALL_BYTES):
+                raise UsageError(f"it would unpack to {n_bytes:,} bytes")
             header = json.loads(archive.read(_HEADER))
             if header["format"] != _FORMAT:
                 raise UsageError(f"its format is {header['format']!r}")
@@ -162,11 +170,8 @@ def _rebuild(entry: Json, archive: zipfile.ZipFile, format_version: int) -> Any:
         return Pipeline(steps)
     kind, settings, fitted = class_named(entry["class"]), entry["settings"], entry["fitted"]
     model = kind(**{k: decode(v, archive) for k, v in settings.items() if k not in _LOCAL_SETTINGS})
-    for key, stored in stored_by(kind).items():
-        setattr(
-            model, key, decode(fitted[key], archive) if stored.since <= format_version else None
-        )
-    for key in (key for key in _INPUTS if key in fitted):
-        setattr(model, key, decode(fitted[key], archive))
+    fitted = upgraded(kind, {k: decode(v, archive) for k, v in fitted.items()}, format_version)
+    for key in [*stored_by(kind), *(key for key in _INPUTS if key in fitted)]:
+        setattr(model, key, fitted[key])
     check_contents(model)
     return model

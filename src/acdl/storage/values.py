@@ -36,6 +36,18 @@ def decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return dict(decode(value["pairs"], archive))
     if "float" in value:
         return float(value["float"])
+    if npy_bytes(archive, value["array"]) > archive.getinfo(value["array"]).file_size:
+        raise ValueError(f"{value['array']} declares more values than it holds")
     with archive.open(value["array"]) as member:
         array = np.lib.format.read_array(member, allow_pickle=False)
     return array.astype(object) if value["objects"] else array
+
+
+def npy_bytes(archive: zipfile.ZipFile, name: str) -> int:
+    """What NumPy would allocate for a member, on the word of its header."""
+    with archive.open(name) as member:
+        is_first = np.lib.format.read_magic(member) == (1, 0)
+        formats = np.lib.format
+        read = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
+        shape, _, dtype = read(member)
+    return math.prod(shape) * max(dtype.itemsize, 1)
