@@ -9,7 +9,9 @@ from helpers import stripes
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
+import acdl
 from acdl.features._images import open_image
+from acdl.features._plain import Pixels
 
 PIXELS = stripes(2, 0)[:30]
 DEPTHS = {
@@ -89,3 +91,18 @@ def test_further_pages_are_mentioned(tmp_path):
     pages[0].save(tmp_path / "stack.tif", save_all=True, append_images=pages[1:])
     with pytest.warns(UserWarning, match=r"first page of .*stack\.tif"):
         assert_array_equal(decoded(tmp_path / "stack.tif"), PIXELS)
+
+
+@pytest.mark.parametrize("as_files", [False, True])
+def test_a_set_shares_one_scale_which_the_model_keeps(as_files, tmp_path):
+    images = [PIXELS[:, :30].astype("u2") * factor for factor in (4, 16)]
+    if as_files:
+        for name, pixels in zip("ab", images, strict=True):
+            Image.fromarray(pixels).save(tmp_path / f"{name}.png")
+        images = [tmp_path / "a.png", tmp_path / "b.png"]
+    acdl.save(Pixels(30).fit(images), tmp_path / "model")
+    [dark], [bright] = (acdl.load(tmp_path / "model").transform([one]) for one in images)
+    assert_allclose(bright, PIXELS[:, :30].ravel(), atol=1)
+    assert_allclose(dark, bright / 4, atol=1)
+    with pytest.warns(UserWarning, match="outside 0 to 1023"):
+        assert Pixels(30).fit(images[:1]).transform(images[1:]).max() == 255

@@ -16,16 +16,20 @@ from acdl._errors import UsageError
 from acdl._files import atomic, hash_json
 from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
-from acdl._stored import Storable
+from acdl._stored import Storable, Stored
 from acdl._types import Array
-from acdl.features._images import Images, Source, hash_image
+from acdl.features._images import Images, Ranged, Source, extremes, hash_image, usual_range
 
 _BATCH = 256
 _hash = functools.cache(hash_code)
 
 
 class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
+    """Pictures deeper than 8 bits share one scale, `pixel_range_`, so that dark stays dark."""
+
+    _stored = {"pixel_range_": Stored(predicts=False, since=3)}
     verbose: bool
+    pixel_range_: list[float] | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -38,6 +42,19 @@ class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
         """Names of the output's columns: the class's name in lower case, and a number."""
         check_is_fitted(self)
         return np.array([f"{type(self).__name__.lower()}{i}" for i in range(self._width())], object)
+
+    def _training_images(self, X: Images) -> list[Source]:
+        batches = self._stream(extremes, check_images(X), "measuring depth")
+        values = np.concatenate([np.concatenate(batch) for batch in batches])
+        self.pixel_range_ = list(usual_range(values)) if len(values) else None
+        return self._images(X)
+
+    def _images(self, X: Images) -> list[Source]:
+        if self.pixel_range_ is None:
+            return check_images(X)
+        black, white = self.pixel_range_
+        images = check_images(X)
+        return [one if isinstance(one, Ranged) else Ranged(one, (black, white)) for one in images]
 
     def _width(self) -> int:
         return self.transform([np.zeros((32, 32), np.uint8)]).shape[1]

@@ -5,7 +5,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -16,8 +18,18 @@ from acdl._errors import UsageError
 from acdl._files import hash_file
 from acdl._types import Array
 
-Source: TypeAlias = str | os.PathLike[str] | Array
+
+@dataclass(frozen=True)
+class Ranged:
+    """An image, with the values that are black and white in its set if it is deeper than 8 bits."""
+
+    source: str | os.PathLike[str] | Array
+    limits: tuple[float, float]
+
+
+Source: TypeAlias = str | os.PathLike[str] | Array | Ranged
 Images: TypeAlias = Sequence[Source] | Array
+_Limits: TypeAlias = tuple[float, float] | None
 
 # Black and white in the usual ranges of pixels, narrowest first.
 _FRACTIONS = [(0, 1), (-1, 1)]
@@ -34,21 +46,55 @@ _DEEP_COLOUR = re.compile(r"(RGBA?;16)([BLN])")
 
 def open_image(source: Source, mode: str, max_side: int | None = None) -> Image.Image:
     """Decode to mode "L" or "RGB", shrunk to `max_side`. Transparent areas become white."""
+    source, limits = (
+        (source.source, source.limits) if isinstance(source, Ranged) else (source, None)
+    )
     if not isinstance(source, str | os.PathLike):
-        return _convert(_from_pixels(np.asarray(source)), mode, max_side)
-    try:
-        # From a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
-        with Path(source).open("rb") as stream:
-            image = Image.open(stream)
-            if image.format != "MPO" and getattr(image, "is_animated", False):
-                warnings.warn(f"Only the first page of {os.fspath(source)} is read.", stacklevel=2)
-            if max_side:
-                image.draft(None, (2 * max_side, 2 * max_side))
-            return _convert(_upright_8_bits(image, stream), mode, max_side)
-    except Image.UnidentifiedImageError as error:
-        raise UsageError(f"Cannot read the image {os.fspath(source)}: unknown format") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UsageError(f"Cannot read the image {os.fspath(source)}: {error}") from error
+        return _convert(_from_pixels(np.asarray(source), limits), mode, max_side)
+    with _opened(source) as (image, stream):
+        if image.format != "MPO" and getattr(image, "is_animated", False):
+            warnings.warn(f"Only the first page of {os.fspath(source)} is read.", stacklevel=2)
+        if max_side:
+            image.draft(None, (2 * max_side, 2 * max_side))
+        deep = _deep_pixels(image, stream)
+        image.load()
+        # Pillow's own `exif_transpose` writes the tags back, and fails on one of the wrong type.
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
+        if deep is not None and deep.ndim == 3:
+            image = Image.fromarray(np.dstack([_scaled(deep, limits), np.asarray(image)[..., 3:]]))
+        elif deep is not None:
+            image = _from_pixels(deep, limits)
+        return _convert(image if turn is None else image.transpose(turn), mode, max_side)
+
+
+def extremes(source: Source) -> Array:
+    """The least and the greatest value of an image deeper than 8 bits; else an empty array."""
+    if isinstance(source, str | os.PathLike):
+        with _opened(source) as (image, stream):
+            pixels = _deep_pixels(image, stream)
+    else:
+        pixels = np.asarray(source)
+    if (
+        pixels is None
+        or pixels.dtype == np.uint8
+        or pixels.dtype.kind not in "iuf"
+        or not pixels.size
+    ):
+        return np.empty(0, np.uint8)
+    return np.array([pixels.min(), pixels.max()])
+
+
+def usual_range(pixels: Array) -> tuple[float, float]:
+    """Black and white in the narrowest usual range that holds the values."""
+    least, most, is_float = float(pixels.min()), float(pixels.max()), pixels.dtype.kind in "bf"
+    for black, white in _FRACTIONS * is_float + _LEVELS:
+        slack = _OVERSHOOT * (white - black)
+        if black - slack <= least and most <= white + slack * is_float:
+            is_flattened = white > 1 and 0 < 255 * (most - least) / (white - black) < _FEWEST_LEVELS
+            if is_flattened and (pixels % 1 != 0).any():
+                break
+            return black, white
+    raise UsageError(f"Pixels from {least:g} to {most:g} fit no usual range. Scale them to 0–1.")
 
 
 def grey_square(source: Source, side: int) -> Array:
@@ -59,24 +105,31 @@ def grey_square(source: Source, side: int) -> Array:
 
 
 def hash_image(source: Source) -> str:
+    if isinstance(source, Ranged):
+        return "{}_{:g}_{:g}".format(hash_image(source.source), *source.limits)
     if isinstance(source, str | os.PathLike):
         return hash_file(Path(source))
     pixels = np.asarray(source)
     return hashlib.sha256(f"{pixels.shape}{pixels.dtype}".encode() + pixels.tobytes()).hexdigest()
 
 
-def _upright_8_bits(image: Any, stream: BinaryIO) -> Image.Image:
-    is_deep_colour = any(_DEEP_COLOUR.search(str(tile.args)) for tile in image.tile[:1])
-    image.load()
-    # Pillow's own `exif_transpose` writes the tags back, and fails on one of the wrong type.
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation))
-    if is_deep_colour:
-        pixels = np.asarray(image)
-        colours = 256 * pixels[..., :3].astype(np.uint16) + _low_bytes(stream)[..., :3]
-        image = Image.fromarray(np.dstack([_scaled(colours), pixels[..., 3:]]))
-    elif image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these
-        image = _from_pixels(np.asarray(image))
-    return image if turn is None else image.transpose(turn)
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Any, BinaryIO]]:
+    try:
+        # From a path, Pillow maps an uncompressed TIFF into memory, and scrambles a rotated one.
+        with Path(path).open("rb") as stream:
+            yield Image.open(stream), stream
+    except Image.UnidentifiedImageError as error:
+        raise UsageError(f"Cannot read the image {os.fspath(path)}: unknown format") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UsageError(f"Cannot read the image {os.fspath(path)}: {error}") from error
+
+
+def _deep_pixels(image: Any, stream: BinaryIO) -> Array | None:
+    """Values of more than 8 bits, which Pillow's own conversion would clip or cut."""
+    if any(_DEEP_COLOUR.search(str(tile.args)) for tile in image.tile[:1]):
+        return 256 * np.asarray(image)[..., :3].astype(np.uint16) + _low_bytes(stream)[..., :3]
+    return np.asarray(image) if image.mode.startswith(("I", "F")) else None
 
 
 def _low_bytes(stream: BinaryIO) -> Array:
@@ -103,7 +156,7 @@ def _convert(image: Image.Image, mode: str, max_side: int | None) -> Image.Image
     return image
 
 
-def _from_pixels(pixels: Array) -> Image.Image:
+def _from_pixels(pixels: Array, limits: _Limits) -> Image.Image:
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[:, :, 0]
     is_image = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
@@ -112,18 +165,17 @@ def _from_pixels(pixels: Array) -> Image.Image:
             "An image is a path, or numbers of shape (height, width) or (height, width, 3 or 4); "
             f"got {pixels.dtype} of shape {pixels.shape}."
         )
-    return Image.fromarray(pixels if pixels.dtype == np.uint8 else _scaled(pixels))
+    return Image.fromarray(pixels if pixels.dtype == np.uint8 else _scaled(pixels, limits))
 
 
-def _scaled(pixels: Array) -> Array:
-    """To 8 bits, from the narrowest usual range that holds the values."""
-    least, most, is_float = float(pixels.min()), float(pixels.max()), pixels.dtype.kind in "bf"
-    for black, white in _FRACTIONS * is_float + _LEVELS:
-        slack = _OVERSHOOT * (white - black)
-        if black - slack <= least and most <= white + slack * is_float:
-            scale = 255 / (white - black)
-            is_flattened = white > 1 and 0 < scale * (most - least) < _FEWEST_LEVELS
-            if is_flattened and (pixels % 1 != 0).any():
-                break
-            return ((pixels.astype(np.float64) - black) * scale).round().clip(0, 255).astype("u1")
-    raise UsageError(f"Pixels from {least:g} to {most:g} fit no usual range. Scale them to 0–1.")
+def _scaled(pixels: Array, limits: _Limits) -> Array:
+    """To 8 bits. Fractions keep their own scale among pictures of whole levels."""
+    is_fraction = pixels.dtype.kind in "bf" and np.abs(pixels).max() <= 1 + 2 * _OVERSHOOT
+    if limits is None or (is_fraction and limits[1] > 1) or not np.isfinite(pixels).all():
+        limits = usual_range(pixels)
+    black, white = limits
+    levels = (pixels.astype(np.float64) - black) * (255 / (white - black))
+    if np.abs(levels - 127.5).max() > 255 * (0.5 + _OVERSHOOT) + 1:
+        message = f"Pixels outside {black:g} to {white:g}, the range of training, are clipped."
+        warnings.warn(message, stacklevel=2)
+    return levels.round().clip(0, 255).astype(np.uint8)

@@ -11,33 +11,34 @@ from acdl._checks import check_counts, check_positive
 from acdl._numerics.linalg import unit_rows
 from acdl._stored import Storable
 from acdl._types import FLOATS, Array
-from acdl.features._base import ImageTransformer, check_images
+from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, grey_square
 
 
-class _Stateless:
-    def fit(self, X: object, y: object = None) -> Self:
-        return self
-
+class _NeedsNoFit:
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
 
-class Pixels(_Stateless, ImageTransformer):
+class Pixels(_NeedsNoFit, ImageTransformer):
     """Grey levels from 0 to 255, of each image resized to `side` × `side`."""
 
     def __init__(self, side: int = 28, *, verbose: bool = False) -> None:
         self.side = side
         self.verbose = verbose
 
+    def fit(self, X: Images, y: object = None) -> Self:
+        self._training_images(X)
+        return self
+
     def transform(self, X: Images) -> Array:
         check_counts(side=self.side)
-        batches = self._stream(lambda one: grey_square(one, self.side), check_images(X), "decoding")
+        batches = self._stream(lambda one: grey_square(one, self.side), self._images(X), "decoding")
         pixels = np.concatenate([np.stack(batch) for batch in batches])
         return pixels.reshape(len(pixels), -1).astype(np.float32)
 
 
-class UnitLength(_Stateless, OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
+class UnitLength(_NeedsNoFit, OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
     """Raise magnitudes to `power`, and scale rows to unit length.
 
     On histograms, `power=0.5` gives the square roots of the frequencies.
