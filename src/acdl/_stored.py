@@ -17,13 +17,15 @@ class Stored:
     optional: bool = False  # it may be None
     infinite: bool = False  # it may hold infinity
     indexes: str | None = None  # the axis whose positions it holds; −1 stands for none
+    scores: bool = False  # it has a row per class, and only the rows' differences matter
     since: int = 1  # the format version that added it; older files give None
 
 
 RECORD = Stored(predicts=False)
 HISTORY = Stored(predicts=False, since=2)
 ATOMS = Stored("atoms features")
-VOTES = Stored("classes atoms")
+VOTES = Stored("classes atoms", scores=True)
+BIASES = Stored("classes", scores=True)
 ATOM_CLASSES = Stored("atoms", indexes="classes")
 
 
@@ -36,9 +38,18 @@ class Storable:
         """Raise ValueError for a fault in a file that `_stored` cannot express."""
 
     def count_numbers(self) -> int:
-        """How many fitted numbers the model reads to predict."""
-        needed = (key for key, kind in stored_by(type(self)).items() if kind.predicts)
-        return sum(_count(getattr(self, key)) for key in needed)
+        """How many fitted numbers prediction needs, in the model's cheapest equivalent form."""
+        return self._numbers_in(*stored_by(type(self)))
+
+    def _numbers_in(self, *keys: str) -> int:
+        total = 0
+        for key in keys:
+            kind, value = stored_by(type(self))[key], getattr(self, key)
+            if kind.predicts and kind.indexes == "classes":  # sorted, they need a count per class
+                total += len(np.unique(value))
+            elif kind.predicts:
+                total += _count(value[1:] if kind.scores else value)
+        return total
 
 
 def stored_by(kind: type[Storable]) -> dict[str, Stored]:

@@ -96,6 +96,10 @@ class FDDLClassifier(AlternatingClassifier):
         codes = self._alternate(FisherProblem(rows, labels, owners, self.beta), atoms)
         self.mean_codes_ = group_means(codes, labels, len(self.classes_))
 
+    def count_numbers(self) -> int:
+        unread = 0 if self.mean_weight else self.mean_codes_.size
+        return super().count_numbers() - unread
+
     def _score_classes(self, rows: Array) -> Array:
         if self.rule == "local":
             return -self._local_costs(rows, self.mean_weight, self.mean_codes_)

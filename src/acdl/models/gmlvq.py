@@ -10,7 +10,7 @@ from acdl._numerics.linalg import squared_distances
 from acdl._progress import progress
 from acdl._stored import ATOM_CLASSES
 from acdl._types import Array, Seed
-from acdl.models.controls.prototypes import best_per_class
+from acdl.models.controls.prototypes import best_per_class, count_as_linear
 from acdl.models.projected import ProjectedClassifier
 
 
@@ -113,6 +113,12 @@ class GMLVQClassifier(ProjectedClassifier):
 
     def _encode(self, rows: Array) -> Array:
         return self._distances(rows)
+
+    def count_numbers(self) -> int:
+        as_linear = count_as_linear(*self.components_.shape)
+        return min(self._numbers_in("projection_", "prototypes_"), as_linear) + self._numbers_in(
+            "atom_classes_"
+        )
 
     def _score_classes(self, rows: Array) -> Array:
         return best_per_class(-self._distances(rows), self.atom_classes_)

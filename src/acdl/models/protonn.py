@@ -11,6 +11,7 @@ from acdl._numerics.linalg import one_hot, squared_distances
 from acdl._progress import progress
 from acdl._stored import VOTES, Stored
 from acdl._types import Array, Seed
+from acdl.models.controls.prototypes import count_as_linear
 from acdl.models.projected import ProjectedClassifier
 
 _BATCH = 128
@@ -94,8 +95,11 @@ class ProtoNNClassifier(ProjectedClassifier):
 
     def count_numbers(self) -> int:
         """An entry of a sparse matrix counts twice, for its value and its place."""
-        sparse = (min(2 * int(np.count_nonzero(m)), m.size) for m in (self.projection_, self.coef_))
-        return int(sum(sparse)) + self.prototypes_.size + 1
+        n_weights, n_scores = (2 * int(np.count_nonzero(m)) for m in (self.projection_, self.coef_))
+        as_stored = min(n_weights, self.projection_.size) + self.prototypes_.size
+        # Up to a factor that all share, each likeness is the exponential of a linear score.
+        as_linear = count_as_linear(*self.components_.shape)
+        return min(as_stored, as_linear) + min(n_scores, self._numbers_in("coef_"))
 
     def _learn(
         self,

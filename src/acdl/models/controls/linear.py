@@ -9,7 +9,7 @@ from acdl._checks import check_positive
 from acdl._errors import UsageError
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
-from acdl._stored import Stored
+from acdl._stored import BIASES, Stored
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units
@@ -22,7 +22,7 @@ def both_classes(weights: Array, biases: Array) -> tuple[Array, Array]:
 
 
 class _Linear(ScoreClassifier):
-    _stored = {"coef_": Stored("classes features"), "intercept_": Stored("classes")}
+    _stored = {"coef_": Stored("classes features", scores=True), "intercept_": BIASES}
 
     def _adopt(self, weights: Array, biases: Array, centre: Array, units: Array) -> None:
         self.coef_ = weights.astype(np.float64) / units
@@ -90,3 +90,6 @@ class LargestOutput(_Linear):
                 f"classes, but there are {rows.shape[1]} features."
             )
         self.coef_, self.intercept_ = np.eye(n_classes), np.zeros(n_classes)
+
+    def count_numbers(self) -> int:
+        return 0

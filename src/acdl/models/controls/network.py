@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._checks import check_counts, check_nonnegative, check_optional_counts
-from acdl._stored import ATOMS, VOTES, Stored
+from acdl._stored import ATOMS, BIASES, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.linear import both_classes
@@ -22,7 +22,7 @@ class HiddenLayer(ScoreClassifier):
         "components_": ATOMS,
         "biases_": Stored("atoms"),
         "coef_": VOTES,
-        "intercept_": Stored("classes"),
+        "intercept_": BIASES,
     }
 
     def __init__(

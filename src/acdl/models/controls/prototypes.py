@@ -17,6 +17,11 @@ def best_per_class(similarities: Array, owners: Array) -> Array:
     return np.maximum.reduceat(similarities, np.unique(owners, return_index=True)[1], axis=1)
 
 
+def count_as_linear(prototypes: int, n_features: int) -> int:
+    """The nearest prototype under any linear map is the largest of as many linear scores."""
+    return (prototypes - 1) * (n_features + 1)
+
+
 class NearestNeighbour(ScaledClassifier):
     """1-NN in Euclidean distance."""
 
@@ -30,6 +35,12 @@ class NearestNeighbour(ScaledClassifier):
         blocks = self._blocks(self._fit_scaling(rows, labels), labels)
         self.components_ = np.vstack(blocks)
         self.atom_classes_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
+
+    def count_numbers(self) -> int:
+        as_stored = self.components_.size + self._count_scaling()
+        return min(as_stored, count_as_linear(*self.components_.shape)) + self._numbers_in(
+            "atom_classes_"
+        )
 
     def _blocks(self, rows: Array, labels: Array) -> list[Array]:
         return [rows[labels == label] for label in range(len(self.classes_))]

@@ -35,6 +35,14 @@ class ScaledClassifier(ScoreClassifier):
             self.units_ *= float(np.sqrt(squared_norms(self._scaled(rows)).mean()) or 1)
         return self._scaled(rows)
 
+    def _count_scaling(self) -> int:
+        """The mean and a common unit fold into the vectors. Whitening is a quadratic form."""
+        n_features = len(self.units_)
+        units = n_features if self.per_column else 0
+        if self.damped_ is None:
+            return units
+        return min(units + self.damped_.size, n_features * (n_features + 1) // 2)
+
     def _scaled(self, rows: Array) -> Array:
         rows = (rows - self.mean_) / self.units_
         return rows if self.damped_ is None else whitened(rows, self.damped_)

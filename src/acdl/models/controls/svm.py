@@ -66,6 +66,9 @@ class RbfSVM(ScaledClassifier):
         self.components_, self.atom_classes_ = rows[fitted.support_], labels[fitted.support_]
         self.coef_, self.intercept_ = sign * fitted.dual_coef_, sign * fitted.intercept_
 
+    def count_numbers(self) -> int:
+        return self._numbers_in(*RbfSVM._stored) + self._count_scaling() + 1  # the kernel's width
+
     def _kernel(self, rows: Array, others: Array) -> Array:
         return np.exp(-self.gamma * squared_distances(rows, others))
 
