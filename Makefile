@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro paper suite test lint ui
+.PHONY: install repro paper suite reports stages test lint ui
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -16,10 +16,25 @@ repro: install | .git
 	.venv/bin/dvc repro
 
 paper: install | .git
-	.venv/bin/dvc repro paper/dvc.yaml$(if $(DATASET),:report@$(DATASET))
+	.venv/bin/dvc repro $(if $(DATASET),paper/dvc.yaml:report@$(DATASET),--recursive paper)
 
 suite: install | .git
-	.venv/bin/dvc repro suite/dvc.yaml$(if $(PART),:summary@suite_$(PART))
+	.venv/bin/dvc repro --recursive suite/$(PART)
+
+# Draw every committed report again from its stored results.
+reports: install
+	for folder in reports/*/results; do .venv/bin/acdl stage report - $$(basename $$(dirname $$folder)); done
+	for folder in reports/summary/*; do .venv/bin/acdl stage summary $$(basename $$folder); done
+
+# DVC cannot include one file in another, so the other studies get copies of dvc.yaml's stages.
+copy = { echo "\# Written by \`make stages\` from $(2)/dvc.yaml. Edit that file."; \
+  echo "vars:"; echo "  - $(2)/conf/$(1).yaml"; \
+  echo "  - {study: $(1), root: $(2), reports: $(3), drawing: src/acdl/experiment/reporting}"; \
+  sed -n '/^stages:/,/^  metrics:/p' dvc.yaml | sed '/^$$/d; $$d'; }
+stages:
+	@$(call copy,paper,..,reports) > paper/dvc.yaml
+	@$(call copy,suite_development,../..,data/reports) > suite/development/dvc.yaml
+	@$(call copy,suite_report,../..,data/reports) > suite/report/dvc.yaml
 
 test: install
 	.venv/bin/python -m compileall -q src
@@ -29,4 +44,4 @@ lint: install
 	.venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
 
 ui: install
-	.venv/bin/acdl ui
+	.venv/bin/acdl ui paper

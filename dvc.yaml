@@ -1,8 +1,8 @@
-# `configure` resolves conf/ into one small file per stage, with a hash of the code that the stage
-# imports. So an edit to a setting, to your data or to the source reruns only what it reaches.
+# The stages of a study. `configure` resolves its configs into a small file per stage, with hashes
+# of the data and the code, so that an edit reruns only what it reaches.
 vars:
   - conf/pipeline.yaml
-  - {suite: pipeline, root: ., stage: python -m acdl.experiment.runners.stages}
+  - {study: pipeline, root: ., reports: reports, drawing: src/acdl/experiment/reporting}
 
 # For `dvc exp show` and `dvc params diff`. These have no say in what reruns.
 params: [conf/method, conf/features]
@@ -10,97 +10,84 @@ params: [conf/method, conf/features]
 stages:
   configure:
     wdir: ${root}
-    cmd: ${stage} ${suite} configure
+    cmd: acdl stage configure ${study}
     always_changed: true
     deps: [conf]
     outs:
-      - data/settings/${suite}: {cache: false}
+      - data/settings/${study}: {cache: false}
 
   features:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} ${suite} features ${item}
+      cmd: acdl stage features ${study} ${item}
       deps:
-        - data/settings/${suite}/${item}/features.json
+        - data/settings/${study}/${item}/features.json
       outs:
-        - data/features/${item}
+        - data/features/${item}: {cache: false}
 
   train:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} ${suite} train ${item}
+      cmd: acdl stage train ${study} ${item} --reports ${reports}
       deps:
-        - data/settings/${suite}/${item}/train.json
+        - data/settings/${study}/${item}/train.json
         - data/features/${item}
       outs:
-        # Kept, so that only the methods that changed are trained again.
-        - data/models/${item}: {persist: true}
-
-  evaluate:
-    foreach: ${datasets}
-    do:
-      wdir: ${root}
-      cmd: ${stage} ${suite} evaluate ${item}
-      deps:
-        - data/settings/${suite}/${item}/evaluate.json
-        - data/features/${item}
-        - data/models/${item}
-      outs:
-        - data/results/${suite}/${item}
+        - data/models/${item}: &kept {cache: false, persist: true}
+        - ${reports}/${item}/results: *kept
+        - data/trained/${study}/${item}.json: *kept
 
   report:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} ${suite} report ${item}
+      cmd: acdl stage report ${study} ${item} --reports ${reports}
       deps:
-        - data/settings/${suite}/${item}/report.json
-        - data/results/${suite}/${item}
+        - ${reports}/${item}/results
+        - ${drawing}
       outs:
-        - reports/${item}/README.md: {cache: false}
-        - reports/${item}/summary.csv: {cache: false}
-        - reports/${item}/summary.tex: {cache: false}
-        - reports/${item}/table.csv: {cache: false}
-        - reports/${item}/table.md: {cache: false}
-        - reports/${item}/table.tex: {cache: false}
-        - reports/${item}/results.csv: {cache: false}
-        - reports/${item}/timings.csv: {cache: false}
-        - reports/${item}/accuracy.pdf: {cache: false}
-        - reports/${item}/numbers.pdf: {cache: false}
-        - reports/${item}/pictures: {cache: false}
-      metrics:
-        - reports/${item}/metrics.json: {cache: false}
-      plots:
-        - reports/${item}/accuracy.png: {cache: false}
-        - reports/${item}/numbers.png: {cache: false}
-        - reports/${item}/curves.csv:
-            {cache: false, template: conf/curves.vega.json, x: size, y: accuracy, title: "${item}"}
+        - ${reports}/${item}/README.md: *kept
+
+  collect:
+    wdir: ${root}
+    cmd: acdl stage collect ${study} --reports ${reports}
+    deps:
+      - data/trained/${study}
+      - conf/${study}.yaml
+    outs:
+      - reports/summary/${study}/results: *kept
 
   summary:
     wdir: ${root}
-    cmd: ${stage} ${suite} summary
+    cmd: acdl stage summary ${study}
     deps:
-      - data/settings/${suite}/summary.json
-      - data/results/${suite}
+      - reports/summary/${study}/results
+      - ${drawing}
     outs:
-      - reports/summary/${suite}: {cache: false}
+      - reports/summary/${study}/README.md: *kept
 
   track:
     wdir: ${root}
-    cmd: ${stage} ${suite} track
+    cmd: acdl stage track ${study} --reports ${reports}
     always_changed: true
     deps:
-      - data/settings/${suite}/track.json
-      - data/results/${suite}
-      - reports/summary/${suite}
+      - reports/summary/${study}/README.md
+
+  metrics:
+    cmd: acdl stage metrics ${study}
+    deps:
+      - reports/summary/${study}/results
+    metrics:
+      - data/metrics
+    plots:
+      - data/curves.csv: {template: conf/curves.vega.json, x: size, y: accuracy}
 
   toy:
-    cmd: ${stage} ${suite} toy
+    cmd: acdl stage toy ${study}
     deps:
-      - data/settings/${suite}/toy.json
-    metrics:
-      - reports/toy/metrics.json: {cache: false}
-    plots:
-      - reports/toy/figure1.png: {cache: false}
+      - data/settings/${study}/toy.json
+      - src/acdl/experiment/reporting/canvas.py
+    outs:
+      - reports/toy/figure1.png: *kept

@@ -2,20 +2,25 @@
 
 import argparse
 
-from common import outcome_of, publish
+from common import publish, results_of
 
-from acdl.experiment.reporting.summary import headlines
-from acdl.experiment.reporting.tables import count, percent
+from acdl.experiment.reporting.tables import number, percent
 
 DATASETS = ["fashion_mnist", "ar_faces", "ar_gender", "bmw_roots"]
 METHODS = ["acdl_plus", "logistic", "lda", "rbf_svm"]
 
 
 def measure(dataset: str) -> list[str]:
-    found = headlines(outcome_of(dataset, METHODS))
-    ours, svm = found["acdl_plus"], found["rbf_svm"]
-    scores = [percent(found[name], "accuracy") for name in METHODS]
-    return [dataset, *scores, count(ours), count(svm), percent(ours, "calibration_error")]
+    rows = {row.method: row for row in results_of(dataset, METHODS).selected.itertuples()}
+    ours, svm = rows["acdl_plus"], rows["rbf_svm"]
+    scores = [percent(rows[name], "accuracy") for name in METHODS]
+    return [
+        dataset,
+        *scores,
+        number(ours.size),
+        number(svm.size),
+        percent(ours, "calibration_error"),
+    ]
 
 
 def main() -> None:

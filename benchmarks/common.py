@@ -16,50 +16,42 @@ from acdl._code import hash_code
 from acdl._files import cache_folder, write_text
 from acdl._numerics.threads import n_workers
 from acdl.datasets.dataset import Dataset
-from acdl.experiment.config.composition import Catalogue, adapted
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.specs import as_method
-from acdl.experiment.protocol.extraction import load_data
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.parts import Part
-from acdl.experiment.protocol.training import Effort
-from acdl.experiment.records import Outcome
 from acdl.experiment.reporting.formats import as_markdown, as_text
-from acdl.experiment.runners.study import stored_features, study
+from acdl.experiment.results import Results
+from acdl.experiment.runners.features import divide, load_data
+from acdl.experiment.runners.runner import run
+from acdl.experiment.runners.scheduling import Execution
 from acdl.experiment.spec import Experiment, Recipe, Tuning
-from acdl.experiment.store.models import read_splits
-from acdl.experiment.store.results import read_answers
+from acdl.experiment.store.fits import FitCache
 
 ROOT = Path(__file__).resolve().parents[1]
 _PAGES = ROOT / "reports/benchmarks"
 
 
 def experiment_on(dataset: str, methods: list[str], *overrides: str) -> Experiment:
-    catalogue = Catalogue()
-    configs = catalogue.compose([f"dataset={dataset}", *overrides])
-    configs.methods = {n: adapted(catalogue.option("method", n), configs.dataset) for n in methods}
-    return configs.as_experiment()
+    return Catalogue().experiment(dataset, methods, ["dataset.controls=[]", *overrides])
 
 
 def load(dataset: str) -> Dataset:
     return load_data(experiment_on(dataset, []))
 
 
-def _features(experiment: Experiment) -> Path:
-    return stored_features(load_data(experiment), experiment, cache_folder() / "features")
-
-
-def outcome_of(dataset: str, methods: list[str], *overrides: str) -> Outcome:
-    """Features, models and results are kept in the user's cache, so a benchmark resumes."""
-    experiment = experiment_on(dataset, methods, *overrides)
-    work = cache_folder() / "benchmarks" / dataset
-    return study(experiment, _features(experiment), work, Effort(n_workers(), verbose=True))
+def results_of(dataset: str, methods: list[str], *overrides: str) -> Results:
+    """Features and fits are kept in the user's cache, which the pipelines share."""
+    fits = FitCache(cache_folder() / "fits")
+    execution = Execution(n_workers(), verbose=True, fits=fits, keeps_features=True)
+    return run(divide(experiment_on(dataset, methods, *overrides)), execution)
 
 
 def first_split(dataset: str) -> tuple[Part, Part]:
     """The training and the test part."""
-    features = _features(experiment_on(dataset, [], "dataset.split.repeats=1"))
-    [split], [answers] = read_splits(features), read_answers(features)
-    return split.train, Part(split.test_rows, answers.labels)
+    problem = divide(experiment_on(dataset, [], "dataset.split.repeats=1"))
+    [(split, _)] = problem.splits(is_kept=True)
+    return split.train, Part(split.test_rows, problem.data.labels[problem.partitions[0].test])
 
 
 def tuned(name: str, part: Part, seed: int, **settings: object) -> tuple[object, float]:
@@ -90,10 +82,10 @@ def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:
     """Each one's best time in seconds, taking turns. Callers warm them up first."""
     best = [float("inf")] * len(runs)
     for _ in range(rounds):
-        for i, run in enumerate(runs):
+        for i, call in enumerate(runs):
             time.sleep(0.15)  # lets the last library's threads stop spinning
             start = time.perf_counter()
-            run()
+            call()
             best[i] = min(best[i], time.perf_counter() - start)
     return best
 

@@ -1,23 +1,20 @@
 """The suite's development problems, each with the ACDL+ and the RBF-SVM that `make suite` fits."""
 
+import tempfile
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from common import ROOT, experiment_on
+from common import experiment_on, results_of
 
 import acdl
-from acdl._numerics.threads import n_workers
 from acdl._types import Array
-from acdl.datasets.splits import make_partitions
-from acdl.datasets.suite import suite_part
-from acdl.experiment.protocol.extraction import load_data
+from acdl.experiment.config.composition import load_study
 from acdl.experiment.protocol.parts import Split
-from acdl.experiment.protocol.training import Effort
-from acdl.experiment.runners.study import own_features, study
-from acdl.experiment.store.folders import study_folder
-from acdl.experiment.store.models import read_splits
+from acdl.experiment.runners.features import divide
+from acdl.storage.files import steps_of
 
 _MOST_TABLE_COLUMNS = 256
 
@@ -42,17 +39,13 @@ class Problem:
 
 def problems() -> Iterator[Problem]:
     warnings.simplefilter("ignore", UserWarning)
-    for name in suite_part("development"):
-        experiment = experiment_on(name, ["acdl_plus", "rbf_svm"], "dataset.split.repeats=1")
-        data, work = load_data(experiment), ROOT / study_folder("suite_development", name)
-        features = own_features(data, experiment, work)
-        study(experiment, features, work, Effort(n_workers()))
-        [partition] = make_partitions(data, experiment.seed, **asdict(experiment.split))
-        yield Problem(
-            name,
-            *read_splits(features),
-            data.labels[partition.test],
-            data.take(partition.test),
-            [step for file in features.glob("extractor-*") for step in acdl.load(file)],
-            *(acdl.load(work / "models" / method / "000-00.acdl") for method in experiment.methods),
-        )
+    for name in load_study("suite_development").datasets:
+        problem = divide(experiment_on(name, [], "dataset.split.repeats=1"))
+        [(split, prepared)], data, test = problem.splits(), problem.data, problem.partitions[0].test
+        results, models = results_of(name, ["acdl_plus", "rbf_svm"], "dataset.split.repeats=1"), []
+        with tempfile.TemporaryDirectory() as folder:
+            for by_split in results.models.values():
+                by_split[0](Path(folder, "model.acdl"))
+                models.append(steps_of(acdl.load(Path(folder, "model.acdl")))[-1])
+        steps = list(prepared.extractor or ())
+        yield Problem(name, split, data.labels[test], data.take(test), steps, *models)

@@ -17,6 +17,7 @@ from common import clone_of, publish
 
 def reproduce(clone: Path) -> list[str]:
     own = {"PYTHONPATH": str(clone / "src"), "NUMBA_CACHE_DIR": f"{clone}-kernels"}
+    own["ACDL_CACHE"] = f"{clone}-cache"
     start, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     output = subprocess.check_output(["dvc", "repro"], cwd=clone, env=os.environ | own, text=True)
     seconds = time.perf_counter() - start

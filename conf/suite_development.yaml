@@ -1,15 +1,20 @@
 # The suite's development part, for `make suite`. pipeline.yaml describes the keys.
-problems: development
-leading: [acdl_plus]
+datasets: [
+  MagicTelescope, cmc, eeg-eye-state, first-order-theorem-proving, kc1, mfeat-zernike,
+  one-hundred-plants-shape, page-blocks, pendigits, qsar-biodeg, wall-robot-navigation,
+  waveform-5000, letter, spambase, vehicle, anneal, credit-g, kr-vs-kp, soybean, sick, nursery,
+  Yale, ORL, COIL20, lymphoma, PCMAC, madelon,
+]
+methods: [acdl_plus, mlp, boosting]
 overrides: [dataset.split.repeats=1]
 preface: >-
   The suite's development part. ACDL+'s defaults were chosen on these problems, so its figures here
   are optimistic. The network and boosting are slow on the six wide problems, and skip them.
 
-compared: [
-  MagicTelescope, cmc, eeg-eye-state, first-order-theorem-proving, kc1, mfeat-zernike,
-  one-hundred-plants-shape, page-blocks, pendigits, qsar-biodeg, wall-robot-navigation,
-  waveform-5000, letter, spambase, vehicle, anneal, credit-g, kr-vs-kp, soybean, sick, nursery,
-]
-sized: [mlp]
-unsized: [boosting]
+only_on:
+  mlp: &tables [
+    MagicTelescope, cmc, eeg-eye-state, first-order-theorem-proving, kc1, mfeat-zernike,
+    one-hundred-plants-shape, page-blocks, pendigits, qsar-biodeg, wall-robot-navigation,
+    waveform-5000, letter, spambase, vehicle, anneal, credit-g, kr-vs-kp, soybean, sick, nursery,
+  ]
+  boosting: *tables

@@ -1,6 +1,7 @@
 # The suite's public problems. acdl.datasets.suite makes each a data set, from its collection's
 # template. Defaults are chosen on the development part, and only judged on the report part.
-split: {train: 0.6666666666666666, min_per_class: 4, max_train: 3000, max_test: 4000}
+split:
+  {train: 0.6666666666666666, min_per_class: 4, max_train: 3000, max_test: 4000, random_rows: true}
 
 collections:
   openml:

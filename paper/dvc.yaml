@@ -1,110 +1,65 @@
-# The stages of ../dvc.yaml on the paper's data sets. They have a file of their own so that a bare
-# `dvc repro` needs no download. A test keeps the two alike. Nothing here is in DVC's cache, or every
-# `dvc exp run` and `dvc checkout` would complain of outputs that were never made.
+# Written by `make stages` from ../dvc.yaml. Edit that file.
 vars:
   - ../conf/paper.yaml
-  - {suite: paper, root: .., stage: python -m acdl.experiment.runners.stages}
-
+  - {study: paper, root: .., reports: reports, drawing: src/acdl/experiment/reporting}
 stages:
   configure:
     wdir: ${root}
-    cmd: ${stage} ${suite} configure
+    cmd: acdl stage configure ${study}
     always_changed: true
     deps: [conf]
     outs:
-      - data/settings/${suite}: {cache: false}
-
+      - data/settings/${study}: {cache: false}
   features:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} ${suite} features ${item}
+      cmd: acdl stage features ${study} ${item}
       deps:
-        - data/settings/${suite}/${item}/features.json
+        - data/settings/${study}/${item}/features.json
       outs:
         - data/features/${item}: {cache: false}
-
   train:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} ${suite} train ${item}
+      cmd: acdl stage train ${study} ${item} --reports ${reports}
       deps:
-        - data/settings/${suite}/${item}/train.json
+        - data/settings/${study}/${item}/train.json
         - data/features/${item}
       outs:
-        # Kept, so that only the methods that changed are trained again.
-        - data/models/${item}: {persist: true, cache: false}
-
-  evaluate:
-    foreach: ${datasets}
-    do:
-      wdir: ${root}
-      cmd: ${stage} ${suite} evaluate ${item}
-      deps:
-        - data/settings/${suite}/${item}/evaluate.json
-        - data/features/${item}
-        - data/models/${item}
-      outs:
-        - data/results/${suite}/${item}: {cache: false}
-
+        - data/models/${item}: &kept {cache: false, persist: true}
+        - ${reports}/${item}/results: *kept
+        - data/trained/${study}/${item}.json: *kept
   report:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: ${stage} ${suite} report ${item}
+      cmd: acdl stage report ${study} ${item} --reports ${reports}
       deps:
-        - data/settings/${suite}/${item}/report.json
-        - data/results/${suite}/${item}
+        - ${reports}/${item}/results
+        - ${drawing}
       outs:
-        - reports/${item}/README.md: {cache: false}
-        - reports/${item}/summary.csv: {cache: false}
-        - reports/${item}/summary.tex: {cache: false}
-        - reports/${item}/table.csv: {cache: false}
-        - reports/${item}/table.md: {cache: false}
-        - reports/${item}/table.tex: {cache: false}
-        - reports/${item}/results.csv: {cache: false}
-        - reports/${item}/timings.csv: {cache: false}
-        - reports/${item}/accuracy.pdf: {cache: false}
-        - reports/${item}/numbers.pdf: {cache: false}
-        - reports/${item}/pictures: {cache: false}
-      metrics:
-        - reports/${item}/metrics.json: {cache: false}
-      plots:
-        - reports/${item}/accuracy.png: {cache: false}
-        - reports/${item}/numbers.png: {cache: false}
-        - reports/${item}/curves.csv:
-            {cache: false, template: conf/curves.vega.json, x: size, y: accuracy, title: "${item}"}
-
+        - ${reports}/${item}/README.md: *kept
+  collect:
+    wdir: ${root}
+    cmd: acdl stage collect ${study} --reports ${reports}
+    deps:
+      - data/trained/${study}
+      - conf/${study}.yaml
+    outs:
+      - reports/summary/${study}/results: *kept
   summary:
     wdir: ${root}
-    cmd: ${stage} ${suite} summary
+    cmd: acdl stage summary ${study}
     deps:
-      - data/settings/${suite}/summary.json
-      - data/results/${suite}
+      - reports/summary/${study}/results
+      - ${drawing}
     outs:
-      - reports/summary/${suite}: {cache: false}
-
+      - reports/summary/${study}/README.md: *kept
   track:
     wdir: ${root}
-    cmd: ${stage} ${suite} track
+    cmd: acdl stage track ${study} --reports ${reports}
     always_changed: true
     deps:
-      - data/settings/${suite}/track.json
-      - data/results/${suite}
-      - reports/summary/${suite}
-
-  # Section 4.5: ACDL's accuracy and size over γ and ε.
-  map:
-    wdir: ${root}
-    cmd: >-
-      acdl run -m dataset=mnist dataset.split.repeats=3 method=acdl
-      method.init=random method.reduction=pairs method.radius=null
-      method.gamma=5,10,15,20,25,30 method.epsilon=0.2,0.4,0.6,0.8
-      hydra.sweep.dir=reports/map
-    deps:
-      - data/settings/${suite}/mnist/features.json
-      - data/settings/${suite}/mnist/train.json
-    outs:
-      - reports/map/map.png: {cache: false}
-      - reports/map/runs.csv: {cache: false}
+      - reports/summary/${study}/README.md

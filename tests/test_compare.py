@@ -7,6 +7,7 @@ import pytest
 from helpers import blobs
 from matplotlib.figure import Figure
 from mlflow import MlflowClient
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
@@ -117,13 +118,15 @@ def test_the_metric_chooses_settings_and_ranks():
     assert even.table().iloc[0, 0] == pytest.approx(100 * even.results.class_accuracy.mean())
 
 
-def test_twins_are_counted_and_the_rest_scored_apart():
+def test_duplicates_are_counted_and_the_rest_scored_apart():
     rng = np.random.default_rng(0)
     rows, labels = rng.normal(size=(200, 3)), rng.integers(0, 2, 200)
-    found = acdl.compare([KNeighborsClassifier(1)], (rows.repeat(2, 0), labels.repeat(2)))
+    found = acdl.compare(
+        [KNeighborsClassifier(1)], (rows.repeat(2, 0), labels.repeat(2)), random_rows=True
+    )
     assert found.results.accuracy.mean() > 0.8
     assert found.results.fresh_accuracy.mean() == pytest.approx(0.5, abs=0.12)
-    assert "have an identical twin" in repr(found)
+    assert "have a duplicate in training" in repr(found)
 
 
 def test_a_failing_method_warns_and_loses_no_other():
@@ -169,7 +172,37 @@ def test_saving_and_tracking_are_asked_for(here):
     found.track()
     client = MlflowClient(f"sqlite:///{here}/mlflow.db")
     [run] = client.search_runs([client.get_experiment_by_name("../up").experiment_id])
-    assert "accuracy.png" in [file.path for file in client.list_artifacts(run.info.run_id)]
+    files = {file.path for file in client.list_artifacts(run.info.run_id)}
+    assert {"accuracy.png", "model.acdl"} < files
+
+
+def test_a_pipelines_step_gets_the_groups():
+    seen = []
+
+    class Grouped(Threshold):
+        def fit(self, X, y, groups=None):
+            seen.append(groups is not None and len(groups) == len(y))
+            return super().fit(X, y)
+
+    acdl.compare([make_pipeline(PCA(2), Grouped())], (*blobs(n_classes=2), np.arange(40) // 2))
+    assert set(seen) == {True}
+
+
+def test_data_frames_as_scikit_learns_output_change_nothing():
+    rows, labels = blobs(40)
+    table = pd.DataFrame(rows * [1, 1, 1, 1, 1, 1e4]).add_prefix("x").assign(site=["a", "b"] * 60)
+    runs = []
+    for output in ("default", "pandas"):
+        with config_context(transform_output=output):
+            runs.append(acdl.compare(["sdl", "acdl_plus"], (table, labels), repeats=1, sizes=[6]))
+    pd.testing.assert_frame_equal(*map(untimed, runs))
+    assert "standardised" in repr(runs[1])
+
+
+def test_a_whitening_that_folds_into_prototypes_is_not_counted(digits):
+    methods = {"kmeans": ("kmeans", {"whiten": [0.5]}), "lda": "lda"}
+    numbers = acdl.compare(methods, digits, sizes=[5], repeats=1).results.numbers
+    assert list(numbers) == [4 * 65 + 5, 4 * 65]
 
 
 def test_a_hopeless_point_skips_the_later_folds_but_a_close_one_does_not(monkeypatch):

@@ -13,7 +13,7 @@ from filelock import FileLock
 from helpers import blobs, free_port, write_table
 from mlflow import MlflowClient
 
-from acdl import SDLClassifier, SRCClassifier, load
+from acdl import SDLClassifier, SRCClassifier, load, load_results
 from acdl.experiment.protocol import fitting
 
 COMPARE = "compare data.csv --label kind -o out --repeats 2"
@@ -47,14 +47,14 @@ def test_it_writes_a_report_and_logs_it(acdl, here):
     page = (here / "out/README.md").read_text()
     assert "fewer than the 3 classes" in page
     for table in ("summary", "table"):
-        assert all(f"**{key}**" in page for key in pd.read_csv(f"out/{table}.csv").columns[1:])
+        keys = pd.read_csv(f"out/{table}.csv").columns[1:]
+        assert all((f"**{key}**" in page) != key.endswith(" s") for key in keys)
+    assert "95% interval" in page
     client, runs = logged(here)
     [run] = (run.info.run_id for run in runs if run.info.run_name == "FDDL")
     assert len(runs) == 3
-    assert {point.step for point in client.get_metric_history(run, "accuracy_by_size")} == {
-        6,
-        chosen,
-    }
+    for curve in ("accuracy_by_size", "validation_by_size"):
+        assert {point.step for point in client.get_metric_history(run, curve)} == {6, chosen}
     assert {"accuracy.png", "confusion_fddl.png"} < {f.path for f in client.list_artifacts(run)}
 
 
@@ -78,7 +78,7 @@ def test_it_takes_several_files_a_class_and_a_folder_of_configs(acdl, here, monk
     assert list(pd.read_csv("out/table.csv").dataset) == ["a", "b"]
     assert (results().accuracy > 0.8).all()
     assert json.loads(results().settings[0]) == {"n_neighbors": 1}
-    assert (here / "out/b.report/accuracy.pdf").exists()
+    assert (here / "out/b.report/summary.tex").exists()
 
 
 @pytest.mark.parametrize("method", ["sdl", "acdl_plus"])
@@ -98,10 +98,12 @@ def test_it_scores_the_model_that_fit_gives(method, acdl):
     chosen = f"--methods {method} --set {method}.n_components=6"
     acdl(f"compare data.csv {common} --test test.csv {chosen} --repeats 1 -o out")
     [scored] = Path("out/work/models").glob("*/*.acdl")
-    np.testing.assert_allclose(load(scored).components_, load("m.acdl")[-1].components_, 1e-6)
-    acdl("predict m.acdl test.csv -o p.csv")
-    accuracy = np.mean(pd.read_csv("p.csv").prediction == truth)
-    assert results().accuracy[0] == pytest.approx(accuracy, abs=1e-4)
+    np.testing.assert_allclose(load(scored)[-1].components_, load("m.acdl")[-1].components_, 1e-6)
+    client, [run] = logged(Path.cwd())
+    for model in ("m.acdl", scored, client.download_artifacts(run.info.run_id, "model.acdl")):
+        acdl(f"predict {model} test.csv -o p.csv")
+        accuracy = np.mean(pd.read_csv("p.csv").prediction == truth)
+        assert results().accuracy[0] == pytest.approx(accuracy, abs=1e-4)
     assert accuracy > 0.6
     assert "columns were standardised" in Path("out/README.md").read_text()
 
@@ -140,21 +142,34 @@ def test_a_skip_for_lack_of_memory_is_counted_and_tried_again(acdl, monkeypatch)
 
 def test_it_removes_its_own_leftovers_and_only_those(acdl, here):
     write_table("data.csv")
-    for name in ("work/experiment.json", "work/results/old.json", "confusion_old.png"):
-        (here / "out" / name).parent.mkdir(parents=True, exist_ok=True)
-        (here / "out" / name).write_text("{}")  # as version 0.1 left them
-    Path("out/confusion_mine.png").write_text("mine")
     acdl(f"{COMPARE} --methods lda")
+    Path("out/confusion_mine.png").write_text("mine")
     Path("out/work/.partial-1").mkdir()
     acdl(f"{COMPARE} --methods nearest --features none")
     assert {p.name for p in here.glob("out/confusion*")} == {
         "confusion_nearest.png",
         "confusion_mine.png",
     }
-    assert len(list(here.glob("out/work/features-*"))) == 1
     assert not list(here.rglob(".partial-*"))
     with FileLock("out/work/.lock"), pytest.raises(SystemExit, match="Another comparison"):
         acdl(f"{COMPARE} --methods lda")
+
+
+def test_other_methods_results_and_models_stay_until_they_are_pruned(acdl, here, monkeypatch):
+    write_table("data.csv")
+    acdl(f"{COMPARE} --methods sdl,lda --sizes 6")
+    assert "also keeps its results for lda" in acdl(f"{COMPARE} --methods sdl --sizes 6")
+    assert set(results().method) == {"sdl"}
+    assert set(load_results("out").results.method) == {"sdl", "lda"}
+    assert len(list(here.glob("out/work/models/lda/*"))) == 2
+    sizes, fit = [], SDLClassifier._fit
+    monkeypatch.setattr(
+        SDLClassifier, "_fit", lambda m, *data: sizes.append(m.n_components) or fit(m, *data)
+    )
+    acdl(f"{COMPARE} --methods sdl --sizes 6,9 --prune")
+    assert set(sizes) == {9}
+    assert set(load_results("out").results.method) == {"sdl"}
+    assert not list(here.glob("out/work/models/lda/*"))
 
 
 def test_test_labels_choose_nothing(acdl):

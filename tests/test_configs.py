@@ -1,20 +1,21 @@
-import re
+import subprocess
 
 import pytest
-import yaml
 from helpers import ROOT, blobs
 from hydra.core.config_store import ConfigStore
 
 import acdl
 from acdl.datasets.suite import suite_part
-from acdl.experiment.config.composition import Catalogue, adapted, load_lists
+from acdl.experiment.config.composition import Catalogue, adapted, load_study
 from acdl.experiment.config.specs import as_method
 from acdl.experiment.protocol.building import build
-from acdl.experiment.protocol.extraction import extract, load_data
-from acdl.experiment.protocol.training import Effort, Trainer
 from acdl.experiment.protocol.tuning import thinned
 from acdl.experiment.records import as_json, as_record
+from acdl.experiment.runners.features import divide
+from acdl.experiment.runners.runner import run
+from acdl.experiment.runners.scheduling import Execution
 from acdl.experiment.spec import Experiment
+from acdl.models.controls.prototypes import KMeansPrototypes
 
 CATALOGUE = Catalogue()
 DATASETS = [file.stem for file in (ROOT / "conf/dataset").glob("*.yaml") if file.stem != "base"]
@@ -50,7 +51,7 @@ def test_every_data_set_composes_and_gives_equal_budgets(name):
         return len(thinned(first, experiment.tuning.candidates))
 
     if name != "toy":  # Fig. 1 fixes every setting
-        baselines = [m for m in load_lists("paper").every() if not m.startswith("acdl")]
+        baselines = [m for m in load_study("paper").methods if not m.startswith("acdl")]
         assert (
             min(map(budget, baselines))
             >= budget("acdl")
@@ -85,18 +86,33 @@ def test_composing_leaves_nothing_in_the_callers_hydra():
     assert ConfigStore.instance().repo == before
 
 
-def test_the_pipelines_have_the_same_stages():
-    texts = ((ROOT / name).read_text() for name in ("dvc.yaml", "paper/dvc.yaml"))
-    uncached = (re.sub(r": \{cache: false\}|, cache: false", "", text) for text in texts)
-    default, paper = (yaml.safe_load(text)["stages"] for text in uncached)
-    del default["toy"], paper["map"]
-    assert paper == default
+def test_the_other_studies_have_the_stages_of_dvc_yaml(here):
+    copies = ["paper/dvc.yaml", "suite/development/dvc.yaml", "suite/report/dvc.yaml"]
+    for name in ("dvc.yaml", "Makefile", *copies):
+        (here / name).parent.mkdir(parents=True, exist_ok=True)
+        (here / name).write_text("" if name in copies else (ROOT / name).read_text())
+    subprocess.run(["make", "stages"], check=True)
+    assert all((here / name).read_text() == (ROOT / name).read_text() for name in copies)
+
+
+@pytest.mark.parametrize("part", ["development", "report"])
+def test_a_part_of_the_suite_runs_all_its_problems(part):
+    assert load_study(f"suite_{part}").datasets == suite_part(part)
 
 
 def test_sizes_above_a_limit_get_the_first_split_only():
     overrides = ["dataset.sizes=[10,20]", "dataset.tuning.once_above=10", "method=kmeans"]
     experiment = Catalogue().compose(overrides).as_experiment()
-    found = extract(load_data(experiment), experiment)
-    splits = [split for division in found.divisions for split in division.splits()]
-    [trained] = Trainer(experiment, found.layout, Effort()).train(splits).values()
-    assert [(fit.split, fit.asked) for fit, _ in trained] == [(0, 10), (0, 20), (1, 10)]
+    fits = run(divide(experiment), Execution()).fits
+    assert list(zip(fits.split, fits.asked, strict=True)) == [(0, 10), (0, 20), (1, 10)]
+
+
+def test_sizes_above_a_limit_reuse_the_settings_chosen_there(monkeypatch):
+    tried, fit = [], KMeansPrototypes._fit
+    monkeypatch.setattr(KMeansPrototypes, "_fit", lambda m, *data: tried.append(m) or fit(m, *data))
+    overrides = ["dataset=toy", "dataset.sizes=[4,8]", "dataset.tuning.up_to=4", "method=kmeans"]
+    experiment = Catalogue().compose([*overrides, "dataset.split.repeats=1"]).as_experiment()
+    small, large = run(divide(experiment), Execution()).fits.settings
+    assert small == large
+    points = [{(m.whiten, m.per_column) for m in tried if m.n_components == n} for n in (4, 8)]
+    assert list(map(len, points)) == [4, 1]

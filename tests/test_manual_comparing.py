@@ -10,11 +10,13 @@ from helpers import ROOT
 
 def test_a_classifier_goes_to_a_ranked_table_and_a_diagram(acdl, here, monkeypatch, capsys):
     page = (ROOT / "docs/comparing.md").read_text(encoding="utf-8")
-    classifier, comparison, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    classifier, comparison, against, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     Path("centres.py").write_text(classifier)
     monkeypatch.setattr(sys, "path", [*sys.path, str(here)])
-    exec(comparison, {})
+    exec(comparison, names := {})
     assert re.search(r"mean_rank.*\nmine +[123]\.\d", capsys.readouterr().out, re.DOTALL)
     assert Path("ranks.pdf").read_bytes().startswith(b"%PDF")
     assert (pd.read_csv("report/table.csv").mine > 90).all()
+    exec(against, names)
+    assert re.search(r"digits +acdl_plus +mine", capsys.readouterr().out)
     assert re.search(r"Data set .*Centres", acdl(command.removeprefix("acdl ")))

@@ -15,7 +15,7 @@ import pytest
 from helpers import ROOT, free_port, write_table
 from mlflow import MlflowClient
 
-from acdl._files import read_json
+from acdl import load, load_results
 
 ACDL = [sys.executable, "-m", "acdl"]
 QUICK = ["method=lda", "dataset.split.repeats=1"]
@@ -51,9 +51,7 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
         "defaults: [files]\nsource: {path: mine.csv, label: kind}\n"
         "split: {repeats: 1}\nsizes: [3]\ncontrols: [lda]\n"
     )
-    Path("conf/pipeline.yaml").write_text(
-        "{datasets: [mine], leading: [acdl], compared: [mine], sized: [sdl], unsized: [src]}"
-    )
+    Path("conf/pipeline.yaml").write_text("{datasets: [mine], methods: [acdl, sdl, src]}")
     run("git", "init")
 
     def dvc(*command):
@@ -66,29 +64,33 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     def changes(*command):
         """The stages that ran, and the methods that were trained."""
         ran = set(re.findall(r"Running stage '(.*)'", dvc(*command))) - {"configure", "track"}
-        times = {
-            key: read_json(key)[0]["fit_seconds"] for key in here.glob("data/models/*/*/fits.json")
-        }
-        trained = {key.parent.name for key in times if times[key] != known.get(key)}
+        fits = load_results("reports/mine").results.query("headline")
+        times = dict(zip(fits.method, fits.fit_seconds, strict=True))
+        trained = {name for name in times if times[name] != known.get(name)}
         known.update(times)
         return ran, trained
 
+    page = Path("reports/scene15/README.md")
+    committed = page.read_text()
+    page.write_text("")
+    dvc("repro", "--single-item", "paper/dvc.yaml:report@scene15")
+    assert page.read_text() == committed
+
     known = {}
-    after = {"train@mine", "evaluate@mine", "report@mine", "summary"}
+    after = {"train@mine", "report@mine", "collect", "summary", "metrics"}
     assert changes("repro") == ({"toy", "features@mine", *after}, {"acdl", "sdl", "src", "lda"})
     assert changes("repro") == (set(), set())
     store = f"sqlite:///{here}/mlflow.db"
     assert len(logged(store, "mine")) == 4
-    declared = Path("dvc.lock").read_text()
-    assert all(f"reports/mine/{path.name}\n" in declared for path in here.glob("reports/mine/*"))
-
-    Path("conf/suite_report.yaml").write_text("{datasets: [mine, toy], preface: Apart.}")
-    edit("conf/dataset/toy.yaml", "settings:", "controls: [lda]\nsettings:")
-    dvc("repro", "suite/dvc.yaml:summary@suite_report")
+    assert max(map(len, dvc("metrics", "show").splitlines())) < 80
+    model = next(here.glob("data/models/mine/sdl/*"))
     assert (
-        "Across data sets\n\nApart." in Path("reports/summary/suite_report/README.md").read_text()
+        load(model).score(pd.read_csv("mine.csv").iloc[:, :4], pd.read_csv("mine.csv").kind) > 0.9
     )
 
+    edit("src/acdl/experiment/reporting/curves.py", "alpha=0.1", "alpha=0.2")
+    assert changes("repro") == ({"report@mine", "summary"}, set())
+    assert changes("repro", "--force", "--single-item", "train@mine")[1] == set(known)
     edit("src/acdl/models/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
     edit("src/acdl/models/acdl.py", "import numpy as np", "import numpy as np  # a comment")
     assert changes("repro") == (after, {"src"})
@@ -100,7 +102,7 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     setting = "-S", "conf/method/sdl.yaml:purity=1.0"
     assert changes("exp", "run", "--name", "pure", *setting) == (after, {"sdl"})
     assert re.search(r"sdl.yaml +purity +0.5 +1.0", dvc("params", "diff"))
-    assert re.search(r"sdl\.accuracy.*purity", dvc("exp", "diff", "--all"), re.DOTALL)
+    assert re.search(r"sdl\.json +accuracy.*purity", dvc("exp", "diff", "--all"), re.DOTALL)
     assert "index.html" in dvc("plots", "diff")
     dvc("exp", "run", "--temp", "--name", "apart", "-S", "conf/method/src.yaml:gamma=0.2")
     assert {"SDL · pure", "SRC · apart"} < {one.info.run_name for one in logged(store, "mine")}

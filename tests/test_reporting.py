@@ -1,39 +1,51 @@
 """Statistics against independent answers, and figures that hide nothing."""
 
 import itertools
+import runpy
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ft2font import FT2Font
 from scipy import stats
 from sklearn import metrics
+from statsmodels.stats.multitest import multipletests
 
-from acdl.experiment.protocol.evaluation import headline_size
-from acdl.experiment.protocol.scores import score
-from acdl.experiment.records import Fit, Layout, Outcome, Result, Row
-from acdl.experiment.reporting import formats, significance, tables
-from acdl.experiment.reporting.across import ranks_figure
-from acdl.experiment.reporting.curves import curves_figure
-from acdl.experiment.reporting.standings import Standings
-from acdl.experiment.spec import Experiment, Method, Recipe, Step
+from acdl import Comparison
+from acdl.experiment.protocol.scores import score, score_and_influence
+from acdl.experiment.records import DatasetRecord, Fit, MethodRecord, SplitRecord
+from acdl.experiment.reporting import formats, tables
+from acdl.experiment.reporting.canvas import COLUMN
+from acdl.experiment.reporting.gaps import gap, holm
+from acdl.experiment.reporting.ranking import Ranking, datasets_needed, wilcoxon
+from acdl.experiment.results import Results, fits_table, with_selection
 
-
-def outcome(name="data", **accuracies):
-    """Each method's accuracies on the splits."""
-    n_splits = len(next(iter(accuracies.values())))
-    layout = Layout("", n_splits, 700, 300, 5, 2, False, False, None, 0, False, 0)
-    methods = {key: Method(key, Recipe(Step(""))) for key in accuracies}
-    results = {
-        key: Result(
-            [Row(i, size=9, numbers=9, accuracy=a, headline=True) for i, a in enumerate(found)]
-        )
-        for key, found in accuracies.items()
-    }
-    return Outcome(Experiment(name, name, methods), layout, results)
+SIMULATION = runpy.run_path(ROOT / "benchmarks/gap_intervals.py")
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 4)), min_size=1))
+def results(name="data", highlight=(), sizes=(9,), **accuracies):
+    """Each method's accuracies on the splits, at every size."""
+    rows = [
+        {**vars(Fit(i, size, size=size, numbers=size, validation=a)), "method": key, "accuracy": a}
+        for key, own in accuracies.items()
+        for i, a in enumerate(own)
+        for size in sizes
+    ]
+    methods = {key: MethodRecord(key) for key in accuracies}
+    dataset = DatasetRecord(name, name, highlight=list(highlight))
+    return Results(dataset, methods, with_selection(fits_table(rows)))
+
+
+def split_of(labels, groups=None):
+    rows = np.arange(len(labels))
+    return SplitRecord(rows[:0], rows, None, labels, rows if groups is None else groups, rows < 0)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 4)), min_size=1))
 def test_scores_are_scikit_learns(pairs):
     truth, predicted = np.array(pairs).T
     options = {"labels": np.unique(truth), "average": "macro", "zero_division": 0}
@@ -42,80 +54,120 @@ def test_scores_are_scikit_learns(pairs):
     assert score("macro_f1", truth, predicted) == pytest.approx(f1)
 
 
-def test_holm_by_hand():
-    assert significance.holm([0.04, 0.01, 0.03, 0.005]) == pytest.approx([0.06, 0.03, 0.06, 0.02])
-
-
-def test_the_corrected_t_test_is_the_plain_one_with_a_wider_error():
-    gaps = np.array([0.02, 0.01, 0.03, 0.0, 0.025])
-    plain = stats.ttest_1samp(gaps, 0)
-    assert significance.t_test(gaps) == pytest.approx(plain.pvalue)
-    t = plain.statistic / np.sqrt(1 + 5 * 3 / 7)
-    assert significance.t_test(gaps, 3 / 7) == pytest.approx(2 * stats.t.sf(t, 4))
-
-
-def test_the_summary_tells_a_gap_from_noise():
-    table = tables.summary(
-        outcome(far=[0.5, 0.52, 0.51], near=[0.93, 0.86, 0.9], best=[0.9, 0.9, 0.91])
-    )
-    column = table[0].index("Beyond noise")
-    assert [(row[0], row[column]) for row in table[1:]] == [
-        ("best", "best"),
-        ("near", "no"),
-        ("far", "yes"),
+@pytest.mark.parametrize(
+    ("metric", "theirs"),
+    [("balanced_accuracy", metrics.recall_score), ("macro_f1", metrics.f1_score)],
+)
+def test_a_rows_influence_is_the_derivative_in_its_weight(metric, theirs):
+    truth, predicted = np.random.default_rng(0).integers(0, 3, (2, 20))
+    moved = [
+        theirs(truth, predicted, average="macro", sample_weight=w) for w in 1 + 1e-6 * np.eye(20)
     ]
+    value, influence = score_and_influence(metric, truth, predicted)
+    assert influence == pytest.approx((np.array(moved) - value) / 1e-6, abs=1e-6)
+
+
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
+def test_holm_is_statsmodels(p_values):
+    corrected = holm([np.nan, *p_values])
+    assert np.isnan(corrected[0])
+    assert corrected[1:] == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+@pytest.mark.parametrize("group_size", [1, 5])
+def test_on_one_split_the_interval_is_the_paired_t_tests(group_size):
+    rng, truth = np.random.default_rng(0), np.zeros(100, int)
+    ours, theirs = (rng.random(100) > 0.8) * 1, (rng.random(100) > 0.6) * 1
+    test = stats.ttest_1samp((theirs - ours).reshape(-1, group_size).mean(axis=1), 0)
+    one = gap("accuracy", [split_of(truth, np.arange(100) // group_size)], [ours], [theirs])
+    assert one[1:] == pytest.approx((*test.confidence_interval(), test.pvalue))
+
+
+def test_repeating_a_split_is_no_further_evidence():
+    truth, ours, theirs = np.random.default_rng(0).integers(0, 2, (3, 50))
+    once, often = (gap("accuracy", [split_of(truth)] * n, [ours] * n, [theirs] * n) for n in (1, 9))
+    assert often == pytest.approx(once)
+    assert gap("accuracy", [split_of(truth)], [ours], [ours]) == (0, 0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    "design", ["3 random splits", "5 folds", "One test set, 3 seeds", "Groups, 3 random splits"]
+)
+def test_false_alarms_are_rare_and_a_true_gap_is_found(design):
+    assert SIMULATION["alarms"](design, 1, 150)[1].max() <= 0.07
+    assert SIMULATION["alarms"](design, 0.1, 20)[1].min() >= 0.6
+
+
+@given(st.lists(st.integers(-3, 3), max_size=9))
+def test_wilcoxons_p_counts_every_choice_of_signs(gaps):
+    gaps = np.array(gaps, float)
+    ranks = stats.rankdata(abs(gaps[gaps != 0]))
+    sums = np.array([ranks @ signs for signs in itertools.product((1, -1), repeat=len(ranks))])
+    assert wilcoxon(gaps) == pytest.approx(
+        np.mean(abs(sums) >= abs(ranks @ np.sign(gaps[gaps != 0])))
+    )
 
 
 def test_ranks_and_tests_across_data_sets():
-    rng = np.random.default_rng(0)
-    scores = rng.uniform(0.6, 0.65, (12, 3)) + np.array([0, 0, 0.2])
-    found = Standings([outcome(str(i), a=[a], b=[b], c=[c]) for i, (a, b, c) in enumerate(scores)])
-    ranks = (-scores).argsort(1).argsort(1).mean(0) + 1
-    assert found.ranks == pytest.approx(dict(zip("abc", ranks, strict=True)))
+    scores = np.random.default_rng(0).uniform(0.6, 0.65, (12, 3)) + np.array([0, 0, 0.2])
+    parts = [results(str(i), ["c"], a=[a], b=[b], c=[c]) for i, (a, b, c) in enumerate(scores)]
+    ranking, ranks = Ranking(parts), (-scores).argsort(1).argsort(1).mean(0) + 1
+    assert ranking.ranks.to_dict() == pytest.approx(dict(zip("abc", ranks, strict=True)))
     chi = 12 * 12 / (3 * 4) * (np.sum(ranks**2) - 3 * 4**2 / 4)  # Demšar (2006), section 3.2.2
-    assert f"χ² = {chi:.1f}" in found.verdicts()[0]
-    assert [pair.p_holm for pair in found.pairs[:2]] == pytest.approx([3 * 2 / 2**12] * 2)
-    assert "2 of 3 pairs" in found.verdicts()[1]
-    assert found.figures()["wins"][0] == 24
-    assert all(isinstance(row[1], formats.Bold) for row in found.score_table()[1:])
-    assert not any(isinstance(row[2], formats.Bold) for row in found.score_table())
-    bars = [line for line in ranks_figure(found).axes[0].lines if line.get_marker() == "o"]
+    assert f"χ² = {chi:.1f}" in ranking.sentences()[0]
+    assert list(ranking.pairs.p_holm[:2]) == pytest.approx([3 * 2 / 2**12] * 2)
+    assert list(ranking.against_reference().p_holm) == pytest.approx([2 * 2 / 2**12] * 2)
+    assert ranking.figures().wins["c"] == 24
+    assert all(isinstance(row[1], formats.Bold) for row in tables.score_table(ranking)[1:])
+    assert not any(isinstance(row[2], formats.Bold) for row in tables.score_table(ranking))
+    axes = Figure().subplots()
+    Comparison(parts).plot_ranks(ax=axes)
+    bars = [line for line in axes.lines if line.get_marker() == "o"]
     assert [sorted(bar.get_xdata()) for bar in bars] == [pytest.approx(sorted(ranks[:2]))]
 
 
-@pytest.mark.parametrize("n_methods", [2, 3, 12])
-def test_the_least_number_of_data_sets_for_a_test(n_methods):
-    def least_p(n):
-        scores = np.arange(1, n + 1)[:, None] * np.arange(n_methods)
-        return min(pair.p_holm for pair in significance.pairwise(scores))
-
-    needed = significance.datasets_needed(n_methods)
-    assert least_p(needed) < 0.05 <= least_p(needed - 1)
+@pytest.mark.parametrize("n_tests", [1, 3, 66])
+def test_the_least_number_of_data_sets_for_a_test(n_tests):
+    needed = datasets_needed(n_tests)
+    assert wilcoxon(np.ones(needed)) < 0.05 / n_tests <= wilcoxon(np.ones(needed - 1))
 
 
-def test_no_error_bar_is_clipped():
-    found = outcome(a=[0.99, 1.0], b=[0.985, 0.99], c=[0.98, 0.99], d=[0.05, 0.5])
-    [axes] = curves_figure([found]).axes
-    ends = [segment[:, 1] for bars in axes.collections for segment in bars.get_segments()]
-    assert axes.get_yscale() == "function"
-    assert all(axes.get_ylim()[0] < end < axes.get_ylim()[1] for end in itertools.chain(*ends))
+def test_a_figure_has_eight_curves_that_differ_in_grey_unless_more_are_named():
+    scores = {f"m{i}": [0.5 + i / 50] for i in range(12)}
+    comparison = Comparison([results(highlight=["m0"], sizes=(3, 9), **scores)])
+    figure = comparison.plot()
+    lines = figure.axes[0].lines
+    assert {line.get_label() for line in lines} == {"m0", *list(scores)[5:]}
+    assert len({line.get_marker() for line in lines}) == 8
+    assert figure.get_figwidth() == COLUMN
+    axes = Figure().subplots()
+    assert comparison.select(methods=list(scores)).plot(ax=axes) is axes.figure
+    assert len(axes.get_legend().get_texts()) == 12
 
 
-def test_a_stretched_axis_has_a_tick_near_the_best_method():
-    found = outcome(a=[0.735, 0.745], b=[0.72, 0.72], c=[0.71, 0.71], d=[0.4, 0.5])
-    [axes] = curves_figure([found]).axes
-    ticks = list(axes.get_yticks())
-    assert ticks == sorted(set(ticks))
-    assert 74 <= ticks[-1] <= axes.get_ylim()[1]
+def test_a_band_stays_within_the_possible():
+    [axes] = Comparison([results(sizes=(3, 9), a=[0.7, 1.0, 1.0], b=[0.0, 0.0, 0.3])]).plot().axes
+    heights = np.concatenate([band.get_paths()[0].vertices[:, 1] for band in axes.collections])
+    assert (heights.min(), heights.max()) == (0, 100)
 
 
-def test_any_size_can_stand_for_a_method():
-    fits = [Fit(asked=size, validation=score) for size, score in ((10, 0.6), (20, 0.7), (99, 0.8))]
-    assert headline_size(fits) == 99
+def test_east_asian_names_get_an_installed_font():
+    fonts = (font for font in fontManager.ttflist if "Last" not in font.name)
+    able = {font.name for font in fonts if FT2Font(font.fname).get_char_index(ord("中"))}
+    if not able:
+        pytest.skip("no East Asian font is installed")
+    [axes] = Comparison([results("中文", a=[0.5])]).plot(ax=Figure().subplots()).axes
+    assert able & set(axes.title.get_fontfamily())
+
+
+def test_the_selected_size_validated_best_among_those_done_on_most_splits():
+    fits = [(0, 10, 0.6), (1, 10, 0.6), (0, 20, 0.7), (1, 20, 0.7), (0, 99, 0.9)]
+    rows = [{**vars(Fit(i, size, validation=score)), "method": "m"} for i, size, score in fits]
+    assert list(with_selection(fits_table(rows)).query("headline").asked) == [20, 20]
 
 
 def test_a_method_run_on_most_data_sets_is_shown_but_not_ranked():
-    first = outcome("a", always=[0.8], mostly=[0.9], once=[1.0])
-    standings = Standings([first, outcome("b", always=[0.8], mostly=[0.9]), outcome(always=[0.8])])
-    assert (standings.shown, standings.ranked) == (["always", "mostly"], ["always"])
-    assert [row[2] for row in standings.score_table()[1:4]] == ["90.0", "90.0", "none"]
+    first = results("a", always=[0.8], mostly=[0.9], once=[1.0])
+    ranking = Ranking([first, results("b", always=[0.8], mostly=[0.9]), results(always=[0.8])])
+    assert (list(ranking.scores), ranking.ranked) == (["always", "mostly"], ["always"])
+    assert [row[2] for row in tables.score_table(ranking)[1:4]] == ["90.0", "90.0", "none"]

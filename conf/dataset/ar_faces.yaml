@@ -9,5 +9,5 @@ download:
   files:
     AR_EigenFace.mat: sha256:5bdd1dd1f190a23d9552f531bd91db2b5665bafc9f51c2d9c66ee3a9a896720e
 expect: {samples: 1399, classes: 100}
-split: {repeats: 1}
+split: {repeats: 1, random_rows: true}
 sizes: [100, 200, 500]

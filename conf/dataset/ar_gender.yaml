@@ -9,5 +9,5 @@ download:
   files:
     myARgender.mat: sha256:655b1abd11df0cf0ac605b7102bd1ba0ea84fa7a12c125fa36262d6f92f30d7b
 expect: {samples: 1400, classes: 2}
-split: {repeats: 1}
+split: {repeats: 1, random_rows: true}
 sizes: [4, 12, 50]

@@ -18,6 +18,9 @@ split:
   min_per_class: null # leave out classes with fewer samples
   max_train: null # bounds on the two parts, which scikit-learn's train_test_split then draws
   max_test: null
+  folds: null # this many stratified folds, in place of random splits
+  time_order: false # train on the earlier rows, and test on `repeats` stretches of the later ones
+  random_rows: false # true splits at random even where rows that lie together are alike
 
 sizes: null # atoms for the methods that take a size; null is 1, 2, 4 and 8 per class
 tuning:

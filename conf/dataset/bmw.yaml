@@ -16,6 +16,7 @@ download:
     raw_features.mat: sha256:f0663f474f361ca4d8ccef93e8cc5957435d89ced5d3c3a5641a5fde29dd2d20
     test_histogram.mat: sha256:4c440072720a6f7bb6a8c145d8dc0e606a9f7fe2a3f9bf4e62504d94f6b43d8e
 expect: {samples: 1440, classes: 20}
+split: {random_rows: true}
 sizes: [20, 40, 80, 160]
 controls: [naikal, logistic, lda, nearest, kmeans, rbf_svm]
 settings:

@@ -12,7 +12,7 @@ download:
   files:
     caltech-101.zip: sha256:331234750fc7f77520e50d9565e8b6907b03565e30320da1401130db08c61f91
 expect: {samples: 9144, classes: 102}
-split: {train: 0.3}
+split: {train: 0.3, random_rows: true}
 sizes: [102, 161, 510]
 tuning: {up_to: 161, once_above: 510}
 settings:

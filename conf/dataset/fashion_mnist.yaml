@@ -13,5 +13,5 @@ download:
     t10k-images-idx3-ubyte.gz: md5:bef4ecab320f06d8554ea6380940ec79
     t10k-labels-idx1-ubyte.gz: md5:bb300cfdad3c16e7a12a480ee83cd310
 expect: {samples: 70000, classes: 10}
-split: {first: 5000, repeats: 1}
+split: {first: 5000, repeats: 1, random_rows: true}
 sizes: [20, 50, 150]

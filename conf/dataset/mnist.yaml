@@ -17,7 +17,7 @@ download:
     t10k-images-idx3-ubyte.gz: md5:9fb629c4189551a2d022fa330f9573f3
     t10k-labels-idx1-ubyte.gz: md5:ec29112dd5afa0611ce80d1b7f02629c
 expect: {samples: 70000, classes: 10}
-split: {sample: 2400, repeats: 10}
+split: {sample: 2400, repeats: 10, random_rows: true}
 sizes: [10, 20, 40, 100]
 controls: [network, logistic, lda, nearest, kmeans, rbf_svm]
 settings:

@@ -13,7 +13,7 @@ download:
   files:
     scene_categories.zip: md5:58828019197b2ad0a7efb472e7a85c2a
 expect: {samples: 4485, classes: 15}
-split: {train: 100}
+split: {train: 100, random_rows: true}
 sizes: [15, 45, 122, 450]
 tuning: {up_to: 122}
 settings:

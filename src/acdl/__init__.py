@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from acdl.coding.omp import omp_encode
     from acdl.coding.simplex import simplex_encode
     from acdl.datasets.files import read_data
+    from acdl.experiment.comparison import Comparison, load_results
     from acdl.experiment.runners.in_memory import compare
     from acdl.exporting.sources import export
     from acdl.models.acdl import ACDLClassifier
@@ -31,6 +32,7 @@ __all__ = [
     "ACDLClassifier",
     "ACDLPlusClassifier",
     "COPARClassifier",
+    "Comparison",
     "DKSVDClassifier",
     "DLSIClassifier",
     "DPLClassifier",
@@ -48,6 +50,7 @@ __all__ = [
     "export",
     "lasso_encode",
     "load",
+    "load_results",
     "omp_encode",
     "read_data",
     "save",
@@ -59,6 +62,7 @@ _HOMES = {
     "ACDLClassifier": "models.acdl",
     "ACDLPlusClassifier": "models.plus.classifier",
     "COPARClassifier": "models.copar",
+    "Comparison": "experiment.comparison",
     "DKSVDClassifier": "models.ksvd",
     "DLSIClassifier": "models.dlsi",
     "DPLClassifier": "models.dpl",
@@ -76,6 +80,7 @@ _HOMES = {
     "export": "exporting.sources",
     "lasso_encode": "coding.lasso",
     "load": "storage.files",
+    "load_results": "experiment.comparison",
     "omp_encode": "coding.omp",
     "read_data": "datasets.files",
     "save": "storage.files",

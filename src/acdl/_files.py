@@ -38,8 +38,12 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
                 shutil.copyfileobj(content, stream)
             return
         if scratch.is_dir() and target.is_dir():
-            shutil.rmtree(target)
-        elif target.is_file():
+            # No folder can replace another in one step, so the old one outlives the swap.
+            old = target.replace(scratch.with_name(scratch.name.replace("partial", "previous")))
+            scratch.replace(target)
+            shutil.rmtree(old)
+            return
+        if target.is_file():
             shutil.copymode(target, scratch)
         scratch.replace(target)
     except OSError as error:

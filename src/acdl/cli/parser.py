@@ -7,6 +7,19 @@ from typing import Any
 from acdl import __version__
 from acdl.cli.arguments import DATA, LABEL, METHODS, add_layout, add_model_commands, add_training
 
+_STAGES = [
+    "configure",
+    "features",
+    "train",
+    "report",
+    "collect",
+    "summary",
+    "track",
+    "metrics",
+    "toy",
+]
+_RESULTS = "a report's folder, or published results such as paper, digits or suite_report"
+
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -33,9 +46,10 @@ def make_parser() -> argparse.ArgumentParser:
         "acdl compare wines.csv --label cultivar --ignore id -o comparison",
         "acdl compare train.csv --label y --test test.csv --methods acdl_plus,sdl -o comparison",
         "acdl compare a.csv b.csv c.csv --label y --methods mine.Classifier,sdl,fddl -o comparison",
+        "acdl compare --against suite_report --methods mine.Classifier -o mine",
     )
     add = compare.add_argument
-    add("data", type=Path, nargs="+", metavar="DATA", help=f"{DATA}, or a data set's name")
+    add("data", type=Path, nargs="*", metavar="DATA", help=f"{DATA}, or a data set's name")
     each: dict[str, Any] = {"action": "append", "default": []}
     add("--label", metavar="COLUMN", help=f"{LABEL}; once, or once for each DATA", **each)
     add_training(compare, "FOLDER", "where the report goes; run again to resume")
@@ -43,8 +57,29 @@ def make_parser() -> argparse.ArgumentParser:
     add("--highlight", metavar="A,B", help="whose curves stand out (default: yours, or ACDL's)")
     add("--test", metavar="DATA", help="a separate test set; once for each DATA", **each)
     add("--sizes", metavar="N,N", help="atoms (default: 1, 2, 4 and 8 per class)")
-    add("--repeats", type=int, metavar="N", help="splits (default: 3)")
+    add("--repeats", type=int, metavar="N", help="random splits (default: 3)")
+    add("--folds", type=int, metavar="N", help="stratified folds, in place of random splits")
+    add("--fold-column", metavar="COLUMN", help="each of its values is tested in turn")
+    add("--time-order", action="store_true", help="train on earlier rows, and test on later ones")
+    add("--against", metavar="RESULTS", help=f"{_RESULTS}: train only the new methods")
+    add("--prune", action="store_true", help="remove other methods' results and models from FOLDER")
+    compare.set_defaults(seed=None)
     add_layout(compare, trains=True)
+
+    report = command(
+        "report",
+        "draw the report of stored results, or merge several",
+        "acdl report scene15 --methods acdl,fddl,sdl -o figure",
+        "acdl report mine yours --highlight ours -o both",
+    )
+    add = report.add_argument
+    add("results", nargs="+", metavar="RESULTS", help=_RESULTS)
+    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="where the report goes")
+    add("--methods", metavar="A,B", help="only these, and draw them all")
+    add("--datasets", metavar="A,B", help="only these")
+    add(
+        "--highlight", metavar="A,B", help="whose curves stand out; the first is tested against all"
+    )
 
     run = command(
         "run",
@@ -58,6 +93,15 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over listed values")
     run.add_argument("--config-dir", metavar="FOLDER", help="a folder of further configs")
 
-    ui = command("ui", "start the MLflow UI on this machine", "acdl ui --port 5001")
+    ui = command(
+        "ui", "start the MLflow UI on this machine", "acdl ui --port 5001", "acdl ui paper"
+    )
+    ui.add_argument("results", nargs="*", metavar="RESULTS", help=f"{_RESULTS}, to log first")
     ui.add_argument("--port", type=int, default=5000)
+
+    stage = command("stage", "run one stage of a study, as DVC does", "acdl stage report paper bmw")
+    stage.add_argument("stage", choices=_STAGES)
+    stage.add_argument("study", help="the name of its file in conf/")
+    stage.add_argument("dataset", nargs="?", default="")
+    stage.add_argument("--reports", type=Path, default=Path("reports"), metavar="FOLDER")
     return parser

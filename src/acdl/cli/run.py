@@ -76,9 +76,8 @@ def _finish(launch: Launch, jobs: list[JobRecord]) -> None:
     if folder := next((job.folder for job in jobs if job.folder), None):
         files = report.write(folder)
         print(f"The runs are in {os.path.relpath(folder)}. `acdl ui` shows them in MLflow.")
-        datasets = {job.outcome.experiment.name for job in jobs if job.outcome}
-        if launch.is_sweep and datasets:
+        if launch.is_sweep and report.datasets:
             with tolerating_outage():
-                log_sweep(launch.name, datasets, files)
+                log_sweep(launch.name, report.datasets, files)
     if failed := [job.failure for job in jobs if job.failure]:
         raise UsageError(f"{len(failed)} of {len(jobs)} jobs failed. The first: {failed[0]}")

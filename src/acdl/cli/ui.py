@@ -22,6 +22,8 @@ def main(arguments: Namespace) -> None:
         except (OSError, OverflowError) as error:
             raise UsageError(f"Cannot use port {arguments.port}: {error}. Try --port.") from error
     address = uri.rstrip("/") if is_served(uri) else f"http://127.0.0.1:{arguments.port}"
+    if arguments.results:
+        _log(arguments.results)
     with open_store() as store:
         experiments = [one for one in store.client.search_experiments() if one.name != "Default"]
     print("Accuracy against dictionary size, one curve per method:")
@@ -32,6 +34,18 @@ def main(arguments: Namespace) -> None:
     sys.stdout.flush()
     if not is_served(uri):
         _serve(uri, arguments.port)
+
+
+def _log(names: list[str]) -> None:
+    from acdl.experiment.store.results import find_results, read_results
+    from acdl.experiment.tracking.runs import log_results
+
+    for folder in map(find_results, names):
+        parts = read_results(folder)[0]
+        # A summary's figures are not those of any one data set.
+        places = [folder if len(parts) == 1 else folder / "../.." / one.name for one in parts]
+        if n_runs := log_results(list(zip(parts, places, strict=True))):
+            print(f"Logged {n_runs} runs from {folder.name}.", flush=True)
 
 
 def _serve(uri: str, port: int) -> None:

@@ -1,13 +1,15 @@
 """Seeded divisions of a data set into training and test rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from acdl._checks import check_counts, check_optional_counts
 from acdl._errors import UsageError, checking_input
-from acdl._numerics.folds import group_folds, rank_in_class
+from acdl._numerics.folds import group_folds, rank_in_class, related_rows
 from acdl._types import Array
+from acdl.datasets.cross_validation import fold_pairs, stretch_pairs, time_pairs
 from acdl.datasets.dataset import Dataset
 
 
@@ -21,6 +23,8 @@ class Partition:
     train: Array
     test: Array
     samples: list[Array]
+    kind: str = "random splits"  # what a report calls several of them
+    groups: Array | None = None  # for each row of the data, equal where rows are not independent
 
 
 def make_partitions(
@@ -35,9 +39,14 @@ def make_partitions(
     min_per_class: int | None = None,
     max_train: int | None = None,
     max_test: int | None = None,
+    folds: int | None = None,
+    time_order: bool = False,
+    random_rows: bool = False,
+    cv: Any = None,
 ) -> list[Partition]:
     """Split number i is drawn with `seed + i`. conf/dataset/base.yaml describes the settings."""
     check_counts(repeats=repeats)
+    check_counts(2, folds=2 if folds is None else folds)
     check_optional_counts(sample=sample, first=first, max_per_class=max_per_class)
     check_optional_counts(min_per_class=min_per_class, max_train=max_train, max_test=max_test)
     labels = np.unique(data.labels, return_inverse=True)[1]
@@ -46,6 +55,28 @@ def make_partitions(
         raise UsageError(f"No class has the {min_per_class} samples of split.min_per_class.")
     if max_per_class is not None:
         pool = pool[rank_in_class(labels, np.random.RandomState(seed))[pool] < max_per_class]
+    groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    in_folds = cv is not None or folds is not None or data.folds is not None
+    is_free = data.is_test is None and not (sample or max_train or max_test)
+    if (in_folds or time_order) and not is_free:
+        raise UsageError(
+            "Folds and splits in time order need data without a test set of their own, and without "
+            "split.sample, split.max_train or split.max_test."
+        )
+    if in_folds and time_order:
+        raise UsageError("Ask for folds or for splits in time order, not for both.")
+    is_drawn = is_free and cv is None and data.folds is None and not (time_order or data.is_timed)
+    may_stretch = is_drawn and groups is None and not random_rows and (folds or 0 < train < 1)
+    if may_stretch and related_rows(data.inputs, labels) is not None:
+        pairs, groups = stretch_pairs(data.inputs, labels, pool, train, repeats, folds)
+        kind = "splits that test whole stretches, since rows that lie together are alike"
+        return [_partition(rows[:first], test, kind, groups) for rows, test in pairs]
+    if in_folds:
+        pairs = fold_pairs(data, labels, pool, groups, folds if cv is None else cv, seed)
+        return [_partition(rows[:first], test, "folds", groups) for rows, test in pairs]
+    if is_free and (time_order or data.is_timed):
+        pairs, groups = time_pairs(pool, groups, train, repeats)
+        return [_partition(rows, test, "splits in time order", groups) for rows, test in pairs]
 
     def divide(split: int) -> tuple[Array, Array]:
         if max_train or max_test:
@@ -64,13 +95,18 @@ def make_partitions(
         return pool[~is_test][:first], pool[is_test]
 
     if sample is None and data.is_test is None:
-        divisions = [divide(split) for split in range(repeats)]
-        return [Partition(rows, test, [np.arange(len(rows))]) for rows, test in divisions]
+        kind = "random splits" if groups is None else "random splits of whole groups"
+        return [_partition(*divide(split), kind, groups) for split in range(repeats)]
     rows, test = divide(0)
     if sample is not None and sample > len(rows):
         raise UsageError(f"split.sample={sample} exceeds the {len(rows)} training rows.")
     orders = (np.random.RandomState(seed + i).permutation(len(rows)) for i in range(repeats))
-    return [Partition(rows, test, [np.sort(order[:sample]) for order in orders])]
+    kind = "seeds on one split" if sample is None else "samples of one training set"
+    return [Partition(rows, test, [np.sort(order[:sample]) for order in orders], kind, groups)]
+
+
+def _partition(rows: Array, test: Array, kind: str, groups: Array | None) -> Partition:
+    return Partition(rows, test, [np.arange(len(rows))], kind, groups)
 
 
 def _draw_bounded(

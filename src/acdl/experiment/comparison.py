@@ -1,119 +1,204 @@
-"""What `acdl.compare` returns."""
+"""What `acdl.compare` and `acdl.load_results` return."""
 
 import html
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Self
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from acdl._checks import check_choice
-from acdl.experiment.records import Outcome
+from acdl._checks import check_choice, check_name
+from acdl._errors import UsageError
 from acdl.experiment.reporting import across, tables
-from acdl.experiment.reporting.curves import curves_figure
+from acdl.experiment.reporting.curves import curves_figure, leading
 from acdl.experiment.reporting.formats import as_html, as_text
-from acdl.experiment.reporting.report import remarks, write_report
-from acdl.experiment.reporting.standings import Standings
-from acdl.experiment.store.comparisons import claimed, replacing_report
-from acdl.experiment.store.folders import file_name
+from acdl.experiment.reporting.gaps import gaps_table
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.report import caveats, remarks, write_report, write_tables
+from acdl.experiment.results import RESULT_COLUMNS, TIMES, Results, merged
+from acdl.experiment.store.folder import claimed, file_name, replacing_report, store_in
+from acdl.experiment.store.results import find_results, read_results
+
+Names = str | Iterable[str] | None
+
+
+def load_results(*folders: str | os.PathLike[str]) -> "Comparison":
+    """Open a saved comparison, or published results by name. Several are merged.
+
+    Parameters
+    ----------
+    folders : str or path-like
+        A report's folder, or a name such as "paper", "scene15" or "suite_report".
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    ValueError
+        If results are damaged, need a newer acdl, or are on other data under the same name.
+
+    Examples
+    --------
+    >>> import acdl
+    >>> acdl.load_results("paper").select(methods=["acdl", "fddl"]).table().shape
+    (6, 2)
+    """
+    if not folders:
+        raise UsageError("Give a folder of results, or the name of published ones.")
+    loaded = {os.fspath(folder): read_results(find_results(folder)) for folder in folders}
+    parts = [(origin, one) for origin, (own, _) in loaded.items() for one in own]
+    return Comparison(
+        merged(parts), " ".join(dict.fromkeys(text for _, text in loaded.values())).strip()
+    )
 
 
 class Comparison:
-    """Methods on data sets, under one protocol. docs/results.md defines every column."""
+    """Methods on data sets, under one protocol. docs/results.md defines every column.
 
-    def __init__(self, outcomes: Sequence[Outcome]) -> None:
-        self._outcomes, self._standings = list(outcomes), Standings(outcomes)
+    `compare` and `load_results` make one, so its parameters are not for callers.
+
+    Examples
+    --------
+    >>> import acdl
+    >>> gaps = acdl.load_results("digits").gaps(to="acdl")
+    >>> gaps.columns.tolist()
+    ['dataset', 'method', 'to', 'size', 'gap', 'low', 'high', 'p']
+    """
+
+    def __init__(
+        self, parts: Sequence[Results], preface: str = "", draws_all: bool = False
+    ) -> None:
+        self.parts, self.preface, self._draws_all = list(parts), preface, draws_all
+        self._ranking = Ranking(parts)
 
     @property
     def results(self) -> pd.DataFrame:
         """A row per data set, method, split and size. Scores are fractions."""
-        records = [
-            {"dataset": outcome.experiment.name, "method": name, **vars(row)}
-            for outcome in self._outcomes
-            for name, result in outcome.results.items()
-            for row in result.rows
-        ]
-        columns = dict.fromkeys(
-            ["dataset", "method", *tables.RESULT_COLUMNS, *tables.TIMING_COLUMNS]
+        fits = pd.concat(
+            [one.fits.assign(dataset=one.name) for one in self.parts], ignore_index=True
         )
-        counts = dict.fromkeys(["asked", "size", "numbers", "bytes"], "Int64")
-        return pd.DataFrame(records, columns=list(columns)).astype(counts)
+        return fits[["dataset", *RESULT_COLUMNS, *TIMES]]
+
+    def select(
+        self, methods: Names = None, datasets: Names = None, highlight: Names = None
+    ) -> Self:
+        """Only these methods and data sets. Figures then draw every method that is named.
+
+        `highlight` names the methods that stand out; the first is tested against all others.
+        """
+        by_name = {one.name: one for one in self.parts}
+        parts = [by_name[name] for name in _names("data set", datasets, list(by_name)) or by_name]
+        known = list(dict.fromkeys(name for one in parts for name in one.methods))
+        if kept := _names("method", methods, known):
+            parts = [one.keeping(kept) for one in parts if one.methods.keys() & kept]
+        if strong := _names("method to highlight named", highlight, kept or known):
+            parts = [replace(one, dataset=replace(one.dataset, highlight=strong)) for one in parts]
+        return type(self)(parts, self.preface, self._draws_all or bool(kept))
 
     def table(self) -> pd.DataFrame:
         """Mean test scores in percent: a row per data set, and a column per method by rank."""
-        names = pd.Index([outcome.experiment.name for outcome in self._outcomes], name="dataset")
-        shown = pd.Index(self._standings.shown, name="method")
-        return pd.DataFrame(self._standings.scores(list(shown)), names, shown)
+        return self._ranking.scores.copy()
+
+    def gaps(self, to: str | None = None, same_size: bool = False) -> pd.DataFrame:
+        """Each method's lead in points over `to`, or over the best, on each data set.
+
+        Parameters
+        ----------
+        to : str, optional
+            The method to compare with.
+        same_size : bool
+            Take each method at the size nearest to that method's, and not at its own best.
+
+        Returns
+        -------
+        DataFrame
+            `gap`, its 95% interval from `low` to `high`, and `p`, corrected by Holm's method
+            within each data set. The last three are NaN for results without predictions.
+        """
+        _names("method", to, list(self._ranking.methods))
+        own = (gaps_table(one, to, same_size).assign(dataset=one.name) for one in self.parts)
+        gaps = pd.concat(own, ignore_index=True)
+        return gaps[["dataset", *gaps.columns[:-1]]]
 
     def ranks(self) -> pd.DataFrame:
         """A row per method, the best first: its mean rank, mean, median, wins and losses."""
-        methods = pd.Index(self._standings.ranked, name="method")
-        return pd.DataFrame(self._standings.figures(), methods)
+        return self._ranking.figures()
 
     def pairs(self) -> pd.DataFrame:
         """Wilcoxon's test across the data sets for each pair of methods, with Holm's correction."""
-        header, *rows = self._standings.pair_rows()
-        return pd.DataFrame(rows, columns=header)
+        return self._ranking.pairs.copy()
 
-    def plot(self, size: str = "atoms") -> Figure:
-        """The score against `size`, "atoms" or "numbers", with a panel per data set."""
+    def plot(self, size: str = "atoms", ax: Any = None) -> Figure:
+        """The score against `size`, "atoms" or "numbers". `ax` is one Axes for each data set."""
         check_choice("size", size, "atoms", "numbers")
-        return curves_figure(self._outcomes, "size" if size == "atoms" else size)
+        return curves_figure(self._ranking, self._drawn(), "size" if size == "atoms" else size, ax)
 
-    def plot_ranks(self) -> Figure:
+    def plot_ranks(self, ax: Any = None) -> Figure:
         """The critical-difference diagram."""
-        return across.ranks_figure(self._standings)
+        return across.ranks_figure(self._ranking, ax)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the report to a new or empty folder, or over an earlier comparison's."""
+        """Store the results and draw their report, in a new or empty folder or a comparison's.
+
+        Other results that the folder holds stay in it.
+        """
         with claimed(Path(folder)):
-            write_reports(self._outcomes, Path(folder))
+            self._save(Path(folder))
 
     def track(self) -> None:
         """Log each result that is new to the MLflow store that `acdl ui` shows."""
-        from acdl.experiment.tracking.runs import log_outcomes
+        from acdl.experiment.tracking.runs import log_results
 
-        with tempfile.TemporaryDirectory() as folder, claimed(Path(folder)):
-            log_outcomes(write_reports(self._outcomes, Path(folder)))
+        with tempfile.TemporaryDirectory() as folder:
+            for number, one in enumerate(self.parts):
+                write_report(one, Path(folder, str(number)))
+            log_results([(one, Path(folder, str(i))) for i, one in enumerate(self.parts)])
+
+    def _drawn(self) -> list[str]:
+        return list(self._ranking.methods) if self._draws_all else leading(self._ranking)
+
+    def _save(self, folder: Path, prune: bool = False) -> list[str]:
+        """Into a claimed folder. Returns notes for the user."""
+        notes = store_in(folder, self.parts, self.preface, prune)
+        with replacing_report(folder) as staging:
+            if len(self.parts) == 1:
+                write_report(self.parts[0], staging, self._drawn())
+            else:
+                links = {one.name: f"{self._place(one)}/README.md" for one in self.parts}
+                across.write_across(self._ranking, self._drawn(), staging, links, self.preface)
+                for one in self.parts:
+                    write_tables(one, staging / self._place(one))
+        return notes
+
+    def _place(self, results: Results) -> str:
+        return "." if len(self.parts) == 1 else f"{file_name(results.name)}.report"
 
     def _overview(self) -> tuple[list[tables.Table], list[str]]:
-        if len(self._outcomes) == 1:
-            found, said = [tables.summary(self._outcomes[0])], remarks(self._outcomes[0])
-        else:
-            found = [self._standings.score_table(), self._standings.rank_table()]
-            said = self._standings.verdicts()
-        return found, said + failures(self._outcomes)
+        failures = [sentence for one in self.parts for sentence in one.failures()]
+        if len(self.parts) == 1:
+            return [tables.summary(self.parts[0])], remarks(self.parts[0]) + failures
+        shown = [tables.score_table(self._ranking), tables.rank_table(self._ranking)]
+        return shown, self._ranking.sentences() + caveats(self.parts) + failures
 
     def __repr__(self) -> str:
-        found, said = self._overview()
-        return "\n\n".join([*map(as_text, found), "\n".join(said)])
+        shown, sentences = self._overview()
+        return "\n\n".join([*map(as_text, shown), "\n".join(sentences)])
 
     def _repr_html_(self) -> str:
-        found, said = self._overview()
-        return "".join([*map(as_html, found), *(f"<p>{html.escape(text)}</p>" for text in said)])
+        shown, sentences = self._overview()
+        return "".join([*map(as_html, shown), *(f"<p>{html.escape(s)}</p>" for s in sentences)])
 
 
-def write_reports(outcomes: list[Outcome], folder: Path) -> list[tuple[Outcome, Path]]:
-    """Write into a claimed folder, and return where each data set's report is."""
-    names = [outcome.experiment.name for outcome in outcomes]
-    places = ["."] if len(names) == 1 else [f"{file_name(name)}.report" for name in names]
-    with replacing_report(folder) as staging:
-        for outcome, place in zip(outcomes, places, strict=True):
-            write_report(outcome, staging / place)
-        if len(outcomes) > 1:
-            links = {name: f"{place}/README.md" for name, place in zip(names, places, strict=True)}
-            across.write_across(Standings(outcomes), staging, links)
-    return [(outcome, folder / place) for outcome, place in zip(outcomes, places, strict=True)]
-
-
-def failures(outcomes: Sequence[Outcome]) -> list[str]:
-    """A sentence for each method that raised an error, or that has no result at all."""
-    found = []
-    for outcome in outcomes:
-        for name, result in outcome.results.items():
-            lacks_all = all(row.status != "ok" for row in result.rows)
-            if bad := [row for row in result.rows if lacks_all or row.status == "failed"]:
-                found.append(f"{name} failed on {outcome.experiment.name}: {bad[0].note}")
-    return found
+def _names(kind: str, given: Names, known: list[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
+    if given is not None and not names:
+        raise UsageError(f"The list names no {kind.removesuffix(' named')}.")
+    for name in names:
+        check_name(kind, name, known)
+    return names

@@ -1,4 +1,4 @@
-"""What running leaves. Every table, figure and MLflow run is drawn from these."""
+"""What running leaves, as plain values. docs/results.md describes the stored form."""
 
 import functools
 from dataclasses import dataclass, field
@@ -8,33 +8,15 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter
 
 from acdl._files import read_json, write_json
-from acdl._types import Settings
-from acdl.experiment.spec import Experiment
+from acdl._types import Array, Json, Settings
+from acdl.experiment.spec import Metric, Published
 
 Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
-class Layout:
-    """How a data set was divided, and what its features are."""
-
-    data_hash: str
-    n_splits: int
-    n_train: int
-    n_test: int
-    n_features: int
-    n_classes: int
-    same_rows: bool  # the splits differ only in their seeds
-    same_test: bool
-    image_shape: list[int] | None
-    n_standardised: int
-    saw_labels: bool  # the extractor did
-    twin_share: float  # of test rows, those that also occur in training
-
-
-@dataclass(frozen=True)
 class Fit:
-    """One method at one size on one split. docs/results.md defines the fields."""
+    """One method at one size on one split, before it is scored."""
 
     split: int = 0
     asked: int | None = None
@@ -46,60 +28,62 @@ class Fit:
     bytes: int | None = None
     validation: float | None = None
     settings: Settings | None = None
-    edges: list[str] = field(default_factory=list)  # keys chosen at an end of their grid
+    edges: str = ""  # the settings that were chosen at an end of their grid
     note: str = ""
     fit_seconds: float | None = None
     tune_seconds: float | None = None
     predict_seconds: float | None = None
-    file: str | None = None
-    retry: bool = False  # the next run may do better: this one raised, or lacked memory
 
 
 @dataclass(frozen=True)
-class Row(Fit):
-    """A fit with its test scores."""
+class SplitRecord:
+    """The rows of one split, by their positions in the data set."""
 
-    headline: bool = False  # this size stands for the method
-    accuracy: float | None = None
-    class_accuracy: float | None = None
-    macro_f1: float | None = None
-    calibration_error: float | None = None
-    fresh_accuracy: float | None = None
-
-
-@dataclass(frozen=True)
-class Result:
-    """One method's rows, and details of its headline size."""
-
-    rows: list[Row]
-    confusion: list[tuple[str, str, int]] = field(default_factory=list)  # true, predicted, count
-    credits: list[float] | None = None  # each test row's part in the score, if splits share them
-    atoms: list[list[int]] | None = None  # grey levels, where features are pixels
+    train: Array
+    test: Array
+    extractor: Array | None  # the rows of an extractor that all splits share
+    labels: Array  # of the test rows, as positions in the data set's `classes`
+    groups: Array  # of the test rows: equal numbers mark rows that are not independent
+    duplicates: Array  # of the test rows, those that also occur in training
 
 
 @dataclass(frozen=True)
-class Outcome:
-    experiment: Experiment
-    layout: Layout
-    results: dict[str, Result]
+class DatasetRecord:
+    name: str
+    title: str
+    metric: Metric = "accuracy"
+    description: str = ""  # how many samples there are, and how they were split
+    notes: list[str] = field(default_factory=list)
+    published: list[Published] = field(default_factory=list)
+    highlight: list[str] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
+    fingerprint: Json | None = None  # counts and hashes; format 1 has none
+    settings: Settings = field(default_factory=dict)  # all that another method needs to join
 
-    @property
-    def has_results(self) -> bool:
-        return any(row.status == "ok" for result in self.results.values() for row in result.rows)
+
+@dataclass(frozen=True)
+class MethodRecord:
+    title: str
+    role: str = "baseline"
+    settings: Settings = field(default_factory=dict)
+    seed: int | None = None
+    code: str | None = None  # a hash of the source that trained it
+    versions: dict[str, str] = field(default_factory=dict)
+    features: str | None = None  # a hash of the features that it got
 
 
 @dataclass(frozen=True)
 class JobRecord:
-    """One job of a sweep. While it runs, it has neither an outcome nor a failure."""
+    """One job of a sweep. While it runs, it has neither a report nor a failure."""
 
     given: dict[str, str]  # its overrides
     folder: Path | None  # the sweep's
-    outcome: Outcome | None = None
+    report: Path | None = None
     failure: str = ""
 
     @property
     def is_over(self) -> bool:
-        return bool(self.outcome or self.failure)
+        return bool(self.report or self.failure)
 
 
 _adapter: Any = functools.cache(TypeAdapter)

@@ -20,6 +20,9 @@ class Splitting:
     min_per_class: int | None = None
     max_train: int | None = None
     max_test: int | None = None
+    folds: int | None = None
+    time_order: bool = False
+    random_rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,16 @@ class Features:
     steps: list[Step] = field(default_factory=list)
     standardise: bool = False  # where that validates better, for methods that do not scale columns
 
+    def as_config(self) -> Settings:
+        config: Settings = {}
+        for step in reversed(self.steps):
+            config = {
+                "_target_": step.target,
+                **step.settings,
+                **({"then": config} if config else {}),
+            }
+        return (config or {"_target_": None}) | {"standardise": self.standardise}
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -72,6 +85,20 @@ class Recipe:
     sizes: list[int] | None = None  # in place of the data set's
     scales_columns: bool = False
     takes_table: bool = False  # it picks columns of the data frame itself
+
+    def step(self, size: int | None, point: Settings) -> Step:
+        sized = {self.size_key: size} if self.size_key and size else {}
+        return Step(self.estimator.target, self.estimator.settings | sized | point)
+
+    def as_config(self) -> Settings:
+        config = {"_target_": self.estimator.target, **self.estimator.settings}
+        for key in dict.fromkeys(key for point in self.grid for key in point):
+            config[key] = list({repr(p.get(key)): p.get(key) for p in self.grid}.values())
+        if self.size_key:
+            config[self.size_key] = (
+                self.sizes[0] if self.sizes and len(self.sizes) == 1 else self.sizes
+            )
+        return config
 
 
 @dataclass(frozen=True)
@@ -88,6 +115,7 @@ class Experiment:
     name: str
     title: str
     methods: dict[str, Method]
+    config: str | None = None  # the data set's
     source: Source | None = None  # None where the data are in memory already
     features: Features = Features()
     split: Splitting = Splitting()
@@ -99,11 +127,14 @@ class Experiment:
     published: list[Published] = field(default_factory=list)
     highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
 
+    def common_sizes(self, n_classes: int) -> list[int]:
+        return self.sizes or [n_classes * count for count in _ATOMS_PER_CLASS]
+
     def sizes_of(self, name: str, n_classes: int, chosen: list[int]) -> list[int]:
         """A method's own; else the data set's, its published ones and those that others chose."""
         recipe = self.methods[name].recipe
         if recipe.size_key is None:
             return []
-        common = self.sizes or [n_classes * count for count in _ATOMS_PER_CLASS]
+        common = self.common_sizes(n_classes)
         cited = [one.size for one in self.published if one.method == name and one.size]
         return sorted(set(recipe.sizes or [*common, *cited, *chosen]))

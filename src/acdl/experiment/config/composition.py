@@ -18,41 +18,32 @@ from omegaconf import DictConfig, OmegaConf
 from acdl._checks import check_name
 from acdl._errors import UsageError
 from acdl._types import Settings
-from acdl.datasets.suite import suite_datasets, suite_part
+from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.dataset_keys import check_dataset
 from acdl.experiment.config.project import config_folder
 from acdl.experiment.config.specs import RESERVED, TUNED, Configs, checked
+from acdl.experiment.spec import Experiment
 
 GROUPS = ("dataset", "features", "method")
 
 
 @dataclass(frozen=True)
-class Lists:
+class Study:
     """What a pipeline runs. conf/pipeline.yaml describes the keys."""
 
     datasets: list[str] = field(default_factory=list)
-    problems: str | None = None
-    leading: list[str] = field(default_factory=list)
-    compared: list[str] = field(default_factory=list)
-    sized: list[str] = field(default_factory=list)
-    unsized: list[str] = field(default_factory=list)
-    also: dict[str, list[str]] = field(default_factory=dict)
+    methods: list[str] = field(default_factory=list)
+    only_on: dict[str, list[str]] = field(default_factory=dict)
+    highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
     overrides: list[str] = field(default_factory=list)
     preface: str = ""
 
-    def all_datasets(self) -> list[str]:
-        return self.datasets + (suite_part(self.problems) if self.problems else [])
-
-    def every(self) -> list[str]:
-        return list(dict.fromkeys(self.leading + self.sized + self.unsized))
-
     def methods_on(self, dataset: str) -> list[str]:
-        common = self.every() if dataset in self.compared else self.leading
-        return common + self.also.get(dataset, [])
+        return [name for name in self.methods if dataset in self.only_on.get(name, [dataset])]
 
 
-def load_lists(name: str) -> Lists:
-    return checked(Lists, plain(OmegaConf.load(config_folder() / f"{name}.yaml")), f"{name}.yaml")
+def load_study(name: str) -> Study:
+    return checked(Study, plain(OmegaConf.load(config_folder() / f"{name}.yaml")), f"{name}.yaml")
 
 
 @dataclass(frozen=True)
@@ -76,6 +67,16 @@ class Catalogue:
         keys = [str(key) for key in config if key != "hydra"]
         choices = plain(config.hydra.runtime.choices)
         return resolve(OmegaConf.masked_copy(config, keys), choices, overrides)
+
+    def experiment(
+        self, dataset: str, methods: list[str], overrides: Sequence[str] = ()
+    ) -> Experiment:
+        """These methods, and the data set's controls."""
+        check_name("dataset", dataset, self.options("dataset"))
+        configs = self.compose([f"dataset={dataset}", *overrides])
+        names = methods + configs.dataset["controls"]
+        configs.methods = {n: adapted(self.option("method", n), configs.dataset) for n in names}
+        return configs.as_experiment()
 
     def option(self, group: str, name: str) -> Settings:
         check_name(group, name, self.options(group))

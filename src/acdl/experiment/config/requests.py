@@ -1,17 +1,17 @@
 """From the arguments of a comparison, in Python or on the command line, to experiments."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from acdl._checks import check_name
 from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.datasets.dataset import Dataset
-from acdl.experiment.config.composition import Catalogue, adapted, assign, load_lists
+from acdl.experiment.config.composition import Catalogue, adapted, assign, load_study
 from acdl.experiment.config.estimators import config_of_class, method_of
-from acdl.experiment.config.specs import as_sizes
-from acdl.experiment.spec import Experiment
+from acdl.experiment.config.specs import as_sizes, checked
+from acdl.experiment.spec import Experiment, Source, Splitting
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,29 @@ class Request:
     metric: str | None = None
     features: str | None = None
     highlight: list[str] = field(default_factory=list)
-    seed: int = 0
+    seed: int | None = None
+    folds: int | None = None
+    time_order: bool = False
+    random_rows: bool = False
+    cv: Any = None  # a scikit-learn splitter, or pairs of indices
     assignments: list[tuple[str, object]] = field(default_factory=list)  # as in sdl.purity=1
+    sources: dict[str, Source] = field(default_factory=dict)  # where data in hand were read from
     catalogue: Catalogue = field(default_factory=Catalogue)
+
+    @property
+    def names_splits(self) -> bool:
+        return bool(self._split_settings()) or self.cv is not None or self.seed is not None
+
+    def splitting(self, own: Splitting) -> Splitting:
+        return checked(Splitting, asdict(own) | self._split_settings(), "split")
+
+    def _split_settings(self) -> Settings:
+        given: Settings = {"repeats": self.repeats, "train": self.train, "folds": self.folds}
+        given |= {"time_order": self.time_order or None, "random_rows": self.random_rows or None}
+        given |= {
+            k.removeprefix("split."): v for k, v in self.assignments if k.startswith("split.")
+        }
+        return {key: value for key, value in given.items() if value is not None}
 
     def experiment_on(self, name: str, data: Dataset | str) -> Experiment:
         """`data` is in hand, or the name of a config. No methods means the pipeline's."""
@@ -39,13 +59,12 @@ class Request:
             check_name("features", features, self.catalogue.options("features"))
         chosen = [f"features={features}"] if features else []
         configs = self.catalogue.compose([f"dataset={dataset}", *chosen])
-        configs.name, configs.seed, own = name, self.seed, configs.dataset
+        configs.name, configs.seed, own = name, self.seed or 0, configs.dataset
         own["sizes"] = as_sizes(self.sizes) or own["sizes"]
         own["tuning"]["metric"] = self.metric or own["tuning"]["metric"]
-        given = {"repeats": self.repeats, "train": self.train}
-        own["split"] |= {key: value for key, value in given.items() if value is not None}
+        own["split"] |= {k: v for k, v in self._split_settings().items() if k in own["split"]}
 
-        methods = self.methods or named_methods(load_lists("pipeline").every() + own["controls"])
+        methods = self.methods or named_methods(load_study("pipeline").methods + own["controls"])
         configs.methods = {
             key: self._config(key, what, grid, own)
             for key, (what, grid) in methods.items()
@@ -71,7 +90,10 @@ class Request:
             if not isinstance(what, str) or what not in ours
         ]
         highlight = self.highlight or users[:2] or experiment.highlight
-        return replace(experiment, methods=found, highlight=highlight)
+        source = experiment.source if isinstance(data, str) else self.sources.get(name)
+        return replace(
+            experiment, methods=found, highlight=highlight, config=dataset, source=source
+        )
 
     def _config(self, key: str, what: str, grid: Any, dataset: Settings) -> Settings:
         if not isinstance(grid, Mapping | None):

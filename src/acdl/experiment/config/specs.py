@@ -39,6 +39,7 @@ class Configs:
             name=self.name,
             title=str(dataset["title"] or self.name),
             methods={name: as_method(name, method) for name, method in self.methods.items()},
+            config=self.name,
             source=spec.Source(dataset["source"], dataset["download"], dataset["expect"]),
             features=as_features(self.features),
             split=checked(spec.Splitting, dataset["split"], "split"),
@@ -63,7 +64,9 @@ def checked(kind: type[Record], content: object, name: str) -> Record:
 def as_features(settings: Settings) -> spec.Features:
     standardise, steps = bool(settings.get("standardise")), []
     while settings and settings["_target_"] is not None:
-        arguments = {k: v for k, v in settings.items() if k not in (*RESERVED, "then")}
+        arguments = {
+            k: v for k, v in settings.items() if k not in (*RESERVED, "then", "standardise")
+        }
         steps.append(spec.Step(settings["_target_"], arguments))
         settings = settings.get("then", {})
     return spec.Features(steps, standardise)

@@ -1,62 +1,40 @@
 """Scoring predictions: the only place where test labels are read."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
+import pandas as pd
 
-from acdl._types import Array, Settings
-from acdl.experiment.protocol.parts import Answers, Prediction, Trained
-from acdl.experiment.protocol.scores import COLUMNS, calibration_error, credits, score
-from acdl.experiment.records import Fit, Layout, Result, Row
-from acdl.experiment.spec import Metric
+from acdl._types import Array, Json
+from acdl.experiment.protocol.parts import Predictions, Trained
+from acdl.experiment.protocol.scores import COLUMNS, calibration_error, score
+from acdl.experiment.records import SplitRecord
+from acdl.experiment.results import fits_table, with_selection
 
 
 def evaluate(
-    trained: Trained,
-    answers: Sequence[Answers],
-    layout: Layout,
-    metric: Metric,
-) -> Result:
-    headline = headline_size([fit for fit, _ in trained])
-    rows, shares, atoms = [], [], None
-    confusion: Counter[tuple[str, str]] = Counter()
-    for fit, predicted in trained:
-        truth = answers[0 if layout.same_test else fit.split]
-        is_headline = fit.asked == headline and not fit.on_path
-        scores = {} if predicted is None else _scores(predicted, truth)
-        rows.append(Row(**(vars(fit) | scores), headline=is_headline))
-        if is_headline and predicted is not None:
-            names = (labels.astype(str).tolist() for labels in (truth.labels, predicted.labels))
-            confusion.update(zip(*names, strict=True))
-            shares.append(credits(metric, truth.labels, predicted.labels))
-            atoms = atoms if predicted.atoms is None else _grey_levels(predicted.atoms)
-    is_paired = layout.same_test and shares and metric != "macro_f1"
-    paired = np.mean(shares, axis=0).round(4).tolist() if is_paired else None
-    return Result(
-        rows, [(*cell, count) for cell, count in sorted(confusion.items())], paired, atoms
-    )
+    trained: dict[str, Trained], splits: Sequence[SplitRecord], classes: list[str]
+) -> pd.DataFrame:
+    """A row per fit. Points that only trace a curve keep their scores, but no predictions."""
+    rows, positions = [], pd.Index(classes)
+    for method, fits in trained.items():
+        for fit, predictions in fits:
+            rows.append({"method": method, **vars(fit)})
+            if predictions is not None:
+                predicted = positions.get_indexer(predictions.labels.astype(str)).astype(np.int32)
+                rows[-1] |= _scores(predicted, predictions, splits[fit.split])
+                rows[-1] |= {} if fit.on_path else {"predicted": predicted}
+                rows[-1] |= (
+                    {} if predictions.atoms is None else {"atoms": predictions.atoms.ravel()}
+                )
+    return with_selection(fits_table(rows))
 
 
-def headline_size(fits: Sequence[Fit]) -> int | None:
-    """The size that stands for a method: the best validated of those done on most splits."""
-    found = defaultdict(list)
-    for fit in fits:
-        if fit.status == "ok" and not fit.on_path:
-            found[fit.asked].append(fit.validation or 0.0)
-    return max(found, key=lambda size: (len(found[size]), fmean(found[size])), default=None)
-
-
-def _scores(predicted: Prediction, truth: Answers) -> Settings:
-    correct = predicted.labels == truth.labels
-    scores = {key: score(metric, truth.labels, predicted.labels) for metric, key in COLUMNS.items()}
-    if predicted.confidence is not None and np.isfinite(predicted.confidence).all():
-        scores["calibration_error"] = calibration_error(predicted.confidence, correct)
-    if not truth.has_twin.all():
-        scores["fresh_accuracy"] = float(correct[~truth.has_twin].mean())
+def _scores(predicted: Array, predictions: Predictions, split: SplitRecord) -> Json:
+    correct, confidence = predicted == split.labels, predictions.confidence
+    scores = {key: score(metric, split.labels, predicted) for metric, key in COLUMNS.items()}
+    if confidence is not None and np.isfinite(confidence).all():
+        scores["calibration_error"] = calibration_error(confidence, correct)
+    if not split.duplicates.all():
+        scores["fresh_accuracy"] = float(correct[~split.duplicates].mean())
     return scores
-
-
-def _grey_levels(atoms: Array) -> list[list[int]]:
-    return np.interp(atoms, np.quantile(atoms, [0.01, 0.99]), [0, 255]).astype(int).tolist()

@@ -43,6 +43,11 @@ def memory_needed(step: Step, shape: tuple[int, ...], n_classes: int) -> int:
     return own + 24 * math.prod(shape)
 
 
+def refuses_by_error(recipe: Recipe) -> bool:
+    """Another library's estimator can only refuse a size by a plain ValueError."""
+    return not isinstance(last_step(build(recipe.estimator, 0)), Storable)
+
+
 class Fitter:
     def __init__(
         self, recipe: Recipe, part: Part, tuning: Tuning, seed: int, verbose: bool = False
@@ -54,50 +59,33 @@ class Fitter:
 
     def best(self) -> Trial:
         """The model that stands for the method, at its own sizes or its class's default."""
-        trials = self.trials(self._recipe.sizes or [])
-        found = list(trials) if self._recipe.sizes else [next(trials)]
-        fitted = [trial for trial in found if trial.error is None and not trial.fit.on_path]
+        trials = [next(self.trials(size)) for size in self._recipe.sizes or [None]]  # type: ignore[list-item]
+        fitted = [trial for trial in trials if trial.error is None]
         if not fitted:
-            raise found[0].error or AssertionError
+            raise trials[0].error or AssertionError
         return max(fitted, key=lambda trial: trial.fit.validation or 0)
 
     def held_out(self, trial: Trial) -> HeldOut | None:
         """What the trial's settings predict for training rows that they were not fitted on."""
         if (own := getattr(trial.model, "_held_out", None)) is not None:
             return HeldOut(own[0], trial.model.classes_[own[1].argmax(axis=1)], own[1])
-        step = self._sized(trial.fit.asked)
-        return self._validator.held_out(with_settings(step, trial.fit.settings or {}))
+        return self._validator.held_out(
+            self._recipe.step(trial.fit.asked, trial.fit.settings or {})
+        )
 
-    def _sized(self, size: int | None) -> Step:
-        key = self._recipe.size_key
-        return with_settings(self._recipe.estimator, {key: size} if key and size else {})
-
-    def trials(self, sizes: list[int]) -> Iterator[Trial]:
-        """One for each size. Without sizes, the method's own choice and then its curve."""
-        recipe, up_to = self._recipe, self._tuning.up_to
+    def trials(self, size: int | None) -> Iterator[Trial]:
+        """The fit at this size. Without one, the method's own choice and then its curve."""
+        recipe = self._recipe
         grid = recipe.grid if recipe.curve else thinned(recipe.grid, self._tuning.candidates)
-        refusals: list[Trial] = []
-        asked: list[int | None] = [*sizes] or [None]
-        for size in asked:
-            step = self._sized(size)
-            try:
-                for trial in self._at_size(step, grid):
-                    yield replace(trial, fit=replace(trial.fit, asked=trial.fit.asked or size))
-            except (ValueError, MemoryError) as error:
-                # Another library's estimator can only refuse a size by a plain ValueError.
-                is_ours = isinstance(last_step(build(step, 0)), Storable)
-                if not isinstance(error, SizeError | MemoryError) and (is_ours or not size):
-                    raise
-                retry = isinstance(error, MemoryError)
-                record = Fit(asked=size, status="skipped", note=str(error), retry=retry)
-                refusals.append(Trial(record, error=error))
-                yield refusals[-1]
-            else:
-                if size and up_to and size >= up_to:
-                    grid = [trial.fit.settings or {}]
-        # Its `n_components` may mean something else, as LDA's does.
-        if len(refusals) == len(sizes) > 0 and not is_ours and not recipe.sizes:
-            yield from self.trials([])
+        try:
+            for trial in self._at_size(recipe.step(size, {}), grid):
+                yield replace(trial, fit=replace(trial.fit, asked=trial.fit.asked or size))
+        except (ValueError, MemoryError) as error:
+            if not (
+                isinstance(error, SizeError | MemoryError) or (size and refuses_by_error(recipe))
+            ):
+                raise
+            yield Trial(Fit(asked=size, status="skipped", note=str(error)), error=error)
 
     def _at_size(self, step: Step, grid: list[Any]) -> Iterator[Trial]:
         first = with_settings(step, grid[0])
@@ -132,7 +120,7 @@ class Fitter:
             size=count_atoms(model),
             validation=choice.validation,
             settings=choice.point,
-            edges=choice.edges,
+            edges=" and ".join(choice.edges),
             note=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
         )
         return Trial(record, model)

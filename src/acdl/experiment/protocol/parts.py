@@ -1,7 +1,9 @@
-"""What extraction leaves for training, and apart from that, for evaluation."""
+"""What goes into training, and what comes out. None of it holds a test label."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
 
 from acdl._types import Array
 from acdl.experiment.records import Fit
@@ -21,8 +23,6 @@ class Part:
 
 @dataclass(frozen=True)
 class Split:
-    """All that training sees. It holds no test label."""
-
     train: Part
     test_rows: Array
     scaler: Any = None  # for methods that do not scale columns themselves, where it helps
@@ -33,38 +33,17 @@ class Split:
             return type(self)(replace(self.train, rows=self.table[0]), self.table[1])
         if self.scaler is None or recipe.scales_columns:
             return self
-        train = replace(self.train, rows=self.scaler.transform(self.train.rows))
-        return type(self)(train, self.scaler.transform(self.test_rows))
+        train, test = (
+            np.asarray(self.scaler.transform(x)) for x in (self.train.rows, self.test_rows)
+        )
+        return type(self)(replace(self.train, rows=train), test)
 
 
-@dataclass(frozen=True)
-class Division:
-    """The features of one extractor. Each of `samples` gives a split's training rows."""
-
-    train: Part
-    samples: list[Array]
-    test_rows: Array
-    scaler: Any = None
-
-    def splits(self) -> list[Split]:
-        whole = self.train
-        parts = (whole if len(s) == len(whole.rows) else whole.take(s) for s in self.samples)
-        return [Split(part, self.test_rows, self.scaler) for part in parts]
-
-
-@dataclass(frozen=True)
-class Answers:
-    """A division's test labels, and which of its test samples also occur in training."""
-
-    labels: Array
-    has_twin: Array
-
-
-@dataclass(frozen=True)
-class Prediction:
+class Predictions(NamedTuple):
     labels: Array
     confidence: Array | None = None
-    atoms: Array | None = None  # sorted by class, to be drawn
+    atoms: Array | None = None  # as grey levels, sorted by class
 
 
-Trained: TypeAlias = list[tuple[Fit, Prediction | None]]
+# A fit, and for a method that chooses its size, the other points of its curve.
+Trained: TypeAlias = list[tuple[Fit, Predictions | None]]

@@ -8,6 +8,9 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+from sklearn.utils import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, validation_folds
@@ -15,7 +18,7 @@ from acdl._progress import progress
 from acdl._types import Array, Settings
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
-from acdl.experiment.protocol.scores import credits, score
+from acdl.experiment.protocol.scores import score
 from acdl.experiment.spec import Metric, Step
 from acdl.models.sizes import SizeWarning
 
@@ -54,9 +57,17 @@ def with_settings(step: Step, settings: Settings) -> Step:
 
 
 def fit(model: Any, part: Part) -> Any:
-    is_taken = part.groups is not None and has_fit_parameter(model, "groups")
-    model.fit(part.rows, part.labels, **({"groups": part.groups} if is_taken else {}))
+    given = {} if part.groups is None else dict.fromkeys(_group_arguments(model), part.groups)
+    with config_context(enable_metadata_routing=False):
+        model.fit(part.rows, part.labels, **given)
     return model
+
+
+def _group_arguments(model: Any) -> list[str]:
+    if isinstance(model, Pipeline):
+        steps = ((name, step) for name, step in model.steps if hasattr(step, "fit"))
+        return [f"{name}__{key}" for name, step in steps for key in _group_arguments(step)]
+    return ["groups"] if has_fit_parameter(model, "groups") else []
 
 
 class Validator:
@@ -73,7 +84,7 @@ class Validator:
         """The best point, the first among equals."""
         if not self._folds:
             return Choice(grid[0])
-        if not by_turns:
+        if not by_turns or len(grid) == 1:
             return best_of(grid, self.scores(step, grid))
         scores: dict[int, float] = {}
         best = 0
@@ -137,7 +148,9 @@ class Validator:
     def _hopeless(self, truth: Array, predicted: dict[int, Array], kinds: list[Any]) -> list[int]:
         if not len(truth) or self._metric == "macro_f1":  # F1 is no mean over rows
             return []
-        shares = {n: credits(self._metric, truth, labels) for n, labels in predicted.items()}
+        is_balanced = self._metric == "balanced_accuracy"
+        weights = compute_sample_weight("balanced" if is_balanced else None, truth)
+        shares = {n: weights * (labels == truth) for n, labels in predicted.items()}
         found = []
         for number, own in shares.items():
             best = max((shares[n] for n in shares if kinds[n] == kinds[number]), key=np.sum)

@@ -1,7 +1,9 @@
 """The report across data sets: a page, its tables, and the critical-difference diagram."""
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,135 +11,127 @@ from matplotlib.figure import Figure
 
 from acdl._files import write_text
 from acdl.experiment.reporting import tables
-from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure, save_pages
-from acdl.experiment.reporting.curves import frame, styles_of
+from acdl.experiment.reporting.canvas import (
+    COLUMN,
+    Canvas,
+    as_typed,
+    house_style,
+    save_figure,
+    save_pages,
+)
+from acdl.experiment.reporting.curves import frame, legend, styles_of
 from acdl.experiment.reporting.formats import (
     Bold,
-    as_csv,
     as_latex,
     as_markdown,
     markdown_page,
     markdown_text,
 )
-from acdl.experiment.reporting.significance import LEVEL
-from acdl.experiment.reporting.standings import Standings
+from acdl.experiment.reporting.gaps import LEVEL
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.report import TIMING_COLUMNS, caveats
+from acdl.experiment.results import RESULT_COLUMNS
 
 _COLUMNS = """\
 - **Mean rank**: on each data set the best method has rank 1, and tied methods share their ranks.
 - **Best on**: the number of data sets on which no method did better.
 - **Mean %**, **Median %**: of a method's scores over the data sets.
-- **Median numbers**: how many fitted numbers its models read to predict.
-- **Wins**, **Ties**, **Losses**: data sets on which it beat, equalled or trailed the first method.
-- **p, Holm**: of Wilcoxon's test against the first method, corrected for all pairs.
+- **Median numbers**: how many fitted numbers its models need to predict.
+- **Wins**, **Ties**, **Losses**: data sets on which it beat, equalled or trailed the method whose
+  cells are empty.
+- **p, Holm**: of Wilcoxon's test against that method, corrected for the number of tests.
 """
 
 
 def write_across(
-    standings: Standings, target: Path, links: dict[str, str] | None = None, preface: str = ""
+    ranking: Ranking, names: Sequence[str], target: Path, links: dict[str, str], preface: str = ""
 ) -> None:
-    """`links` leads from a data set's name to its own report."""
-    scores, ranks = standings.score_table(), standings.rank_table()
+    """`names` are the methods to draw, and `links` lead from a data set's name to its own page."""
+    scores, ranks = tables.score_table(ranking), tables.rank_table(ranking)
     for name, table in (("table", scores), ("ranks", ranks)):
         write_text(target / f"{name}.md", as_markdown(table))
         write_text(target / f"{name}.tex", as_latex(table))
-    _write_data(standings, target)
-    diagram, numbers = ranks_figure(standings), numbers_figure(standings)
+    fits = pd.concat([one.fits.assign(dataset=one.name) for one in ranking.results])
+    for name, text in {
+        "table": tables.frame_csv(ranking.scores.reset_index(allow_duplicates=True), digits=3),
+        "ranks": tables.frame_csv(ranking.figures().reset_index(), digits=3),
+        "pairs": tables.frame_csv(ranking.pairs, digits=12),
+        "results": tables.frame_csv(fits, [*RESULT_COLUMNS, "dataset"]),
+        "timings": tables.frame_csv(fits, [*TIMING_COLUMNS, "dataset"]),
+    }.items():
+        write_text(target / f"{name}.csv", text)
+    diagram, numbers = ranks_figure(ranking), numbers_figure(ranking, names)
     for name, figure in (("ranks", diagram), ("numbers", numbers)):
         save_figure(figure, target / f"{name}.png", target / f"{name}.pdf")
     method = (
-        f"Test {standings.metric} in percent, as the mean ± standard deviation over each data "
-        "set's splits. Every method stands at the size and settings that validated best."
+        f"Test {ranking.metric} in percent, as the mean ± standard deviation over each data "
+        "set's splits. Every method has the size and settings that validated best."
     )
-    first = _sheet(scores, [method, preface]), _sheet(ranks, standings.verdicts())
-    save_pages([*first, diagram, numbers], target / "report.pdf")
-    own = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in (links or {}).items())
+    sentences = ranking.sentences() + caveats(ranking.results)
+    sheets = _sheet(scores, [method, preface]), _sheet(ranks, sentences)
+    save_pages([*sheets, diagram, numbers], target / "report.pdf")
+    own = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in links.items())
     page = markdown_page(
         "# Across data sets",
         markdown_text(preface),
         as_markdown(scores),
         method,
         as_markdown(ranks),
-        *map(markdown_text, standings.verdicts()),
+        *map(markdown_text, sentences),
         "![Mean ranks](ranks.png)",
         "![Mean score against stored numbers](numbers.png)",
-        "[results.csv](results.csv) has a row per fit, and [pairs.csv](pairs.csv) a row per pair "
-        "of methods. [report.pdf](report.pdf) has these tables and figures.",
-        own and f"Each data set's report: {own}.",
+        own and f"Each data set's page: {own}.",
+        "`acdl report` with `--datasets` draws one data set's curves and gaps.",
         "## Columns",
         _COLUMNS,
     )
     write_text(target / "README.md", page)
 
 
-def _write_data(standings: Standings, target: Path) -> None:
-    names = [outcome.experiment.name for outcome in standings.outcomes]
-    scores = standings.scores(standings.shown).round(3).tolist()
-    rows = [
-        [n, *(None if np.isnan(s) else s for s in row)]
-        for n, row in zip(names, scores, strict=True)
-    ]
-    write_text(target / "table.csv", as_csv([["dataset", *standings.shown], *rows]))
-    figures = {key: np.round(values, 3).tolist() for key, values in standings.figures().items()}
-    ranks = zip(standings.ranked, *figures.values(), strict=True)
-    write_text(target / "ranks.csv", as_csv([["method", *figures], *ranks]))
-    write_text(target / "pairs.csv", as_csv(standings.pair_rows()))
-    for file, keys in (("results", tables.RESULT_COLUMNS), ("timings", tables.TIMING_COLUMNS)):
-        rows = [
-            [*row, outcome.experiment.name]
-            for outcome in standings.outcomes
-            for row in tables.flat(outcome, keys)[1:]
-        ]
-        write_text(target / f"{file}.csv", as_csv([["method", *keys, "dataset"], *rows]))
-
-
 @house_style()
-def ranks_figure(standings: Standings) -> Figure:
-    """Demšar's (2006) diagram, with the bars from the corrected pairwise tests."""
+def ranks_figure(ranking: Ranking, ax: Any = None) -> Figure:
+    """Demšar's (2006) diagram, with the bars from the corrected tests of all pairs."""
     from scikit_posthocs import critical_difference_diagram
 
-    titles, n_data = standings.titles(standings.ranked), len(standings.outcomes)
-    figure = Canvas(8, 1.6 + 0.22 * len(titles))
-    axes = figure.subplots()
+    titles = dict(zip(ranking.ranked, ranking.titles(ranking.ranked), strict=True))
+    axes: Any = ax or Canvas(2.1 * COLUMN, 1.1 + 0.1 * len(titles)).subplots()
     if not titles:
         axes.set_axis_off()
-        return figure
-    p_values = np.ones((len(titles),) * 2)
-    for pair in standings.pairs:
-        p_values[pair.first, pair.second] = p_values[pair.second, pair.first] = pair.p_holm
-    styles = styles_of(standings.methods, standings.outcomes[0].experiment.highlight)
-    colours = [styles[name]["color"] for name in standings.ranked]
+        return axes.figure
+    p_values = pd.DataFrame(1.0, ranking.ranked, ranking.ranked)
+    for pair in ranking.pairs.itertuples():
+        p_values.loc[pair.method, pair.rival] = p_values.loc[pair.rival, pair.method] = pair.p_holm
+    strong = {name: style["color"] for name, style in styles_of(ranking, ranking.highlight).items()}
     critical_difference_diagram(
-        pd.Series(standings.ranks.values(), titles),
-        pd.DataFrame(p_values, titles, titles),
+        ranking.ranks.rename(titles),
+        p_values.rename(index=titles, columns=titles),
         ax=axes,
         label_fmt_left="{label} ({rank:.2f}) ",
         label_fmt_right=" ({rank:.2f}) {label}",
-        color_palette=dict(zip(titles, colours, strict=True)),
-        crossbar_props={"marker": "o", "markersize": 4},
+        color_palette={title: strong.get(name, "0.4") for name, title in titles.items()},
+        elbow_props={"lw": 0.8},
+        crossbar_props={"marker": "o", "markersize": 2.5, "linewidth": 1.4},
     )
-    bars = f"A bar joins methods that do not differ at {LEVEL:.0%} (Wilcoxon, Holm)."
-    caveat = bars if standings.can_test_pairs else "These are too few for any pair to differ."
-    figure.suptitle(
-        f"Mean rank on {n_data} data set{'s' * (n_data > 1)}; 1 is best. {caveat}", size=9
+    bars = f"A bar joins methods that do not differ at {LEVEL:.0%} (Wilcoxon, Holm over all pairs)."
+    caveat = (
+        bars if ranking.can_test(all_pairs=True) else "Too few data sets for any pair to differ."
     )
-    return figure
+    axes.set_title(f"Mean rank; 1 is best. {caveat}", pad=18)
+    as_typed(*axes.texts)
+    return axes.figure
 
 
 @house_style()
-def numbers_figure(standings: Standings) -> Figure:
-    figure = Canvas(8, 4.5)
-    axes = figure.subplots()
-    styles = styles_of(standings.methods, standings.outcomes[0].experiment.highlight)
-    figures = standings.figures()
-    for name, size, score in zip(
-        standings.ranked, figures["median_numbers"], figures["mean"], strict=True
-    ):
-        axes.plot(max(size, 1), score, ls="", ms=3 * styles[name]["lw"] + 4, **styles[name])
-    frame(axes, "numbers")
-    axes.set_xlabel(f"{axes.get_xlabel()}, median over the data sets")
-    axes.set_ylabel(f"Test {standings.metric} (%), mean over the data sets")
-    if standings.ranked:
-        figure.legend(loc="outside right center", frameon=False)
+def numbers_figure(ranking: Ranking, names: Sequence[str]) -> Figure:
+    styles = styles_of(ranking, [name for name in names if name in ranking.ranked])
+    figure, figures = Canvas(COLUMN, 2.5 + 0.08 * len(styles)), ranking.figures()
+    axes: Any = figure.subplots()
+    for name, style in styles.items():
+        size, score = figures.loc[name, ["median_numbers", "mean"]]
+        axes.plot(max(size, 1), score, **style | {"ls": "", "ms": 6})
+    frame(axes, "numbers", f"Mean test {ranking.metric} (%)")
+    axes.set_xlabel("Median of the numbers stored to predict")
+    legend(figure, list(axes.lines), 2)
     return figure
 
 
@@ -155,8 +149,10 @@ def _sheet(table: tables.Table, paragraphs: list[str]) -> Figure:
     for y, row in enumerate(table):
         for x, text in zip([0, *widths.cumsum()[1:]], row, strict=True):
             weight = "bold" if isinstance(text, Bold) else "normal"
-            axes.text(x, y, text, ha="right" if x else "left", va="center", weight=weight)
+            axes.text(
+                x, y, text, in_layout=False, ha="right" if x else "left", va="center", weight=weight
+            )
     axes.hlines([-0.5, 0.5, len(table) - 0.5], 0, widths.sum(), color="black", lw=0.7)
     for y, line in enumerate(lines, len(table)):
-        axes.text(0, y + 0.5, line, va="center", size=8)
+        axes.text(0, y + 0.5, line, va="center", size=7)
     return figure

@@ -1,31 +1,65 @@
 """Figures that leave Matplotlib's global settings alone."""
 
+import functools
 import io
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
 from acdl._files import atomic
+
+COLUMN = 3.4  # inches
+
+_EAST_ASIAN = "中漢あ한"
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
+    "axes.linewidth": 0.6,
+}
+
+
+@functools.cache
+def _east_asian_fonts() -> list[str]:
+    """Installed fonts for the scripts that Matplotlib's own lacks."""
+    names, lacking = [], set(_EAST_ASIAN)
+    upright = (font for font in fontManager.ttflist if font.style == "normal")
+    for font in sorted(upright, key=lambda font: ("Sans" not in font.name, font.name)):
+        with suppress(OSError, RuntimeError):  # removed since Matplotlib listed it
+            face = FT2Font(font.fname)
+            covered = {letter for letter in lacking if face.get_char_index(ord(letter))}
+            # The last resort has a box for every letter.
+            if covered and not font.name.replace(" ", "").lstrip(".").startswith("LastResort"):
+                names.append(font.name)
+                lacking -= covered
+    return names
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
     """Titles and class names are drawn as typed, never as TeX."""
-    style: Any = {
-        "text.parse_math": False,
-        "text.usetex": False,
-        "pdf.fonttype": 42,
-        "font.size": 9,
-    }
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    fonts = list(dict.fromkeys([*matplotlib.rcParams["font.family"], *_east_asian_fonts()]))
+    with matplotlib.rc_context(_STYLE | {"font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         yield
+
+
+def as_typed(*texts: Text) -> None:
+    """For axes that the user made, outside the house style."""
+    for text in texts:
+        text.set(parse_math=False, usetex=False, fontfamily=matplotlib.rcParams["font.family"])
 
 
 class Canvas(Figure):
@@ -37,7 +71,7 @@ class Canvas(Figure):
     def _repr_png_(self) -> bytes:
         picture = io.BytesIO()
         with house_style():
-            self.savefig(picture, format="png", dpi=100)
+            self.savefig(picture, format="png", dpi=160)
         return picture.getvalue()
 
 
@@ -46,7 +80,7 @@ def save_figure(figure: Figure, *paths: Path) -> None:
     for path in paths:
         undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
         with atomic(path) as scratch:
-            figure.savefig(scratch, dpi=150, metadata=undated)
+            figure.savefig(scratch, dpi=220 if figure.get_figwidth() < 5 else 150, metadata=undated)
         figure.set_layout_engine("none")  # once is enough, and it is most of the time
 
 

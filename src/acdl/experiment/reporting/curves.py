@@ -1,135 +1,140 @@
-"""Accuracy against size, in atoms or in stored numbers."""
+"""Accuracy against size, in atoms or in stored numbers, at the width of a paper's column."""
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
+from acdl._errors import UsageError
 from acdl._types import Settings
-from acdl.experiment.records import Outcome
-from acdl.experiment.reporting.canvas import Canvas, house_style
-from acdl.experiment.reporting.summary import METRIC_NAMES, curve, entries, headlines, score_column
-from acdl.experiment.spec import Method
+from acdl.experiment.reporting.canvas import COLUMN, Canvas, as_typed, house_style
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.results import Results
 
 SIZE_NAMES = {"size": "Dictionary size (atoms)", "numbers": "Numbers stored to predict"}
+MOST_CURVES = 8
 
+_CONTROLS = 2
 _STRONG = ["#c1121f", "#000000", "#003f88", "#1b5e20"]
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c564b", "#7b3fbf", "#9a9a00"]
-_MARKERS = "osv^Dp<>hXP"
-_DASHES = ["--", ":", "-."]
-_TICK_STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20)
+_MARKERS = "os^Dv<>pXhP"
+_DASHES: list[Any] = ["--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)), (0, (2, 3))]
 
 
-def styles_of(methods: dict[str, Method], highlight: Sequence[str]) -> dict[str, Settings]:
-    """Highlighted methods are strong, controls are grey, and ablations are hollow."""
-    colours, markers = itertools.cycle(_COLOURS), itertools.cycle(_MARKERS)
-    strong = dict(zip(highlight, itertools.cycle(_STRONG)))
+def leading(ranking: Ranking) -> list[str]:
+    """The highlighted methods, and the others and two controls that validated best."""
+    merits = (
+        ranking.means("validation").fillna(0).mean().sort_values(ascending=False, kind="stable")
+    )
+    scored = [
+        name for name in merits.index if any(name in one.selected.index for one in ranking.results)
+    ]
+    roles = {name: ranking.methods[name].role for name in scored}
+    controls = [name for name in scored if roles[name] == "control"]
+    others = [name for name in scored if roles[name] not in ("control", "ablation")]
+    order = [*ranking.highlight, *controls[:_CONTROLS], *others, *controls, *scored]
+    return list(dict.fromkeys(order))[: max(MOST_CURVES, len(ranking.highlight))]
+
+
+def styles_of(ranking: Ranking, names: Sequence[str]) -> dict[str, Settings]:
+    """Each has a marker and dashes of its own, so that grey print tells them apart."""
+    colours, markers, dashes = map(itertools.cycle, (_COLOURS, _MARKERS, _DASHES))
+    strong = dict(zip(ranking.highlight, itertools.cycle(_STRONG)))
+    order = sorted(names, key=lambda n: (n not in strong, ranking.methods[n].role == "control"))
     styles = {}
-    for name, method in methods.items():
-        colour = strong.get(name) or ("0.45" if method.role == "control" else next(colours))
+    for name, title in zip(order, ranking.titles(order), strict=True):
+        colour = strong.get(name) or (
+            "0.4" if ranking.methods[name].role == "control" else next(colours)
+        )
         styles[name] = {
             "color": colour,
             "marker": next(markers),
-            "mfc": "white" if method.role == "ablation" else colour,
-            "lw": 2.2 if name in strong else 1.1,
+            "ms": 4 if name in strong else 3.5,
+            "mfc": colour if name in strong else "white",
+            "mew": 0.8,
+            "ls": "-" if name in strong else next(dashes),
+            "lw": 1.6 if name in strong else 1.0,
             "zorder": 4 if name in strong else 2,
-            "label": method.title,
+            "label": title,
         }
     return styles
 
 
 @house_style()
-def curves_figure(outcomes: Sequence[Outcome], size: str = "size") -> Figure:
+def curves_figure(
+    ranking: Ranking, names: Sequence[str], size: str = "size", ax: Any = None
+) -> Figure:
     """A panel per data set. Bands and bars are one standard deviation over the splits."""
-    n_columns = min(len(outcomes), 2 if len(outcomes) < 5 else 3)
-    n_rows = math.ceil(len(outcomes) / n_columns)
-    width, height = (6.3, 4.8) if len(outcomes) == 1 else (4.6, 3.6)
-    figure = Canvas(2.2 + width * n_columns, height * n_rows)
-    methods = {n: m for one in outcomes for n, m in one.experiment.methods.items()}
-    styles = styles_of(methods, outcomes[0].experiment.highlight)
-    handles: Settings = {}
-    for number, outcome in enumerate(outcomes, 1):
-        axes = figure.add_subplot(n_rows, n_columns, number)
-        levels = _draw(axes, outcome, size, styles)
-        metric = METRIC_NAMES[outcome.experiment.tuning.metric]
-        axes.set(title=outcome.experiment.title, ylabel=f"Test {metric} (%)")
-        frame(axes, size)
-        _stretch_top(axes, levels)
-        handles |= {
-            label: one for one, label in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
-    if handles:
-        figure.legend(handles.values(), list(handles), loc="outside right center", frameon=False)
+    n_panels, styles = len(ranking.results), styles_of(ranking, names)
+    n_columns = min(n_panels, 2 if n_panels < 5 else 3)
+    if ax is None:
+        n_rows, width = math.ceil(n_panels / n_columns), COLUMN if n_panels == 1 else 2.1 * COLUMN
+        n_entries = math.ceil(len(styles) / (2 if n_panels == 1 else 4))
+        figure: Any = Canvas(width, (2.5 if n_columns < 3 else 1.8) * n_rows + 0.16 * n_entries)
+        panels = [figure.add_subplot(n_rows, n_columns, i + 1) for i in range(n_panels)]
+    elif len(panels := list(np.ravel(ax))) == n_panels:
+        figure = panels[0].figure
+    else:
+        raise UsageError(
+            f"ax needs one Axes for each of the {n_panels} data sets. `select` picks fewer."
+        )
+    handles = {}
+    for axes, results in zip(panels, ranking.results, strict=True):
+        for name in (name for name in styles if name in results.selected.index):
+            handles[name] = _draw(axes, results, name, size, styles[name])
+        as_typed(axes.set_title(results.dataset.title, wrap=True))
+        frame(axes, size, f"Test {ranking.metric} (%)")
+    entries = [handles[name] for name in styles if name in handles]
+    legend(figure if ax is None else panels[0], entries, 2 if n_panels == 1 else 4)
     return figure
 
 
-def _draw(axes: Axes, outcome: Outcome, size: str, styles: dict[str, Settings]) -> list[float]:
-    column, dashes, levels = score_column(outcome), itertools.cycle(_DASHES), []
-    for name, own in headlines(outcome).items():
-        style, level = styles[name], 100 * (own.mean(column) or 0)
-        points = curve(entries(name, outcome.results[name]), column, size)
-        if not points:
-            axes.axhline(level, ls=next(dashes), **style).set_marker("")
-            levels.append(level)
-            continue
-        sizes, means, spreads = (np.array(points) * [1, 100, 100]).T
-        levels += list(means)
-        if len(sizes) == 1:
-            axes.errorbar(sizes, means, spreads, ls="", ms=3 * style["lw"] + 2, **style)
-            continue
-        is_ablation = style["mfc"] == "white"
-        axes.plot(sizes, means, ms=3.5, ls="--" if is_ablation else "-", **style)
-        low, high = means - spreads, means + spreads
-        axes.fill_between(sizes, low, high, alpha=0.07, lw=0, color=style["color"])
-        if own.asked is None:
-            star: Settings = style | {"marker": "*", "label": f"{style['label']}, size chosen"}
-            star |= {} if is_ablation else {"mec": "white"}
-            axes.plot(own.mean(size) or 0, level, ls="", ms=4 * style["lw"] + 6, **star)
-    return levels
+def _draw(axes: Any, results: Results, name: str, size: str, style: Settings) -> Any:
+    points, own = results.curve(name, size), results.selected.loc[name]
+    if points.empty:  # it has no atoms
+        return axes.axhline(100 * own[results.score], **style | {"marker": ""})
+    sizes, means = points[size].to_numpy(), 100 * points[results.score].to_numpy()
+    spreads = 100 * points[f"{results.score}_sd"].fillna(0).to_numpy()
+    low, high = np.maximum(means - spreads, 0), np.minimum(means + spreads, 100)
+    if len(points) == 1:
+        axes.vlines(sizes, low, high, lw=0.8, color=style["color"])
+        return axes.plot(sizes, means, **style | {"ls": "", "ms": 5})[0]
+    axes.fill_between(sizes, low, high, alpha=0.1, lw=0, color=style["color"])
+    if points.on_path.any():
+        star = style | {
+            "marker": "*",
+            "ms": 11,
+            "mec": "white",
+            "mfc": style["color"],
+            "label": None,
+        }
+        axes.plot(own[size], 100 * own[results.score], **star | {"mew": 0.5, "zorder": 5})
+    return axes.plot(sizes, means, **style)[0]
 
 
-def frame(axes: Axes, size: str) -> None:
-    axes.set(xscale="log", xlabel=SIZE_NAMES[size])
-    low, high = axes.get_xlim()
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+def frame(axes: Axes, size: str, score: str) -> None:
+    axes.set(xscale="log", xlabel=SIZE_NAMES[size], ylabel=score)
+    (left, right), (low, high) = axes.get_xlim(), axes.get_ylim()
+    axes.set_ylim(max(low, 0), min(high, 100 + 0.02 * (100 - low) + 0.01))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if right < 400 * left else (1,)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.grid(color="0.92")
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.grid(color="0.92", lw=0.6)
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def _stretch_top(axes: Axes, levels: list[float]) -> None:
-    """A few collapses must not flatten the differences among the rest, nor be cut off."""
-    if not levels:
-        return
-    usual = max(max(levels) - float(np.median(levels)), 0.5)
-    if max(levels) - min(levels) < max(5 * usual, 10):
-        return
-    low, top = axes.dataLim.intervaly
-
-    def forward(y: np.ndarray) -> np.ndarray:
-        return np.arcsinh((y - top) / (2 * usual))
-
-    def inverse(height: np.ndarray) -> np.ndarray:
-        return top + 2 * usual * np.sinh(height)
-
-    span = -float(forward(low))
-    axes.set_yscale("function", functions=(forward, inverse))
-    axes.set_ylim(*inverse(np.array([-1.03, 0.04]) * span))
-    axes.set_yticks(_round_values(inverse(np.linspace(-span, 0, 9))))
-    axes.set_ylabel(f"{axes.get_ylabel()}, stretched toward the top")
-
-
-def _round_values(bounds: Iterable[float]) -> list[float]:
-    """A round number in each interval."""
-    ticks = []
-    for low, high in itertools.pairwise(bounds):
-        step = max((s for s in _TICK_STEPS if s <= 0.7 * (high - low)), default=_TICK_STEPS[0])
-        ticks.append(step * round((low + high) / 2 / step))
-    # The best methods lie in the last interval, and need a tick near them.
-    ticks[-1] = step * math.floor(high / step)
-    return [tick for tick in ticks if 0 <= tick <= 100]
+def legend(owner: Figure | Axes, lines: list[Any], n_columns: int) -> None:
+    """Under a figure of ours, or within the user's axes."""
+    place: Settings = (
+        {"loc": "outside lower center", "ncols": n_columns} if isinstance(owner, Figure) else {}
+    )
+    if lines:
+        box = owner.legend(
+            lines, [one.get_label() for one in lines], frameon=False, handlelength=3, **place
+        )
+        as_typed(*box.get_texts())

@@ -1,14 +1,13 @@
 """One data set's report: a page, its tables and its figures."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from acdl._files import write_json, write_text
-from acdl.experiment.records import Outcome
+from acdl.experiment.protocol.scores import METRIC_NAMES
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import save_figure
-from acdl.experiment.reporting.curves import curves_figure
+from acdl.experiment.reporting.curves import curves_figure, leading
 from acdl.experiment.reporting.formats import (
     as_csv,
     as_latex,
@@ -17,118 +16,127 @@ from acdl.experiment.reporting.formats import (
     markdown_text,
 )
 from acdl.experiment.reporting.pictures import atoms_figure, confusion_figure
-from acdl.experiment.reporting.summary import METRIC_NAMES, curve, entries, headlines
-from acdl.experiment.store.folders import file_name
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.results import KEYS, RESULT_COLUMNS, TIMES, Results
+from acdl.experiment.store.folder import file_name
 
-_OPTIMISTIC = (
-    "The extractor saw the labels of all training rows, so validation scores on its features are "
-    "optimistic. Test scores are not."
-)
+TIMING_COLUMNS = [*KEYS, *TIMES, "step"]
 
 
-def write_report(outcome: Outcome, target: Path, pictures: Path | None = None) -> None:
-    """Given a folder for `pictures`, they are drawn only for methods that choose their size."""
-    short, (long, notes) = tables.summary(outcome), tables.by_size(outcome)
+def write_report(
+    results: Results, target: Path, names: Sequence[str] | None = None, pictures: Path | None = None
+) -> None:
+    """`names` are the methods to draw. A folder for `pictures` gets the highlighted ones' only."""
+    ranking = Ranking([results])
+    names = leading(ranking) if names is None else names
+    for name, size in (("accuracy", "size"), ("numbers", "numbers")):
+        figure = curves_figure(ranking, names, size)
+        save_figure(figure, target / f"{name}.png", target / f"{name}.pdf")
+    (pictures or target).mkdir(exist_ok=True)
+    drawn = _draw_pictures(results, ranking.highlight if pictures else names, pictures or target)
+    figures = [
+        "![Accuracy against dictionary size](accuracy.png)\n"
+        "![Accuracy against stored numbers](numbers.png)",
+        "A star marks the size that a method chose. `acdl report --methods` draws other methods.",
+    ]
+    links = [f"![{markdown_text(one.stem)}]({one.relative_to(target).as_posix()})" for one in drawn]
+    write_tables(results, target, figures, ["## Pictures", *links] if links else [])
+
+
+def write_tables(
+    results: Results, target: Path, figures: Sequence[str] = (), end: Sequence[str] = ()
+) -> None:
+    short, (long, notes) = tables.summary(results), tables.by_size(results)
     numbered = "".join(f"{i}. {markdown_text(note)}\n" for i, note in enumerate(notes, 1))
     for name, table in (("summary", short), ("table", long)):
         write_text(target / f"{name}.csv", as_csv(table))
         write_text(target / f"{name}.tex", as_latex(table))
     write_text(target / "table.md", markdown_page(as_markdown(long), numbered))
-    _write_data(outcome, target)
-    for name, size in (("accuracy", "size"), ("numbers", "numbers")):
-        save_figure(curves_figure([outcome], size), target / f"{name}.png", target / f"{name}.pdf")
-    drawn = _draw_pictures(outcome, pictures or target, pictures is None)
-
-    steps = tables.curves_of_settings(outcome)
-    shown = [key for key in tables.MEANINGS if key in short[0] + long[0]]
+    write_text(target / "results.csv", tables.frame_csv(results.fits, RESULT_COLUMNS))
+    write_text(target / "timings.csv", tables.frame_csv(results.fits, TIMING_COLUMNS))
+    write_text(target / "curves.csv", tables.frame_csv(results.curves()))
+    write_json(target / "metrics.json", results.metrics())
+    # The page is committed, and times would change it on every run.
+    untimed = [
+        [cell for key, cell in zip(short[0], row, strict=True) if not key.endswith(" s")]
+        for row in short
+    ]
+    meanings = (
+        f"- **{k}**: {text}.\n" for k, text in tables.MEANINGS.items() if k in short[0] + long[0]
+    )
     page = markdown_page(
-        f"# {markdown_text(outcome.experiment.title)}",
-        as_markdown(short),
-        *map(markdown_text, remarks(outcome)),
-        "![Accuracy against dictionary size](accuracy.png)",
-        "![Accuracy against stored numbers](numbers.png)",
+        f"# {markdown_text(results.dataset.title)}",
+        as_markdown(untimed),
+        *map(markdown_text, remarks(results)),
+        *figures,
         "## Every size",
         as_markdown(long),
         numbered,
-        as_markdown(steps) * (len(steps) > 1),
-        "[results.csv](results.csv) has a row per fit, and [timings.csv](timings.csv) its times.",
         "## Columns",
-        "".join(f"- **{key}**: {tables.MEANINGS[key]}.\n" for key in shown)
-        + _STEP_COLUMNS * (len(steps) > 1),
-        "## Pictures" * bool(drawn),
-        *(f"![{markdown_text(one.stem)}]({one.relative_to(target).as_posix()})" for one in drawn),
+        "".join(meanings),
+        *end,
     )
     write_text(target / "README.md", page)
 
 
-_STEP_COLUMNS = (
-    "- **Point**: the setting that gives a method its size, such as ACDL's ε.\n"
-    "- **Settings chosen most**: what validation chose there on most splits.\n"
-)
-
-
-def remarks(outcome: Outcome) -> list[str]:
+def remarks(results: Results) -> list[str]:
     """How the figures were measured."""
-    experiment, layout = outcome.experiment, outcome.layout
-    n_splits, metric = layout.n_splits, METRIC_NAMES[experiment.tuning.metric]
-    repeats = f"{n_splits} seeds on one split" if layout.same_rows else f"{n_splits} splits"
-    test = (
-        "a paired t-test over the test samples"
-        if layout.same_test
-        else ("Nadeau and Bengio's corrected t-test over the splits")
+    metric = METRIC_NAMES[results.dataset.metric]
+    chosen = (
+        f"Settings and sizes were chosen by {metric} on validation data, and gaps are in {metric}."
     )
-    found = [
-        f"{layout.n_train:,} training and {layout.n_test:,} test samples of "
-        f"{layout.n_features:,} features. "
-        + ("One split." if n_splits == 1 else f"Mean ± standard deviation over {repeats}.")
-        + f" Settings, and the size that stands for a method, were chosen by {metric} on "
-        f"validation data. Gaps are in {metric}, and judged by {test}.",
-        *experiment.notes,
-        *[_OPTIMISTIC] * layout.saw_labels,
+    return [
+        f"{results.dataset.description} {chosen}".strip(),
+        *caveats([results]),
+        *results.dataset.notes,
     ]
-    if layout.n_standardised:
-        found.append(
-            f"On {layout.n_standardised} of {n_splits} splits the columns were standardised, since "
-            "that raised the nearest neighbour's validation accuracy."
-            + " Methods that scale columns themselves got them as they were."
-            * experiment.features.standardise
+
+
+def caveats(all_results: Sequence[Results]) -> list[str]:
+    lacking: dict[str, None] = {}
+    sentences = []
+    for results in all_results:
+        fits, titles = results.fits, {name: one.title for name, one in results.methods.items()}
+        bare = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]
+        lacking |= dict.fromkeys(map(titles.__getitem__, bare))
+        hashes = {name: one.features for name, one in results.methods.items() if one.features}
+        if others := [titles[n] for n, own in hashes.items() if own != next(iter(hashes.values()))]:
+            sentences.append(
+                f"On {results.name}, the features of {', '.join(others)} came out differently from "
+                "the other methods', as they may on another machine or with other libraries."
+            )
+    if related := [
+        one.name for one in all_results if one.dataset.settings.get("splits_related_rows")
+    ]:
+        sentences.append(
+            f"In {', '.join(related)}, rows that lie together are alike, but were split at random. "
+            "Those scores are for rows between training rows, not for later rows or new subjects."
         )
-    if layout.twin_share:
-        found.append(
-            f"{layout.twin_share:.1%} of the test samples have an identical twin in training, "
-            "which favours methods that memorise."
+    if lacking:
+        is_all = len(lacking) == len({one.title for r in all_results for one in r.methods.values()})
+        whose = "These results" if is_all else f"The results of {', '.join(lacking)}"
+        sentences.append(
+            f"{whose} were stored without predictions, so their gaps have no intervals."
         )
-    return found + ([f"Data: {experiment.credit}"] if experiment.credit else [])
+    return sentences
 
 
-def _write_data(outcome: Outcome, target: Path) -> None:
-    write_text(target / "results.csv", as_csv(tables.flat(outcome, tables.RESULT_COLUMNS)))
-    write_text(target / "timings.csv", as_csv(tables.flat(outcome, tables.TIMING_COLUMNS)))
-    points = [
-        [name, round(size, 1), round(accuracy, 4), round(spread, 4)]
-        for name, result in outcome.results.items()
-        for size, accuracy, spread in curve(entries(name, result))
-    ]
-    write_text(target / "curves.csv", as_csv([["method", "size", "accuracy", "spread"], *points]))
-    metrics = {
-        name: {k: round(v, 4) for k in ("accuracy", "size") if (v := entry.mean(k)) is not None}
-        for name, entry in headlines(outcome).items()
-    }
-    write_json(target / "metrics.json", metrics)
-
-
-def _draw_pictures(outcome: Outcome, folder: Path, for_all: bool) -> list[Path]:
-    folder.mkdir(exist_ok=True)
-    drawn = []
-    for name, entry in headlines(outcome).items():
-        method, result = outcome.experiment.methods[name], outcome.results[name]
-        figures = {}
-        if for_all or method.role == "automatic":
-            size = f", {tables.count(entry)} atoms" if tables.count(entry) else ""
-            figures["confusion"] = confusion_figure(result.confusion, method.title + size)
-        if result.atoms and (shape := outcome.layout.image_shape):
-            title = f"{method.title}: the first split's {len(result.atoms)} atoms, by class"
-            figures["atoms"] = atoms_figure(np.array(result.atoms), shape, title)
+def _draw_pictures(results: Results, names: Sequence[str], folder: Path) -> list[Path]:
+    drawn, classes = [], results.dataset.classes
+    for name in names:
+        own = results.fits[(results.fits.method == name) & results.fits.headline].dropna(
+            subset="predicted"
+        )
+        if own.empty:
+            continue
+        title, size = results.methods[name].title, tables.number(results.selected["size"][name])
+        truth = [results.splits[split].labels for split in own.split]
+        heading = f"{title}, {size} atoms" if size else title
+        figures = {"confusion": confusion_figure(truth, list(own.predicted), classes, heading)}
+        if (atoms := own.atoms.iloc[0]) is not None:
+            figures["atoms"] = atoms_figure(
+                atoms.reshape(-1, *results.dataset.settings["image_shape"]), title
+            )
         for kind, figure in figures.items():
             drawn.append(folder / f"{kind}_{file_name(name)}.png")
             save_figure(figure, drawn[-1])

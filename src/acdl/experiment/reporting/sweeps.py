@@ -1,130 +1,156 @@
 """The end of a sweep: its table, its rows, its map, and its report across data sets."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+from matplotlib.figure import Figure
+
 from acdl._files import write_text
-from acdl.experiment.protocol.evaluation import headline_size
-from acdl.experiment.records import JobRecord, Outcome, Result, Row
+from acdl.experiment.comparison import Comparison
+from acdl.experiment.records import JobRecord, SplitRecord
 from acdl.experiment.reporting import tables
-from acdl.experiment.reporting.across import write_across
-from acdl.experiment.reporting.canvas import save_figure
-from acdl.experiment.reporting.formats import as_csv
-from acdl.experiment.reporting.standings import Standings
-from acdl.experiment.reporting.summary import Entry, all_entries, headlines
-from acdl.experiment.reporting.sweep_map import map_figure
+from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
+from acdl.experiment.results import Results, fits_table, with_selection
+from acdl.experiment.store.results import read_results
 
-_COLUMNS = ["method", "atoms", "accuracy %", "per class %", "note"]
-_PER_SPLIT = ["split", "asked", "validation %", "numbers", "fit s", "predict s", "best"]
-
-
-@dataclass(frozen=True)
-class _Line:
-    given: dict[str, str]
-    entry: Entry
+_PANELS = [
+    ("validation", "Validation (%)", 100, ".1f"),
+    ("accuracy", "Test accuracy (%)", 100, ".1f"),
+    ("size", "Atoms", 1, ".0f"),
+]
 
 
 class SweepReport:
     def __init__(self, jobs: list[JobRecord]) -> None:
-        self._jobs = jobs
-        keys = dict.fromkeys(key for job in jobs for key in job.given)
-        self._varying = [key for key in keys if len({job.given.get(key) for job in jobs}) > 1]
-        self._keys = [key for key in self._varying if key != "method"]
-        self._lines = [_Line(job.given, entry) for job in jobs for entry in _entries(job)]
+        self._given = pd.DataFrame([job.given for job in jobs]).fillna("")
+        self._varying = [key for key in self._given if self._given[key].nunique() > 1]
+        self._data_keys = [
+            k for k in self._varying if k == "dataset" or k.startswith("dataset.source.")
+        ]
+        self._results = {
+            i: read_results(job.report)[0][0] for i, job in enumerate(jobs) if job.report
+        }
+        sizes, fits = [], []
+        for number, job in enumerate(jobs):
+            results = self._results.get(number) or _failed(job)
+            sizes.append(results.by_size[~results.by_size.on_path].assign(job=number))
+            fits.append(results.fits[~results.fits.on_path].assign(job=number))
+        self._sizes, self._fits = (
+            pd.concat(sizes, ignore_index=True),
+            pd.concat(fits, ignore_index=True),
+        )
+        data = self._sizes.job.map(self._data_of)
+        best = self._sizes.validation.dropna().groupby(data).idxmax()
+        self._sizes["best"] = self._sizes.index.isin(best)
+
+    @property
+    def datasets(self) -> set[str]:
+        return {results.name for results in self._results.values()}
 
     def table(self) -> tables.Table:
         """Means over the splits. A star marks each data set's best by validation."""
-        table = [[*self._header()[:-3], "validation %", "accuracy %", "per class %", "note"]]
-        for line in self._lines:
-            entry, validation = line.entry, line.entry.mean("validation")
-            star = " *" * (self._is_best(line) and len(self._lines) > 1)
+        table = [
+            [*self._start(0, ""), "atoms", "validation %", "accuracy %", "per class %", "note"]
+        ]
+        for row in self._sizes.itertuples():
+            star = " *" if row.best and len(self._sizes) > 1 else ""
             scores = [
-                "" if validation is None else f"{100 * validation:.1f}{star}",
-                tables.percent(entry, "accuracy") or entry.rows[0].status,
-                tables.percent(entry, "class_accuracy"),
+                tables.percent(row, "accuracy") or row.status,
+                tables.percent(row, "class_accuracy"),
             ]
-            note = next((row.note for row in entry.rows if row.note), "")
-            table.append([*self._start(line), tables.count(entry), *scores, note])
+            validation = tables.number(100 * row.validation, ".1f") + star
+            start = self._start(row.job, row.method).values()
+            table.append([*start, tables.number(row.size), validation, *scores, row.note])
         return table
 
     def write(self, folder: Path) -> list[Path]:
         """Return the files that MLflow should show."""
-        rows: list[list[object]] = [[*self._header(), *_PER_SPLIT]]
-        for line in self._lines:
-            for row in line.entry.rows:
-                scores = map(_percent, (row.accuracy, row.class_accuracy))
-                times = (time and round(time, 4) for time in (row.fit_seconds, row.predict_seconds))
-                rows.append([*self._start(line), row.size, *scores, row.note, row.split, row.asked])
-                rows[-1] += [_percent(row.validation), row.numbers, *times, self._is_best(line)]
+        best = {(row.job, row.asked) for row in self._sizes[self._sizes.best].itertuples()}
+        rows = [
+            self._start(fit.job, fit.method)
+            | {
+                "atoms": fit.size,
+                "accuracy %": 100 * fit.accuracy,
+                "per class %": 100 * fit.class_accuracy,
+            }
+            | {"note": fit.note, "split": fit.split, "asked": fit.asked}
+            | {"validation %": 100 * fit.validation, "numbers": fit.numbers}
+            | {"fit s": fit.fit_seconds, "predict s": fit.predict_seconds}
+            | {"best": (fit.job, 0 if pd.isna(fit.asked) else fit.asked) in best}
+            for fit in self._fits.itertuples()
+        ]
         written = [folder / "runs.csv"]
-        write_text(written[0], as_csv(rows))
+        write_text(written[0], tables.frame_csv(pd.DataFrame(rows)))
         (folder / "map.png").unlink(missing_ok=True)
         if len(self._varying) == 2:
-            cells = {
-                tuple(job.given.get(key, "") for key in self._varying): (
-                    next(iter(headlines(job.outcome).values()), None) if job.outcome else None
-                )
-                for job in self._jobs
-            }
             written.append(folder / "map.png")
-            save_figure(map_figure(cells, self._varying), written[-1])
-        if len(outcomes := self._by_dataset()) > 1:
-            write_across(Standings(outcomes), folder / "summary")
+            save_figure(self._map(), written[-1])
+        if len(parts := self._by_dataset()) > 1:
+            Comparison(parts).save(folder / "summary")
             written += [folder / "summary" / name for name in ("table.csv", "ranks.png")]
         return written
 
-    def _header(self) -> list[str]:
-        return [*self._varying, *_COLUMNS["method" in self._varying :]]
+    def _start(self, job: int, method: str) -> dict[str, str]:
+        values = self._given.loc[job, self._varying].to_dict()
+        return values | {"method": values.get("method", method)}
 
-    def _start(self, line: _Line) -> list[str]:
-        values = [line.given.get(key, "") for key in self._varying]
-        return values if "method" in self._varying else [*values, line.entry.method]
+    def _data_of(self, job: int) -> str:
+        return " ".join(self._given.loc[job, self._data_keys])
 
-    def _is_best(self, line: _Line) -> bool:
-        data = _data_of(line.given)
-        rivals = [one for one in self._lines if _data_of(one.given) == data]
-        best = max(rivals, key=lambda one: one.entry.mean("validation") or 0)
-        return best is line and line.entry.mean("validation") is not None
+    @house_style()
+    def _map(self) -> Figure:
+        across, down = (list(self._given[key].unique()) for key in self._varying)
+        figure = Canvas(3.5 + 1.3 * len(across), 1.1 + 0.4 * len(down))
+        for axes, (measure, title, scale, style) in zip(
+            figure.subplots(1, 3), _PANELS, strict=True
+        ):
+            values = pd.DataFrame(index=down, columns=across, dtype=float)
+            for row in self._sizes[self._sizes.headline].itertuples():
+                first, second = self._given.loc[row.job, self._varying]
+                values.loc[second, first] = value = scale * getattr(row, measure)
+                place = across.index(first), down.index(second)
+                axes.text(*place, tables.number(value, style), ha="center", va="center")
+            axes.imshow(values, cmap="YlGn", alpha=0.6, aspect="auto")
+            axes.set(title=title, xlabel=self._varying[0], ylabel=self._varying[1])
+            axes.set_xticks(range(len(across)), across)
+            axes.set_yticks(range(len(down)), down)
+        return figure
 
-    def _by_dataset(self) -> list[Outcome]:
+    def _by_dataset(self) -> list[Results]:
         """Each combination of values is a method, but seeds count as further splits."""
-        found: dict[str, list[tuple[str, Outcome]]] = defaultdict(list)
-        for job in self._jobs:
-            if job.outcome:
-                given = {key: job.given.get(key, "") for key in self._keys if key != "seed"}
-                data = _data_of(given)
-                values = "".join(f" {k}={v}" for k, v in given.items() if k not in data)
-                found[" ".join(data.values())].append((values, job.outcome))
-        return [_merged(name, outcomes) for name, outcomes in found.items()]
+        keys = [key for key in self._varying if key not in ("seed", "method", *self._data_keys)]
+        jobs = defaultdict(list)
+        for job, results in self._results.items():
+            values = "".join(f" {key}={self._given.loc[job, key]}" for key in keys)
+            jobs[self._data_of(job)].append((values, results))
+        return [_pooled(name, own) for name, own in jobs.items()]
 
 
-def _entries(job: JobRecord) -> list[Entry]:
-    if job.outcome is None:
-        return [Entry(job.given.get("method", ""), [Row(status="failed", note=job.failure)])]
-    return [entry for entry in all_entries(job.outcome) if not entry.on_path]
+def _failed(job: JobRecord) -> Results:
+    name = job.given.get("method", "")
+    row = {"method": name, "split": 0, "on_path": False, "headline": False, "status": "failed"}
+    return Results(None, {name: None}, fits_table([row | {"note": job.failure}]))  # type: ignore[arg-type, dict-item]
 
 
-def _data_of(given: dict[str, str]) -> dict[str, str]:
-    return {k: v for k, v in given.items() if k == "dataset" or k.startswith("dataset.source.")}
-
-
-def _percent(share: float | None) -> float | None:
-    return share and round(100 * share, 2)
-
-
-def _merged(name: str, outcomes: list[tuple[str, Outcome]]) -> Outcome:
-    methods = {}
-    rows: dict[str, list[Row]] = defaultdict(list)
-    for values, outcome in outcomes:
-        for key, method in outcome.experiment.methods.items():
-            methods[key + values] = replace(method, title=method.title + values)
-            rows[key + values] += outcome.results[key].rows
-    results = {}
-    for key, found in rows.items():
-        size = headline_size(found)
-        results[key] = Result(
-            [replace(r, headline=r.asked == size and not r.on_path) for r in found]
+def _pooled(name: str, jobs: list[tuple[str, Results]]) -> Results:
+    methods, fits = {}, []
+    splits: list[SplitRecord] = []
+    starts: dict[object, int] = {}  # where the splits of each seed and setting of the data begin
+    for values, results in jobs:
+        [(key, method)] = results.methods.items()
+        methods[key + values] = replace(method, title=method.title + values)
+        drawn = repr(
+            [results.dataset.fingerprint, *map(results.dataset.settings.get, ("seed", "split"))]
         )
-    experiment = replace(outcome.experiment, name=name, methods=methods)
-    return Outcome(experiment, outcome.layout, results)
+        if drawn not in starts:
+            starts[drawn] = len(splits)
+            splits += results.splits
+        fits.append(
+            results.fits.assign(method=key + values, split=results.fits.split + starts[drawn])
+        )
+    dataset = replace(
+        results.dataset, name=name, description=f"Of {len(splits)} splits.", fingerprint=None
+    )
+    return Results(dataset, methods, with_selection(fits_table(pd.concat(fits))), splits)

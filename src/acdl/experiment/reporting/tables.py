@@ -1,158 +1,193 @@
-"""The cells of one data set's tables."""
+"""The cells of the tables that people read."""
 
 import json
-import statistics
+import math
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
-from acdl.experiment.records import Outcome
-from acdl.experiment.reporting.formats import Bold
-from acdl.experiment.reporting.significance import LEVEL, gaps_to_best
-from acdl.experiment.reporting.summary import Entry, all_entries, headlines, score_column
+import pandas as pd
+
+from acdl.experiment.reporting.formats import Bold, as_csv
+from acdl.experiment.reporting.gaps import gaps_table
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.results import Results
 
 Table = list[list[str]]
-
-_KEYS = ["split", "asked", "on_path"]
-RESULT_COLUMNS = [
-    *_KEYS,
-    *["status", "size", "accuracy", "class_accuracy", "calibration_error", "validation", "bytes"],
-    *["settings", "note", "numbers", "macro_f1", "fresh_accuracy", "headline", "step"],
-]
-TIMING_COLUMNS = [*_KEYS, "fit_seconds", "predict_seconds", "tune_seconds", "step"]
 
 MEANINGS = {
     "Atoms": "the mean size of the fitted models: atoms, prototypes, support vectors or hidden "
     "units. A range is that of a method that chooses its size",
     "Atoms asked": "the size given to the method",
-    "Numbers": "how many fitted numbers a model reads to predict, without the extractor's",
+    "Numbers": "how many fitted numbers a model needs to predict, without the extractor's",
     "Accuracy %": "of test samples, the share that are classified correctly",
-    "Per class %": "the mean of the classes' accuracies, also called balanced accuracy",
+    "Balanced accuracy %": "the mean of the classes' accuracies",
     "Macro F1 %": "the mean of the classes' F1 scores",
-    "Without twins %": "accuracy on the test samples that do not also occur in training",
-    "Gap": "points behind the best method",
-    "Beyond noise": f"whether the gap is significant at {LEVEL:.0%}, with Holm's correction",
-    "Fit s": "seconds for the final fit on one core, without tuning",
-    "Predict s": "seconds to predict all test samples on one core",
+    "Without duplicates %": "accuracy on the test samples that do not also occur in training",
+    "Gap": "points ahead of the best method",
+    "95% interval": "of the gap, counting the noise of the test samples and of training",
+    "p, Holm": "the chance of so large a gap between equal methods, corrected for their number",
     "Validation %": "the score on held-out training rows, by which settings and sizes were chosen",
     "Calibration error %": "the mean gap between confidence and accuracy, in 15 bins",
-    "kB": "the size of the model file, or else of the fitted arrays",
+    "kB": "the size of the classifier's file, or else of its fitted arrays",
     "Published %, cited": "another paper's figure, on its own features and splits",
     "Note": "the number of a note under the table",
 }
 
 
-def percent(entry: Entry, key: str) -> str:
-    mean, spread = entry.mean(key), entry.spread(key)
-    if mean is None:
-        return ""
-    return f"{100 * mean:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
+def number(value: float, style: str = ".0f") -> str:
+    return "" if math.isnan(value) else format(value, style)
 
 
-def count(entry: Entry, key: str = "size", style: str = ".0f") -> str:
-    mean = entry.mean(key)
-    return "" if mean is None else format(mean, style)
+def percent(row: Any, key: str) -> str:
+    """Of a row of `Results.by_size`: the mean, and the deviation if there is one."""
+    parts = (number(100 * getattr(row, name), ".1f") for name in (key, f"{key}_sd"))
+    return " ± ".join(filter(None, parts))
 
 
-def summary(outcome: Outcome) -> Table:
+def _table(rows: list[dict[str, str]]) -> Table:
+    """Without its empty columns."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    header = [key for key in keys if any(row.get(key) for row in rows)]
+    return [header, *([row.get(key, "") for key in header] for row in rows)]
+
+
+def summary(results: Results, with_times: bool = True) -> Table:
     """A row per method, the best first."""
-    found, gaps, column = headlines(outcome), gaps_to_best(outcome), score_column(outcome)
-    scores = {"Accuracy %": "accuracy", "Per class %": "class_accuracy"}
-    scores |= {"Macro F1 %": column} if column == "macro_f1" else {}
-    scores |= {"Without twins %": "fresh_accuracy"} if outcome.layout.twin_share else {}
-    table = [["Method", "Atoms", "Numbers", *scores, "Gap", "Beyond noise", "Fit s", "Predict s"]]
-    for place, name in enumerate(sorted(found, key=lambda name: -gaps[name][0])):
-        entry, (gap, p) = found[name], gaps[name]
-        sizes = entry.values("size") if entry.asked is None else []
-        is_automatic = outcome.experiment.methods[name].role in ("automatic", "ablation")
-        span = f" ({min(sizes)}–{max(sizes)})" if is_automatic and len(set(sizes)) > 1 else ""
-        cells = {key: percent(entry, key) for key in scores.values()}
-        cells[column] = Bold(cells[column]) if gap > -1e-9 else cells[column]
-        verdict = "not tested" if p is None else "yes" if p < LEVEL else "no"
-        table.append(
-            [
-                outcome.experiment.methods[name].title,
-                count(entry) + span,
-                count(entry, "numbers", ",.0f"),
-                *cells.values(),
-                *([f"{abs(100 * gap):.1f}", verdict] if place else ["", "best"]),
-                _seconds(entry, "fit_seconds"),
-                _seconds(entry, "predict_seconds"),
-            ]
-        )
-    for name in (name for name in outcome.results if name not in found):
-        status = outcome.results[name].rows[0].status
-        table.append([outcome.experiment.methods[name].title, "", "", status])
-    return [row + [""] * (len(table[0]) - len(row)) for row in table]
-
-
-def _seconds(entry: Entry, key: str) -> str:
-    seconds = entry.mean(key) or 0
-    return f"{seconds:.{0 if seconds >= 10 else 2 if seconds >= 0.1 else 3}f}"
-
-
-def by_size(outcome: Outcome) -> tuple[Table, list[str]]:
-    """The long table, without empty columns, and its numbered notes."""
+    scores = {"Accuracy %": "accuracy", "Balanced accuracy %": "class_accuracy"}
+    if results.score == "macro_f1":
+        scores["Macro F1 %"] = "macro_f1"
+    if (results.selected.fresh_accuracy - results.selected.accuracy).abs().max() > 0:
+        scores["Without duplicates %"] = "fresh_accuracy"
     rows = []
-    notes: dict[str, int] = {}
-    for entry in (entry for entry in all_entries(outcome) if not entry.on_path):
-        published = [
-            f"{figure.accuracy:.1f}" + (f" ({figure.size} atoms)" if figure.size else "")
-            for figure in outcome.experiment.published
-            if figure.method == entry.method and entry.asked in (None, figure.size)
-        ]
-        n_bytes, validation = entry.mean("bytes"), entry.mean("validation")
-        numbers = [notes.setdefault(text, len(notes) + 1) for text in _notes(entry, outcome)]
+    for gap in gaps_table(results).itertuples():
+        own, method = (
+            next(results.selected.loc[[gap.method]].itertuples()),
+            results.methods[gap.method],
+        )
+        cells = {title: percent(own, key) for title, key in scores.items()}
+        if gap.gap > -1e-9:
+            cells |= {
+                title: Bold(cells[title]) for title in cells if scores[title] == results.score
+            }
+        has_range = method.role in ("automatic", "ablation") and own.smallest < own.largest
+        times = {"Fit s": _seconds(own.fit_seconds), "Predict s": _seconds(own.predict_seconds)}
         rows.append(
             {
-                "Method": outcome.experiment.methods[entry.method].title,
-                "Atoms asked": str(entry.asked or ""),
-                "Atoms": count(entry),
-                "Accuracy %": percent(entry, "accuracy") or entry.rows[0].status,
-                "Per class %": percent(entry, "class_accuracy"),
-                "kB": "" if n_bytes is None else f"{n_bytes / 1000:.0f}",
-                "Published %, cited": ", ".join(published),
-                "Note": ", ".join(map(str, numbers)),
-                "Numbers": count(entry, "numbers", ",.0f"),
-                "Validation %": "" if validation is None else f"{100 * validation:.1f}",
-                "Calibration error %": percent(entry, "calibration_error"),
+                "Method": method.title,
+                "Atoms": number(own.size)
+                + (f" ({own.smallest:.0f}–{own.largest:.0f})" if has_range else ""),
+                "Numbers": number(own.numbers, ",.0f"),
+                **cells,
+                **_gap_cells(gap),
+                **(times if with_times else {}),
             }
         )
-    header = [key for key in rows[0] if any(row[key] for row in rows)]
-    return [header, *([row[key] for key in header] for row in rows)], list(notes)
+    lacking = results.by_size[~results.by_size.method.isin(results.selected.index)]
+    for own in lacking.drop_duplicates("method").itertuples():
+        rows.append({"Method": results.methods[own.method].title, "Accuracy %": own.status})
+    return _table(rows)
 
 
-def _notes(entry: Entry, outcome: Outcome) -> list[str]:
-    found = [row.note for row in entry.rows if row.note][:1]
-    if 0 < entry.n_done < outcome.layout.n_splits:
-        found.append(f"Of {entry.n_done} of the {outcome.layout.n_splits} splits.")
-    edges = Counter(key for row in entry.rows for key in row.edges)
-    if keys := [key for key, times in edges.items() if 2 * times > len(entry.rows)]:
-        found.append(f"Validation chose {' and '.join(keys)} at an end of the grid.")
-    return found
+def _gap_cells(gap: Any) -> dict[str, str]:
+    if gap.method == gap.to:
+        return {"Gap": "best", "95% interval": "", "p, Holm": ""}
+    interval = "" if math.isnan(gap.low) else f"{gap.low:z.1f} to {gap.high:z.1f}"
+    cells = {"Gap": number(gap.gap, "z.1f"), "95% interval": interval}
+    return {key: text.replace("-", "−") for key, text in cells.items()} | {"p, Holm": _p(gap.p)}
 
 
-def curves_of_settings(outcome: Outcome) -> Table:
-    """What validation chose at each point of a curve that a setting traces, such as ACDL's ε."""
-    table = [["Method", "Point", "Atoms", "Validation %", "Accuracy %", "Settings chosen most"]]
-    for entry in (entry for entry in all_entries(outcome) if entry.rows[0].step):
-        step = entry.rows[0].step
-        chosen = (
-            ", ".join(filter(step.__ne__, (f"{k}={v}" for k, v in (row.settings or {}).items())))
-            for row in entry.rows
+def _p(value: float) -> str:
+    return "< 0.001" if value < 0.001 else number(value, ".2g")
+
+
+def _seconds(value: float) -> str:
+    return number(value, f".{0 if value >= 10 else 2 if value >= 0.1 else 3}f")
+
+
+def by_size(results: Results) -> tuple[Table, list[str]]:
+    """A row per method and size, and its numbered notes."""
+    rows = []
+    notes: dict[str, int] = {}
+    fits, n_splits = results.fits[~results.fits.on_path], results.fits.split.max() + 1
+    edges = Counter(zip(fits.method, fits.asked.fillna(0), fits.edges, strict=True))
+    for own in results.by_size[~results.by_size.on_path].itertuples():
+        published = (
+            f"{figure.accuracy:.1f}" + (f" ({figure.size} atoms)" if figure.size else "")
+            for figure in results.dataset.published
+            if figure.method == own.method and own.asked in (0, figure.size)
         )
-        validation = f"{100 * (entry.mean('validation') or 0):.1f}"
-        title, score = outcome.experiment.methods[entry.method].title, percent(entry, "accuracy")
-        table.append([title, step, count(entry), validation, score, statistics.mode(chosen)])
+        texts = [own.note] if own.note else []
+        if 0 < own.n_done < n_splits:
+            texts.append(f"Of {own.n_done} of the {n_splits} splits.")
+        for (method, asked, keys), times in edges.items():
+            if keys and (method, asked) == (own.method, own.asked) and 2 * times > own.n_done:
+                texts.append(f"Validation chose {keys} at an end of the grid.")
+        rows.append(
+            {
+                "Method": results.methods[own.method].title,
+                "Atoms asked": str(own.asked or ""),
+                "Atoms": number(own.size),
+                "Accuracy %": percent(own, "accuracy") or own.status,
+                "Balanced accuracy %": percent(own, "class_accuracy"),
+                "kB": number(own.bytes / 1000),
+                "Published %, cited": ", ".join(published),
+                "Note": ", ".join(str(notes.setdefault(text, len(notes) + 1)) for text in texts),
+                "Numbers": number(own.numbers, ",.0f"),
+                "Validation %": number(100 * own.validation, ".1f"),
+                "Calibration error %": percent(own, "calibration_error"),
+            }
+        )
+    return _table(rows), list(notes)
+
+
+def score_table(ranking: Ranking) -> Table:
+    """A row per data set, then the summaries. The best of each row is bold."""
+    shown, figures = list(ranking.scores), ranking.figures().reindex(list(ranking.scores))
+    table = [["Data set", *ranking.titles(shown)]]
+    for results in ranking.results:
+        cells = {row.method: percent(row, results.score) for row in results.selected.itertuples()}
+        texts = [cells.get(name, "none") for name in shown]
+        table.append([results.name, *_with_best(texts, ranking.scores.loc[results.name])])
+    for title, key, style, sign in (
+        ("Mean", "mean", ".1f", 1),
+        ("Median", "median", ".1f", 1),
+        ("Mean rank", "mean_rank", ".2f", -1),
+        ("Best on", "best_on", ".0f", 1),
+    ):
+        table.append(
+            [title, *_with_best([number(v, style) for v in figures[key]], sign * figures[key])]
+        )
     return table
 
 
-def flat(outcome: Outcome, keys: list[str]) -> list[list[object]]:
-    """A row per fit, under a header."""
+def rank_table(ranking: Ranking) -> Table:
+    """A row per ranked method, with its record against the reference."""
+    records = {row.Index: row for row in ranking.against_reference().itertuples()}
+    header = ["Method", "Mean rank", "Mean %", "Median %", "Median numbers"]
+    table = [[*header, "Wins", "Ties", "Losses", "p, Holm"]]
+    for title, row in zip(
+        ranking.titles(ranking.ranked), ranking.figures().itertuples(), strict=True
+    ):
+        record = ["", "", "", ""]
+        if pair := records.get(row.Index):
+            p = _p(pair.p_holm) if ranking.can_test() else "too few"
+            record = [str(pair.wins), str(pair.ties), str(pair.losses), p]
+        means = [f"{row.mean_rank:.2f}", f"{row.mean:.1f}", f"{row.median:.1f}"]
+        table.append([title, *means, number(row.median_numbers, ",.0f"), *record])
+    return table
 
+
+def _with_best(cells: list[str], values: pd.Series) -> list[str]:
+    return [Bold(c) if v > values.max() - 1e-9 else c for c, v in zip(cells, values, strict=True)]
+
+
+def frame_csv(frame: pd.DataFrame, columns: Sequence[str] | None = None, digits: int = 4) -> str:
     def cell(value: object) -> object:
         if isinstance(value, dict):
             return json.dumps(value)
-        return round(value, 4) if isinstance(value, float) else value
+        return round(value, digits) if isinstance(value, float) else value
 
-    found = all_entries(outcome)
-    rows = [[e.method, *(cell(getattr(row, k)) for k in keys)] for e in found for row in e.rows]
-    return [["method", *keys], *rows]
+    frame = frame if columns is None else frame[list(columns)]
+    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    return as_csv([list(frame.columns), *(map(cell, row) for row in rows)])

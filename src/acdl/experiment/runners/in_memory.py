@@ -2,39 +2,41 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 
 from acdl._errors import UsageError
 from acdl.datasets.dataset import Dataset, join
-from acdl.experiment.protocol.evaluation import evaluate
-from acdl.experiment.protocol.extraction import extract, load_data
-from acdl.experiment.protocol.training import Effort, Trainer
-from acdl.experiment.records import Outcome
-from acdl.experiment.spec import Experiment, Metric
-
-if TYPE_CHECKING:
-    from acdl.experiment.comparison import Comparison
+from acdl.experiment.comparison import Comparison, load_results
+from acdl.experiment.config.requests import Request, named_methods
+from acdl.experiment.runners.against import paired, problem_against, run_against
+from acdl.experiment.runners.features import divide
+from acdl.experiment.runners.runner import run
+from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.spec import Metric
 
 
 def compare(
     methods: Mapping[str, Any] | Iterable[Any],
-    data: Any,
+    data: Any = None,
     *,
+    against: Comparison | str | os.PathLike[str] | None = None,
+    cv: Any = None,
+    random_rows: bool = False,
     repeats: int | None = None,
     sizes: Iterable[int] | None = None,
     train: int | float | None = None,
-    metric: Metric = "accuracy",
+    metric: Metric | None = None,
     features: str | None = None,
     highlight: str | Iterable[str] | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
-) -> "Comparison":
+) -> Comparison:
     """Tune, train and test classifiers on the same splits, as the pipeline does.
 
     Parameters
@@ -46,20 +48,27 @@ def compare(
     data : a data set, or a dict or list of them
         Each is what `read_data` returns, (X, y), (X, y, groups),
         (X_train, y_train, X_test, y_test), or the name of a data set's config such as "digits".
+    against : Comparison, folder or name of published results, optional
+        Add the methods to these results. Only they are trained, on the stored splits and sizes.
+        Without `data`, the data that the results name are read. Other data or splits are refused.
+    cv : int, splitter, or list of pairs of indices, optional
+        That many stratified folds, or the splits of any scikit-learn splitter.
+    random_rows : bool
+        Hold out rows at random, even where rows that lie together are alike, as in a log.
     repeats : int, optional
-        The number of splits: 3, or a named data set's own.
+        The number of random splits: 3, or a named data set's own.
     sizes : list of int, optional
         Atoms, by default 1, 2, 4 and 8 per class. The sizes that ACDL and ACDL+ choose are added.
     train : float or int, optional
         The share of rows that train (0.7), or their number per class.
     metric : "accuracy", "balanced_accuracy" or "macro_f1"
-        What settings are chosen by and methods are ranked by.
+        What settings are chosen by and methods are ranked by; accuracy by default.
     features : str, optional
         The name of an extractor's config: by default "spm" for images, and "auto" for rows.
     highlight : str or list of str, optional
         Whose curves stand out: by default, those of the estimators that you gave.
-    seed : int
-        Split i, and every `random_state` that was left at None, use `seed + i`.
+    seed : int, optional
+        Split i, and every `random_state` that was left at None, use `seed + i`. The default is 0.
     n_jobs : int, optional
         Processes that train side by side; −1 is one per core. Results do not depend on it.
     verbose : bool
@@ -68,8 +77,7 @@ def compare(
     Returns
     -------
     Comparison
-        With `results`, `table()`, `ranks()`, `pairs()`, `plot()`, `plot_ranks()`, `save(folder)`
-        and `track()`. A method that raises an error gets a warning, and rows that say so.
+        A method that raises an error gets a warning, and rows that say so.
 
     Examples
     --------
@@ -77,13 +85,10 @@ def compare(
     >>> from sklearn.datasets import load_iris
     >>> from sklearn.svm import SVC
     >>> svm = SVC(), {"C": [1, 10]}
-    >>> found = acdl.compare({"svm": svm, "sdl": "sdl"}, load_iris(return_X_y=True), sizes=[6])
-    >>> found.table().shape
+    >>> results = acdl.compare({"svm": svm, "sdl": "sdl"}, load_iris(return_X_y=True), sizes=[6])
+    >>> results.table().shape
     (1, 2)
     """
-    from acdl.experiment.comparison import Comparison, failures
-    from acdl.experiment.config.requests import Request, named_methods
-
     request = Request(
         named_methods(methods),
         repeats=repeats,
@@ -93,39 +98,39 @@ def compare(
         features=features,
         highlight=[highlight] if isinstance(highlight, str) else list(highlight or ()),
         seed=seed,
+        random_rows=random_rows,
+        cv=list(cv) if isinstance(cv, Iterator) else cv,
     )
-    planned = []
-    for name, given in _named_data(data).items():
-        found = given if isinstance(given, str) else _as_dataset(name, given)
-        planned.append((request.experiment_on(name, found), found))
-    effort = Effort(effective_n_jobs(n_jobs), verbose, keep_going=True)
-    outcomes = [
-        _run(experiment, load_data(experiment) if isinstance(found, str) else found, effort)
-        for experiment, found in planned
+    named = {} if data is None and against is not None else _named_data(data)
+    given = {
+        name: one if isinstance(one, str) else _as_dataset(name, one) for name, one in named.items()
+    }
+    comparison = run_request(
+        request, given, against, Execution(effective_n_jobs(n_jobs), verbose, True)
+    )
+    failures = [sentence for one in comparison.parts for sentence in one.failures()]
+    if all(one.selected.empty for one in comparison.parts):
+        raise UsageError("\n".join(["Every method failed.", *failures]))
+    for failure in failures:
+        warnings.warn(failure, stacklevel=2)
+    return comparison
+
+
+def run_request(
+    request: Request, given: Mapping[str, Dataset | str], against: Any, execution: Execution
+) -> Comparison:
+    """Data are in hand, or the names of configs. All are read and checked before any training."""
+    if against is None:
+        experiments = [request.experiment_on(name, data) for name, data in given.items()]
+        in_hand = (None if isinstance(data, str) else data for data in given.values())
+        problems = [divide(*pair, request.cv) for pair in zip(experiments, in_hand, strict=True)]
+        return Comparison([run(problem, execution) for problem in problems])
+    stored = against if isinstance(against, Comparison) else load_results(against)
+    pairs = [
+        (one, problem_against(one, request, data))
+        for one, data in paired(stored.parts, dict(given))
     ]
-    problems = failures(outcomes)
-    if not any(outcome.has_results for outcome in outcomes):
-        raise UsageError("\n".join(["Every method failed.", *problems]))
-    for problem in problems:
-        warnings.warn(problem, stacklevel=2)
-    return Comparison(outcomes)
-
-
-def _run(experiment: Experiment, data: Dataset, effort: Effort) -> Outcome:
-    found = extract(data, experiment, effort.verbose)
-    splits = [split for division in found.divisions for split in division.splits()]
-    if any(method.recipe.takes_table for method in experiment.methods.values()):
-        parts = (
-            (one.train[sample], one.test) for one in found.partitions for sample in one.samples
-        )
-        splits = [
-            replace(split, table=(data.frame(train), data.frame(test)))
-            for split, (train, test) in zip(splits, parts, strict=True)
-        ]
-    trained = Trainer(experiment, found.layout, effort).train(splits)
-    metric = experiment.tuning.metric
-    results = {n: evaluate(one, found.answers, found.layout, metric) for n, one in trained.items()}
-    return Outcome(experiment, found.layout, results)
+    return Comparison([run_against(*pair, execution) for pair in pairs], stored.preface)
 
 
 def _named_data(data: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from acdl._files import cache_folder, writable_cache
 from acdl._messages import is_mistake
 from acdl.experiment.config.composition import resolve
 from acdl.experiment.config.project import import_from_working_folder
-from acdl.experiment.records import JobRecord, Outcome, read_record, write_record
+from acdl.experiment.records import JobRecord, read_record, write_record
 
 _DIED = "It was killed: cancelled, or out of memory or time."
 
@@ -46,7 +46,7 @@ class Launch:
             write_record(file, record)
             import_from_working_folder()
             try:
-                record = replace(record, outcome=self._run(config, record, output))
+                record = replace(record, report=self._run(config, record, output))
             except Exception as error:
                 if not self.is_sweep:
                     raise
@@ -55,25 +55,28 @@ class Launch:
                 record = replace(record, failure=f"{type(error).__name__}: {error}")
             write_record(file, record)
 
-    def _run(self, config: DictConfig, record: JobRecord, output: Path) -> Outcome:
+    def _run(self, config: DictConfig, record: JobRecord, output: Path) -> Path:
         from acdl._numerics.threads import n_workers
-        from acdl.experiment.protocol.extraction import load_data
-        from acdl.experiment.protocol.training import Effort
-        from acdl.experiment.reporting.report import write_report
-        from acdl.experiment.runners.study import stored_features, study
+        from acdl.experiment.comparison import Comparison
+        from acdl.experiment.runners.features import divide
+        from acdl.experiment.runners.runner import run
+        from acdl.experiment.runners.scheduling import Execution
+        from acdl.experiment.store.fits import FitCache
+        from acdl.experiment.store.folder import write_models
         from acdl.experiment.tracking.runs import log_job
         from acdl.experiment.tracking.store import tolerating_outage
 
         hydra = HydraConfig.get()
         configs = resolve(config, dict(hydra.runtime.choices), list(hydra.overrides.task))
-        experiment = configs.as_experiment()
-        features = stored_features(load_data(experiment), experiment, writable_cache("features"))
-        outcome = study(experiment, features, output, Effort(n_workers(), not self.is_sweep))
-        write_report(outcome, output / "report")
+        fits = FitCache(writable_cache("fits"))
+        execution = Execution(n_workers(), not self.is_sweep, fits=fits, keeps_features=True)
+        results = run(divide(configs.as_experiment()), execution)
+        Comparison([results]).save(output / "report")
+        write_models(results, output / "models")
         values = {key: record.given[key] for key in self.varying if key in record.given}
         with tolerating_outage():
-            log_job(outcome, output / "report", values, self.name if self.is_sweep else None)
-        return outcome
+            log_job(results, output / "report", values, self.name if self.is_sweep else None)
+        return output / "report"
 
     def records(self) -> dict[int, JobRecord]:
         """Of the jobs that have started, by number."""

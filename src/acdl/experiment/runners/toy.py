@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from acdl._files import write_json
 from acdl._numerics.linalg import unit_rows
 from acdl.datasets.packaged import make_toy
 from acdl.experiment.protocol.building import build
@@ -30,7 +29,6 @@ def draw_toy(experiment: Experiment, target: Path) -> None:
         "(e) ACDL": methods["acdl"],
     }
     figure = Canvas(13, 3.3)
-    metrics = {}
     for axes, (title, step) in zip(figure.subplots(1, 5), panels.items(), strict=True):
         starts = [
             build(step, experiment.seed + i).fit(data.inputs, data.labels) for i in range(_STARTS)
@@ -46,7 +44,5 @@ def draw_toy(experiment: Experiment, target: Path) -> None:
         axes.set_title(f"{title}\n{size} atoms, {accuracy:.0%} correct", size=10)
         axes.set_xlabel(f"Sizes of all starts: {tally}", size=8)
         axes.set_aspect("equal", "datalim")
-        metrics[title[1]] = {"size": size, "training_accuracy": accuracy}
     figure.suptitle(f"Each panel is the best of {_STARTS} random starts on these points", size=9)
     save_figure(figure, target / "figure1.png")
-    write_json(target / "metrics.json", metrics)

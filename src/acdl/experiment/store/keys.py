@@ -1,36 +1,41 @@
-"""What each piece of work depends on: its own settings, and the code that it runs."""
+"""What each piece of work depends on: its data, its settings, and the code that it runs."""
 
 import functools
+import hashlib
 from collections.abc import Iterator
 from importlib.metadata import version
+from typing import Any
+
+import numpy as np
 
 from acdl._code import hash_code
 from acdl._files import hash_json
 from acdl.experiment.records import as_json
-from acdl.experiment.spec import Experiment
 
 _NUMERICS = ("numba", "numpy", "scikit-learn", "scipy")
+_EXTRACTORS = ("jax", "mahotas", "pillow")
+_CHUNK_ROWS = 4096
 
 
-def features_key(experiment: Experiment) -> str:
-    return _key("features", [experiment.features, experiment.split, experiment.seed])
+def features_code(features: object) -> str:
+    return _code("extraction", features, [versions(), versions(_EXTRACTORS)])
 
 
-def training_key(experiment: Experiment, name: str) -> str:
-    method = experiment.methods[name]
-    return _key("models", [method.recipe, method.role, experiment.tuning, experiment.seed])
+def training_code(recipe: object) -> str:
+    return _code("training", recipe, versions())
 
 
-def _key(module: str, settings: list[object]) -> str:
-    plain = as_json(settings)
-    return hash_json(
-        plain, hash_code(f"acdl.experiment.store.{module}", *_modules(plain)), _versions()
-    )
+def _code(module: str, settings: object, libraries: object) -> str:
+    modules = _modules(as_json(settings))
+    return hash_json(_hash_code(f"acdl.experiment.protocol.{module}", *modules), libraries)
+
+
+_hash_code = functools.cache(hash_code)
 
 
 @functools.cache
-def _versions() -> list[str]:
-    return [version(name) for name in _NUMERICS]
+def versions(names: tuple[str, ...] = _NUMERICS) -> dict[str, str]:
+    return {name: version(name) for name in names}
 
 
 def _modules(settings: object) -> Iterator[str]:
@@ -41,3 +46,17 @@ def _modules(settings: object) -> Iterator[str]:
         settings = list(settings.values())
     for inner in settings if isinstance(settings, list) else ():
         yield from _modules(inner)
+
+
+def hash_values(*arrays: Any) -> str:
+    """Equal for equal numbers or equal text, whatever their types."""
+    digest = hashlib.sha256()
+    for array in (np.asarray(one) for one in arrays if one is not None):
+        digest.update(repr(array.shape).encode())
+        for start in range(0, len(array), _CHUNK_ROWS):
+            chunk = array[start : start + _CHUNK_ROWS]
+            if array.dtype.kind in "biuf":
+                digest.update(np.ascontiguousarray(chunk, np.float64).data)
+            else:
+                digest.update(repr(chunk.tolist()).encode())
+    return digest.hexdigest()[:16]

@@ -1,45 +1,157 @@
-"""From stored predictions to a file of results per method, and back to an outcome."""
+"""Results on disk: four Parquet tables and their provenance. docs/results.md specifies them."""
 
+import json
+import os
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from acdl.experiment.protocol.evaluation import evaluate
-from acdl.experiment.protocol.parts import Answers, Prediction, Trained
-from acdl.experiment.records import Fit, Layout, Outcome, Result, read_record, write_record
-from acdl.experiment.spec import Experiment
-from acdl.experiment.store.folders import Folders, file_name
+from acdl._errors import UsageError
+from acdl._files import atomic, hash_file, read_json
+from acdl._types import Json
+from acdl.experiment.records import (
+    DatasetRecord,
+    MethodRecord,
+    SplitRecord,
+    as_record,
+    write_record,
+)
+from acdl.experiment.results import ARRAYS, KEYS, TIMES, Results, fits_table
+from acdl.experiment.store.migrations import is_format_1, read_format_1
 
-
-def write_results(experiment: Experiment, folders: Folders) -> None:
-    layout = read_record(Layout, folders.features / "layout.json")
-    answers = read_answers(folders.features)
-    for name in map(file_name, experiment.methods):
-        trained = read_trained(folders.models / name)
-        result = evaluate(trained, answers, layout, experiment.tuning.metric)
-        write_record(folders.results / f"{name}.json", result)
-    write_record(folders.results / "data.layout.json", layout)
-
-
-def read_outcome(experiment: Experiment, results: Path) -> Outcome:
-    found = {n: read_record(Result, results / f"{file_name(n)}.json") for n in experiment.methods}
-    return Outcome(experiment, read_record(Layout, results / "data.layout.json"), found)
-
-
-def read_answers(features: Path) -> list[Answers]:
-    answers = []
-    for file in sorted(features.glob("answers-*.npz")):
-        with np.load(file) as stored:
-            answers.append(Answers(**stored))
-    return answers
+FORMAT_VERSION = 2
+_FORMAT = "acdl-results"
+_HEADER = "provenance.json"
+_FIT_KEYS = ["dataset", *KEYS, "step"]
+_DAMAGE = (OSError, LookupError, TypeError, ValueError, AttributeError, RecursionError)
 
 
-def read_trained(folder: Path) -> Trained:
-    with np.load(folder / "predictions.npz") as stored:
-        return [
-            (fit, Prediction(*(stored.get(f"{one.name}-{i}") for one in fields(Prediction))))
-            if fit.status == "ok"
-            else (fit, None)
-            for i, fit in enumerate(read_record(list[Fit], folder / "fits.json"))
-        ]
+def write_results(all_results: Sequence[Results], report: Path, preface: str = "") -> None:
+    """Into `results/` of a report's folder. The times lie apart, since only they always change."""
+    fits = pd.concat([one.fits.assign(dataset=one.name) for one in all_results], ignore_index=True)
+    fits["settings"] = [json.dumps(settings) for settings in fits.settings]
+    splits = [
+        {"dataset": one.name, "split": number, **vars(split)}
+        for one in all_results
+        for number, split in enumerate(one.splits)
+    ]
+    tables = {
+        "fits": fits.drop(columns=[*TIMES, *ARRAYS]),
+        "predictions": fits.dropna(subset="predicted")[[*_FIT_KEYS, *ARRAYS]],
+        "splits": pd.DataFrame(splits, columns=["dataset", "split", *_names(SplitRecord)]),
+        "timings": fits[[*_FIT_KEYS, *TIMES]],
+    }
+    with atomic(report / "results") as folder:
+        folder.mkdir()
+        for name, table in tables.items():
+            _write_table(table, folder / f"{name}.parquet")
+        checked = [name for name in tables if name != "timings"]
+        header = {
+            "format": _FORMAT,
+            "format_version": FORMAT_VERSION,
+            "preface": preface,
+            "sha256": {name: hash_file(folder / f"{name}.parquet") for name in checked},
+            "datasets": [{"dataset": one.dataset, "methods": one.methods} for one in all_results],
+        }
+        write_record(folder / _HEADER, header)
+
+
+def _write_table(table: pd.DataFrame, file: Path) -> None:
+    # Methods mostly agree, which the compressor can only see in plain values.
+    content = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
+    rising = {
+        f"{key}.list.element": "DELTA_BINARY_PACKED"
+        for key in ("train", "test", "extractor", "groups")
+    }
+    pq.write_table(
+        content,
+        file,
+        compression="zstd",
+        compression_level=12,
+        use_dictionary=False,
+        column_encoding=rising,
+    )
+
+
+def holds_results(report: Path) -> bool:
+    return (report / "results" / _HEADER).exists() or is_format_1(report)
+
+
+def read_results(report: Path) -> tuple[list[Results], str]:
+    """The results in a report's folder, or in its `results/` itself, and their preface."""
+    folder = report / "results" if (report / "results").is_dir() else report
+    if folder == report and not (folder / _HEADER).exists() and not is_format_1(report):
+        raise UsageError(f"{report} holds no results: it has no results/{_HEADER}.")
+    try:
+        if folder == report and is_format_1(report):
+            return read_format_1(report)
+        header = read_json(folder / _HEADER)
+        if header["format"] != _FORMAT:
+            raise ValueError(f"their format is {header['format']!r}")
+        if header["format_version"] <= FORMAT_VERSION:
+            return _read(folder, header), str(header["preface"])
+    except _DAMAGE as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise UsageError(f"The results in {report} are damaged: {cause}") from error
+    raise UsageError(
+        f"The results in {report} have format version {header['format_version']}, and this acdl "
+        f"reads up to {FORMAT_VERSION}. Upgrade acdl to open them."
+    )
+
+
+def _read(folder: Path, header: Json) -> list[Results]:
+    def table(name: str) -> pd.DataFrame:
+        file = folder / f"{name}.parquet"
+        if name != "timings" and hash_file(file) != header["sha256"][name]:
+            raise ValueError(f"{file.name} is not the file that was written")
+        return pq.ParquetFile(file).read().to_pandas()
+
+    fits, splits = table("fits").astype({"asked": float}), table("splits")
+    for name in ("predictions", "timings"):
+        if name != "timings" or (folder / "timings.parquet").exists():
+            fits = fits.merge(table(name).astype(fits.dtypes[_FIT_KEYS]), "left", _FIT_KEYS)
+    fits["settings"] = [json.loads(text) for text in fits.settings]
+    all_results = []
+    for entry in header["datasets"]:
+        dataset = as_record(DatasetRecord, entry["dataset"])
+        methods = as_record(dict[str, MethodRecord], entry["methods"])
+        own = fits_table(fits[fits.dataset == dataset.name])
+        if set(own.method) != set(methods):
+            raise ValueError(f"{_HEADER} and the tables name other methods on {dataset.name}")
+        rows = splits[splits.dataset == dataset.name][_names(SplitRecord)].to_numpy()
+        records = [SplitRecord(*row) for row in rows]
+        all_results.append(Results(dataset, methods, own, records))
+    if not all_results:
+        raise ValueError("they name no data set")
+    return all_results
+
+
+def _names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+def find_results(name: str | os.PathLike[str]) -> Path:
+    """A folder of results, or else the published results of that name."""
+    folder, published = Path(name).expanduser(), published_results()
+    if os.fspath(name) in published and not holds_results(folder):
+        return published[os.fspath(name)]
+    if not folder.is_dir():
+        raise UsageError(
+            f"There is no folder {folder}, and no published results of that name. "
+            f"Choose from: {', '.join(published)}."
+        )
+    return folder
+
+
+def published_results() -> dict[str, Path]:
+    package = Path(__file__).resolve().parents[2]
+    # A wheel holds them inside the package, and a checkout beside src/.
+    reports = next(
+        filter(Path.is_dir, (package / "reports", package.parents[1] / "reports")), package
+    )
+    headers = [*reports.glob(f"summary/*/results/{_HEADER}"), *reports.glob(f"*/results/{_HEADER}")]
+    return {header.parents[1].name: header.parents[1] for header in sorted(headers)}

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -10,45 +11,46 @@ from typing import Any
 
 from acdl._files import hash_json
 from acdl._types import Settings
-from acdl.experiment.records import Outcome, as_json
-from acdl.experiment.reporting.summary import curve, entries
-from acdl.experiment.spec import Features, Recipe
-from acdl.experiment.store.folders import file_name
+from acdl.experiment.results import MEASURES, RESULT_COLUMNS, Results
+from acdl.experiment.store.folder import file_name
 from acdl.experiment.tracking.store import Store, open_store
 
-_MEASURES = (
-    *["accuracy", "class_accuracy", "macro_f1", "calibration_error", "validation"],
-    *["size", "numbers", "bytes", "fit_seconds", "predict_seconds"],
-)
+_CURVES = {
+    "accuracy_by_size": ("accuracy", "size"),
+    "validation_by_size": ("validation", "size"),
+    "accuracy_by_numbers": ("accuracy", "numbers"),
+}
 _SHOWN = ("accuracy.png", "numbers.png", "summary.csv", "table.csv")
 _LONGEST_PARAMETER = 6000
 _ABANDONED_SECONDS = 600  # logging a run takes a moment
 
 
-def log_outcomes(reports: Sequence[tuple[Outcome, Path]]) -> int:
+def log_results(reports: Sequence[tuple[Results, Path]]) -> int:
     """Log each method's result that is new, with its report's files, and return how many."""
     n_logged, tags = 0, _origin()
     with open_store() as store:
-        for outcome, report in reports:
-            experiment = _Experiment(store, outcome.experiment.name)
-            known = experiment.contents()
-            for name, method in outcome.experiment.methods.items():
-                if _content(outcome, name) not in known:
-                    named = " · ".join(filter(None, [method.title, tags.get("dvc_experiment")]))
-                    experiment.log(outcome, name, report, named, tags)
+        for results, report in reports:
+            experiment = _Experiment(store, results.name)
+            known = experiment.runs()
+            for name, method in results.methods.items():
+                if (run := known.get(_content(results, name))) is None:
+                    title = " · ".join(filter(None, [method.title, tags.get("dvc_experiment")]))
+                    experiment.log(results, name, report, title, tags)
                     n_logged += 1
+                elif "model_split" not in run.data.tags:  # it was logged from stored results
+                    experiment.attach_model(run.info.run_id, results, name)
     return n_logged
 
 
-def log_job(outcome: Outcome, report: Path, values: dict[str, str], sweep: str | None) -> None:
+def log_job(results: Results, report: Path, values: dict[str, str], sweep: str | None) -> None:
     """A sweep's job is named by the `values` that vary, and nested under the sweep's own run."""
-    [(name, method)], tags = outcome.experiment.methods.items(), _origin()
+    [(name, method)], tags = results.methods.items(), _origin()
     shown = [f"{k.removeprefix('method.')}={v}" for k, v in values.items() if k != "method"]
     with open_store() as store:
-        experiment = _Experiment(store, outcome.experiment.name)
+        experiment = _Experiment(store, results.name)
         if sweep:
             tags |= {"sweep": sweep, "mlflow.parentRunId": experiment.sweep_run(sweep)}
-        experiment.log(outcome, name, report, " ".join([method.title, *shown]), tags)
+        experiment.log(results, name, report, " ".join([method.title, *shown]), tags)
 
 
 def log_sweep(sweep: str, datasets: Iterable[str], files: list[Path]) -> None:
@@ -70,11 +72,11 @@ class _Experiment:
     def _search(self, query: str) -> list[Any]:
         return self._client.search_runs([self._id], query, max_results=50_000)
 
-    def contents(self) -> set[str]:
-        """Of the runs that were logged whole, under the present DVC experiment if there is one."""
-        name = _origin().get("dvc_experiment")
+    def runs(self) -> dict[str, Any]:
+        """By content: those logged whole, under the present DVC experiment if there is one."""
+        name = os.environ.get("DVC_EXP_NAME")
         return {
-            run.data.tags.get("content_hash")
+            run.data.tags.get("content_hash"): run
             for run in self._search("attributes.status != 'RUNNING'")
             if run.info.status != "KILLED" and name in (None, run.data.tags.get("dvc_experiment"))
         }
@@ -88,74 +90,60 @@ class _Experiment:
             self._client.set_terminated(run.info.run_id)
             return run.info.run_id
 
-    def log(self, outcome: Outcome, name: str, report: Path, title: str, tags: Settings) -> None:
+    def log(self, results: Results, name: str, report: Path, title: str, tags: Settings) -> None:
         from mlflow.entities import Metric, Param
 
-        found = entries(name, outcome.results[name])
-        headline = [entry for entry in found if entry.is_headline]
-        values = [(key, entry.mean(key), 0) for entry in headline for key in _MEASURES]
-        for metric, size in (("accuracy_by_size", "size"), ("accuracy_by_numbers", "numbers")):
-            by_step = {round(point.size): point.score for point in curve(found, size=size)}
-            values += [(metric, accuracy, step) for step, accuracy in by_step.items()]
-        metrics = [Metric(k, value, _now(), step) for k, value, step in values if value is not None]
-        chosen = {"chosen": [row.settings for entry in headline for row in entry.rows]}
-        settings = _flattened(_settings(outcome, name) | chosen)
+        has_result, fits = name in results.selected.index, results.fits
+        means = results.selected.loc[name, MEASURES].dropna() if has_result else {}
+        metrics = [Metric(key, value, _now(), 0) for key, value in means.items()]
+        for key, (score, size) in _CURVES.items():
+            points = results.curve(name, size).dropna(subset=score)
+            by_step = dict(zip(map(round, points[size]), points[score], strict=True))
+            metrics += [Metric(key, value, _now(), step) for step, value in by_step.items()]
+        chosen = {"chosen": list(fits.settings[(fits.method == name) & fits.headline])}
+        settings = _flattened(_settings(results, name) | chosen)
         params = [Param(key, text[:_LONGEST_PARAMETER]) for key, text in settings]
         own = [f"{kind}_{file_name(name)}.png" for kind in ("confusion", "atoms")]
         files = [
             folder / file for folder in (report, report / "pictures") for file in (*_SHOWN, *own)
         ]
 
-        tags = tags | {"content_hash": _content(outcome, name)}
+        tags = tags | {"content_hash": _content(results, name)}
         run_id = self._client.create_run(self._id, run_name=title, tags=tags).info.run_id
         status = "KILLED"
         try:
             self._client.log_batch(run_id, metrics=metrics, params=params)
             for file in filter(Path.is_file, files):
                 self._client.log_artifact(run_id, str(file))
-            status = "FINISHED" if headline else "FAILED"
+            self.attach_model(run_id, results, name)
+            status = "FINISHED" if has_result else "FAILED"
         finally:
             self._client.set_terminated(run_id, status)
 
+    def attach_model(self, run_id: str, results: Results, name: str) -> None:
+        """The selected model of the first split that has one."""
+        if models := results.models.get(name):
+            with tempfile.TemporaryDirectory() as folder:
+                models[min(models)](Path(folder, "model.acdl"))
+                self._client.log_artifact(run_id, str(Path(folder, "model.acdl")))
+            self._client.set_tag(run_id, "model_split", min(models))
 
-def _content(outcome: Outcome, name: str) -> str:
-    rows = as_json(outcome.results[name].rows)
-    untimed = [{key: value for key, value in row.items() if "seconds" not in key} for row in rows]
-    return hash_json(_settings(outcome, name), untimed)
+
+def _content(results: Results, name: str) -> str:
+    untimed = results.fits.loc[results.fits.method == name, RESULT_COLUMNS]
+    return hash_json(_settings(results, name), untimed.to_csv(index=False))
 
 
-def _settings(outcome: Outcome, name: str) -> Settings:
+def _settings(results: Results, name: str) -> Settings:
     """Under the keys that the configs use."""
-    one = outcome.experiment
-    settings = {
-        "seed": one.seed,
-        "features": _features(one.features),
-        "dataset": {"split": one.split, "sizes": one.sizes, "tuning": one.tuning},
-        "data_hash": outcome.layout.data_hash,
-        "method": {"name": name, **_method(one.methods[name].recipe)},
+    settings, method = results.dataset.settings, results.methods[name]
+    return {
+        "seed": method.seed,
+        "features": settings.get("features"),
+        "dataset": {key: settings.get(key) for key in ("split", "sizes", "tuning")},
+        "data_hash": hash_json(results.dataset.fingerprint),
+        "method": {"name": name, **method.settings},
     }
-    return as_json(settings)
-
-
-def _features(features: Features) -> Settings:
-    settings: Settings = {}
-    for step in reversed(features.steps):
-        settings = {
-            "_target_": step.target,
-            **step.settings,
-            **({"then": settings} if settings else {}),
-        }
-    return (settings or {"_target_": None}) | {"standardise": features.standardise}
-
-
-def _method(recipe: Recipe) -> Settings:
-    settings = {"_target_": recipe.estimator.target, **recipe.estimator.settings}
-    for key in dict.fromkeys(key for point in recipe.grid for key in point):
-        settings[key] = list({repr(p.get(key)): p.get(key) for p in recipe.grid}.values())
-    if recipe.size_key:
-        sizes = recipe.sizes
-        settings[recipe.size_key] = sizes[0] if sizes and len(sizes) == 1 else sizes
-    return settings
 
 
 def _flattened(settings: Settings, prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,0 +1,23 @@
+"""acdl report"""
+
+from argparse import Namespace
+
+from acdl._messages import note
+from acdl.experiment.comparison import load_results
+from acdl.experiment.store.folder import claimed
+
+
+def main(arguments: Namespace) -> None:
+    chosen = (
+        listed(getattr(arguments, key)) or None for key in ("methods", "datasets", "highlight")
+    )
+    comparison = load_results(*arguments.results).select(*chosen)
+    with claimed(arguments.output):
+        notes = comparison._save(arguments.output)
+    print(comparison, f"The report is {arguments.output / 'README.md'}.", sep="\n")
+    for text in notes:
+        note(text)
+
+
+def listed(text: str | None) -> list[str]:
+    return [word.strip() for word in text.split(",")] if text else []

@@ -1,0 +1,110 @@
+"""The gap between two methods on one data set, with its interval. docs/results.md derives it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from acdl._types import Array
+from acdl.experiment.protocol.scores import score_and_influence
+from acdl.experiment.records import SplitRecord
+from acdl.experiment.results import Results
+from acdl.experiment.spec import Metric
+
+LEVEL = 0.05
+
+
+class Gap(NamedTuple):
+    gap: float
+    low: float = np.nan
+    high: float = np.nan
+    p: float = np.nan
+
+
+def gap(
+    metric: Metric, splits: Sequence[SplitRecord], ours: Sequence[Array], theirs: Sequence[Array]
+) -> Gap:
+    """From two methods' predictions on each split. It counts two kinds of noise.
+
+    One is the choice of test rows: a row or group counts once, however many splits test it. The
+    other is training, which shows in how the gap varies between the splits.
+    """
+    gaps, moves = [], []
+    for split, *predictions in zip(splits, ours, theirs, strict=True):
+        first, second = (score_and_influence(metric, split.labels, one) for one in predictions)
+        gaps.append(first[0] - second[0])
+        moves.append((first[1] - second[1]) * _small_class_factor(metric, split.labels))
+    units = np.unique(np.concatenate([one.groups for one in splits]), return_inverse=True)[1]
+    mean, n_splits, n_units = float(np.mean(gaps)), len(splits), units.max() + 1
+    if n_units < 2:
+        return Gap(mean)
+    totals = np.bincount(units, np.concatenate(moves)) / n_splits
+    of_rows = n_units / (n_units - 1) * totals @ totals
+    of_training = np.var(gaps, ddof=1) / n_splits if n_splits > 1 else 0.0
+    error = np.sqrt(of_rows + of_training)
+    if error < 1e-12:
+        return Gap(mean, mean, mean, float(abs(mean) < 1e-12))
+    freedom = error**4 / (of_rows**2 / (n_units - 1) + of_training**2 / max(n_splits - 1, 1))
+    margin = stdtrit(freedom, 1 - LEVEL / 2) * error
+    p = float(2 * stdtr(freedom, -abs(mean) / error))
+    return Gap(mean, max(mean - margin, -1), min(mean + margin, 1), p)
+
+
+def _small_class_factor(metric: Metric, labels: Array) -> Array | float:
+    """Bessel's correction, since a mean over classes centres each row within its own class."""
+    if metric == "accuracy":
+        return 1.0
+    counts = np.bincount(labels)[labels]
+    return np.sqrt(counts / np.maximum(counts - 1, 1))
+
+
+def holm(p_values: Sequence[float] | Array) -> Array:
+    """Holm's correction. NaN stays, and is no test."""
+    given = np.asarray(p_values, np.float64)
+    order = np.argsort(given, kind="stable")[: np.count_nonzero(~np.isnan(given))]
+    corrected = given.copy()
+    corrected[order] = np.maximum.accumulate(given[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def gaps_table(results: Results, to: str | None = None, same_size: bool = False) -> pd.DataFrame:
+    """A row per method, the best first, in points ahead of `to` or of the best."""
+    standing = results.selected.sort_values(results.score, ascending=False, kind="stable")
+    to = to or next(iter(standing.index), "")
+    rows = []
+    if to in standing.index:
+        reference = _fits(results, to, standing.asked[to])
+        for name, asked in standing.asked.items():
+            if same_size and name != to:
+                asked = _nearest_size(results, name, reference["size"].quantile(0.5, "lower"))
+            own = _fits(results, name, asked)
+            one = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
+            rows.append(
+                [name, to, own["size"].astype(float).mean(), *(100 * np.array(one[:3])), one.p]
+            )
+    table = pd.DataFrame(rows, columns=["method", "to", "size", *Gap._fields])
+    return table.assign(p=holm(table.p.to_numpy()))
+
+
+def _fits(results: Results, method: str, asked: int) -> pd.DataFrame:
+    fits = results.fits
+    is_own = (fits.method == method) & ~fits.on_path & (fits.status == "ok")
+    return fits[is_own & (fits.asked.fillna(0) == asked)].set_index("split")
+
+
+def _nearest_size(results: Results, method: str, size: float) -> int:
+    table = results.by_size
+    done = table.asked[(table.method == method) & ~table.on_path & (table.n_done > 0)]
+    return min(done, key=lambda asked: abs(asked - size)) if pd.notna(size) else done.iloc[0]
+
+
+def _gap(results: Results, own: pd.DataFrame, reference: pd.DataFrame) -> Gap:
+    """On the splits that both have."""
+    shared = own.index.intersection(reference.index)
+    own, reference = own.loc[shared], reference.loc[shared]
+    if not len(shared) or own.predicted.isna().any() or reference.predicted.isna().any():
+        return Gap((own[results.score] - reference[results.score]).mean())
+    splits = [results.splits[number] for number in shared]
+    return gap(results.dataset.metric, splits, list(own.predicted), list(reference.predicted))

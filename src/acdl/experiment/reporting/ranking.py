@@ -1,0 +1,150 @@
+"""Methods across data sets: their ranks, and whether these differ by more than chance."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from acdl._errors import UsageError
+from acdl._types import Array
+from acdl.experiment.protocol.scores import METRIC_NAMES
+from acdl.experiment.reporting.gaps import LEVEL, holm
+from acdl.experiment.results import Results
+
+_FRIEDMAN_DATASETS = 5  # with fewer, its χ² approximation does not hold
+_FRIEDMAN_METHODS = 3
+_DIGITS = 9  # equal counts of correct rows must tie, whatever the order of their sum
+
+
+class Ranking:
+    """Only methods with a result on every data set are ranked, and they come first."""
+
+    def __init__(self, all_results: Sequence[Results]) -> None:
+        self.results = list(all_results)
+        if len(metrics := {one.dataset.metric for one in all_results}) > 1:
+            raise UsageError(
+                f"Results by {' and by '.join(sorted(metrics))} cannot be ranked together."
+            )
+        self.metric = METRIC_NAMES[metrics.pop()]
+        self.methods = {name: method for one in all_results for name, method in one.methods.items()}
+        scores = 100 * self.means(all_results[0].score)
+        ranks = scores.dropna(axis=1).round(_DIGITS).rank(axis=1, ascending=False).mean()
+        self.ranks = ranks.sort_values(kind="stable")
+        self.ranked = list(self.ranks.index)
+        tried = (
+            n for n in self.methods if np.mean([n in one.methods for one in all_results]) > 0.5
+        )
+        self.scores = scores[list(dict.fromkeys([*self.ranked, *tried]))]
+        self.highlight = [n for n in all_results[0].dataset.highlight if n in self.methods]
+        # Testing against a method that was named beforehand needs no correction for choosing it.
+        self.reference = next((n for n in self.highlight if n in self.ranked), None)
+        self.pairs = _pairs(self.scores[self.ranked])
+
+    def means(self, key: str) -> pd.DataFrame:
+        """A row per data set and a column per method, with NaN where there is no result."""
+        table = pd.DataFrame([one.selected[key].to_dict() for one in self.results], dtype=float)
+        table.index = pd.Index([one.name for one in self.results], name="dataset")
+        return table.reindex(columns=pd.Index(self.methods, name="method"))
+
+    def titles(self, names: Sequence[str]) -> list[str]:
+        """A title that two methods share gives way to their names."""
+        titles = [self.methods[name].title for name in names]
+        return [t if titles.count(t) == 1 else n for n, t in zip(names, titles, strict=True)]
+
+    def figures(self) -> pd.DataFrame:
+        """A row per ranked method. Wins, ties and losses are against all others."""
+        scores, totals = self.scores[self.ranked], self._both_ways().groupby("method")
+        figures = {
+            "mean_rank": self.ranks,
+            "mean": scores.mean(),
+            "median": scores.median(),
+            "best_on": scores.ge(scores.max(axis=1) - 10**-_DIGITS, axis=0).sum(),
+            **totals[["wins", "ties", "losses"]].sum().reindex(self.ranked, fill_value=0),
+            "median_numbers": self.means("numbers")[self.ranked].median(),
+        }
+        return pd.DataFrame(figures, pd.Index(self.ranked, name="method"))
+
+    def against_reference(self) -> pd.DataFrame:
+        """Each other method's record against the highlighted one, or else against the first."""
+        pairs, name = self._both_ways(), self.reference or next(iter(self.ranked), None)
+        own = pairs[pairs.rival == name].set_index("method")
+        return own.assign(p_holm=holm(own.p.to_numpy())) if self.reference else own
+
+    def _both_ways(self) -> pd.DataFrame:
+        swaps = {"method": "rival", "rival": "method", "wins": "losses", "losses": "wins"}
+        return pd.concat([self.pairs, self.pairs.rename(columns=swaps)])
+
+    def can_test(self, all_pairs: bool = False) -> bool:
+        return len(self.results) >= datasets_needed(self._n_tests(all_pairs))
+
+    def _n_tests(self, all_pairs: bool) -> int:
+        return len(self.ranked) - 1 if self.reference and not all_pairs else len(self.pairs)
+
+    def sentences(self) -> list[str]:
+        """What the tests say, or why they cannot."""
+        sentences = [self._friedman()]
+        if len(self.ranked) > 1 and not self.can_test():
+            sentences.append(
+                f"There are too few data sets for Wilcoxon's test: with Holm's correction, no "
+                f"method can differ at {LEVEL:.0%} on fewer than "
+                f"{datasets_needed(self._n_tests(False))}. The ranks describe these data sets only."
+            )
+        elif len(self.ranked) > 1:
+            record = self.against_reference()
+            [title] = self.titles(record.rival[:1])
+            apart = ", ".join(self.titles(record.index[record.p_holm < LEVEL])) or "no other method"
+            sentences.append(
+                f"By Wilcoxon's exact signed-rank test, with Holm's correction for "
+                f"{self._n_tests(False)} tests, {title} differs at {LEVEL:.0%} from {apart}."
+            )
+        if unranked := [name for name in self.methods if name not in self.ranked]:
+            listed = ", ".join(self.titles(unranked))
+            sentences.append(f"Not ranked, for lack of a result on some data set: {listed}.")
+        return sentences
+
+    def _friedman(self) -> str:
+        from scipy.stats import friedmanchisquare
+
+        scores = self.scores[self.ranked].round(_DIGITS).to_numpy()
+        if len(scores) < _FRIEDMAN_DATASETS or len(self.ranked) < _FRIEDMAN_METHODS:
+            few = "data sets" if len(scores) < _FRIEDMAN_DATASETS else "methods"
+            return (
+                f"There are too few {few} for Friedman's test: it needs {_FRIEDMAN_DATASETS} "
+                f"data sets and {_FRIEDMAN_METHODS} methods."
+            )
+        statistic, p = friedmanchisquare(*scores.T) if np.ptp(scores, axis=1).any() else (0, 1)
+        return (
+            f"Friedman's test: χ² = {statistic:.1f} with {len(self.ranked) - 1} degrees of "
+            f"freedom, p = {p:.2g}. The ranks {'differ' if p < LEVEL else 'cannot be told apart'} "
+            f"at {LEVEL:.0%}."
+        )
+
+
+def _pairs(scores: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for first, second in itertools.combinations(scores, 2):
+        gaps = (scores[first].to_numpy() - scores[second].to_numpy()).round(_DIGITS)
+        rows.append(
+            [first, second, *(int(sum(np.sign(gaps) == s)) for s in (1, 0, -1)), wilcoxon(gaps)]
+        )
+    pairs = pd.DataFrame(rows, columns=["method", "rival", "wins", "ties", "losses", "p"])
+    return pairs.assign(p_holm=holm(pairs.p.to_numpy()))
+
+
+def wilcoxon(gaps: Array) -> float:
+    """The two-sided p of the signed-rank test, counted over all signs, so exact with ties too."""
+    gaps = gaps[gaps != 0]
+    ranks = (2 * pd.Series(np.abs(gaps)).rank().to_numpy()).astype(np.intp)  # tied ones end in ½
+    chances = np.zeros(ranks.sum() + 1)
+    chances[0] = 1
+    for rank in ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    smaller = min(ranks[gaps > 0].sum(), ranks[gaps < 0].sum())
+    return min(2 * float(chances[: smaller + 1].sum()), 1.0)
+
+
+def datasets_needed(n_tests: int) -> int:
+    """With fewer, not even a method that wins on all of them passes the corrected test."""
+    return math.floor(math.log2(2 * max(n_tests, 1) / LEVEL)) + 1

@@ -1,0 +1,216 @@
+"""One data set's results. Every table, figure, test and MLflow run is a function of these."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from acdl._errors import UsageError
+from acdl._types import Json
+from acdl.experiment.protocol.scores import COLUMNS
+from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord
+
+KEYS = ["method", "split", "asked", "on_path"]
+RESULT_COLUMNS = [
+    *KEYS,
+    *["status", "size", "accuracy", "class_accuracy", "calibration_error", "validation", "bytes"],
+    *["settings", "note", "numbers", "macro_f1", "fresh_accuracy", "headline", "step"],
+]
+TIMES = ["fit_seconds", "predict_seconds", "tune_seconds"]
+# A class's position for each test row, and the atoms as grey levels where features are pixels.
+ARRAYS = ["predicted", "atoms"]
+SCORES = ["accuracy", "class_accuracy", "macro_f1", "fresh_accuracy", "calibration_error"]
+MEASURES = [*SCORES, "validation", "size", "numbers", "bytes", *TIMES]
+
+_TYPES = {
+    **dict.fromkeys(MEASURES, "float64"),
+    **dict.fromkeys(["asked", "size", "numbers", "bytes"], "Int64"),
+    **dict.fromkeys(["on_path", "headline"], "bool"),
+    "split": "int64",
+}
+_DIFFERENCES = {
+    "samples": "number of samples",
+    "shape": "shape of a sample",
+    "values": "values",
+    "labels": "labels",
+    "groups": "groups",
+}
+
+
+def fits_table(rows: Iterable[Json] | pd.DataFrame) -> pd.DataFrame:
+    """All columns, with their types."""
+    table = pd.DataFrame(rows).reindex(columns=[*RESULT_COLUMNS, *TIMES, "edges", *ARRAYS])
+    for key in ("settings", *ARRAYS):
+        table[key] = table[key].astype(object).where(table[key].notna(), None)
+    for key in ("note", "step", "edges"):
+        table[key] = table[key].astype(object).where(table[key].notna(), "").astype(str)
+    return table.astype(_TYPES).reset_index(drop=True)
+
+
+def with_selection(fits: pd.DataFrame) -> pd.DataFrame:
+    """Mark each method's selected size: the best validated of those done on the most splits."""
+    sizes, marks = fits.asked.fillna(0), pd.Series(False, fits.index)
+    for _, own in fits[~fits.on_path].groupby("method"):
+        done = own[own.status == "ok"]
+        merits = done.validation.fillna(0).groupby(sizes).agg(["count", "mean"]).round(12)
+        best = max(merits.index, key=lambda size: tuple(merits.loc[size]), default=0)
+        marks[own.index] = (sizes[own.index] == best).to_numpy(bool)
+    return fits.assign(headline=marks)
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    dataset: DatasetRecord
+    methods: dict[str, MethodRecord]
+    fits: pd.DataFrame
+    splits: Sequence[SplitRecord] = ()
+    # Not stored: for each method and split, a function that writes the selected model to a path.
+    models: dict[str, dict[int, Callable[[Path], object]]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.dataset.name
+
+    @property
+    def score(self) -> str:
+        """The column of the metric."""
+        return COLUMNS[self.dataset.metric]
+
+    @functools.cached_property
+    def by_size(self) -> pd.DataFrame:
+        """A row per method and size asked for: means over the splits, and deviations as *_sd."""
+        fits = self.fits.astype(dict.fromkeys(MEASURES, float)).assign(
+            order=self.fits.method.map(list(self.methods).index), asked=self.fits.asked.fillna(0)
+        )
+        groups = fits.groupby(["order", "on_path", "asked", "step"])
+        parts = [
+            groups[["method", "status", "headline"]].first(),
+            groups[MEASURES].mean(),
+            groups[[*SCORES, "validation"]].std().add_suffix("_sd"),
+            groups["size"].agg(smallest="min", largest="max"),
+            groups["accuracy"].count().rename("n_done"),
+            groups["note"].max(),
+        ]
+        return pd.concat(parts, axis=1).reset_index()
+
+    @functools.cached_property
+    def selected(self) -> pd.DataFrame:
+        """The row of `by_size` that stands for each method that has a result, by its name."""
+        table = self.by_size
+        return table[table.headline & (table.n_done > 0)].set_index("method", drop=False)
+
+    def curve(self, method: str, size: str = "size") -> pd.DataFrame:
+        """A method's rows of `by_size`, by rising size: along its path if it has one."""
+        own = self.by_size[(self.by_size.method == method) & (self.by_size[size] > 0)]
+        return (own[own.on_path] if own.on_path.any() else own).sort_values(size)
+
+    def curves(self) -> pd.DataFrame:
+        points = pd.concat([self.curve(name) for name in self.methods])
+        return points.assign(spread=points.accuracy_sd.fillna(0))[
+            ["method", "size", "accuracy", "spread"]
+        ]
+
+    def metrics(self) -> dict[str, dict[str, float]]:
+        rows = self.selected[["accuracy", "size"]].round(4).iterrows()
+        return {str(name): row.dropna().to_dict() for name, row in rows}
+
+    def chosen_sizes(self) -> dict[str, int]:
+        """The median size of each method that chooses its own."""
+        own = self.fits[self.fits.headline & self.fits.asked.isna()].dropna(subset="size")
+        medians = own.groupby("method")["size"].quantile(0.5, interpolation="lower")
+        return {n: int(size) for n, size in medians.items() if self.methods[n].role == "automatic"}
+
+    def failures(self) -> list[str]:
+        """A sentence for each method that raised an error, or that has no result at all."""
+        bad = self.fits[
+            (self.fits.status == "failed") | ~self.fits.method.isin(self.selected.index)
+        ]
+        notes = bad.groupby("method", sort=False).note.first()
+        return [f"{name} failed on {self.name}: {note}" for name, note in notes.items()]
+
+    def keeping(self, names: Collection[str]) -> Self:
+        methods = {name: self.methods[name] for name in names if name in self.methods}
+        models = {name: own for name, own in self.models.items() if name in methods}
+        fits = self.fits[self.fits.method.isin(methods)].reset_index(drop=True)
+        return replace(self, methods=methods, fits=fits, models=models)
+
+    def renamed(self, names: dict[str, str]) -> Self:
+        """A new name is also the method's title."""
+        methods = {
+            names.get(name, name): replace(method, title=names.get(name, method.title))
+            for name, method in self.methods.items()
+        }
+        return replace(self, methods=methods, fits=self.fits.replace({"method": names}), models={})
+
+    def agrees_with(self, other: "Results", method: str) -> bool:
+        """Whether both hold the same fits of this method, apart from their times."""
+        ours, theirs = (one.keeping([method]).fits[RESULT_COLUMNS] for one in (self, other))
+        return ours.equals(theirs)
+
+    def joined(self, other: "Results") -> Self:
+        """With another's methods on the same splits. Theirs replace any of the same name."""
+        if difference := self.difference(other):
+            raise UsageError(f"The results on {self.name} cannot be merged: {difference}.")
+        kept = self.keeping([name for name in self.methods if name not in other.methods])
+        return type(self)(
+            self.dataset,
+            self.methods | other.methods,
+            fits_table(pd.concat([kept.fits, other.fits])),
+            self.splits,
+            kept.models | other.models,
+        )
+
+    def difference(self, other: "Results") -> str:
+        """Why the two cannot stand in one table, if they cannot."""
+        ours, theirs = self.dataset, other.dataset
+        if ours.metric != theirs.metric:
+            return f"the metric is {theirs.metric}, not {ours.metric}"
+        if not (ours.fingerprint and theirs.fingerprint):
+            is_alike = (
+                ours.description == theirs.description and not self.splits and not other.splits
+            )
+            return "" if is_alike else "results of format 1 do not record their data and splits"
+        if ours.settings["features"] != theirs.settings["features"]:
+            return "the features have other settings"
+        return data_difference(ours.fingerprint, theirs.fingerprint) or split_difference(
+            self.splits, other.splits
+        )
+
+
+def data_difference(stored: Json, given: Json) -> str:
+    for key, name in _DIFFERENCES.items():
+        if stored[key] != given[key]:
+            if key in ("samples", "shape"):
+                return f"the {name} is {given[key]}, not {stored[key]}"
+            return f"the data have other {name}, or their rows are in another order"
+    return ""
+
+
+def split_difference(stored: Sequence[Any], given: Sequence[Any]) -> str:
+    if len(stored) != len(given):
+        return f"there are {len(given)} splits, not {len(stored)}"
+    for number, (ours, theirs) in enumerate(zip(stored, given, strict=True)):
+        for part, name in (("test", "test"), ("train", "training")):
+            if not np.array_equal(getattr(ours, part), getattr(theirs, part)):
+                return f"split {number} has other {name} rows"
+    return ""
+
+
+def merged(parts: Sequence[tuple[str, Results]]) -> list[Results]:
+    """One per data set. A method with other results under a known name is told apart by origin."""
+    names: dict[str, dict[str, str]] = defaultdict(dict)
+    for (_, earlier), (origin, part) in itertools.combinations(parts, 2):
+        for name in earlier.methods.keys() & part.methods if earlier.name == part.name else ():
+            if not earlier.agrees_with(part, name):
+                names[origin][name] = f"{name} ({origin})"
+    datasets: dict[str, Results] = {}
+    for origin, part in parts:
+        part = part.renamed(names[origin]) if names[origin] else part
+        datasets[part.name] = datasets[part.name].joined(part) if part.name in datasets else part
+    return list(datasets.values())

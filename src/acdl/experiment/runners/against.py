@@ -1,0 +1,142 @@
+"""Adding methods to stored results: on their data, their splits and their sizes."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acdl._errors import UsageError
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.splits import Partition
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.requests import Request
+from acdl.experiment.config.specs import as_features
+from acdl.experiment.records import SplitRecord, as_json, as_record
+from acdl.experiment.results import Results, data_difference, split_difference
+from acdl.experiment.runners.features import Problem, divide, load_data
+from acdl.experiment.runners.runner import run
+from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.spec import Experiment, Features, Source, Splitting, Tuning
+from acdl.experiment.store.keys import training_code
+
+
+def paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, Any]]:
+    """Each stored data set with its data. Where none is given, the results name it."""
+    by_name = {one.name: one for one in stored}
+    if not given:
+        return [(one, None) for one in stored]
+    if len(stored) == len(given) == 1:
+        return list(zip(stored, given.values(), strict=True))
+    if strangers := [name for name in given if name not in by_name]:
+        raise UsageError(
+            f"The stored results have no data set {strangers[0]!r}. Give the data under these "
+            f"names: {', '.join(by_name)}."
+        )
+    return [(by_name[name], data) for name, data in given.items()]
+
+
+def problem_against(stored: Results, request: Request, data: Dataset | str | None) -> Problem:
+    if stored.dataset.fingerprint is None:
+        raise UsageError(
+            f"The results on {stored.name} are of format 1, which did not record the data and the "
+            "splits. Run that comparison once more, with your method in it."
+        )
+    experiment = _experiment(stored, request)
+    if isinstance(data, str):
+        data = load_data(request.experiment_on(data, data))
+    elif data is None and experiment.source is None:
+        raise UsageError(
+            f"The results on {stored.name} do not say where their data are. Give the data too."
+        )
+    problem = Problem(experiment, data or load_data(experiment), _partitions(stored.splits))
+    difference = data_difference(stored.dataset.fingerprint, problem.fingerprint)
+    if not difference and request.names_splits:
+        split = request.splitting(experiment.split)
+        seed = experiment.seed if request.seed is None else request.seed
+        asked = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
+        difference = split_difference(stored.splits, asked.records)
+    if not difference and request.metric not in (None, stored.dataset.metric):
+        difference = f"the metric is {request.metric}, not {stored.dataset.metric}"
+    if difference:
+        raise UsageError(f"This differs from the stored results on {stored.name}: {difference}.")
+    return problem
+
+
+def run_against(stored: Results, problem: Problem, execution: Execution) -> Results:
+    new = {}
+    for name, method in problem.experiment.methods.items():
+        if old := stored.methods.get(name):
+            is_named = isinstance(method.recipe.estimator.target, str)
+            is_same = old.settings == as_json(method.recipe.as_config())
+            if is_named and is_same and old.code == training_code(method.recipe):
+                continue
+            warnings.warn(
+                f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=2
+            )
+        new[name] = method
+    if new:
+        added = run(
+            replace(problem, experiment=replace(problem.experiment, methods=new)), execution
+        )
+        stored = stored.joined(replace(added, dataset=stored.dataset))
+    return replace(stored, dataset=replace(stored.dataset, highlight=problem.experiment.highlight))
+
+
+def _experiment(stored: Results, request: Request) -> Experiment:
+    settings, catalogue = stored.dataset.settings, request.catalogue
+    config = settings["config"] if settings["config"] in catalogue.options("dataset") else "files"
+    experiment = request.experiment_on(stored.name, config)
+    features = as_features(settings["features"])
+    is_asked = request.features or any(
+        key.startswith("features.") for key, _ in request.assignments
+    )
+    if is_asked and experiment.features != features:
+        raise UsageError(
+            f"This differs from the stored results on {stored.name}: their features are "
+            f"{settings['features']}."
+        )
+    _check_extractors(features, catalogue)
+    # Addresses to download from are those of the config here, never those that a file names.
+    source = settings["source"] and replace(
+        experiment.source or Source({}), options=settings["source"]
+    )
+    sizes = replace(experiment, sizes=settings["sizes"]).common_sizes(len(stored.dataset.classes))
+    return replace(
+        experiment,
+        source=source,
+        features=features,
+        split=as_record(Splitting, settings["split"]),
+        tuning=as_record(Tuning, settings["tuning"]),
+        sizes=request.sizes or sorted({*sizes, *stored.chosen_sizes().values()}),
+        seed=settings["seed"],
+        highlight=request.highlight
+        or list(dict.fromkeys([*list(experiment.methods)[:2], *stored.dataset.highlight])),
+    )
+
+
+def _check_extractors(features: Features, catalogue: Catalogue) -> None:
+    """A stranger's results must not choose what is imported and called."""
+    configs = (catalogue.option("features", name) for name in catalogue.options("features"))
+    known = (
+        {step.target for config in configs for step in as_features(config).steps}
+        if features.steps
+        else set()
+    )
+    for step in features.steps:
+        if step.target not in known or "_target_" in repr(step.settings):
+            raise UsageError(
+                f"The stored results use {step.target}, which no config of features names."
+            )
+
+
+def _partitions(splits: Any) -> list[Partition]:
+    def partition(rows: np.ndarray, own: list[SplitRecord]) -> Partition:
+        order = np.argsort(rows)
+        return Partition(
+            rows, own[0].test, [order[np.searchsorted(rows, s.train, sorter=order)] for s in own]
+        )
+
+    if splits[0].extractor is not None:
+        return [partition(splits[0].extractor, splits)]
+    return [partition(one.train, [one]) for one in splits]

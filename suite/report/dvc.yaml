@@ -1,0 +1,65 @@
+# Written by `make stages` from ../../dvc.yaml. Edit that file.
+vars:
+  - ../../conf/suite_report.yaml
+  - {study: suite_report, root: ../.., reports: data/reports, drawing: src/acdl/experiment/reporting}
+stages:
+  configure:
+    wdir: ${root}
+    cmd: acdl stage configure ${study}
+    always_changed: true
+    deps: [conf]
+    outs:
+      - data/settings/${study}: {cache: false}
+  features:
+    foreach: ${datasets}
+    do:
+      wdir: ${root}
+      cmd: acdl stage features ${study} ${item}
+      deps:
+        - data/settings/${study}/${item}/features.json
+      outs:
+        - data/features/${item}: {cache: false}
+  train:
+    foreach: ${datasets}
+    do:
+      wdir: ${root}
+      cmd: acdl stage train ${study} ${item} --reports ${reports}
+      deps:
+        - data/settings/${study}/${item}/train.json
+        - data/features/${item}
+      outs:
+        - data/models/${item}: &kept {cache: false, persist: true}
+        - ${reports}/${item}/results: *kept
+        - data/trained/${study}/${item}.json: *kept
+  report:
+    foreach: ${datasets}
+    do:
+      wdir: ${root}
+      cmd: acdl stage report ${study} ${item} --reports ${reports}
+      deps:
+        - ${reports}/${item}/results
+        - ${drawing}
+      outs:
+        - ${reports}/${item}/README.md: *kept
+  collect:
+    wdir: ${root}
+    cmd: acdl stage collect ${study} --reports ${reports}
+    deps:
+      - data/trained/${study}
+      - conf/${study}.yaml
+    outs:
+      - reports/summary/${study}/results: *kept
+  summary:
+    wdir: ${root}
+    cmd: acdl stage summary ${study}
+    deps:
+      - reports/summary/${study}/results
+      - ${drawing}
+    outs:
+      - reports/summary/${study}/README.md: *kept
+  track:
+    wdir: ${root}
+    cmd: acdl stage track ${study} --reports ${reports}
+    always_changed: true
+    deps:
+      - reports/summary/${study}/README.md

@@ -1,0 +1,208 @@
+"""Stored results: loading, merging, redrawing, and adding a method to them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, blobs, write_table
+from sklearn.datasets import load_iris
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from acdl import SDLClassifier, compare, load_results
+from acdl.experiment.store.results import published_results
+
+IRIS = load_iris(return_X_y=True)
+OLD = ROOT / "tests/results_v1"
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    methods = {"sdl": "sdl", "lda": "lda", "=1+1": KNeighborsClassifier(40)}
+    comparison = compare(methods, {"iris": IRIS}, sizes=[2, 6], seed=4, repeats=2)
+    comparison.save(folder)
+    return comparison, folder
+
+
+def untimed(comparison, **chosen):
+    return comparison.select(**chosen).results.filter(regex="^(?!.*seconds|bytes)")
+
+
+@pytest.mark.parametrize("folder", [None, ROOT / "tests/results_v2"])
+def test_results_come_back_whole(stored, folder):
+    loaded = load_results(folder or stored[1])
+    [results] = loaded.parts
+    for fit in results.fits[results.fits.status == "ok"].itertuples():
+        truth = IRIS[1][results.splits[fit.split].test]
+        assert np.mean(fit.predicted == truth) == fit.accuracy
+    assert loaded.gaps().p.count() == 2
+    if folder is None:
+        pd.testing.assert_frame_equal(loaded.results, stored[0].results)
+        pd.testing.assert_frame_equal(loaded.gaps(), stored[0].gaps())
+
+
+def test_gaps_are_in_points_against_any_method(stored):
+    gaps, table = stored[0].gaps(to="sdl").set_index("method"), stored[0].table().iloc[0]
+    assert gaps.gap.to_dict() == pytest.approx((table - table["sdl"]).to_dict())
+    assert ((gaps.low <= gaps.gap) & (gaps.gap <= gaps.high)).all()
+    with pytest.raises(ValueError, match="Choose from: sdl"):
+        stored[0].gaps(to="sld")
+
+
+def test_gaps_at_the_same_size(digits):
+    methods = {"small": ("kmeans", {"n_components": [5]}), "sdl": "sdl"}
+    comparison = compare(methods, digits, sizes=[5, 30], repeats=1)
+    sizes = [
+        comparison.gaps("small", same).set_index("method")["size"]["sdl"] for same in (True, False)
+    ]
+    assert sizes == [5, 30]
+
+
+@pytest.mark.parametrize("name", ["one", "several"])
+def test_results_of_the_first_format_open_and_say_what_they_lack(name, here):
+    old = pd.read_csv(OLD / name / "results.csv")
+    loaded = load_results(OLD / name)
+    loaded.save("again")
+    pd.testing.assert_frame_equal(pd.read_csv("again/results.csv"), old, check_dtype=False)
+    pd.testing.assert_frame_equal(load_results("again").results, loaded.results)
+    assert (
+        loaded.results.fit_seconds.count()
+        == pd.read_csv(OLD / name / "timings.csv").fit_seconds.count()
+    )
+    assert loaded.gaps().p.isna().all()
+    assert loaded.gaps().gap.min() < 0
+    page = Path("again/README.md").read_text()
+    assert "without predictions, so their gaps have no intervals" in page
+    if name == "one":
+        assert page.startswith("# The toy problem of Fig. 1")
+        assert "| k-means prototypes | 2 |" in page
+    else:
+        assert "balanced accuracy" in page
+        assert (list(loaded.table().index), "=my tree" in loaded.table()) == (["iris", "007"], True)
+    with pytest.raises(ValueError, match="format 1"):
+        compare(["lda"], against=loaded)
+
+
+def test_a_folder_of_the_first_format_loses_nothing_to_a_new_run(acdl):
+    shutil.copytree(OLD / "one", "out")
+    before = load_results("out").table().to_numpy()
+    acdl("report out --methods acdl -o out")
+    assert (load_results("out").table().to_numpy() == before).all()
+    acdl("compare toy --methods lda --repeats 1 -o out")
+    assert set(load_results("out").results.method) == {"acdl", "ksvd", "kmeans", "lda"}
+    assert (load_results("out/earlier/1").table().to_numpy() == before).all()
+
+
+def edit_header(folder, **changes):
+    file = folder / "provenance.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda folder: (folder / "fits.parquet").write_bytes(b"PAR1"), "damaged: fits.parquet"),
+        (lambda folder: (folder / "splits.parquet").unlink(), "damaged: .*splits.parquet"),
+        (lambda folder: (folder / "timings.parquet").write_bytes(b""), "damaged"),
+        (lambda folder: (folder / "provenance.json").write_text("[" * 10**5), "damaged"),
+        (lambda folder: (folder / "provenance.json").unlink(), "damaged: .*provenance.json"),
+        (lambda folder: edit_header(folder, datasets=[{"dataset": 1}]), "damaged"),
+        (lambda folder: edit_header(folder, format_version=3), "version 3.*Upgrade"),
+    ],
+)
+def test_damaged_or_newer_results_are_refused_and_left_alone(stored, here, damage, message):
+    shutil.copytree(stored[1], "copy")
+    damage(here / "copy/results")
+    files = {file: file.read_bytes() for file in here.glob("copy/results/*")}
+    for attempt in (load_results, stored[0].save):
+        with pytest.raises(ValueError, match=message):
+            attempt("copy")
+    assert files == {file: file.read_bytes() for file in here.glob("copy/results/*")}
+
+
+def test_only_the_new_method_is_trained_and_as_if_it_had_been_there(stored, monkeypatch):
+    together = compare(["ksvd"], {"iris": IRIS}, sizes=[2, 6], seed=4, repeats=2)
+    monkeypatch.delattr(SDLClassifier, "_graph")
+    added = compare(["ksvd", "sdl"], (IRIS[0].copy(), IRIS[1].astype(str)), against=stored[1])
+    pd.testing.assert_frame_equal(untimed(added, methods="ksvd"), untimed(together))
+    pd.testing.assert_frame_equal(untimed(added, methods="sdl"), untimed(stored[0], methods="sdl"))
+    assert added.gaps().p.count() == 3
+    assert "differently" not in repr(added)
+
+
+def test_other_features_are_noted(stored, monkeypatch):
+    monkeypatch.setattr("acdl.features._columns.StandardColumns._helps", lambda *_: True)
+    assert "features of tree came out differently" in repr(
+        compare({"tree": DecisionTreeClassifier()}, IRIS, against=stored[0])
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        ((IRIS[0][1:], IRIS[1][1:]), {}, "number of samples is 149, not 150"),
+        ((IRIS[0][:, 1:], IRIS[1]), {}, r"shape of a sample is \[3\]"),
+        ((IRIS[0] + 1e-9, IRIS[1]), {}, "other values"),
+        ((IRIS[0], IRIS[1][::-1]), {}, "other labels"),
+        ((*IRIS, np.arange(150) // 2), {}, "other groups"),
+        (IRIS, {"seed": 0}, "split 0 has other test rows"),
+        (IRIS, {"cv": 5}, "5 splits, not 2"),
+        (IRIS, {"metric": "macro_f1"}, "metric is macro_f1"),
+        (IRIS, {"features": "none"}, "their features are"),
+        ({"a": IRIS, "b": IRIS}, {}, "names: iris"),
+        (None, {}, "Give the data too"),
+    ],
+)
+def test_other_data_or_splits_are_refused(stored, data, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(["nearest"], data, against=stored[0], **options)
+
+
+def test_stored_results_cannot_choose_what_is_called(stored, here):
+    shutil.copytree(stored[1], "copy")
+    file = here / "copy/results/provenance.json"
+    file.write_text(
+        file.read_text().replace('"_target_": null', '"_target_": "os.mkdir", "path": "made"')
+    )
+    with pytest.raises(ValueError, match="no config of features names"):
+        compare(["nearest"], IRIS, against="copy")
+    assert not (here / "made").exists()
+
+
+def test_the_command_finds_the_data_that_results_name_and_reports_merge(acdl, here):
+    write_table("data.csv")
+    acdl("compare data.csv --label kind --methods lda,sdl --sizes 6 --folds 3 -o first")
+    acdl("compare --against first --methods nearest -o second")
+    acdl("compare data.csv --label kind --methods sdl --sizes 9 --folds 3 -o third")
+    Path("data.csv").unlink()
+    acdl("report first second third --highlight nearest -o all")
+    assert set(pd.read_csv("all/results.csv").method) == {"lda", "sdl", "nearest", "sdl (third)"}
+    compare(["lda"], {"data": blobs()}).save("other")
+    with pytest.raises(SystemExit, match="cannot be merged"):
+        acdl("report first other -o none")
+
+
+def test_saving_over_results_loses_none(stored, here):
+    stored[0].save("out")
+    stored[0].select(methods="lda").save("out")
+    assert set(load_results("out").results.method) == set(stored[0].results.method)
+    compare(["lda"], {"iris": blobs()}).save("out")
+    assert set(load_results("out").results.method) == {"lda"}
+    assert load_results("out/earlier/1").table().equals(stored[0].table())
+
+
+@pytest.mark.parametrize("name", published_results())
+def test_published_results_load_by_name(name, here):
+    Path(name).mkdir()  # a folder of that name, with something else in it
+    assert (load_results(name).table().max(axis=1) > 50).all()
+
+
+def test_a_method_joins_a_published_table_with_no_data_given():
+    comparison = compare({"mine": DecisionTreeClassifier()}, against="digits")
+    gaps = comparison.gaps(to="mine").set_index("method")
+    assert gaps.low["acdl_plus"] > 5
+    assert "differently" not in repr(comparison)
