@@ -19,7 +19,7 @@ from acdl._numerics.threads import slices, thread_map
 from acdl._progress import progress
 from acdl._stored import Stored
 from acdl._types import Array
-from acdl.features._base import ImageCache, ImageTransformer, check_images
+from acdl.features._base import ImageCache, ImageTransformer
 from acdl.features._images import Images, open_image
 
 _MAX_SIDE = 1024
@@ -78,12 +78,12 @@ class Backbone(ImageTransformer):
         return tags
 
     def fit(self, X: Images, y: object = None) -> Self:
-        check_images(X)
+        self._training_images(X)
         return self
 
     def transform(self, X: Images) -> Array:
         """Return one embedding per image, as float32 rows."""
-        images = check_images(X)
+        images = self._images(X)
         check_counts(batch_size=self.batch_size)
         _require_extra()
         model, pools = str(self.model), bool(self._pools)

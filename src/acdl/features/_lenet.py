@@ -12,7 +12,7 @@ from acdl._checks import check_counts, check_positive
 from acdl._errors import UsageError
 from acdl._stored import RECORD, Stored
 from acdl._types import Array, Seed
-from acdl.features._base import ImageTransformer, check_images
+from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, Source, grey_square
 
 
@@ -72,7 +72,7 @@ class LeNet(ImageTransformer):
     def fit(self, X: Images, y: ArrayLike) -> Self:
         from acdl.features._lenet_network import train
 
-        images, labels = check_images(X), column_or_1d(y)
+        images, labels = self._training_images(X), column_or_1d(y)
         check_consistent_length(images, labels)
         check_classification_targets(labels)
         check_counts(n_epochs=self.n_epochs, batch_size=self.batch_size)
@@ -97,7 +97,7 @@ class LeNet(ImageTransformer):
         from acdl.features._lenet_network import forward
 
         check_is_fitted(self)
-        batches = self._stream(_pixels, check_images(X), "LeNet")
+        batches = self._stream(_pixels, self._images(X), "LeNet")
         return np.concatenate([np.asarray(forward(self.weights_, np.stack(b))) for b in batches])
 
     def predict(self, X: Images) -> Array:

@@ -15,7 +15,7 @@ from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import slices
 from acdl._stored import Stored
 from acdl._types import Array, Seed
-from acdl.features._base import ImageTransformer, check_images
+from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
 from acdl.features._vocabulary import learn_vocabulary, sample_images
@@ -97,12 +97,12 @@ class SpatialPyramid(ImageTransformer):
         self.verbose = verbose
 
     def fit(self, X: Images, y: object = None) -> Self:
-        self._fit(check_images(X))
+        self._fit(self._training_images(X))
         return self
 
     def fit_transform(self, X: Images, y: object = None) -> Array:
         """Fit, and transform without pooling the training images a second time."""
-        images = check_images(X)
+        images = self._training_images(X)
         pooled = self._fit(images)
         if pooled is None or len(pooled) < len(images):
             return self.transform(images)
@@ -111,7 +111,7 @@ class SpatialPyramid(ImageTransformer):
     def transform(self, X: Images) -> Array:
         """Return one float32 row per image."""
         check_is_fitted(self)
-        batches = self._stream(self._pool, check_images(X), "pyramids")
+        batches = self._stream(self._pool, self._images(X), "pyramids")
         return np.concatenate([self._project(np.stack(batch)) for batch in batches])
 
     def _fit(self, images: list[Source]) -> Array | None:

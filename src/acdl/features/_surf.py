@@ -10,7 +10,7 @@ from acdl._checks import check_counts
 from acdl._numerics.kmeans import nearest_centre
 from acdl._stored import Stored
 from acdl._types import Array, Seed
-from acdl.features._base import ImageCache, ImageTransformer, check_images
+from acdl.features._base import ImageCache, ImageTransformer
 from acdl.features._images import Images, Source, open_image
 from acdl.features._vocabulary import learn_vocabulary, sample_images
 
@@ -76,7 +76,7 @@ class SurfWords(ImageTransformer):
 
     def fit_transform(self, X: Images, y: object = None) -> Array:
         """Fit, and return the training images' histograms."""
-        images = check_images(X)
+        images = self._training_images(X)
         check_counts(n_words=self.n_words, max_keypoints=self.max_keypoints, max_side=self.max_side)
         rng = check_random_state(self.random_state)
         sample = sample_images(images, rng)
@@ -90,7 +90,7 @@ class SurfWords(ImageTransformer):
     def transform(self, X: Images) -> Array:
         """Return one float32 tf-idf histogram per image."""
         check_is_fitted(self)
-        return self._count(check_images(X), {}) * self.idf_
+        return self._count(self._images(X), {}) * self.idf_
 
     def _width(self) -> int:
         return len(self.vocabulary_)
