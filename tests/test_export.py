@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import acdl
+from acdl import load
 from acdl.exporting.running import c_features, find_compiler
 from acdl.features import TableEncoder
 from acdl.features._columns import StandardColumns
@@ -22,7 +23,7 @@ from acdl.features._plain import Pixels
 from acdl.storage.files import steps_of
 
 needs_compiler = pytest.mark.skipif(not find_compiler(), reason="there is no C compiler")
-pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|never saw|Filled gaps)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|never saw|Filled missing)")
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITISED = ["-std=c99", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -110,7 +111,7 @@ def test_the_c_agrees_and_survives_any_input(case, tmp_path):
     acdl.export(model, tmp_path / "wines.h")
     (tmp_path / "main.c").write_text(MAIN)
     compile_c(tmp_path, *SANITISED, *["-DPLUS"] * is_plus, "main.c", "-o", "main", "-lm")
-    ordinary, rng = c_features(steps_of(model)[0], rows), np.random.default_rng(0)
+    ordinary, rng = np.float32(c_features(steps_of(model)[0], rows)), np.random.default_rng(0)
     extremes = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e20, 1e6, 1e-44, -1, 2.5])
     wild = rng.choice(extremes, ordinary.shape)
     spoiled = np.where(rng.random(wild.shape) < 0.2, wild, ordinary)
@@ -185,6 +186,57 @@ def test_the_script_predicts_as_the_command_does_with_only_numpy(acdl, here):
         [sys.executable, "wines.py", "new.csv", "-o", "data.csv"], capture_output=True, text=True
     )
     assert "--force" in refusal.stderr
+
+
+@needs_compiler
+@pytest.mark.parametrize("method", ["acdl_plus", "acdl"])
+@pytest.mark.parametrize("has_missing", [False, True])
+def test_a_column_far_from_zero_keeps_its_digits(method, has_missing, acdl):
+    rng = np.random.default_rng(0)
+    offsets = rng.uniform(0, 600, 200).round(2)
+    table = pd.DataFrame({"mass": 1.7e9 + offsets, "b": rng.normal(size=200), "y": offsets // 150})
+    table.mask(has_missing & (table == table.mass[0])).to_csv("data.csv", index=False)
+    acdl(f"fit data.csv --label y --method {method} -o model.acdl")
+    for name in ("wines.py", "wines.h"):
+        printed = acdl(f"export model.acdl -o {name} --check data.csv")
+        assert "on 200 of 200 rows" in printed
+    assert "const double *features" in printed
+
+
+def test_text_means_the_same_to_the_reader_the_encoder_and_the_module(acdl, here):
+    rng = np.random.default_rng(0)
+    days = pd.Series(pd.to_datetime(rng.choice(["2024-03-02", "2024-01-15", "2024-02-01"], 90)))
+    table = pd.DataFrame({"cost": rng.integers(1000, 9000, 90), "day": days})
+    table = table.assign(
+        soil=rng.choice(["Clay", "loam"], 90), y=table.cost // 5000 + days.dt.month
+    )
+    written = table.assign(
+        cost=table.cost.map("{:,}".format),
+        day=days.dt.strftime("%d/%m/%Y"),
+        soil=table.soil.str.upper(),
+    )
+    table.to_csv("plain.csv", index=False)
+    written.to_csv("written.csv", index=False)
+
+    def predictors(line):
+        acdl(f"fit {line} --label y --set tune=false -o model.acdl")
+        acdl("export model.acdl -o wines.py")
+        return load("model.acdl").predict, runpy.run_path("wines.py")["predict"]
+
+    for predict in predictors("plain.csv"):
+        assert_array_equal(predict(written.assign(cost=table.cost)), predict(table))
+        with pytest.raises(ValueError, match=r"Row 1, column 'cost': '\d,\d+' .*decimal"):
+            predict(written)
+    with pytest.raises(SystemExit, match="--decimal"):
+        acdl("predict model.acdl written.csv -o out.csv")
+    library, module = predictors("written.csv --decimal .")
+    acdl("predict model.acdl written.csv -o out.csv")
+    for answers in (
+        library(written),
+        module(written),
+        pd.read_csv("out.csv", dtype=str).prediction,
+    ):
+        assert_array_equal(answers, library(table))
 
 
 def test_pixels_go_along(tmp_path):

@@ -35,7 +35,11 @@ def fitted(acdl):
 
 def test_fit_and_inspect_say_what_became_of_the_columns(fitted, acdl):
     for text in (fitted, acdl("inspect model.acdl")):
-        for fact in ("'ward' (3), 'diet' (3)", "With gaps:", "'id' (different in nearly every"):
+        for fact in (
+            "'ward' (3), 'diet' (3)",
+            "With missing values:",
+            "'id' (different in nearly every",
+        ):
             assert fact in text
     for fact in ("Majority class: 90.0%", "Balanced accuracy", "AUC", "class_weight=balanced"):
         assert fact in fitted
@@ -44,7 +48,12 @@ def test_fit_and_inspect_say_what_became_of_the_columns(fitted, acdl):
 def test_predict_takes_new_categories_and_gaps_and_keeps_ids(fitted, acdl):
     TABLE.assign(diet="liquid", age="?").iloc[:, ::-1].to_csv("new.csv", index=False)
     printed = acdl("predict model.acdl new.csv --keep id -o out.csv")
-    for fact in ("'liquid' in 'diet'", "gaps in 'age'", "Accuracy: 100.0% of 200", "Recall"):
+    for fact in (
+        "'liquid' in 'diet'",
+        "missing values in 'age'",
+        "Accuracy: 100.0% of 200",
+        "Recall",
+    ):
         assert fact in printed
     assert pd.read_csv("out.csv").prediction.tolist() == ("'" + TABLE.state).tolist()
     acdl("predict model.acdl new.csv --keep id --verbatim -o out.csv")

@@ -2,9 +2,11 @@
 
 import gzip
 import warnings
+from decimal import Decimal
 
 import h5py
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
@@ -14,9 +16,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from acdl import read_data
+from acdl.datasets.files import read_path
+from acdl.datasets.layout import Layout
 
 TABLE = pd.DataFrame(
-    {"a": np.arange(60) % 7 + 0.25, "b": np.arange(60) * -1.5, "y": ["2", "5"] * 30}
+    {"a": np.arange(60) % 7 + 0.25, "b": np.arange(60) * 7 % 60 * -1.5, "y": ["2", "5"] * 30}
 )
 CSV = TABLE.to_csv(index=False, lineterminator="\n")
 BODY = CSV.partition("\n")[2]
@@ -26,6 +30,15 @@ TEXTS = {
     "units.csv": "a, cm;b, cm;y\n" + BODY.replace(",", ";").replace(".", ","),
     "weka.arff": "% trees\n@RELATION 'a b'\n@Attribute 'a a' REAL\n@attribute b integer\n"
     "@ATTRIBUTE y {'2', 5}\n@DATA\n" + BODY,
+    "loose.arff": "@relation r\n@attribute 'due date' numeric\n@attribute\tb\treal % cm\n"
+    "@attribute y{2,5}\n@data\n" + BODY.replace(",", "\t").replace("\n", ", {2} % seen\n", 3),
+    "pandas.csv": TABLE.to_csv(),
+    "r.txt": TABLE.rename("s{}".format).to_csv(sep=" ", index_label=False, quoting=2),
+    "orange.tab": "a\tb\tnote\ty\ncontinuous\tc\tstring\t2 5\n\t\tmeta\tclass\n"
+    + TABLE.assign(note=TABLE.b)[["a", "b", "note", "y"]].to_csv(
+        sep="\t", index=False, header=False
+    ),
+    "totals.csv": "a,b,y\ncm,[kg],\n" + BODY + f"{TABLE.a.sum()},{TABLE.b.sum()},Total\n",
     "trees.libsvm": "".join(f"{y} 1:{a} 2:{b}\n" for a, b, y in TABLE.to_numpy()),
 }
 
@@ -40,6 +53,7 @@ def read(folder, text, label="y", **options):
     return read_data(folder / "data.csv", label, **options)
 
 
+@pytest.mark.filterwarnings("ignore:(Left out|Passed over|The weights)")
 @pytest.mark.parametrize("name", TEXTS)
 @pytest.mark.parametrize("zipped", [False, True])
 def test_text_formats(name, zipped, tmp_path):
@@ -62,16 +76,95 @@ def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
         read_data(tmp_path / "book.xlsx", "y", sheet="Rest")
 
 
+def test_a_hidden_sheet_is_passed_over_and_a_merged_cell_fills_its_range(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        TABLE[:5].to_excel(book, sheet_name="Old", index=False)
+        TABLE.to_excel(book, sheet_name="New", index=False, startrow=2, startcol=1)
+        book.sheets["Old"].sheet_state, book.book.active = "hidden", 1
+        book.sheets["New"].merge_cells("C5:C7")
+    expected = TABLE.b.mask(TABLE.index.isin([2, 3]), TABLE.b[1])
+    assert_array_equal(read_data(tmp_path / "book.xlsx", "y").X[:, 1], expected)
+
+
+def test_a_workbooks_errors_and_unstored_formulas_are_named(tmp_path):
+    TABLE.to_excel(tmp_path / "book.xlsx", index=False)
+    book = openpyxl.load_workbook(tmp_path / "book.xlsx")
+    book.active["A5"], book.active["A9"] = "#DIV/0!", "=B9*2"
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(ValueError, match=r"A5 \(#DIV/0!\), A9 \(a formula"):
+        read_data(tmp_path / "book.xlsx", "y")
+    assert_array_equal(read_data(tmp_path / "book.xlsx", "y", ignore=["a"]).X[:, 0], TABLE.b)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_samples_may_be_columns(suffix, tmp_path):
+    path, turned = tmp_path / f"data.{suffix}", TABLE.T.add_prefix("s")
+    turned.to_csv(path) if suffix == "csv" else turned.to_excel(path)
+    assert_is_the_table(read_data(path, "y", samples="columns"))
+
+
+def test_declared_types_are_believed(tmp_path):
+    table = TABLE.assign(a=["01234", "98101", "10115"] * 20, b=Decimal("1.500"))
+    table.to_parquet(tmp_path / "data.parquet")
+    data = read_data(tmp_path / "data.parquet", "y", decimal=",")
+    assert (data.categories, set(data.X.b)) == ({"a": ["01234", "10115", "98101"]}, {1.5})
+    head = (
+        "@relation r\n@attribute 'due date' string\n@attribute b real\n@attribute y {2,5}\n@data\n"
+    )
+    (tmp_path / "data.arff").write_text(head + table.to_csv(index=False, header=False))
+    assert read_data(tmp_path / "data.arff", "y").categories == {"due date": data.categories["a"]}
+
+
+def test_only_folders_below_the_path_are_columns_and_they_hold_text(tmp_path):
+    for label in ("01", "1"):
+        (folder := tmp_path / f"year=2024/y={label}").mkdir(parents=True)
+        TABLE[["a", "b"]].to_parquet(folder / "part.parquet")
+    data = read_data(folder.parent, "y")
+    assert (data.columns.tolist(), set(data.y)) == (["a", "b"], {"01", "1"})
+    assert read_data(folder / "part.parquet", "a").columns.tolist() == ["b"]
+
+
+def test_libsvm_is_known_by_its_first_row_with_values(tmp_path):
+    (tmp_path / "data.txt").write_text("1\n2 1:5 2:6\n")
+    assert read_data(tmp_path / "data.txt").X.tolist() == [[0, 0], [5, 6]]
+
+
+def test_a_models_width_settles_the_base_of_libsvm_indices(tmp_path):
+    def read_three(line):
+        (tmp_path / "data.svm").write_text(line)
+        return read_path(tmp_path / "data.svm", Layout(n_features=3)).inputs.tolist()
+
+    assert read_three("1 0:0 1:5 2:6") == [[0, 5, 6]]
+    assert read_three("1 1:5 2:6 3:0") == [[5, 6, 0]]
+    with pytest.raises(ValueError, match="from 0 or from 1"):
+        read_three("1 1:5 2:6")
+
+
+@pytest.mark.parametrize("label", ["2", "5"])
+def test_a_row_like_the_data_is_neither_a_title_nor_a_header(label, tmp_path):
+    with pytest.raises(ValueError, match="--no-header"):
+        read(tmp_path, BODY, label)
+
+
+def test_all_broken_lines_are_named_up_to_a_limit(tmp_path):
+    with pytest.raises(ValueError, match=r"line 62 has 1, line 63 has 2, .* and 8 more"):
+        read(tmp_path, CSV + "1\n1,2\n" * 10)
+
+
 def test_matlab_7_3(tmp_path):
     with h5py.File(tmp_path / "data.mat", "w", userblock_size=512) as file:
         for name, columns in (("X", ["a", "b"]), ("Y", ["y"])):
             file[name] = TABLE[columns].to_numpy(float).T
             file[name].attrs["MATLAB_class"] = np.bytes_("double")
+        file["names"] = np.array([list(map(ord, name)) for name in ["oak  ", "birch"] * 30], "u2").T
+        file["names"].attrs["MATLAB_class"] = np.bytes_("char")
         file["notes"] = np.zeros((6, 1), np.uint32)
         file["notes"].attrs["MATLAB_class"] = np.bytes_("string")
     with (tmp_path / "data.mat").open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
     assert_is_the_table(read_data(tmp_path / "data.mat", "y"))
+    assert read_data(tmp_path / "data.mat", "names").y.tolist() == ["oak", "birch"] * 30
 
 
 def test_an_unused_sparse_variable_stays_sparse(tmp_path):
@@ -114,7 +207,7 @@ def test_apostrophes_are_no_quotes(tmp_path):
 
 
 def test_a_second_export_with_other_columns_is_named(tmp_path):
-    with pytest.raises(ValueError, match="line 7: the columns change from 3 to 4"):
+    with pytest.raises(ValueError, match="has 3 columns, but line 7 has 4, line 8 has 4"):
         read(tmp_path, TABLE[:5].to_csv(index=False) + TABLE.assign(c=1).to_csv(index=False))
 
 

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 import scipy.io
 import scipy.sparse
@@ -116,15 +115,6 @@ def test_parquet(tmp_path):
     )
     data = read_files(tmp_path / "data.parquet", label="kind")
     assert (data.inputs.tolist(), data.labels.tolist()) == (ROWS, LABELS)
-
-
-def test_limits_are_stated(tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match="10,000"):
-        read_text(tmp_path, "kind" + ",1" * 10_001 + "\n" + "a" + ",1" * 10_001)
-    little = psutil.virtual_memory()._replace(available=100)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
-    with pytest.raises(MemoryError, match=r"needs about .* NPZ"):
-        read_text(tmp_path, CLEAN)
 
 
 @pytest.mark.parametrize("suffix", [".npz", ".mat"])

@@ -21,6 +21,7 @@ def read(folder, train, test=None, **options):
     [
         ("x,who,kind\n7,q,a\n8,s,b\n", "groups 'q' of .*test.csv are in the training set"),
         ("x,kind\n4,a\n2,b\n1,a\n", "holds the training samples"),
+        ("x,kind\n7,a.\n8,b.\n", "'a.' differs from 'a' by a trailing dot"),
         ("x,kind\n7,A\n8,B\n", r"\('A', 'B'\) are not those of the training set"),
     ],
 )
@@ -38,8 +39,7 @@ def test_a_test_set_that_measures_nothing_is_refused(test, message, tmp_path):
         (TRAIN + "5,s,0\n7,t,0.0\n", None, "'0', '0.0' in .* different classes"),
         (TRAIN + "5,s,oak\n7,t,OAK.\n", None, "'OAK.', 'oak' in .* different classes"),
         (TRAIN + "5,s,\xe9\n7,t,e\u0301\n", None, "counts as one"),
-        (TRAIN + "".join(f"{i},s,a\n" for i in (3, *range(5, 20))), None, "'x' numbers the rows"),
-        ("x,who,kind\n" + "".join(f"{i}.5e1,s,{i}\n" for i in range(30)), None, "labels ids"),
+        ("x,who,kind\n" + "".join(f"{i * i}.5,s,{i}\n" for i in range(30)), None, "labels ids"),
     ],
 )
 def test_doubtful_data_are_read_whole_with_a_warning(train, test, message, tmp_path):

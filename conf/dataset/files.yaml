@@ -11,9 +11,10 @@ source:
   time: null # a column that puts the rows in order, and is no feature
   fold_column: null # a column that names each row's fold, and is no feature
   ignore: []
+  include: [] # features, though they look like a clock, an id or a copy of the label
   categorical: [] # columns whose numbers are codes of categories
   header: null # false for a table without one; true if it has one that looks like data
-  sheet: null # of a workbook; null is the first
+  sheet: null # of a workbook; null is the first visible one
   encoding: utf-8
   decimal: null # "." or ","
   variable: null # the matrix of features in an NPZ or MATLAB file

@@ -1,58 +1,162 @@
-"""What a table's cells mean: numbers, gaps or categories. Files and data frames share the rules."""
+"""What a table's cells mean. Files and data frames are parsed here, and nowhere else."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from acdl._checks import check_choice
-from acdl._errors import UsageError
+from acdl._dates import DATE, day_comes_first, read_days
+from acdl._errors import UsageError, checking_input
 from acdl._messages import listed
 from acdl._types import Array
 
-GAP_MARKS = ("", "na", "n/a", "nan", "null", "none", "?", "-", "#n/a", "<na>")
-_PLAIN = {mark: rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?" for mark in ".,"}
-_GROUPED = {
+Kind: TypeAlias = Literal["number", "category", "date"]
+
+MISSING_MARKS = ("", "NA", "N/A", "NaN", "NULL", "None", "?", "-", "#N/A", "<NA>", "NaT")
+MISSING = tuple(mark.lower() for mark in MISSING_MARKS)
+# By decimal mark: a number, and a number whose thousands are set apart.
+PLAIN = {mark: rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?" for mark in ".,"}
+GROUPED = {
     mark: rf"[+-]?[1-9]\d{{0,2}}([{other}' {chr(0xA0)}{chr(0x202F)}]\d{{3}})+([{mark}]\d*)?"
     for mark, other in (".,", ",.")
 }
-_NUMBER = "|".join([*_PLAIN.values(), *_GROUPED.values()])
-_EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
+EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
+_NUMBER = "|".join([*PLAIN.values(), *GROUPED.values()])
 _WITH_UNIT = rf"[+-]?[$€£¥] ?({_NUMBER})|({_NUMBER})( ?[%$€£¥°]| [^\d ]{{1,8}})"
 _FEW_VALUES = 12
 _FAULTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
-class Column:
-    name: str
-    cells: pa.Array  # text without nulls, or numbers
-    is_text: bool = False  # its source says that it holds categories
+class Schema:
+    """What is settled about a table. Parsing settles the rest, and further tables inherit it."""
+
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    decimal: str | None = None
+    thousands: bool = False  # the user named the decimal mark, so the other one groups digits
+    day_first: bool | None = None  # in 01/02/2024
+
+    @property
+    def spelling(self) -> dict[str, Any]:
+        """What a model file keeps beside the columns' kinds."""
+        return {"decimal": self.decimal, "thousands": self.thousands, "day_first": self.day_first}
+
+    def named(self, kind: Kind) -> list[str]:
+        return [name for name in self.kinds if self.kinds[name] == kind]
 
 
-@dataclass(frozen=True)
-class Rules:
-    place: Callable[[int], str]  # names a row in a message
-    categorical: Collection[str] = ()
-    only_named: bool = False  # every other column must hold numbers
-    allow_gaps: bool = True
-    decimal: str | None = "."  # None: a file must use one mark, and no thousands separators
-    comma_expected: bool = False
-    remedy: str = "Correct such cells, drop the column, or name it in `categorical`."
+class Parsed(NamedTuple):
+    # NaN is a missing value. A category is its position in `categories`, and a date is in days.
+    values: Array
+    categories: dict[str, list[str]]  # an empty column counts as text, with none
+    schema: Schema
 
 
-class _Fault(Exception):
-    def __init__(self, index: int, problem: str) -> None:
-        self.index, self.problem = index, problem
+class Wording(NamedTuple):
+    """How errors name a row, and the ways out that this caller's user has."""
+
+    place: Callable[[int], str] = lambda index: f"Row {index + 1}"
+    bad_cells: str = "Correct such cells, drop the column, or name it in `categorical`."
+    decimal: str = "Convert the column to numbers, or give `acdl.read_data` the decimal mark."
+
+
+class _BadCells(Exception):
+    """Which cells, and a message with a place for the first of them."""
+
+
+def parse(
+    columns: Mapping[str, pa.Array], schema: Schema, wording: Wording, decimal: str | None = None
+) -> Parsed:
+    """Columns hold numbers, or text without nulls. An error names a bad cell in every column."""
+    check_choice("decimal", decimal, None, ".", ",")
+    if decimal is None and schema.thousands:
+        with suppress(UsageError):  # this table may come from another program than training's
+            return parse(columns, schema, wording, schema.decimal)
+    values = np.empty((len(next(iter(columns.values()))), len(columns)))
+    kinds, categories, faults = dict(schema.kinds), {}, {}
+    for place, (name, cells) in enumerate(columns.items()):
+        try:
+            kind, numbers = _numbers(cells, kinds.get(name), decimal)
+            if kind == "date" and numbers is None:
+                numbers, day_first = _days(name, cells, schema)
+                schema = replace(schema, day_first=day_first)
+        except _BadCells as fault:
+            faults[name] = _describe(name, cells, fault, wording)
+            continue
+        if numbers is None:
+            numbers, categories[name] = _categories(cells)
+        elif name not in kinds and np.isnan(numbers).all():
+            kind, categories[name] = "category", []
+        kinds[name], values[:, place] = kind, numbers
+    if faults:
+        lines = list(faults.values())[:_FAULTS_SHOWN]
+        if others := list(faults)[_FAULTS_SHOWN:]:
+            lines.append(f"Likewise the columns {listed(others, 200)}.")
+        raise UsageError("\n".join([*lines, wording.bad_cells]))
+    numeric = {name: cells for name, cells in columns.items() if kinds[name] == "number"}
+    mark = decimal or _decimal_mark(numeric, schema.decimal, wording)
+    schema = replace(schema, kinds=kinds, decimal=mark, thousands=decimal is not None)
+    return Parsed(values, categories, schema)
+
+
+def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
+    """Cells of any type as `parse` takes them, and the kind that their type declares."""
+    if pa.types.is_decimal(cells.type):  # a direct cast is not always the nearest float
+        return cells.cast(pa.string()).cast(pa.float64()), "number"
+    if pa.types.is_duration(cells.type):
+        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")), "number"
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return cells, None
+    if pa.types.is_temporal(cells.type):
+        return as_text(cells), "date"
+    return as_text(cells), None if pa.types.is_null(cells.type) else "category"
+
+
+def as_frame(X: Any) -> tuple[Any, bool]:
+    """A pandas frame whose columns have names, and whether those are X's own."""
+    import pandas as pd
+    from sklearn.utils import check_array
+
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame):
+        X = np.array(X, object) if isinstance(X, list | tuple) else X
+        with checking_input():
+            X = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
+    if X.size == 0:
+        raise UsageError(f"The table is empty: it has {len(X)} rows and {X.shape[1]} columns.")
+    if not any(isinstance(name, str) for name in X.columns):
+        return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1), False
+    X = X.set_axis([str(name) for name in X.columns], axis=1)
+    if X.columns.has_duplicates:
+        raise UsageError(f"Several columns are named {listed(X.columns[X.columns.duplicated()])}.")
+    return X, True
+
+
+def parse_frame(table: Any, schema: Schema) -> Parsed:
+    """A pandas frame, in which text declares nothing unless its type is `category`."""
+    columns, declared = {}, {}
+    for name, series in table.items():
+        try:
+            cells = pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks()
+        except (pa.ArrowException, OverflowError):  # objects of several types
+            cells = pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
+        columns[name], kind = typed(cells)
+        if kind and (kind != "category" or series.dtype.name == "category"):
+            declared[name] = kind
+    return parse(columns, replace(schema, kinds=declared | schema.kinds), Wording())
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(_NUMBER, cell) is not None
+    return re.fullmatch(_NUMBER, cell.strip()) is not None
 
 
 def category_name(cell: str) -> str:
@@ -75,164 +179,143 @@ def as_text(cells: pa.Array) -> pa.Array:
         return pa.array(texts, pa.large_string())
 
 
-def typed_column(name: str, cells: pa.Array, is_text: bool = False) -> Column:
-    is_numeric = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-    return Column(name, cells if is_numeric else as_text(cells), is_text)
-
-
-def frame_column(name: str, series: Any) -> Column:
-    """A pandas series. Its type `category` says that it holds categories."""
-    try:
-        cells = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # objects of several types
-        cells = pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    return typed_column(name, cells, series.dtype.name == "category")
-
-
-def parse(columns: Sequence[Column], rules: Rules) -> tuple[Array, dict[str, list[str]]]:
-    """The cells as numbers, with NaN for a gap, and the categories of each column of text.
-
-    A cell of text becomes its position among its column's categories. An empty column counts as
-    text with no categories. The error for bad cells names one in every column that has any.
-    """
-    check_choice("decimal", rules.decimal, None, ".", ",")
-    numbers = np.empty((len(columns), len(columns[0].cells)))
-    categories, faults, named = {}, {}, set(rules.categorical)
-    for values, column in zip(numbers, columns, strict=True):
-        is_text = column.name in named or (column.is_text and not rules.only_named)
-        try:
-            found = None if is_text else _numbers(column.cells, rules)
-        except _Fault as fault:
-            faults[column.name] = _describe(column, fault, rules)
-            continue
-        if found is None:
-            found, categories[column.name] = _categories(column.cells)
-        elif not rules.only_named and np.isnan(found).all():
-            categories[column.name] = []
-        values[:] = found
-    if faults:
-        lines = list(faults.values())[:_FAULTS_SHOWN]
-        if others := list(faults)[_FAULTS_SHOWN:]:
-            lines.append(f"Likewise the columns {listed(others, 200)}.")
-        raise UsageError("\n".join([*lines, rules.remedy]))
-    if rules.decimal is None:
-        _check_marks([column for column in columns if column.name not in categories], rules)
-    return np.ascontiguousarray(numbers.T), categories
-
-
-def _describe(column: Column, fault: _Fault, rules: Rules) -> str:
-    cell = as_text(column.cells.slice(fault.index, 1))[0].as_py()
-    problem = fault.problem.format(repr(cell[:40]))
-    return f"{rules.place(fault.index)}, column {column.name!r}: {problem}"
+def distinct(cells: pa.Array) -> tuple[pa.Array, Array]:
+    """The different texts in a column, and each cell's position among them."""
+    encoded = as_text(cells).dictionary_encode()
+    return encoded.dictionary, encoded.indices.to_numpy()
 
 
 def _categories(cells: pa.Array) -> tuple[Array, list[str]]:
-    encoded = as_text(cells).dictionary_encode()
-    spelled = [category_name(cell) for cell in encoded.dictionary.to_pylist()]
-    names = sorted(set(spelled) - {""})
-    codes = {name: code for code, name in enumerate(names)}
-    return np.array([codes.get(name, np.nan) for name in spelled])[encoded.indices], names
+    texts, codes = distinct(cells)
+    spelled = list(map(category_name, texts.to_pylist()))
+    places = {name: place for place, name in enumerate(sorted(set(spelled) - {""}))}
+    return np.array([places.get(name, np.nan) for name in spelled])[codes], list(places)
 
 
-def _flags(mask: pa.Array) -> Array:
-    return mask.to_numpy(zero_copy_only=False)
-
-
-def _matches(cells: pa.Array, pattern: str) -> Array:
-    return _flags(pc.match_substring_regex(cells, f"^({pattern})$"))
-
-
-def _numbers(cells: pa.Array, rules: Rules) -> Array | None:
-    """None for a column of text."""
-    values = _plain_numbers(cells, rules)
+def _numbers(cells: pa.Array, kind: Kind | None, mark: str | None) -> tuple[Kind, Array | None]:
+    """The column's kind, and its values if they are numbers."""
+    if kind in ("category", "date"):
+        return kind, None
+    values = _plain_numbers(cells, mark)
     if values is None:
-        cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), "−", "-")
-        is_gap = pc.is_in(pc.utf8_lower(cells), pa.array(GAP_MARKS))
-        cells = pc.if_else(is_gap, "nan", cells)
-        values = _plain_numbers(cells, rules)
-        if values is None:
-            values = _written_numbers(cells, _flags(is_gap), rules)
-    if values is None or np.isfinite(values).all():
-        return values
+        texts, codes = distinct(cells)
+        texts = pc.replace_substring(_trimmed(texts), "−", "-")
+        kind = kind or _kind(texts, np.bincount(codes))
+        if kind != "number":
+            return kind, None
+        valid = f"{PLAIN[mark]}|{GROUPED[mark]}" if mark else "|".join(PLAIN.values())
+        is_bad = ~_matches(texts, valid) & texts.is_valid().to_numpy(zero_copy_only=False)
+        if is_bad.any() and _matches(texts, _NUMBER)[is_bad].all() and not mark:
+            raise _BadCells(is_bad[codes], "{cell} has separators between its digits. {decimal}")
+        if is_bad.any():
+            raise _BadCells(is_bad[codes], "{cell} is not a finite number.{more}")
+        bare = pc.replace_substring_regex(texts, rf"[^\w{mark or '.,'}+-]", "")
+        values = _floats(pc.replace_substring(bare, ",", "."))[codes]
     if np.isinf(values).any():
-        raise _Fault(int(np.isinf(values).argmax()), "{} is not a finite number.")
-    if not rules.allow_gaps:
-        problem = "the value is missing ({}), and the model was trained on a table without gaps."
-        raise _Fault(int(np.isnan(values).argmax()), problem)
-    return values
+        raise _BadCells(np.isinf(values), "{cell} is not a finite number.{more}")
+    return "number", values
 
 
-def _plain_numbers(cells: pa.Array, rules: Rules) -> Array | None:
-    if rules.decimal == "," and _first_with(cells, ".") >= 0:
-        return None
-    try:
-        cells.slice(0, 100).cast(pa.float64(), safe=False)  # a cast that fails is slow
-        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
+def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
+    """The quick way, for a column of nothing but bare numbers and the usual missing marks."""
+
+    def tidied(texts: pa.Array) -> pa.Array:
+        texts = pc.if_else(pc.is_in(texts, pa.array([*MISSING_MARKS, *MISSING])), "nan", texts)
+        return pc.replace_substring(texts, ",", ".") if _contains(texts, ",") else texts
+
+    if mark is None or not _contains(cells, "," if mark == "." else "."):
+        for tidy in (lambda texts: texts, tidied):
+            with suppress(pa.ArrowInvalid):
+                _floats(tidy(cells.slice(0, 200)))  # a cast that fails on many cells is slow
+                return _floats(tidy(cells))
+    return None
 
 
-def _written_numbers(cells: pa.Array, is_gap: Array, rules: Rules) -> Array | None:
-    """Numbers with decimal commas, separators or quotes."""
-    if _first_with(cells, "'") >= 0:
-        cells = pc.replace_substring_regex(cells, "^'(.+)'$", r"\1")
-    mark = rules.decimal
-    valid = f"{_PLAIN[mark]}|{_GROUPED[mark]}" if mark else "|".join(_PLAIN.values())
-    is_bad = ~(_matches(cells, valid) | is_gap)
-    if is_bad.any():
-        is_numeric = _matches(cells, _NUMBER)
-        if not rules.only_named and _is_text(cells, is_numeric, ~is_numeric & ~is_gap):
-            return None
-        index = int(is_bad.argmax())
-        if is_numeric[index]:
-            raise _ambiguous(index, "has separators between its digits")
-        others = f" Nor are {is_bad.sum() - 1} more of its cells." * bool(is_bad.sum() > 1)
-        raise _Fault(index, "{} is not a finite number." + others)
-    if mark:
-        cells = pc.replace_substring_regex(cells, rf"[^\w{mark}+-]", "")
-    return pc.replace_substring(cells, ",", ".").cast(pa.float64()).to_numpy()
-
-
-def _is_text(cells: pa.Array, is_numeric: Array, is_word: Array) -> bool:
-    """Whether the words are the column's values, and not strays among its numbers."""
-    words = cells.filter(is_word)
-    n_words, n_numbers = len(words), int(is_numeric.sum())
-    kinds_of_word, kinds_of_number = len(words.unique()), len(cells.filter(is_numeric).unique())
-    if kinds_of_word > _FEW_VALUES and _matches(words, _WITH_UNIT).mean() > 0.5:
-        return False
+def _kind(texts: pa.Array, counts: Array) -> Kind:
+    """Words are a column's categories, unless they look like strays among its numbers."""
+    is_numeric = _matches(texts, _NUMBER)
+    is_word = ~is_numeric & texts.is_valid().to_numpy(zero_copy_only=False)
+    n_words, n_numbers = counts[is_word].sum(), counts[is_numeric].sum()
+    kinds_of_word, kinds_of_number = is_word.sum(), is_numeric.sum()
+    if counts[_matches(texts, DATE)].sum() > (n_words + n_numbers) / 2:
+        return "date"
+    if kinds_of_word > _FEW_VALUES and counts[_matches(texts, _WITH_UNIT)].sum() > n_words / 2:
+        return "number"
     if n_words > n_numbers and kinds_of_word >= kinds_of_number:
-        return True
+        return "category"
     if n_words < max(3, 0.1 * (n_words + n_numbers)):
-        return False
+        return "number"
     are_codes = kinds_of_number <= min(_FEW_VALUES, n_numbers / 2)  # as in 1, 2, 3, more
-    return are_codes or kinds_of_word > 2 * _FEW_VALUES
+    return "category" if are_codes or kinds_of_word > 2 * _FEW_VALUES else "number"
 
 
-def _first_with(cells: pa.Array, character: str) -> int:
-    if not pa.types.is_large_string(cells.type):
-        return -1
-    # Searching all the column's bytes at once is far quicker than searching each cell.
-    if (content := cells.buffers()[2]) is None or character.encode() not in content.to_pybytes():
-        return -1
-    return pc.index(pc.match_substring(cells, character), True).as_py()
+def _days(name: str, cells: pa.Array, schema: Schema) -> tuple[Array, bool | None]:
+    """A column of dates, and whether the day comes before the month as far as is known."""
+    texts, codes = distinct(cells)
+    dates = _trimmed(texts).fill_null("").to_pandas()
+    shown = day_comes_first(dates)
+    day_first = schema.day_first if shown is None else shown
+    days = read_days(dates, bool(day_first))
+    turned = read_days(dates, True) if day_first is None else days
+    if (is_open := np.abs(days - turned) > 0).any():
+        if name in schema.kinds:
+            problem = "{cell} may have the day or the month first. Write it as in 2024-01-31."
+            raise _BadCells(is_open[codes], problem)
+        day_first = bool(np.nanstd(turned) < np.nanstd(days))
+        days, first = (turned, "day") if day_first else (days, "month")
+        message = f"Taking the {first} to come first in {name!r}, whose dates then lie closer."
+        warnings.warn(message, stacklevel=2)
+    if (is_bad := np.isnan(days) & (dates != "").to_numpy()).any():
+        message = f"{listed(dates[is_bad], 3)} in {name!r} is no date, and counts as missing."
+        warnings.warn(message, stacklevel=2)
+    return days[codes], day_first
 
 
-def _check_marks(columns: list[Column], rules: Rules) -> None:
-    with_commas = [column for column in columns if _first_with(column.cells, ",") >= 0]
+def _decimal_mark(columns: dict[str, pa.Array], expected: str | None, wording: Wording) -> str:
+    """Commas have been read as decimal marks. Refuse them where they may set thousands apart."""
+    with_commas = {name: cells for name, cells in columns.items() if _contains(cells, ",")}
     if not with_commas:
-        return
-    if any(_first_with(column.cells, ".") >= 0 for column in columns):
-        why = "has a comma where other numbers have a point"
-    elif not rules.comma_expected and all(
-        _matches(column.cells, rf"[^,]*|\s*{_EITHER_WAY}\s*").all() for column in with_commas
+        return "."
+    if any(_contains(cells, ".") for cells in columns.values()):
+        problem = "{cell} has a comma where other numbers have a point. {decimal}"
+    elif expected != "," and all(
+        _matches(cells, rf"[^,]*|\s*{EITHER_WAY}\s*").all() for cells in with_commas.values()
     ):
-        why = "may hold a decimal comma or a thousands separator"
+        problem = "{cell} may hold a decimal comma or a thousands separator. {decimal}"
     else:
-        return
-    first = with_commas[0]
-    raise UsageError(_describe(first, _ambiguous(_first_with(first.cells, ","), why), rules))
+        return ","
+    name, cells = next(iter(with_commas.items()))
+    raise UsageError(_describe(name, cells, _BadCells(_matches(cells, ".*,.*"), problem), wording))
 
 
-def _ambiguous(index: int, why: str) -> _Fault:
-    return _Fault(index, f"{{}} {why}. Name the decimal mark with --decimal . or --decimal ,")
+def _describe(name: str, cells: pa.Array, fault: _BadCells, wording: Wording) -> str:
+    is_bad, problem = fault.args
+    index, n_more = int(is_bad.argmax()), is_bad.sum() - 1
+    cell = repr(as_text(cells.slice(index, 1))[0].as_py()[:40])
+    more = f" Nor are {n_more} more of its cells." if n_more else ""
+    problem = problem.format(cell=cell, more=more, decimal=wording.decimal)
+    return f"{wording.place(index)}, column {name!r}: {problem}"
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    """Without spaces or single quotes around them, and with a null for a missing mark."""
+    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), "^'(.+)'$", r"\1")
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
+
+
+def _floats(cells: pa.Array) -> Array:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _matches(texts: pa.Array, pattern: str) -> Array:
+    matches = pc.match_substring_regex(texts, f"^({pattern})$").fill_null(False)
+    return matches.to_numpy(zero_copy_only=False)
+
+
+def _contains(cells: pa.Array, character: str) -> bool:
+    if not pa.types.is_large_string(cells.type) or len(cells) == 0:
+        return False
+    # Searching all the column's bytes at once is far quicker than searching each cell.
+    _, offsets, content = cells.buffers()
+    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    return end > start and character.encode() in content[start:end].to_pybytes()

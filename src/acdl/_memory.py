@@ -24,10 +24,19 @@ def require_memory(n_bytes: float, job: str, way_round: str) -> None:
 
 
 def available_memory() -> int:
-    """The least of what the machine, a container and a Slurm job have left."""
-    return max(
-        min(psutil.virtual_memory().available, *_left_in_groups(), *_left_in_slurm(), 2**62), 0
-    )
+    """The least of what the machine, a container, a Slurm job and `ulimit` have left."""
+    limits = (*_left_in_groups(), *_left_in_slurm(), *_left_in_process())
+    return max(min([psutil.virtual_memory().available, *limits]), 0)
+
+
+def _left_in_process() -> Iterator[int]:
+    """Under `ulimit -v` and `ulimit -d`, where the system enforces them."""
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, n_used in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - n_used
 
 
 def _left_in_groups() -> Iterator[int]:

@@ -105,10 +105,12 @@ def add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
     if trains:
         codes = "its numbers are codes of categories; may repeat"
         add("--categorical", action="append", default=[], metavar="COLUMN", help=codes)
+        feature = "keep it, though it looks like a clock, an id or the label; may repeat"
+        add("--include", action="append", default=[], metavar="COLUMN", help=feature)
     header = "whether the first row names the columns; without names, they are '#1', '#2', ..."
     add("--header", action=argparse.BooleanOptionalAction, help=header)
     add("--sheet", help="of a workbook, by name or number")
     add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
     add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")
-    add("--samples", choices=["rows", "columns"], help="how that matrix lies, if in doubt")
+    add("--samples", choices=["rows", "columns"], help="how samples lie in a matrix or a table")

@@ -26,6 +26,7 @@ from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.extraction import prepare, uses_labels
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.parts import Split
+from acdl.features import TableEncoder
 from acdl.storage.contents import can_save
 from acdl.storage.files import is_model, steps_of, write_model
 
@@ -73,6 +74,8 @@ def main(arguments: Namespace) -> None:
     tested = _test(whole, data) if is_test.any() else None
     if data.columns is not None and extractor is None:
         (scaler or model).feature_names_in_ = data.columns.astype(object)
+    if steps and isinstance(encoder := steps[0][1], TableEncoder):
+        encoder.spelling_ = data.schema.spelling  # it saw only what the reader made of the text
     accuracy = None if held is None else float(held.are_right(part.labels).mean())
     write_model(whole, arguments.output, _notes(arguments, data, accuracy))
 
@@ -155,4 +158,5 @@ def _notes(arguments: Namespace, data: Dataset, accuracy: float | None) -> Json:
         # A name that the file lacks or repeats could only be given by position.
         label = origin.label if origin.header.count(origin.label or "") == 1 else arguments.label
         notes |= {"label": label, "header": origin.header, "has_header": origin.has_header}
+        notes["spelling"] = data.schema.spelling
     return notes

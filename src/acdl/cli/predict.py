@@ -10,10 +10,13 @@ import numpy as np
 from acdl._errors import UsageError
 from acdl._files import write_text
 from acdl._messages import listed, note
+from acdl._numerics.folds import related_rows
 from acdl._types import Array
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.saved import Saved, sample_names
 from acdl.cli.summaries import judgement
+from acdl.cli.validation import interval_text
+from acdl.datasets.review import spelling_hint
 from acdl.experiment.reporting.formats import as_csv
 from acdl.models.explaining import ExplainedClassifier
 
@@ -48,26 +51,26 @@ def main(arguments: Namespace) -> None:
     write_text(arguments.output, as_csv(table, guard=not arguments.verbatim))
     with beside(arguments.output):
         print(f"Wrote {len(predicted)} predictions to {arguments.output}")
-        _judge(data.labels, predicted, scores, classes)
+        _judge(rows, data.labels, predicted, scores, classes)
 
 
 def _explanations(model: ExplainedClassifier, rows: Array, is_wanted: bool) -> dict[str, list[Any]]:
-    found = model.explain(rows)
-    if len(far := np.flatnonzero(found["far"]) + 1):
+    reasons = model.explain(rows)
+    if len(far := np.flatnonzero(reasons["far"]) + 1):
+        shown = ", ".join(map(str, far[:10])) + (", …" if len(far) > 10 else "")
+        advice = "" if is_wanted else " --explain marks them."
         note(
             f"{len(far)} sample(s) lie far outside the training data, so their predictions mean "
-            f"little: number {', '.join(map(str, far[:10]))}{', …' * (len(far) > 10)}."
-            + " --explain marks them."
-            * (not is_wanted)
+            f"little: number {shown}.{advice}"
         )
     if not is_wanted:
         return {}
-    codes = [", ".join(f"{k}={x:.2f}" for k, x in code.items()) for code in found["atoms"]]
-    if found["distance"].isna().all():
+    codes = [", ".join(f"{k}={x:.2f}" for k, x in code.items()) for code in reasons["atoms"]]
+    if reasons["distance"].isna().all():
         note("a model of format 1 knows no distances. Train it again to get them.")
         return {"atoms": codes}
-    marks = np.where(found["far"], "yes", "no").tolist()
-    return {"atoms": codes, "distance": found["distance"].round(2).tolist(), "far": marks}
+    marks = np.where(reasons["far"], "yes", "no").tolist()
+    return {"atoms": codes, "distance": reasons["distance"].round(2).tolist(), "far": marks}
 
 
 def _holds_predictions(start: bytes, keep: list[str]) -> bool:
@@ -81,13 +84,18 @@ def _holds_predictions(start: bytes, keep: list[str]) -> bool:
     return len(before) <= len(keep) or before == ["file"]
 
 
-def _judge(labels: Array, predicted: Array, scores: Array | None, classes: Array) -> None:
+def _judge(
+    rows: Array, labels: Array, predicted: Array, scores: Array | None, classes: Array
+) -> None:
     labelled = labels != ""
     known = np.isin(labels, classes)
     if strangers := sorted(set(labels[labelled & ~known].tolist())):
         outcome = "Their samples count as errors" if known.any() else "No accuracy is given"
-        note(f"the model has no class {listed(strangers, 5)}. {outcome}.")
+        hint = spelling_hint(strangers, classes)
+        note(f"the model has no class {listed(strangers, 5)}. {outcome}.{hint}")
     if known.any():
         truth, predicted = labels[labelled], predicted[labelled]
-        print(f"Accuracy: {np.mean(predicted == truth):.1%} of {len(truth)} labelled samples")
+        is_right = predicted == truth
+        doubt = interval_text(is_right, related_rows(rows[labelled], truth))
+        print(f"Accuracy: {is_right.mean():.1%} of {len(truth)} labelled samples {doubt}")
         print(judgement(truth, predicted, None if scores is None else scores[labelled], classes))

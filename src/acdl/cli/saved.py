@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from acdl._cells import Schema
 from acdl._errors import UsageError
 from acdl._types import Array
 from acdl.cli.options import layout_options
@@ -31,6 +32,13 @@ class Saved:
     @property
     def takes_images(self) -> bool:
         return not get_tags(self.steps[0]).input_tags.two_d_array
+
+    @property
+    def schema(self) -> Schema:
+        """How the training table wrote its numbers and dates."""
+        first = self.steps[0]
+        own = first.spelling_ if isinstance(first, TableEncoder) else {}
+        return Schema(**self.notes.get("spelling", own))
 
     def explained(self, flag: str) -> ExplainedClassifier:
         if not isinstance(self.last, ExplainedClassifier):
@@ -67,24 +75,24 @@ class Saved:
     def _layout(self, given: Layout) -> Layout:
         first, notes = self.steps[0], self.notes
         remembered = {k: notes.get(k) for k in ("label", "variable") if getattr(given, k) is None}
-        names, categorical = getattr(first, "feature_names_in_", None), []
+        names, schema = getattr(first, "feature_names_in_", None), self.schema
         if isinstance(first, TableEncoder) and names is None:
-            places = enumerate(first.categories_, 1)
-            categorical = [f"#{place}" for place, known in places if known is not None]
+            kinds = {f"#{place + 1}": kind for place, kind in enumerate(first._kinds().values())}
+            schema = replace(schema, kinds=kinds)
         elif isinstance(first, TableEncoder):
             names = np.array([column.name for column in first._columns()])
-            categorical = [one.name for one in first._columns() if one.categories is not None]
+            schema = replace(schema, kinds=first._kinds())
         is_headless = given.header is None and notes.get("has_header") is False
         return replace(
             given,
             **remembered,
             header=False if is_headless else given.header,
-            categorical=categorical,
+            schema=schema,
             optional=list(remembered.values()),
             columns=None if names is None else names.tolist(),
             n_features=getattr(first, "n_features_in_", None),
             needs_labels=given.label is not None,
-            allow_gaps=isinstance(first, TableEncoder),
+            allow_missing=isinstance(first, TableEncoder),
             training_header=notes.get("header") or (),
         )
 

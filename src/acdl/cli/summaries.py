@@ -26,7 +26,8 @@ def column_lines(first_step: Any, most: int | None = None) -> list[list[str]]:
     lines = []
     for kind, names in first_step._summary().items():
         n_more = len(names) - len(names[:most])
-        lines.append([f"{kind}:", ", ".join(names[:most]) + f" and {n_more} more" * (n_more > 0)])
+        more = f" and {n_more} more" if n_more else ""
+        lines.append([f"{kind}:", ", ".join(names[:most]) + more])
     return lines
 
 

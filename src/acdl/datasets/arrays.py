@@ -14,20 +14,18 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from acdl._checks import check_choice
 from acdl._errors import UsageError
-from acdl._memory import require_memory
 from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.layout import Layout
+from acdl.datasets.limits import check_limit, check_memory
 from acdl.datasets.review import warn
 
 _PLAIN_CLASSES = re.compile(r"double|single|u?int\d+|logical|char|cell")
 
 
 def read_arrays(path: Path, layout: Layout) -> Dataset:
-    check_choice("samples", layout.samples, None, "rows", "columns")
     variables = load_variables(path)
     contents = ", ".join(f"{name} {array.shape}" for name, array in variables.items())
     may_guess = layout.label is None
@@ -71,6 +69,9 @@ def read_arrays(path: Path, layout: Layout) -> Dataset:
         raise UsageError(f"{path}: {variable!r} is not a matrix of numbers, or a stack of images.")
     labels = None if label is None else _labels(path, label, variables[label], stored.shape)
     inputs = _oriented(path, variable, stored, labels, layout)
+    if inputs.ndim == 2:
+        check_limit(path, "rows", len(inputs))
+        check_memory(path, inputs.size)
     if not (finite := np.isfinite(inputs)).all():
         sample, feature = np.argwhere(~finite)[0][:2] + 1
         raise UsageError(
@@ -89,8 +90,8 @@ def load_variables(path: Path) -> dict[str, Array]:
             return _load_matlab(path)
         with zipfile.ZipFile(path) as archive:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
-        with np.load(path, allow_pickle=False) as found:
-            return {name: np.asarray(found[name]) for name in found}
+        with np.load(path, allow_pickle=False) as arrays:
+            return {name: np.asarray(arrays[name]) for name in arrays}
     except (
         scipy.io.matlab.MatReadError,
         zipfile.BadZipFile,
@@ -119,10 +120,10 @@ def _load_matlab(path: Path) -> dict[str, Any]:
         dense = (shape for _, shape, kind in listing if kind not in ("sparse", "logical"))
         _check_size(path, 8 * sum(map(math.prod, dense)))
     with warnings.catch_warnings(action="ignore"):
-        found = scipy.io.loadmat(path)
+        variables = scipy.io.loadmat(path)
     return {
         name: np.empty(0, object) if isinstance(value, scipy.io.matlab.MatlabOpaque) else value
-        for name, value in found.items()
+        for name, value in variables.items()
         if not name.startswith("__")
     }
 
@@ -138,18 +139,20 @@ def _load_hdf5(path: Path) -> dict[str, Any]:
         names = [name for name, kind in kinds.items() if _PLAIN_CLASSES.fullmatch(kind)]
         shapes = {n: file[n].shape[::-1] for n in names if isinstance(file[n], h5py.Dataset)}
         _check_size(path, sum(file[name].nbytes for name in shapes))
-    found = {}
+        # The library garbles a matrix of characters, which is only their codes, row by row.
+        texts = {name: file[name][()].T for name in shapes if kinds[name] == "char"}
+    variables = {
+        name: np.array(["".join(map(chr, np.ravel(row))) for row in texts[name]]) for name in texts
+    }
+    names = [name for name in names if name not in texts]
     for name, value in (pymatreader.read_mat(path, names) if names else {}).items():
         if kinds[name] == "cell":
-            found[name] = np.fromiter(value if isinstance(value, list) else [value], object)
-        elif kinds[name] == "char":  # the library joins a character matrix, column by column
-            letters: Any = np.array(list(value)).reshape(shapes[name], order="F") if value else []
-            found[name] = np.array(["".join(row) for row in letters])
+            variables[name] = np.fromiter(value if isinstance(value, list) else [value], object)
         elif name in shapes and np.size(value) == math.prod(shapes[name]):
-            found[name] = np.reshape(value, shapes[name])  # it drops axes of length one
+            variables[name] = np.reshape(value, shapes[name])  # it drops axes of length one
         else:
-            found[name] = value if scipy.sparse.issparse(value) else np.empty(0)
-    return found
+            variables[name] = value if scipy.sparse.issparse(value) else np.empty(0)
+    return variables
 
 
 def _dense(path: Path, array: Any) -> Array:
@@ -160,7 +163,7 @@ def _dense(path: Path, array: Any) -> Array:
 
 
 def _check_size(path: Path, n_bytes: int) -> None:
-    require_memory(2 * n_bytes, f"Reading {path}", "Use a sample of its rows, or float32.")
+    check_memory(path, 0, 2 * n_bytes)
 
 
 def _is_vector(array: Array) -> bool:

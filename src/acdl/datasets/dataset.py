@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from acdl._cells import Schema, as_frame, parse_frame
+from acdl._dates import as_times
 from acdl._errors import UsageError
 from acdl._files import hash_file
 from acdl._types import Array
@@ -31,8 +33,8 @@ class Origin:
 class Dataset:
     """Samples and their labels. `X` and `y` are ready for an estimator or a pipeline."""
 
-    # Rows of features, a stack of images, or paths of images. In a table's rows a gap is NaN, and
-    # text is its position among the column's `categories`.
+    # Rows of features, a stack of images, or paths of images. In a table's rows a missing value is
+    # NaN, text is its position among the column's `categories`, and a date is in days since 1970.
     inputs: Array
     labels: Array  # text; empty where the data have none
     is_test: Array | None = None  # where the data come with their own split
@@ -42,35 +44,42 @@ class Dataset:
     categories: dict[str, list[str]] = field(default_factory=dict)
     origin: Origin | None = None
     is_timed: bool = False  # a column of time has put the rows in order
+    schema: Schema = field(default_factory=Schema)
     folds: Array | None = None  # text; where the data name each row's fold
 
     @classmethod
     def from_arrays(cls, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Dataset":
-        """From an array, a stack or list of images, or a data frame with text and gaps."""
+        """From an array, a stack or list of images, or a data frame of any kinds of column."""
         import scipy.sparse
-
-        from acdl.features._table import as_frame, parse_frame
 
         if not hasattr(X, "columns"):
             X = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
-        columns = None
+        columns, schema = None, Schema()
         categories: dict[str, list[str]] = {}
         if hasattr(X, "columns") or (X.ndim == 2 and X.dtype.kind not in "biuf"):
             table, has_names = as_frame(X)
-            X, categories = parse_frame(table, ())
+            X, categories, schema = parse_frame(table, schema)
             if set(map(str, table.dtypes)) == {"float32"}:
                 X = X.astype(np.float32)
-            columns = np.array(table.columns.tolist()) if has_names or categories else None
+            if has_names or categories or schema.named("date"):
+                columns = np.array(table.columns.tolist())
         elif X.ndim < 2:
             if X.ndim == 0 or X.dtype.kind in "biuf":
                 raise UsageError(f"X must have a row per sample, but its shape is {X.shape}.")
             X = X.astype(str)
         names = None if groups is None else _names("groups", groups, len(X))
-        return cls(X, _names("y", y, len(X)), groups=names, columns=columns, categories=categories)
+        return cls(
+            X,
+            _names("y", y, len(X)),
+            groups=names,
+            columns=columns,
+            categories=categories,
+            schema=schema,
+        )
 
     @property
     def X(self) -> Any:
-        """All samples: an array, or a data frame for a table that has text or gaps."""
+        """All samples: an array, or a data frame for a table that needs an encoder."""
         return self.take(slice(None))
 
     @property
@@ -83,14 +92,18 @@ class Dataset:
 
     @property
     def needs_encoder(self) -> bool:
-        may_have_gaps = not self.holds_images and self.inputs.dtype.kind == "f"
-        return bool(self.categories) or (may_have_gaps and bool(np.isnan(self.inputs.sum())))
+        if self.categories or self.schema.named("date"):
+            return True
+        may_have_missing = not self.holds_images and self.inputs.dtype.kind == "f"
+        return may_have_missing and bool(np.isnan(self.inputs.sum()))
 
     def encoder(self) -> "TableEncoder":
         """An unfitted encoder for the samples that `take` gives."""
         from acdl.features import TableEncoder
 
-        return TableEncoder(list(self.categories) or None)
+        # The reader of a file has left out the dates that count time.
+        dates = self.schema.named("date") if self.origin else []
+        return TableEncoder(list(self.categories) or None, dates=dates or None)
 
     def take(self, indices: Array | slice) -> Any:
         """The chosen samples, as a pipeline's first step wants them."""
@@ -106,7 +119,23 @@ class Dataset:
         for name, categories in self.categories.items():
             codes = table[name].fillna(-1).astype(np.intp)
             table[name] = pd.Categorical.from_codes(codes, categories)
+        for name in self.schema.named("date"):
+            table[name] = as_times(table[name].to_numpy())
         return table
+
+    def without(self, names: list[str]) -> "Dataset":
+        """A table without some of its columns."""
+        if not names or self.columns is None:
+            return self
+        is_kept = ~np.isin(self.columns, names)
+        kinds = {name: kind for name, kind in self.schema.kinds.items() if name not in names}
+        return replace(
+            self,
+            inputs=self.inputs.compress(is_kept, axis=1),
+            columns=self.columns[is_kept],
+            categories={name: known for name, known in self.categories.items() if name in kinds},
+            schema=replace(self.schema, kinds=kinds),
+        )
 
     def content_hash(self) -> str:
         """Of the samples, their labels and their division; for images, not of where they lie."""
@@ -159,6 +188,7 @@ def join(train: Dataset, test: Dataset) -> Dataset:
         groups=None if train.groups is None else np.append(train.groups, [""] * n_test),
         columns=train.columns,
         origin=train.origin,
+        schema=train.schema,
         is_timed=train.is_timed,
         categories=categories,
     )

@@ -6,55 +6,61 @@ import io
 import itertools
 import re
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from acdl._errors import UsageError
-from acdl._memory import available_memory, require_memory
 from acdl._types import Array
 from acdl.datasets import grid
 from acdl.datasets.grid import Grid, is_blank
 from acdl.datasets.layout import Layout
+from acdl.datasets.limits import check_limit, check_size
 from acdl.datasets.review import warn
 
-_BYTES_PER_BYTE = 15  # the text, and for a cell of two bytes its offset and two floats
+_CHUNK = 2**22
 _SAMPLE_ROWS = 40
-_SAMPLE_CHARACTERS = 4_000_000
-_FILLED_LINE = re.compile(r"^.*\S.*\n?", re.MULTILINE)
+_LINES_SHOWN = 12
 
 
-@dataclass(frozen=True)
-class _Dialect:
+class _Dialect(NamedTuple):
     separator: str
     quote: str
+    is_padded: bool  # a space may stand before a quote
 
-    def reader(self, text: str, strict: bool = False) -> Any:
-        lines: Iterator[str] = (found[0] for found in re.finditer(r".*\n|.+", text))
+    def reader(self, lines: Iterable[bytes], strict: bool = False) -> Any:
+        texts = (line.decode() for line in lines)
         if self.separator == " ":
-            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-        return csv.reader(
-            lines,
-            delimiter=self.separator,
-            quotechar=self.quote,
-            skipinitialspace=self.separator == " " or f"{self.separator} {self.quote}" in text,
-            strict=strict,
-        )
+            texts = (line.strip().replace("\t", " ") + "\n" for line in texts)
+        options: Any = {"skipinitialspace": self.is_padded, "strict": strict}
+        return csv.reader(texts, delimiter=self.separator, quotechar=self.quote, **options)
 
 
-def read_text(path: Path, encoding: str) -> str:
-    """The whole file, unzipped, with \\n for every line ending."""
+def read_text(path: Path, encoding: str) -> bytes:
+    """The whole file, unzipped, as UTF-8 with \\n for every line ending."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    require_memory(_BYTES_PER_BYTE * path.stat().st_size, f"Reading {path}", grid.TOO_LARGE)
+    content, n_lines, line_length = io.BytesIO(), 0, 0
+    check_limit(path, "bytes of text", path.stat().st_size)
     try:
         with opener(path, "rt", encoding=encoding) as stream:
-            n_chunks = available_memory() // _BYTES_PER_BYTE // 2**22 + 1
-            text = "".join(itertools.islice(iter(lambda: stream.read(2**22), ""), n_chunks + 1))
+            while chunk := stream.read(_CHUNK).encode():
+                if b"\0" in chunk:
+                    line = n_lines + chunk.count(b"\n", 0, chunk.index(b"\0")) + 1
+                    raise UsageError(
+                        f"{path}, line {line}: a NUL character is not {encoding} text. If the "
+                        "file is UTF-16, give --encoding utf-16."
+                    )
+                n_lines, end = n_lines + chunk.count(b"\n"), chunk.rfind(b"\n")
+                line_length = len(chunk) + (line_length if end < 0 else -end)
+                check_limit(path, "bytes in one line", line_length)
+                check_limit(path, "bytes of text", content.tell() + len(chunk))
+                check_size(path, n_lines - 1, 1, 2 * content.tell())
+                content.write(chunk if content.tell() else chunk.removeprefix("\ufeff".encode()))
     except (UnicodeError, LookupError) as error:
         raise UsageError(
             f"Cannot read {path} as {encoding} text ({error}). "
@@ -62,106 +68,122 @@ def read_text(path: Path, encoding: str) -> str:
         ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UsageError(f"Cannot unzip {path}: {error}") from error
-    if len(text) > n_chunks * 2**22:
-        raise MemoryError(f"{path} unzips to more than the free memory can take. {grid.TOO_LARGE}")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UsageError(
-            f"{path}, line {line}: a NUL character is not {encoding} text. If the file is UTF-16, "
-            "give --encoding utf-16."
-        )
-    return text.removeprefix("\ufeff")
+    return content.getvalue()
 
 
-def read_delimited(path: Path, text: str, layout: Layout) -> Grid:
-    dialect = _find_dialect(path, text, layout)
-    reader = dialect.reader(text)
+def read_delimited(path: Path, text: bytes, layout: Layout) -> Grid:
+    lines = list(itertools.islice(filter(bytes.strip, io.BytesIO(text)), _SAMPLE_ROWS))
+    check_limit(path, "columns", max((max(map(line.count, b",;\t|")) for line in lines), default=0))
+    dialect, stream = _find_dialect(lines, layout.for_rows), io.BytesIO(text)
+    reader = dialect.reader(stream)
     try:
-        # The line on which each of the first rows ends.
-        rows = ((row, reader.line_num) for row in reader if not is_blank(row))
+        # Each of the first rows, with the line and the byte at which it ends.
+        rows = ((row, reader.line_num, stream.tell()) for row in reader if not is_blank(row))
         head = list(itertools.islice(rows, grid.MAX_TITLE_ROWS + 1))
-        if not head:
-            raise UsageError(f"{path} is empty.")
-        top = grid.find_top([row for row, _ in head], layout)
-        width, above = len(head[top][0]), head[: top + (layout.header is not False)]
-        grid.check_width(path, width)
-        n_above = above[-1][1] if above else 0
-        body = "".join(text.split("\n", n_above)[n_above:]).rstrip("\n")
-        cells, lines = _read_regular(body, dialect, width) or _read_by_line(
-            path, body, dialect, width, n_above
-        )
     except csv.Error as error:
         raise UsageError(f"Cannot read {path}: {error}. Is a quote never closed?") from error
-    lines += n_above if layout.header is False else 0
-    return grid.text_grid(
-        path, layout, [row for row, _ in above], cells, lines, dialect.separator == ";"
+    if not head:
+        raise UsageError(f"{path} is empty.")
+    first_rows = [row for row, _, _ in head]
+    top, has_header = grid.find_top(first_rows, layout.for_rows), layout.header is not False
+    if has_header and _lacks_row_names(first_rows[top:]):
+        first_rows[top].insert(0, "")
+    above, width = first_rows[: top + has_header], len(first_rows[top])
+    _, n_above, start = head[len(above) - 1] if above else (None, 0, 0)
+    n_lines = text.count(b"\n", start) + (not text.endswith(b"\n"))
+    check_size(path, n_lines, width, len(text))
+    columns, row_numbers = _read_regular(text, start, dialect, width), np.arange(1, n_lines + 1)
+    if columns is None or len(columns[0]) != n_lines:
+        stream.seek(start)
+        columns, row_numbers = _read_by_line(path, stream, dialect, width, n_above)
+    table = grid.text_grid(
+        path, layout, above, columns, row_numbers + (0 if has_header else n_above)
     )
+    return replace(table, decimal="," if dialect.separator == ";" else None)
 
 
-def _find_dialect(path: Path, text: str, layout: Layout) -> _Dialect:
+def _lacks_row_names(rows: list[list[str]]) -> bool:
+    """Whether, as R writes it, the header has no cell above a first column of distinct names."""
+    header, *body = rows
+    names = {
+        row[0] for row in body if len(row) == len(header) + 1 and not re.search(r"\.\d", row[0])
+    }
+    return len(names) == len(body) > 1 and any(row[-1].strip() for row in body)
+
+
+def _find_dialect(lines: list[bytes], layout: Layout) -> _Dialect:
     """The one under which the header has the names asked for, and the rows are most regular."""
-    lines = _FILLED_LINE.finditer(text, 0, _SAMPLE_CHARACTERS)
-    sample = "".join(found[0] for found in itertools.islice(lines, _SAMPLE_ROWS))
 
     def merit(dialect: _Dialect) -> tuple[float, ...]:
         try:
-            rows = [row for row in dialect.reader(sample) if not is_blank(row)] or [[""]]
+            rows = [row for row in dialect.reader(lines) if not is_blank(row)] or [[""]]
         except csv.Error:
             return (-1,)
         top = grid.find_top(rows, layout)
-        width, n_named = len(rows[top]), grid.names_in(rows[top], layout)
+        width, n_named = len(rows[top]), len(grid.names_in(rows[top], layout))
         # Counted against the lines, so that a quote gains nothing by swallowing some.
         n_regular = sum(len(row) == width for row in rows[top:])
         # Spaces and single quotes occur in ordinary text, so they need more in their favour.
         is_usual = width > 1 and dialect.separator != " " and 2 * n_regular > len(rows) - top
         return n_named, is_usual, width > 1, n_regular
 
+    sample = b"".join(lines).decode()
     quotes = "\"'" if "'" in sample else '"'
     separators = [mark for mark in "\t;,| " if mark in sample.replace("\t", "\t ")] or [","]
-    return max((_Dialect(s, quote) for quote in quotes for s in separators), key=merit)
+    dialects = [
+        _Dialect(s, q, s == " " or f"{s} {q}" in sample) for q in quotes for s in separators
+    ]
+    return max(dialects, key=merit) if len(dialects) > 1 else dialects[0]
 
 
-def _read_regular(body: str, dialect: _Dialect, width: int) -> tuple[list[pa.Array], Array] | None:
+def _read_regular(text: bytes, start: int, dialect: _Dialect, width: int) -> list[pa.Array] | None:
     """The quick way, for the usual file in which each line is one whole row."""
-    if dialect.separator == " ":
-        if dialect.quote in body:
-            return None
-        body = "\n".join(" ".join(line.split()) for line in body.split("\n"))
-    if f" {dialect.quote}" in body or body[body.rfind("\n") + 1 :].count(dialect.quote) % 2:
+    quote = dialect.quote.encode()
+    has_quotes = text.find(quote, start) >= 0
+    if has_quotes and (dialect.separator == " " or text.find(b" " + quote, start) >= 0):
         return None
+    if has_quotes and text.count(quote, text.rfind(b"\n", 0, -1)) % 2:
+        return None
+    if dialect.separator == " ":
+        text, start = b"\n".join(b" ".join(line.split()) for line in text[start:].split(b"\n")), 0
     names = list(map(str, range(width)))
     try:
         table = pyarrow.csv.read_csv(
-            io.BytesIO(body.encode()),
+            pa.py_buffer(text)[start:],
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.separator, quote_char=dialect.quote, newlines_in_values=True
+                delimiter=dialect.separator,
+                quote_char=dialect.quote,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+            ),
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != body.count("\n") + 1:
-        return None
-    return [column.combine_chunks() for column in table.columns], np.arange(1, len(table) + 1)
+    columns, table = table.columns, None
+    for place in range(width):  # one at a time, so that the cells are never held twice
+        columns[place] = columns[place].combine_chunks()
+    return columns
 
 
 def _read_by_line(
-    path: Path, body: str, dialect: _Dialect, width: int, n_above: int
+    path: Path, stream: io.BytesIO, dialect: _Dialect, width: int, n_above: int
 ) -> tuple[list[pa.Array], Array]:
-    reader, end = dialect.reader(body, strict=True), 0
-    blocks, rows, lines, spans = [], [], [], []
+    is_padded = (
+        dialect.is_padded or f"{dialect.separator} {dialect.quote}".encode() in stream.getvalue()
+    )
+    reader, end = dialect._replace(is_padded=is_padded).reader(stream, strict=True), 0
+    blocks, rows, lines, spans, broken = [], [], [], [], []
     try:
         for row in reader:
             start, end = end + 1, reader.line_num
-            if len(row) != width:
-                if is_blank(row):
-                    continue
-                if len(row) < width or not is_blank(row[width:]):
-                    raise UsageError(
-                        f"{path}, line {n_above + start}: the columns change from {width} to "
-                        f"{len(row)}. A table needs equally many cells in every row."
-                    )
+            if len(row) < width or not is_blank(row[width:]):
+                if not is_blank(row):
+                    broken.append(f"line {n_above + start} has {len(row)}")
+                continue
             if end > start:
                 spans.append(f"{n_above + start}–{n_above + end}")
             rows.append(row[:width])
@@ -174,8 +196,17 @@ def _read_by_line(
             f"{path}, line {n_above + end + 1}: a quote opens a cell and does not end it "
             f"({error}). Double a quote that belongs to the text, and put the cell in quotes."
         ) from error
+    if broken:
+        raise UsageError(
+            f"{path} has {width} columns, but {_some(broken)}. A table needs equally many cells "
+            "in every row."
+        )
     if spans:
-        shown = ", ".join(spans[:12]) + ", …" * (len(spans) > 12)
-        warn(f"In {path}, quotes join several lines into each of {len(spans)} row(s): {shown}.")
+        warn(f"In {path}, quotes join several lines into {len(spans)} row(s): {_some(spans)}.")
     blocks.append(grid.text_columns(rows, width))
     return list(map(pa.concat_arrays, zip(*blocks, strict=True))), np.array(lines, np.intp)
+
+
+def _some(items: list[str]) -> str:
+    n_more = len(items) - _LINES_SHOWN
+    return ", ".join(items[:_LINES_SHOWN]) + (f", and {n_more} more" if n_more > 0 else "")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from acdl._cells import category_name
 from acdl._errors import UsageError
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import IMAGE_SUFFIXES, read_images
@@ -33,6 +34,7 @@ def read_data(
     time: str | None = None,
     fold_column: str | None = None,
     ignore: Sequence[str] = (),
+    include: Sequence[str] = (),
     categorical: Sequence[str] = (),
     header: bool | None = None,
     sheet: str | None = None,
@@ -59,10 +61,12 @@ def read_data(
         A column that names each row's fold, for `acdl.compare`. It is no feature.
     ignore, categorical : list of str, default=()
         Columns to leave out, and columns whose numbers are codes of categories.
+    include : list of str, default=()
+        Columns to keep as features, though they look like a clock, an id or a copy of the label.
     header : bool, default=None
         Whether the first row names the columns. None expects so, but refuses one like the data.
     sheet : str, default=None
-        The sheet of a workbook; by default the first that has the columns named.
+        The sheet of a workbook; by default the first visible one that has the columns named.
     encoding : str, default="utf-8"
         Of a text file.
     decimal : {".", ","}, default=None
@@ -70,13 +74,13 @@ def read_data(
     variable : str, default=None
         The matrix of features in an NPZ or MATLAB file, where there is doubt.
     samples : {"rows", "columns"}, default=None
-        How that matrix lies, where there is doubt.
+        Whether samples are the rows or the columns of that matrix, or of a table.
 
     Returns
     -------
     Dataset
-        For `acdl.compare`. Its `X` is an array, or a data frame where a table has text or gaps,
-        `y` holds the labels as text, and `groups` the groups.
+        For `acdl.compare`. Its `X` is an array, or a data frame where a table has text, dates or
+        missing values. `y` holds the labels as text, and `groups` the groups.
 
     Examples
     --------
@@ -103,7 +107,9 @@ def read_files(path: Path, test: str | None = None, **options: Any) -> Dataset:
         layout,
         columns=None if data.columns is None else data.columns.tolist(),
         n_features=None if data.holds_images else data.inputs.shape[1],
-        categorical=list(data.categories),
+        schema=data.schema,
+        include=(),
+        categorical=(),
         optional=[layout.groups, layout.time, layout.fold_column, *layout.ignore],
         training_header=data.origin.header if data.origin else (),
     )
@@ -117,8 +123,6 @@ def read_files(path: Path, test: str | None = None, **options: Any) -> Dataset:
 
 def spelled_as(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Labels of another file, which may pad them with spaces or write 1 as 1.0 or true as TRUE."""
-    from acdl._cells import category_name
-
     exact = set(classes.tolist())
     known = {category_name(name): name for name in sorted(exact)}
     names, codes = np.unique(labels, return_inverse=True)
@@ -149,11 +153,12 @@ def _read_table(path: Path, layout: Layout) -> Dataset:
     from acdl.datasets import formats
     from acdl.datasets.delimited import read_delimited, read_text
     from acdl.datasets.tables import Table
+    from acdl.datasets.workbooks import read_workbook
 
     if path.is_dir() or path.suffix.lower() in _PARQUET:
-        return Table(path, formats.read_parquet(path), layout, is_typed=True).dataset()
+        return Table(path, formats.read_parquet(path), layout).dataset()
     if path.suffix.lower() in _WORKBOOKS:
-        return Table(path, formats.read_workbook(path, layout), layout, is_typed=False).dataset()
+        return Table(path, read_workbook(path, layout), layout).dataset()
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix not in (*_DELIMITED, ".arff", *_LIBSVM, *_PARTS):
         raise UsageError(
@@ -162,19 +167,18 @@ def _read_table(path: Path, layout: Layout) -> Dataset:
         )
     text = read_text(path, layout.encoding)
     if suffix == ".arff":
-        return Table(path, formats.read_arff(path, text), layout, is_typed=True).dataset()
-    if suffix in _LIBSVM or formats.LIBSVM_LINE.match(text):
+        return Table(path, formats.read_arff(path, text.decode()), layout).dataset()
+    if suffix in _LIBSVM or formats.LIBSVM_START.match(text):
         _refuse_column_names(path, layout)
         if layout.groups or layout.ignore:
             raise UsageError(f"{path} is a LIBSVM file, which has no columns to name.")
         return formats.read_libsvm(path, text, layout)
-    return Table(path, read_delimited(path, text, layout), layout, is_typed=False).dataset()
+    return Table(path, read_delimited(path, text, layout), layout).dataset()
 
 
 def _refuse_column_names(path: Path, layout: Layout) -> None:
-    if names := list(
-        filter(None, [*layout.categorical, *layout.keep, layout.time, layout.fold_column])
-    ):
+    roles = filter(None, [layout.time, layout.fold_column])
+    if names := [*layout.categorical, *layout.keep, *roles]:
         raise UsageError(f"{path} is no table with names, so it has no column {names[0]!r}.")
 
 

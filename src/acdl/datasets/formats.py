@@ -1,133 +1,106 @@
-"""Tables in Excel, Parquet, ARFF and LIBSVM files, each through its library."""
+"""Tables in Parquet, ARFF and LIBSVM files, each through its library."""
 
 import io
 import re
-import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from acdl._cells import typed_column
+from acdl._cells import Kind, typed
 from acdl._errors import UsageError
-from acdl._memory import require_memory
-from acdl._messages import listed
-from acdl.datasets import grid
 from acdl.datasets.dataset import Dataset
-from acdl.datasets.grid import TOO_LARGE, Grid
+from acdl.datasets.grid import Grid
 from acdl.datasets.layout import Layout
+from acdl.datasets.limits import check_size
 from acdl.datasets.review import warn
 
-LIBSVM_LINE = re.compile(r"(#.*\n|\s)*[+-]?[\d.]+([ \t]+(\d+|qid):[\d.eE+-]+)+[ \t]*(#.*)?(\n|$)")
-
-
-def read_workbook(path: Path, layout: Layout) -> Grid:
-    import python_calamine
-
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            n_bytes = sum(member.file_size for member in archive.infolist())
-        require_memory(6 * n_bytes, f"Reading {path}", TOO_LARGE)
-    try:
-        with python_calamine.CalamineWorkbook.from_path(path) as book:
-            values = book.get_sheet_by_name(_sheet(path, book, layout)).to_python()
-    except python_calamine.CalamineError as error:
-        raise UsageError(f"Cannot read {path} as a workbook: {error}") from error
-
-    def text(value: object) -> str:
-        if isinstance(value, float):
-            return repr(value).removesuffix(".0").replace(".", layout.decimal or ".")
-        return str(value)
-
-    rows = [[text(value) for value in row] for row in values]
-    filled = [i for i, row in enumerate(rows) if not grid.is_blank(row)]
-    if not filled:
-        raise UsageError(f"{path} is empty.")
-    grid.check_width(path, len(rows[0]))
-    head = [rows[i] for i in filled[: grid.MAX_TITLE_ROWS + 1]]
-    above = head[: grid.find_top(head, layout) + (layout.header is not False)]
-    body = rows[filled[len(above) - 1] + 1 :] if above else rows
-    cells = grid.text_columns(body, len(rows[0]))
-    return grid.text_grid(path, layout, above, cells, np.arange(1, len(body) + 1))
-
-
-def _sheet(path: Path, book: Any, layout: Layout) -> str:
-    def merit(name: str) -> tuple[int, bool]:
-        rows = book.get_sheet_by_name(name).to_python(nrows=2 * grid.MAX_TITLE_ROWS)
-        n_named = (grid.names_in(list(map(str, row)), layout) for row in rows)
-        return max(n_named, default=0), bool(rows)
-
-    names, wanted = book.sheet_names, layout.sheet
-    if wanted is None:
-        if len(names) == 1:
-            return names[0]
-        first = max(names, key=merit)
-        warn(f"Reading the sheet {first!r} of {listed(names)}. --sheet names another.")
-        return first
-    by_position = {f"{mark}{i}": name for i, name in enumerate(names, 1) for mark in ("", "#")}
-    choices = by_position | {grid.plain(name): name for name in names}
-    if grid.plain(wanted) not in choices:
-        raise UsageError(f"{path} has no sheet {wanted!r}. It has {listed(names)}.")
-    return choices[grid.plain(wanted)]
+# Comments and rows with no values, then a row with some.
+LIBSVM_START = re.compile(
+    rb"(#.*\n|\s|[+-]?[\d.]++[ \t]*+\n)*+"
+    rb"[+-]?[\d.]+([ \t]+(\d+|qid):[\d.eE+-]+)++[ \t]*(#.*)?(\n|$)"
+)
+_QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 
 
 def read_parquet(path: Path) -> Grid:
-    """A file, or a folder of the parts of one table."""
+    """A file, or a folder of the parts of one table, whose subfolders are named column=text."""
     import pyarrow.dataset
 
+    keys = {part.name.partition("=")[0] for part in path.rglob("*=*") if part.is_dir()}
+    folders = pyarrow.dataset.HivePartitioning(pa.schema([(k, pa.string()) for k in sorted(keys)]))
     try:
-        source = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+        source = pyarrow.dataset.dataset(path, partitioning=folders, partition_base_dir=str(path))
         schemas = [part.physical_schema for part in source.get_fragments()]
-        if odd := next(
-            (i for i, one in enumerate(schemas) if {*one.names} != {*schemas[0].names}), 0
-        ):
-            raise UsageError(f"{source.files[odd]} has other columns than {source.files[0]}.")
-        grid.check_width(path, len(source.schema))
-        require_memory(50 * source.count_rows() * len(source.schema), f"Reading {path}", TOO_LARGE)
+        for file, schema in zip(source.files, schemas, strict=True):
+            if {*schema.names} != {*schemas[0].names}:
+                raise UsageError(f"{file} has other columns than {source.files[0]}.")
+        groups = (group for part in source.get_fragments() for group in part.row_groups)
+        n_bytes = sum(group.total_byte_size for group in groups)
+        check_size(path, source.count_rows(), len(source.schema), 2 * n_bytes)
         schema = pa.unify_schemas([source.schema, *schemas], promote_options="permissive")
         table = source.replace_schema(schema).to_table()
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"Cannot read {path} as Parquet: {error}") from error
     names = [name.strip() for name in table.column_names]
+    columns = [typed(column.combine_chunks()) for column in table.columns]
     index = (source.schema.pandas_metadata or {}).get("index_columns", [])
     return Grid(
-        [typed_column(n, c.combine_chunks()) for n, c in zip(names, table.columns, strict=True)],
+        names,
+        [cells for cells, _ in columns],
         np.arange(1, len(table) + 1),
-        index=[
-            name for name in names if name in index or re.fullmatch(r"__index_level_\d+__", name)
-        ],
+        kinds={place: kind for place, (_, kind) in enumerate(columns) if kind},
+        no_features={
+            place: "the index of a pandas table"
+            for place, name in enumerate(names)
+            if name in index or re.fullmatch(r"__index_level_\d+__", name)
+        },
     )
 
 
 def read_arff(path: Path, text: str) -> Grid:
+    """The library is stricter than Weka, so the text is put in the one form that it takes."""
     import arff
 
-    # The library knows no dates, and would cut the fraction off a number declared as an integer.
-    attribute = r"""(?im)^\s*(@attribute)\s+('.*'|".*"|\S+)\s+"""
-    text = re.sub(attribute + r"date\b.*", r"\1 \2 string", text)
-    text = re.sub(attribute + r"(integer|real|numeric)\b.*", r"\1 \2 real", text)
-    text = re.sub(r"(?im)^\s*(@attribute|@relation)\s+", r"\1 ", text)
+    text = re.sub(rf"(?m)({_QUOTED})|(?:^|[ \t])%.*", lambda match: match[1] or "", text)
+    head, *rest = re.split(r"(?im)^[ \t]*@data\b", text, maxsplit=1)
+    declared = re.findall(rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*\S)", head)
+    if not (declared and rest):
+        raise UsageError(f"Cannot read {path} as ARFF: it needs @attribute lines, and then @data.")
+    body, n_weights = re.subn(r"(?m)(?<=\S)[ \t]*,?[ \t]*\{[\d.eE+-]+\}[ \t]*$", "", rest[0])
+    if n_weights:
+        warn(f"The weights of {n_weights} row(s) of {path} are not used.")
+    check_size(path, body.count("\n"), len(declared), 10 * len(text))
+    lines, kinds = ["@relation data"], dict[int, Kind]()
+    for place, (_, kind) in enumerate(declared):
+        if re.match(r"(?i)integer|real|numeric", kind):
+            kind = "real"  # the library would cut the fraction off an integer
+        elif re.match(r"(?i)date", kind):
+            kind = "string"  # it knows no dates, which their text then shows
+        else:
+            kinds[place] = "category"
+        lines.append(f"@attribute a{place} {kind}")
+    lines += [""] * (head.count("\n") - len(lines)) + ["@data"]  # errors keep their line numbers
+    for line in body.split("\n")[1:]:
+        cells = re.findall(rf"{_QUOTED}|[^\s,]+", line)
+        is_dense = len(cells) == len(declared) and not line.lstrip().startswith("{")
+        lines.append(",".join(cells) if is_dense else line)
     try:
-        content = arff.loads(text)
+        rows = arff.loads("\n".join(lines))["data"]
     except (arff.ArffException, ValueError) as error:
         raise UsageError(f"Cannot read {path} as ARFF: {error}") from error
-    attributes, rows = content["attributes"], content["data"]
-    grid.check_width(path, len(attributes))
-    columns = [
-        typed_column(name, pa.array([row[place] for row in rows]), isinstance(kind, list))
-        for place, (name, kind) in enumerate(attributes)
-    ]
-    usual_label = columns[-1].name if columns[-1].is_text else None
-    return Grid(columns, np.arange(1, len(rows) + 1), usual_label=usual_label)
+    names = [re.sub(r"\\(.)", r"\1", n[1:-1]) if n[0] in "'\"" else n for n, _ in declared]
+    columns = [typed(pa.array([row[place] for row in rows]))[0] for place in range(len(names))]
+    usual_label = len(names) - 1 if declared[-1][1].startswith("{") else None
+    return Grid(names, columns, np.arange(1, len(rows) + 1), usual_label=usual_label, kinds=kinds)
 
 
-def read_libsvm(path: Path, text: str, layout: Layout) -> Dataset:
+def read_libsvm(path: Path, text: bytes, layout: Layout) -> Dataset:
     """Columns are named by their indices, so a file that lacks the first or last still matches."""
     from sklearn.datasets import load_svmlight_file
 
     try:
-        sparse, targets = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+        sparse, targets = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise UsageError(f"Cannot read {path} as LIBSVM: {error}") from error
     if len(targets) == 0:
@@ -137,9 +110,14 @@ def read_libsvm(path: Path, text: str, layout: Layout) -> Dataset:
         raise UsageError(f"{path}, row {row}: a value is missing or infinite.")
     first = int(0 not in sparse.indices)
     width = len(layout.columns or ()) or layout.n_features or sparse.shape[1] - first
-    require_memory(16 * len(targets) * width, f"Reading {path}", TOO_LARGE)
+    check_size(path, len(targets), width)
     if layout.columns and layout.columns[0] in ("0", "1"):
         first = int(layout.columns[0])
+    elif first and sparse.shape[1] <= width:
+        raise UsageError(
+            f"{path} has neither index 0 nor index {width}, so its {width} features may count from "
+            f"0 or from 1. Say which by adding 0:0 or {width}:0 to a row."
+        )
     if n_beyond := np.count_nonzero((sparse.indices < first) | (sparse.indices >= first + width)):
         warn(f"Passed over {n_beyond} value(s) of {path}, at indices that training did not have.")
     sparse.resize(len(targets), first + width)

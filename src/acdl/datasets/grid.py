@@ -1,37 +1,59 @@
-"""A table's cells as its file holds them, and where among its first rows the header lies."""
+"""A table's cells as its file holds them, and which of its rows are no samples."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from acdl._cells import Column
+from acdl._cells import MISSING, Kind, is_number
 from acdl._errors import UsageError
 from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.layout import Layout
+from acdl.datasets.limits import check_limit
 from acdl.datasets.review import warn
 
-MAX_COLUMNS = 10_000
 MAX_TITLE_ROWS = 20
-TOO_LARGE = "Use a sample of its rows, or save the numbers as float32 in an NPZ file."
+_SAMPLE_ROWS = 20
+_TOTAL = (
+    r"(?i)(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计):?"
+)
+_ORANGE_KINDS: dict[str, Kind] = {"continuous": "number", "discrete": "category"}
+_ORANGE_TYPE = r"|[cdst]|continuous|discrete|string|text|time|\S+( \S+)+"
+_ORANGE_FLAGS = r"(\s*(class|meta|ignore|weight|[cmiw]|\S+=\S+)\b)*"
 
 Row = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Grid:
-    columns: list[Column]
+    names: list[str]
+    columns: list[pa.Array]  # of numbers, or of text without nulls
     row_numbers: Array  # counted from the header, or from the top of a file that has none
     has_header: bool = True
-    header_is_certain: bool = True
-    comma_expected: bool = False  # as the decimal mark
+    is_text: bool = False  # its format has no types
     is_padded: bool = False  # a space follows every separator
-    index: Sequence[str] = field(default_factory=list)  # columns that are a pandas index
-    usual_label: str | None = None  # where the format has a convention
+    decimal: str | None = None  # the mark to expect
+    usual_label: int | None = None  # where the format has a convention
+    # By the position of a column:
+    kinds: dict[int, Kind] = field(default_factory=dict)  # as the format declares them
+    no_features: dict[int, str] = field(default_factory=dict)  # what the format says it is instead
+    errors: dict[int, list[str]] = field(default_factory=dict)  # cells that hold no value
+
+    def row(self, index: int) -> list[str]:
+        return [column[index].as_py().strip() for column in self.columns]
+
+    def without(self, rows: Sequence[int] | Array) -> "Grid":
+        if len(rows) == 0:
+            return self
+        kept = np.delete(np.arange(len(self.row_numbers)), rows)
+        columns = [column.take(kept) for column in self.columns]
+        return replace(self, columns=columns, row_numbers=self.row_numbers[kept])
 
 
 def plain(name: str) -> str:
@@ -47,9 +69,9 @@ def is_blank(row: Row) -> bool:
     return not "".join(row).strip()
 
 
-def names_in(row: Row, layout: Layout) -> int:
-    """How many of the columns that were asked for this row names."""
-    return len(_names(row) & set(map(plain, layout.named)))
+def names_in(row: Row, layout: Layout) -> set[str]:
+    """Those of the columns that were asked for which this row names."""
+    return _names(row) & set(map(plain, layout.named))
 
 
 def _names(row: Row) -> set[str]:
@@ -61,28 +83,22 @@ def find_top(rows: Sequence[Row], layout: Layout) -> int:
     rows = rows[: MAX_TITLE_ROWS + 1]
     if layout.header is False:
         return next((i for i, row in enumerate(rows) if len(row) > 1), 0)
-    matches = [names_in(row, layout) for row in rows[:MAX_TITLE_ROWS]]
+    # A row that is shaped like the data is never a title, so the header is not below it.
+    shapes = [[is_number(cell) if cell.strip() else None for cell in row[:50]] for row in rows]
+    alike = [i for i, shape in enumerate(shapes) if shapes.count(shape) > len(rows) / 2]
+    alike = [i for i in alike if len(rows[i]) == len(rows[-1]) and None not in shapes[i][:2]]
+    alike = alike if alike and any(shapes[alike[0]]) else alike[2:]  # words may be a header's
+    matches = [len(names_in(row, layout)) for row in rows[: min([*alike, MAX_TITLE_ROWS - 1]) + 1]]
     if most := max(matches):
         # A spreadsheet pads its title to the table's width, so the header is known by its names.
-        found = [i for i, count in enumerate(matches) if count == most]
-        fullest = max(found, key=lambda i: len(_names(rows[i])))
-        return next(
-            i for i in found if i == fullest or len(_names(rows[i]) & _names(rows[fullest])) > 1
-        )
-    following = [*rows[1:], rows[-1]]
+        named = {i: _names(rows[i]) for i, count in enumerate(matches) if count == most}
+        fullest = max(named.values(), key=len)
+        return next(i for i, names in named.items() if names == fullest or len(names & fullest) > 1)
     is_top = (
         sum(map(bool, row)) > 1 and len(row) == len(below)
-        for row, below in zip(rows, following, strict=True)
+        for row, below in zip(rows, [*rows[1:], rows[-1]], strict=True)
     )
-    return next((i for i, found_top in enumerate(is_top) if found_top), 0)
-
-
-def check_width(path: Path, n_columns: int) -> None:
-    if n_columns > MAX_COLUMNS:
-        raise UsageError(
-            f"{path} has {n_columns:,} columns, and a table may have {MAX_COLUMNS:,}. "
-            "Save wider data as an NPZ file."
-        )
+    return next((i for i, one in enumerate(is_top) if one), 0)
 
 
 def text_columns(rows: Sequence[Row], width: int) -> list[pa.Array]:
@@ -91,35 +107,113 @@ def text_columns(rows: Sequence[Row], width: int) -> list[pa.Array]:
 
 
 def text_grid(
-    path: Path,
-    layout: Layout,
-    above: Sequence[Row],
-    cells: list[pa.Array],
-    row_numbers: Array,
-    comma_expected: bool = False,
+    path: Path, layout: Layout, above: Sequence[Row], columns: list[pa.Array], row_numbers: Array
 ) -> Grid:
     """`above` holds the rows that come before the data: any titles, then any header."""
     has_header = layout.header is not False
-    if titles := above[: len(above) - has_header]:
+    titles, header = (above[:-1], above[-1]) if has_header else (above, None)
+    if layout.samples == "columns":
+        check_limit(path, "columns", len(row_numbers))
+        turned = [column.to_pylist() for column in columns]
+        if header:
+            turned = [[name, *cells] for name, cells in zip(header, turned, strict=True)]
+        header = turned.pop(0) if has_header else None
+        columns = text_columns(turned, len(row_numbers) + has_header)
+        row_numbers = np.arange(1, len(turned) + 1)
+    if titles:
         texts = (" ".join(filter(None, row))[:60] for row in titles)
         warn(f"Passed over {len(titles)} row(s) above the table in {path}: {listed(texts, 20)}.")
-    names = map(column_name, above[-1]) if has_header else _given_names(path, len(cells), layout)
-    columns = [Column(name, column) for name, column in zip(names, cells, strict=True)]
-    is_certain = layout.header is not None or names_in(above[-1], layout) > 0
-    first = above[-1] if has_header else [column[0].as_py() for column in cells]
+    names = list(map(column_name, header)) if header else _given_names(path, len(columns), layout)
+    first = header or [cell for column in columns for cell in column[:1].to_pylist()]
     is_padded = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell)
-    return Grid(columns, row_numbers, has_header, is_certain, comma_expected, is_padded)
+    grid = Grid(names, columns, row_numbers, has_header, is_text=True, is_padded=is_padded)
+    grid = _without_blanks_and_headers(path, grid, layout)
+    return _without_units_and_totals(path, _with_orange_header(grid))
 
 
-def _given_names(path: Path, width: int, layout: Layout) -> Sequence[str]:
+def _given_names(path: Path, width: int, layout: Layout) -> list[str]:
     """As in training, with or without the label, or only the model's columns."""
     unlabelled = [name for name in layout.training_header if name != layout.label]
     for names in (layout.training_header, unlabelled, layout.columns or ()):
         if len(names) == width:
-            return names
+            return list(names)
     if layout.training_header:
         raise UsageError(
             f"{path} has {width} columns and no header, so they cannot be matched with the "
             f"{len(layout.training_header)} of training. If it has a header, give --header."
         )
     return [f"#{place + 1}" for place in range(width)]
+
+
+def _without_blanks_and_headers(path: Path, grid: Grid, layout: Layout) -> Grid:
+    blank = _rows_of(grid, [""] * len(grid.names))
+    # Numbers for names could be a real row.
+    has_words = grid.has_header and not all(map(is_number, grid.names))
+    repeats = _rows_of(grid, grid.names) if has_words else blank[:0]
+    if len(repeats):
+        rows = ", ".join(map(str, grid.row_numbers[repeats]))
+        warn(f"Passed over row(s) {rows} of {path}, where the header is repeated.")
+    kept = grid.without([*blank, *repeats])
+    n_inside = np.count_nonzero(grid.row_numbers[blank] < kept.row_numbers.max(initial=0))
+    if n_inside and not layout.needs_labels:
+        warn(f"{path} has {n_inside} row(s) of empty cells, which get no prediction.")
+    return kept
+
+
+def _rows_of(grid: Grid, cells: Row) -> Array:
+    rows = np.arange(len(grid.row_numbers))
+    for column, cell in zip(grid.columns, cells, strict=True):
+        if len(rows):
+            texts = pc.utf8_trim(column.take(rows), " \t\xa0\ufeff")
+            rows = rows[pc.equal(texts, cell).to_numpy(zero_copy_only=False)]
+    return rows
+
+
+def _with_orange_header(grid: Grid) -> Grid:
+    """Below the names, Orange writes a row of types and a row of roles."""
+    if len(grid.row_numbers) < 2 or not grid.has_header:
+        return grid
+    types = grid.row(0)
+    if not all(re.fullmatch(_ORANGE_TYPE, cell) for cell in types):
+        return grid
+    roles = grid.row(1) if grid.row_numbers[1] == grid.row_numbers[0] + 1 else [""] * len(types)
+    is_spelled_out = {*types} & {*_ORANGE_KINDS} or {*roles} & {"class"} or "" in roles
+    if not (is_spelled_out and all(re.fullmatch(_ORANGE_FLAGS, cell) for cell in roles)):
+        return grid
+    kinds = {
+        i: _ORANGE_KINDS[k] for i, t in enumerate(types) for k in _ORANGE_KINDS if t in (k, k[0])
+    }
+    kinds |= {i: "category" for i, cell in enumerate(types) if " " in cell}
+    return replace(
+        grid.without([0, 1] if any(roles) else [0]),
+        kinds=kinds,
+        usual_label=next((i for i, role in enumerate(roles) if role in ("class", "c")), None),
+        no_features={
+            i: f"marked {r!r}" for i, r in enumerate(roles) if re.match(r"[miw][a-z]*$", r)
+        },
+    )
+
+
+def _without_units_and_totals(path: Path, grid: Grid) -> Grid:
+    """Such a row has words, or a sum, where the others have numbers, and no class of theirs."""
+    last = len(grid.row_numbers) - 1
+    if last < 3:
+        return grid
+
+    def is_lone(column: int, row: int) -> bool:
+        return pc.sum(pc.equal(grid.columns[column], grid.columns[column][row])).as_py() == 1
+
+    first, final, second = grid.row(0), grid.row(last), grid.row(1)
+    numeric = [i for i, cell in enumerate(second) if is_number(cell)]
+    dropped = {}
+    if grid.has_header and not any(map(is_number, first)):
+        words = [i for i in numeric if first[i].lower() not in MISSING]
+        others = [i for i in range(len(first)) if i not in numeric and first[i]]
+        if words and all(is_lone(i, 0) for i in [*words, *others]):
+            dropped[0] = "units"
+    if any(re.fullmatch(_TOTAL, cell) and is_lone(i, last) for i, cell in enumerate(final)):
+        dropped[last] = "totals"
+    for row, what in dropped.items():
+        shown = listed(grid.row(row), 6)
+        warn(f"Passed over row {grid.row_numbers[row]} of {path}, which holds {what}: {shown}.")
+    return grid.without(list(dropped))

@@ -4,15 +4,18 @@ import hashlib
 import unicodedata
 import warnings
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from acdl._cells import MISSING
 from acdl._errors import UsageError
 from acdl._files import hash_file
 from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
+from acdl.datasets.limits import check_limit
 
 _FEW = 20  # samples, below which one per class is no surprise
 _FAR = 20  # times the range of a column's other values
@@ -23,12 +26,11 @@ def warn(message: str) -> None:
 
 
 def review_labels(labels: Array, path: Path) -> None:
-    from acdl._cells import GAP_MARKS
-
     classes = np.unique(labels).tolist()
+    check_limit(path, "classes", len(classes))
     if len(classes) == len(labels) > _FEW:
         warn(f"Every sample of {path} has a class of its own. Are the labels ids?")
-    if blanks := [name for name in classes if name.strip().casefold() in GAP_MARKS]:
+    if blanks := [name for name in classes if name.strip().casefold() in MISSING]:
         warn(f"{listed(blanks)} in {path} counts as a class. If it means unknown, remove its rows.")
     if alike := _alike(classes):
         warn(f"{listed(alike)} in {path} count as different classes.")
@@ -43,19 +45,30 @@ def _alike(names: list[str]) -> list[str]:
         except ValueError:
             bare = unicodedata.normalize("NFKC", name).rstrip(".")
             spellings[bare.casefold() if len(bare) > 1 else bare].append(name)
-    return next((found for found in spellings.values() if len(found) > 1), [])
+    return next((names for names in spellings.values() if len(names) > 1), [])
+
+
+def spelling_hint(strangers: Iterable[str], classes: Iterable[str]) -> str:
+    """A sentence on the first unknown label that is nearly a class's name, if there is one."""
+    known = {name.rstrip(".").casefold(): name for name in map(str, classes)}
+    for stranger in map(str, strangers):
+        if name := known.get(stranger.rstrip(".").casefold()):
+            cause = "letter case" if stranger.casefold() == name.casefold() else "a trailing dot"
+            return f" {stranger!r} differs from {name!r} by {cause}."
+    return ""
 
 
 def review_test_set(train: Dataset, test: Dataset, path: Path) -> None:
     """Refuse a test set that cannot measure anything, and warn of one that may mislead."""
     strangers = np.setdiff1d(test.labels, train.labels)
+    hint = spelling_hint(strangers, np.unique(train.labels))
     if not np.isin(test.labels, train.labels).any():
         raise UsageError(
             f"The classes of {path} ({listed(strangers)}) are not those of the training set "
-            f"({listed(np.unique(train.labels))})."
+            f"({listed(np.unique(train.labels))}).{hint}"
         )
     if len(strangers):
-        warn(f"The training set has no class {listed(strangers)}. Its samples count as errors.")
+        warn(f"The training set has no class {listed(strangers)}. It counts as errors.{hint}")
     if train.groups is not None and test.groups is not None:
         shared = np.intersect1d(train.groups, test.groups)
         if len(shared):
@@ -76,21 +89,22 @@ def _fingerprints(inputs: Array) -> list[str]:
 def review_values(data: Dataset, path: Path) -> None:
     """Name categories that look alike, and cells so far out that they may be codes or slips."""
     alike = ((name, _alike(categories)) for name, categories in data.categories.items())
-    if twins := [f"{listed(found, 3)} in {name!r}" for name, found in alike if found]:
-        warn(f"These count as different categories in {path}: {'; '.join(twins[:5])}.")
+    if duplicates := [f"{listed(texts, 3)} in {name!r}" for name, texts in alike if texts]:
+        warn(f"These count as different categories in {path}: {'; '.join(duplicates[:5])}.")
     if data.holds_images or len(data.inputs) < _FEW:
         return
-    found = []
+    suspects = []
     for place, values in enumerate(data.inputs.T):
         name = f"feature {place + 1}" if data.columns is None else str(data.columns[place])
-        if name not in data.categories and len(rows := _far_rows(values.astype(np.float64))):
-            more = f" and {len(rows) - 1} more" * (len(rows) > 1)
-            found.append(f"{values[rows[0]]:g} in {name!r} (row {rows[0] + 1}{more})")
-    if found:
-        more = f", and cells of {len(found) - 5} more columns" * (len(found) > 5)
+        is_numeric = data.schema.kinds.get(name, "number") == "number"
+        if is_numeric and len(rows := _far_rows(values.astype(np.float64))):
+            more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+            suspects.append(f"{values[rows[0]]:g} in {name!r} (row {rows[0] + 1}{more})")
+    if suspects:
+        more = f", and cells of {len(suspects) - 5} more columns" if len(suspects) > 5 else ""
         warn(
-            f"Suspect cells in {path}, far from the rest of their column: {', '.join(found[:5])}"
-            f"{more}. If they stand for a missing value, leave them empty."
+            f"Suspect cells in {path}, far from the rest of their column: "
+            f"{', '.join(suspects[:5])}{more}. If they stand for a missing value, leave them empty."
         )
 
 

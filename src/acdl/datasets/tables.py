@@ -1,4 +1,4 @@
-"""From a table's cells to a data set: which column is what, and which rows count."""
+"""From a table's cells to a data set: which column is what."""
 
 import re
 import unicodedata
@@ -8,115 +8,121 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from acdl._cells import Rules, as_text, is_number, parse
-from acdl._errors import UsageError, checking_input
+from acdl._cells import MISSING, Kind, Parsed, Schema, Wording, as_text, distinct, is_number, parse
+from acdl._errors import UsageError
 from acdl._messages import listed
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset, Origin
-from acdl.datasets.grid import Grid, column_name, plain
+from acdl.datasets.grid import Grid, column_name, names_in, plain
 from acdl.datasets.layout import Layout
+from acdl.datasets.leaks import why_in_doubt, why_no_feature
 from acdl.datasets.review import warn
 
-_FEW_ROWS = 10
+_NAME_THE_MARK = "Name the decimal mark with --decimal . or --decimal ,"
 
 
 class Table:
-    def __init__(self, path: Path, grid: Grid, layout: Layout, is_typed: bool) -> None:
-        """`is_typed` says that the format has nulls, so that a row of them is still a row."""
-        self._path, self._grid, self._is_typed = path, grid, is_typed
-        self._columns, self._row_numbers = grid.columns, grid.row_numbers
-        self._header = [column.name for column in grid.columns]
+    def __init__(self, path: Path, grid: Grid, layout: Layout) -> None:
+        self._path, self._grid, self._header = path, grid, grid.names
         self._places: dict[str, list[int]] = {}
         for index, name in enumerate(self._header):
             self._places.setdefault(plain(name), []).append(index)
         self._layout = layout.among(lambda name: plain(name) in self._places)
-        if not is_typed:
-            self._drop_blanks_and_headers()
-        if len(self._row_numbers) == 0:
+        if len(grid.row_numbers) == 0:
             raise UsageError(f"{path} has no rows below its header.")
 
     def dataset(self) -> Dataset:
-        layout, header = self._layout, self._header
-        label = self._label()
-        if not self._grid.header_is_certain:
-            self._check_header(label)
-        groups = self._find(layout.groups) if layout.groups else None
-        time = self._find(layout.time) if layout.time else None
-        folds = self._find(layout.fold_column) if layout.fold_column else None
-        kept = {header[i]: self._text(i).to_pylist() for i in map(self._find, layout.keep)}
+        layout, header, label = self._layout, self._header, self._label()
+        self._check_header(label)
+        roles = (layout.groups, layout.time, layout.fold_column)
+        groups, time, folds = (self._find(name) if name else None for name in roles)
+        kept = {i: as_text(self._grid.columns[i]).to_pylist() for i in self._find_all(layout.keep)}
         if layout.columns is None:
-            named = [*layout.ignore, *layout.keep]
-            features = self._features({label, groups, time, folds, *map(self._find, named)})
+            others = {label, groups, time, folds, *kept, *self._find_all(layout.ignore)}
+            features = self._features(others)
         else:
-            features = self._expected(layout.columns)
-        names = list(layout.columns or (header[index] for index in features))
-        categorical = set(map(self._find, layout.categorical))
-        remedy = "Correct such cells."
-        if layout.columns is None:
-            remedy = "Correct such cells, or name the column after --ignore or --categorical."
-        rules = Rules(
-            self._place,
-            [name for name, index in zip(names, features, strict=True) if index in categorical],
-            only_named=layout.columns is not None or layout.n_features is not None,
-            allow_gaps=layout.allow_gaps,
-            decimal=layout.decimal,
-            comma_expected=self._grid.comma_expected,
-            remedy=remedy,
-        )
-        pairs = zip(names, features, strict=True)
-        numbers, categories = parse([replace(self._columns[i], name=n) for n, i in pairs], rules)
-        if layout.columns is None and len(numbers) > _FEW_ROWS:
-            for name, values in zip(names, numbers.T, strict=True):
-                if name not in categories and _numbers_the_rows(values):
-                    warn(f"Column {name!r} numbers the rows. If it is an id, use --ignore.")
+            features = dict(zip(layout.columns, self._find_all(layout.columns), strict=True))
+        self._check_errors([label, groups, time, folds, *features.values()])
+        values, categories, schema = self._parse(features)
         order = slice(None) if time is None else self._order(time)
-        return Dataset(
-            numbers[order],
-            np.empty(0, str) if label is None else self._names(label, layout.needs_labels)[order],
-            groups=None if groups is None else self._names(groups, True)[order],
-            folds=None if folds is None else self._names(folds, True)[order],
-            is_timed=time is not None,
-            columns=np.array(names),
+
+        def texts(index: int | None, required: bool = True) -> Array | None:
+            return None if index is None else self._names(index, required)[order]
+
+        labels = texts(label, layout.needs_labels)
+        named = None if label is None else header[label]
+        data = Dataset(
+            values[order],
+            np.empty(0, str) if labels is None else labels,
+            groups=texts(groups),
+            columns=np.array(list(features)),
             categories=categories,
-            origin=Origin(
-                header, None if label is None else header[label], self._grid.has_header, kept
-            ),
+            schema=schema,
+            origin=Origin(header, named, self._grid.has_header, {header[i]: kept[i] for i in kept}),
+            is_timed=time is not None,
+            folds=texts(folds),
         )
+        if layout.columns is None and layout.needs_labels:
+            return data.without(self._leaks(data, features))
+        return data
+
+    def _parse(self, features: dict[str, int]) -> Parsed:
+        layout, grid = self._layout, self._grid
+        declared: dict[int, Kind] = grid.kinds.copy()
+        declared |= dict.fromkeys(self._find_all(layout.categorical), "category")
+        kinds = {name: declared[index] for name, index in features.items() if index in declared}
+        remedy = "Correct such cells, or name the column after --ignore or --categorical."
+        if not layout.needs_labels or layout.columns is not None:  # training has settled them
+            remedy, trained = "Correct such cells.", layout.schema.kinds
+            kinds = {
+                n: trained.get(n, trained.get(f"#{i + 1}", "number")) for n, i in features.items()
+            }
+        schema = replace(layout.schema, kinds=kinds)
+        if not schema.thousands:
+            schema = replace(schema, decimal=grid.decimal or schema.decimal)
+        columns = {name: grid.columns[index] for name, index in features.items()}
+        parsed = parse(
+            columns, schema, Wording(self._place, remedy, _NAME_THE_MARK), layout.decimal
+        )
+        if not layout.allow_missing and np.isnan(parsed.values).any():
+            row, place = np.argwhere(np.isnan(parsed.values))[0]
+            raise UsageError(
+                f"{self._place(row)}, column {list(features)[place]!r}: the value is missing, and "
+                "the model was trained on a table without missing values."
+            )
+        return parsed
 
     def _order(self, index: int) -> Array:
-        import pandas as pd
+        name, wording = self._header[index], Wording(self._place, "Correct it.", _NAME_THE_MARK)
+        schema = Schema(decimal=self._grid.decimal, day_first=self._layout.schema.day_first)
+        times = parse({name: self._grid.columns[index]}, schema, wording, self._layout.decimal)
+        if times.categories or np.isnan(times.values).any():
+            row = 0 if times.categories else int(np.isnan(times.values).argmax())
+            raise UsageError(
+                f"{self._place(row)}, column {name!r}: --time needs a number or a date."
+            )
+        return np.argsort(times.values[:, 0], kind="stable")
 
-        cells = self._names(index, True)
-        with checking_input():
-            times = pd.to_numeric(cells) if is_number(cells[0]) else pd.to_datetime(cells)
-        return np.argsort(times, kind="stable")
-
-    def _drop_blanks_and_headers(self) -> None:
-        blank = self._rows_of([""] * len(self._header))
-        # Numbers for names could be a real row.
-        has_words = self._grid.has_header and not all(map(is_number, self._header))
-        repeats = self._rows_of(self._header) if has_words else blank[:0]
-        if len(repeats):
-            rows = ", ".join(map(str, self._row_numbers[repeats]))
-            warn(f"Passed over row(s) {rows} of {self._path}, where the header is repeated.")
-        if len(blank) or len(repeats):
-            rows_kept = np.delete(np.arange(len(self._row_numbers)), [*blank, *repeats])
-            self._columns = [replace(c, cells=c.cells.take(rows_kept)) for c in self._columns]
-            self._row_numbers = self._row_numbers[rows_kept]
-            blank = blank[blank < rows_kept.max(initial=0)]
-        if len(blank) and not self._layout.needs_labels:
-            warn(f"{self._path} has {len(blank)} row(s) of empty cells, which get no prediction.")
-
-    def _rows_of(self, cells: list[str]) -> Array:
-        rows = np.arange(len(self._row_numbers))
-        for column, cell in zip(self._columns, cells, strict=True):
-            if len(rows):
-                found = pc.utf8_trim(column.cells.take(rows), " \t\xa0\ufeff")
-                rows = rows[pc.equal(found, cell).to_numpy(zero_copy_only=False)]
-        return rows
+    def _leaks(self, data: Dataset, features: dict[str, int]) -> list[str]:
+        """Columns to leave out, among those that the user has not asked for."""
+        asked = self._find_all([*self._layout.include, *self._layout.categorical])
+        labels, left_out = np.unique(data.labels, return_inverse=True)[1], []
+        for (name, index), column in zip(features.items(), data.inputs.T, strict=True):
+            values, kind = np.ascontiguousarray(column), data.schema.kinds[name]
+            if index not in asked and (reason := why_no_feature(name, values, kind)):
+                warn(f"Left out {name!r}, which {reason}. --include {name!r} makes it a feature.")
+                left_out.append(name)
+            elif index not in self._find_all(self._layout.include) and (
+                doubt := why_in_doubt(values, labels, kind)
+            ):
+                raise UsageError(
+                    f"{self._path}: column {name!r} {doubt}. Leave it out with --ignore {name!r}, "
+                    f"or keep it with --include {name!r}."
+                )
+        if len(left_out) == len(features):
+            raise UsageError(f"{self._path} has no columns of features but {listed(left_out)}.")
+        return left_out
 
     def _label(self) -> int | None:
         if self._layout.label:
@@ -127,123 +133,128 @@ class Table:
             raise UsageError(
                 f"Name the classes' column with --label. {self._path} has {listed(self._header)}."
             )
-        warn(f"Taking the last attribute, {self._grid.usual_label!r}, for the classes.")
-        return len(self._header) - 1
+        warn(f"Taking {self._header[self._grid.usual_label]!r} for the classes.")
+        return self._grid.usual_label
 
     def _check_header(self, label: int | None) -> None:
-        """No name vouches for the first row, so see whether it is like the rows below it."""
+        """Unless a name vouches for the first row, see whether it is like the rows below it."""
+        header, layout = self._header, self._layout
+        is_numbered = header in ([str(i + k) for i in range(len(header))] for k in (0, 1))
+        named = [name for name in names_in(header, layout) if not is_number(name) or is_numbered]
+        if named or layout.header is not None or not self._grid.is_text:
+            return
+        if layout.columns is not None and names_in(header, layout) >= {*map(plain, layout.columns)}:
+            return
         alike = {}
-        for index, name in enumerate(self._header):
-            below = [column_name(cell) for cell in self._text(index)[:20].to_pylist()]
+        for index, (name, cells) in enumerate(zip(header, self._grid.columns, strict=True)):
+            below = [column_name(cell) for cell in cells[:20].to_pylist()]
             if name and all(is_number(cell) for cell in below if cell) and any(below):
-                if not is_number(name) and name.casefold() not in ("?", "na", "nan", "n/a"):
+                if not is_number(name) and name.lower() not in MISSING:
                     return  # a word heads a column of numbers
                 alike[index] = True
             elif name:
-                values = {column_name(cell) for cell in self._text(index).unique().to_pylist()}
-                alike[index] = name in values
-        if label is not None and label in alike:
+                alike[index] = name in map(column_name, cells.unique().to_pylist())
+        if label in alike and label is not None:
             is_data = alike[label]
         else:
-            is_data = any(alike.values()) and not _is_a_scale(self._header)
+            is_data = any(alike.values()) and not _is_a_scale(header)
         if is_data:
             raise UsageError(
-                f"The first row of {self._path} looks like data: {listed(self._header, 6)}. Give "
+                f"The first row of {self._path} looks like data: {listed(header, 6)}. Give "
                 "--no-header if it is, and --header if it names the columns."
             )
-        warn(f"Taking {listed(self._header, 6)} for the header. If it is data, give --no-header.")
+        warn(f"Taking {listed(header, 6)} for the header. If it is data, give --no-header.")
 
-    def _features(self, others: set[int | None]) -> list[int]:
-        features = []
+    def _check_errors(self, used: list[int | None]) -> None:
+        errors = self._grid.errors
+        if cells := [cell for index in used if index in errors for cell in errors[index or 0]]:
+            shown = ", ".join(cells[:20]) + (", …" if len(cells) > 20 else "")
+            raise UsageError(
+                f"{self._path} has no value in {shown}. Correct or empty these cells, or open and "
+                "save the workbook so that it stores its formulas' results."
+            )
+
+    def _features(self, others: set[int | None]) -> dict[str, int]:
+        features, included = {}, self._find_all(self._layout.include)
         for index, name in enumerate(self._header):
             if index in others:
                 continue
-            if name in self._grid.index:
-                warn(f"Left out {name!r}, which is the index of a pandas table.")
+            cells = [] if name else distinct(self._grid.columns[index])[0].to_pylist()
+            if index in self._grid.no_features and index not in included:
+                warn(f"Left out {name!r}, which is {self._grid.no_features[index]}.")
+            elif name in features:
+                raise UsageError(f"{self._path} has 2 columns named {name!r}. Rename them.")
             elif name:
-                features.append(index)
-            elif any(cell.strip() for cell in self._text(index).unique().to_pylist()):
+                features[name] = index
+            elif not "".join(cells).strip():
+                continue
+            elif index == 0 and not any(re.fullmatch(r"-?\d*[.,]\d+", c.strip()) for c in cells):
+                warn(f"Left out the first column of {self._path}, which names the rows.")
+            else:
                 raise UsageError(
                     f"{self._path}: column {index + 1} has no name. Give it one, or leave it out "
                     f"with --ignore '#{index + 1}'."
                 )
         if not features:
             raise UsageError(f"{self._path} has no columns of features.")
-        name, count = Counter(self._header[index] for index in features).most_common(1)[0]
-        if count > 1:
-            raise UsageError(f"{self._path} has {count} columns named {name!r}. Rename them.")
         return features
 
-    def _expected(self, names: Sequence[str]) -> list[int]:
-        if absent := [name for name in names if self._look_up(name) is None]:
-            raise self._no_column(absent)
-        return [self._find(name) for name in names]
-
     def _find(self, name: str) -> int:
-        if (index := self._look_up(name)) is None:
-            raise self._no_column([name])
-        return index
+        return self._find_all([name])[0]
+
+    def _find_all(self, names: Sequence[str]) -> list[int]:
+        places = list(map(self._look_up, names))
+        if absent := [name for name, place in zip(names, places, strict=True) if place is None]:
+            advice = (
+                " If that is wrong, check that every row has equally many cells. For a table "
+                "without a header, give --no-header, and name columns by position, as in '#3'."
+            )
+            raise UsageError(
+                f"{self._path} has no column {listed(absent, 200)}. Its header was read as "
+                f"{listed(self._header)}.{advice if self._grid.is_text else ''}"
+            )
+        return [place for place in places if place is not None]
 
     def _look_up(self, name: str) -> int | None:
         """The column of exactly this name, else of this name in any case, else at `#position`."""
         similar = self._places.get(plain(name), [])
-        found = [index for index in similar if self._header[index] == name] or similar
-        if len(found) > 1:
-            raise UsageError(f"{self._path} has {len(found)} columns named {name!r}. Rename them.")
-        if found:
-            return found[0]
+        places = [index for index in similar if self._header[index] == name] or similar
+        if len(places) > 1:
+            raise UsageError(f"{self._path} has {len(places)} columns named {name!r}. Rename them.")
+        if places:
+            return places[0]
         if name[:1] == "#" and name[1:].isdecimal() and 0 < int(name[1:]) <= len(self._header):
             return int(name[1:]) - 1
         return None
 
-    def _no_column(self, names: list[str]) -> UsageError:
-        advice = (
-            " If that is wrong, check that every row has equally many cells. For a table without "
-            "a header, give --no-header, and name columns by position, as in '#3'."
-        )
-        return UsageError(
-            f"{self._path} has no column {listed(names, 200)}. Its header was read as "
-            f"{listed(self._header)}.{advice * (not self._is_typed)}"
-        )
-
     def _place(self, index: int) -> str:
-        below = " below the header" * self._grid.has_header
-        return f"{self._path}, row {self._row_numbers[index]}{below}"
-
-    def _text(self, index: int) -> pa.Array:
-        return as_text(self._columns[index].cells)
+        below = " below the header" if self._grid.has_header else ""
+        return f"{self._path}, row {self._grid.row_numbers[index]}{below}"
 
     def _names(self, index: int, required: bool) -> Array:
         """The cells as typed, as names of classes or groups."""
-        encoded = self._text(index).dictionary_encode()
-        names, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        if not self._is_typed:
+        texts, codes = distinct(self._grid.columns[index])
+        names = texts.to_pylist()
+        if self._grid.is_text:
             names = [name.lstrip(" ") if self._grid.is_padded else name for name in names]
-            names = [
-                name if column_name(name) == name.strip() else column_name(name) for name in names
-            ]
+            names = [n if column_name(n) == n.strip() else column_name(n) for n in names]
         spellings = Counter(map(_tidy, set(names)))
         if required and "" in spellings:
             empty = np.flatnonzero(np.array([not name.strip() for name in names])[codes])
-            others = f" So are {len(empty) - 1} more." * (len(empty) > 1)
+            others = f" So are {len(empty) - 1} more." if len(empty) > 1 else ""
             raise UsageError(
                 f"{self._place(empty[0])}, column {self._header[index]!r}: the cell is empty."
-                f"{others} Fill it in, or remove the row."
+                f"{others} Fill it in, or remove the row if it is no sample, as a row of totals is."
             )
-        if twins := {name for name, count in spellings.items() if count > 1} - {""}:
-            shown = listed(sorted(twins))
+        if duplicates := {name for name, count in spellings.items() if count > 1} - {""}:
+            shown = listed(sorted(duplicates))
             warn(f"{shown} in {self._path} counts as one, however it is spaced or encoded.")
-        merged = {"", *twins}
+        merged = {"", *duplicates}
         return np.array([_tidy(n) if _tidy(n) in merged else n for n in names], str)[codes]
 
 
 def _tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
-
-
-def _numbers_the_rows(values: Array) -> bool:
-    is_possible = (values[:_FEW_ROWS] % 1 == 0).all() and np.ptp(values) == len(values) - 1
-    return bool(is_possible and (np.diff(np.sort(values)) == 1).all())
 
 
 def _is_a_scale(names: list[str]) -> bool:

@@ -9,10 +9,20 @@ import numpy as np
 from acdl._types import Array
 from acdl.exporting.portable import Portable
 
-_TYPES = {"int8": "signed char", "uint8": "unsigned char", "uint16": "unsigned short"}
+_TYPES = {
+    "int8": "signed char",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "float64": "double",
+}
 _MOST_USED = {True: 32, False: 64}  # atoms in one code, for ACDL+ and for ACDL
 _FRAME_BYTES = 320  # saved registers, scalars and the calls into math.h
 _WIDTH = 100
+_AS_GIVEN = {"number": "", "date": ", in days since 1970-01-01 UTC", "category": ", by its code:"}
+
+
+def input_type(model: Portable) -> str:
+    return "double" if model.needs_doubles else "float"
 
 
 def c_values(model: Portable) -> dict[str, Any]:
@@ -22,6 +32,7 @@ def c_values(model: Portable) -> dict[str, Any]:
     n_reals = 2 * n_axes + most_used * (most_used + 1) // 2 + 4 * most_used
     return {
         "arrays": arrays,
+        "input": input_type(model),
         "declarations": [
             (_TYPES.get(array.dtype.name, "float"), name, array.size, _initialiser(array))
             for name, array in arrays.items()
@@ -40,12 +51,12 @@ def _encoder_arrays(model: Portable) -> dict[str, Array]:
         return {}
     counts = np.array([(len(one.levels), len(one.outputs)) for one in model.columns])
     levels, widths = counts.T.astype(np.min_scalar_type(counts.max()))
-    fills = np.array([column.fill for column in model.columns], np.float32)
+    fills = np.array([column.fill for column in model.columns], model.arrays["centre"].dtype)
     return {"levels": levels, "widths": widths, "fills": fills}
 
 
 def _initialiser(array: Array) -> str:
-    words = [f"{one!s}f" if array.dtype.kind == "f" else str(one) for one in array.ravel()]
+    words = [f"{one!s}f" if array.dtype == np.float32 else str(one) for one in array.ravel()]
     per_line = (_WIDTH - 4) // (max(map(len, words)) + 2)
     lines = (words[start : start + per_line] for start in range(0, len(words), per_line))
     return "\n".join("    " + ", ".join(line) + "," for line in lines)
@@ -59,11 +70,13 @@ def _feature_lines(model: Portable) -> Iterator[str]:
     elif model.columns is None:
         yield from (f"{place}: {_quoted(name)}" for place, name in enumerate(model.names))
     for place, column in enumerate(model.columns or ()):
-        yield f"{place}: {_quoted(column.name)}" + ", by its code:" * bool(column.levels)
-        for code, category in enumerate(column.categories or ()):
+        yield f"{place}: {_quoted(column.name)}{_AS_GIVEN[column.kind]}"
+        for code, category in enumerate(column.categories):
             yield f"    {code} = {_quoted(category)}"
-        for category in column.rare:
-            yield f"    {len(column.levels) - 1} = {_quoted(category)} (rare)"
+        if column.rare is None:
+            yield f"    {len(column.categories)} = any other category"
+        for category in column.rare or ():
+            yield f"    {len(column.categories)} = {_quoted(category)} (rare)"
 
 
 def _literal(text: str) -> str:

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from acdl._cells import Schema
 from acdl._errors import UsageError
 from acdl._types import Array
 from acdl.features._columns import MEAN, StandardColumns
@@ -21,6 +22,7 @@ from acdl.models.plus.dictionary import LOCALITY, RIDGE
 from acdl.storage.files import steps_of
 
 _REMAINDER_STEPS = 254
+_COARSE = 1e-3  # of a column's spread: a float that rounds by more may change an answer
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class Portable:
     has_names: bool  # otherwise they are x0, x1, …
     columns: list[EncodedColumn] | None  # those that an encoder uses
     side: int | None  # of the pictures, where the rows are pixels
+    schema: Schema  # how the training table wrote numbers and dates
+
+    @property
+    def needs_doubles(self) -> bool:
+        """Whether a column, such as Unix time, varies only in digits that a float lacks."""
+        return self.arrays["centre"].dtype == np.float64
 
     @property
     def is_headless(self) -> bool:
@@ -61,7 +69,7 @@ class Portable:
         return float(np.median(np.square(atoms).sum(axis=1))) or 1.0
 
 
-def portable(model: Any) -> Portable:
+def portable(model: Any, schema: Schema | None = None) -> Portable:
     *steps, classifier = (step for step in steps_of(model) if step not in (None, "passthrough"))
     _check(steps, classifier)
     first = [*steps, classifier][0]
@@ -69,6 +77,7 @@ def portable(model: Any) -> Portable:
     if is_plus and classifier.axes_ is not None:
         form = compact(classifier)
         arrays, bend, used = form.arrays, form.bend, form.columns
+        arrays["centre"] = classifier.centre_[used[: len(form.centre)]]  # with all its digits
     else:
         arrays = (_format_1_arrays if is_plus else _acdl_arrays)(classifier)
         arrays |= _votes(classifier.coef_.T)
@@ -82,6 +91,9 @@ def portable(model: Any) -> Portable:
         arrays |= {"centre": centre.astype(np.float32), "gain": gain.astype(np.float32)}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise UsageError("The columns' values are too large or too small for 32-bit floats.")
+    if (np.spacing(np.abs(arrays["centre"])) * np.abs(gain) > _COARSE).any():
+        arrays["centre"] = centre
+    own = Schema(**first.spelling_) if isinstance(first, TableEncoder) else Schema()
     names = getattr(first, "feature_names_in_", None)
     width = getattr(first, "n_features_in_", n_inputs)
     return Portable(
@@ -94,6 +106,7 @@ def portable(model: Any) -> Portable:
         names is not None,
         first._columns() if isinstance(first, TableEncoder) else None,
         first.side if isinstance(first, Pixels) else None,
+        schema or own,
     )
 
 
@@ -130,7 +143,7 @@ def _scaling(step: Any) -> tuple[Any, Any] | None:
 
 def _acdl_arrays(model: ACDLClassifier) -> dict[str, Array]:
     """Its codes ignore a shift, a common scale, and whatever lies outside the atoms' span."""
-    centre = model.components_.mean(axis=0).astype(np.float32)
+    centre = model.components_.mean(axis=0, dtype=np.float64)
     atoms = model.components_.astype(np.float64) - centre
     gain = np.full(len(centre), 1 / (np.abs(atoms).max() or 1.0), np.float32)
     atoms *= gain
@@ -155,8 +168,8 @@ def _axes(axes: Array) -> dict[str, Array]:
 
 
 def _votes(votes: Array) -> dict[str, Array]:
-    found = _in_two_bytes(votes.reshape(-1, 1), "votes", "vote")
-    return found | {key: found[key].reshape(votes.shape) for key in ("votes", "votes_rest")}
+    flat = _in_two_bytes(votes.reshape(-1, 1), "votes", "vote")
+    return flat | {key: flat[key].reshape(votes.shape) for key in ("votes", "votes_rest")}
 
 
 def _in_two_bytes(matrix: Array, name: str, singular: str) -> dict[str, Array]:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from acdl._types import Array
+from acdl.exporting.c_source import input_type
 from acdl.exporting.portable import Portable
 from acdl.exporting.sources import source
 from acdl.features import TableEncoder
@@ -24,7 +25,7 @@ _MAIN = """
 
 int main(void)
 {
-    static float row[MODEL_N_FEATURES];
+    static INPUT row[MODEL_N_FEATURES];
     FILE *rows = fopen("rows", "rb");
     if (!rows) return 1;
     while (fread(row, sizeof row, 1, rows) == 1) printf("%d\\n", model_predict(row));
@@ -39,20 +40,20 @@ def find_compiler() -> list[str] | None:
 
 
 def c_features(first_step: Any, samples: Any) -> Array:
-    """The rows as a C program would give them: floats, with codes for categories."""
+    """The rows as a C program would give them: numbers, with codes for categories."""
     if isinstance(first_step, TableEncoder):
         with warnings.catch_warnings(action="ignore"):  # the library's own prediction gives them
             samples = first_step._codes(samples)
-    with np.errstate(over="ignore"):
-        return np.ascontiguousarray(samples, np.float32)
+    return np.ascontiguousarray(samples, np.float64)
 
 
 def run_c(model: Portable, features: Array, compiler: Sequence[str]) -> Array:
     """The classes that the header predicts."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.h").write_text(source(model, "model", "h"), encoding="utf-8")
-        Path(folder, "main.c").write_text(_MAIN)
-        features.tofile(Path(folder, "rows"))
+        Path(folder, "main.c").write_text(_MAIN.replace("INPUT", input_type(model)))
+        with np.errstate(over="ignore"):
+            features.astype(model.arrays["centre"].dtype).tofile(Path(folder, "rows"))
         _run([*compiler, "-O2", "main.c", "-o", "main.exe", "-lm"], folder)
         printed = _run([str(Path(folder, "main.exe"))], folder)
     return np.array(model.classes)[np.array(printed.split(), int)]

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from acdl._cells import GAP_MARKS
+from acdl import _cells
 from acdl._errors import UsageError
 from acdl._files import write_text
 from acdl.exporting.c_source import c_values
@@ -79,4 +79,4 @@ def _python_values(model: Portable) -> dict[str, Any]:
         little = array.astype(array.dtype.newbyteorder("<"))
         lines = base64.encodebytes(little.tobytes()).decode().split()
         arrays.append((name, little.dtype.str, array.shape, lines))
-    return {"arrays": arrays, "repr": repr, "gap_marks": GAP_MARKS}
+    return {"arrays": arrays, "repr": repr, "cells": _cells}

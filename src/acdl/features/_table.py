@@ -1,24 +1,27 @@
-"""From a table with text and gaps to numbers."""
+"""From a table with text, dates and missing values to numbers."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from acdl._cells import Kind, Schema, as_frame, parse_frame
 from acdl._checks import check_counts
-from acdl._errors import UsageError, checking_input
+from acdl._dates import as_times, counts_time
+from acdl._errors import UsageError
 from acdl._memory import require_memory
 from acdl._messages import listed
 from acdl._stored import RECORD, Storable, Stored
 from acdl._types import Array
 
-RARE, GAP = "(rare)", "(gap)"
+RARE, MISSING = "(rare)", "(gap)"
 
 
 @dataclass(frozen=True)
@@ -27,24 +30,26 @@ class EncodedColumn:
 
     name: str
     start: int
-    categories: list[str] | None  # None for numbers
-    rare: list[str]  # these share the code len(categories)
-    has_gaps: bool
+    kind: Kind
+    categories: list[str]
+    rare: list[str] | None  # these share the code len(categories). None: all other text does
+    has_missing: bool
     fill: float
 
     @property
     def levels(self) -> list[str]:
-        return [*(self.categories or ()), *[RARE] * bool(self.rare)]
+        return self.categories if self.rare == [] else [*self.categories, RARE]
 
     @property
     def is_switch(self) -> bool:
         """Two categories need only one indicator, that of the second."""
-        return len(self.levels) == 2 and not self.has_gaps
+        return len(self.levels) == 2 and not self.has_missing
 
     @property
     def outputs(self) -> list[str]:
-        shown = [*self.levels[self.is_switch :], *[GAP] * self.has_gaps]
-        return [self.name] * (self.categories is None) + [f"{self.name}={one}" for one in shown]
+        shown = self.levels[1:] if self.is_switch else self.levels
+        names = [f"{self.name}={one}" for one in ([*shown, MISSING] if self.has_missing else shown)]
+        return names if self.kind == "category" else [self.name, *names]
 
     @property
     def span(self) -> slice:
@@ -52,58 +57,75 @@ class EncodedColumn:
 
     @property
     def codes(self) -> dict[str, int]:
-        known = dict.fromkeys(self.rare, len(self.categories or ()))
-        known |= {name: code for code, name in enumerate(self.categories or ())}
+        """To look a category up as it is, and failing that in lower case."""
+        known = dict.fromkeys(self.rare or (), len(self.categories))
+        known |= {name: code for code, name in enumerate(self.categories)}
+        counts = Counter(name.casefold() for name in known)
+        folded = {name.casefold(): c for name, c in known.items() if counts[name.casefold()] == 1}
         # pandas reads the code 007 as the number 7.
-        return {name.lstrip("0") or "0": c for name, c in known.items() if name.isdecimal()} | known
+        bare = {name.lstrip("0") or "0": c for name, c in known.items() if name.isdecimal()}
+        return bare | folded | known
+
+    def recode(self, names: list[str]) -> Array:
+        codes, other = self.codes, len(self.categories) if self.rare is None else np.nan
+        return np.array([codes.get(one, codes.get(one.casefold(), other)) for one in names], float)
 
     def expand(self, values: Array) -> Array:
-        """Numbers or codes, with NaN for a gap, as this column's outputs."""
-        is_gap = np.isnan(values)
-        if self.categories is None:
-            known = np.where(is_gap, self.fill, values)[:, None]
+        """Numbers or codes, with NaN for a missing value, as this column's outputs."""
+        is_missing = np.isnan(values)
+        if self.kind != "category":
+            known = np.where(is_missing, self.fill, values)[:, None]
         elif self.is_switch:
-            known = np.where(is_gap, 0.5, values)[:, None]
+            known = np.where(is_missing, 0.5, values)[:, None]
         else:
             known = values[:, None] == np.arange(len(self.levels))
-        return np.column_stack([known, is_gap]) if self.has_gaps else known
+        return np.column_stack([known, is_missing]) if self.has_missing else known
 
     def restore(self, outputs: Array) -> Array:
-        if self.categories is None:
-            return np.where(self.has_gaps & (outputs[:, -1] > 0.5), np.nan, outputs[:, 0])
+        if self.kind != "category":
+            values = np.where(self.has_missing & (outputs[:, -1] > 0.5), np.nan, outputs[:, 0])
+            return as_times(values).astype("datetime64[s]") if self.kind == "date" else values
         chosen = outputs[:, 0] > 0.5 if self.is_switch else outputs.argmax(axis=1)
         return np.array([*self.levels, np.nan], object)[chosen.astype(np.intp)]
 
 
 class TableEncoder(TransformerMixin, Storable, BaseEstimator):
-    """Turn a table with text and gaps into finite numbers, by what its training rows hold.
+    """Turn a table with text, dates and missing values into finite numbers.
 
-    Numbers pass unchanged. A gap among them gets the median, and a column that had gaps in
-    training gets an indicator of them. Text and Boolean columns become an indicator per category,
-    or one in all for two categories. Categories in under 1% of the rows, and under ten rows, share
-    one. Empty columns, and text that differs in nearly every row, are left out with a warning. A
-    stray word in a column of numbers is an error.
+    Numbers pass unchanged, and dates become days since 1970. A missing one gets the median, and a
+    column that had some in training gets an indicator of them. Text and Boolean columns become an
+    indicator per category, or one in all for two categories. Categories in under 1% of the rows,
+    and under ten rows, share one, and their names are not kept. Empty columns, text that differs
+    in nearly every row, and dates that count time are left out with a warning. A stray word in a
+    column of numbers is an error.
 
-    `transform` matches a data frame's columns by name. A category that training never saw counts
-    as a gap, with a warning.
+    `transform` matches a data frame's columns by name, and categories in any letter case that
+    training did not tell apart. Any other category counts as rare where some were pooled, and
+    elsewhere as missing, with a warning.
 
     Parameters
     ----------
     categorical : list of str or int, default=None
         Names or positions of columns whose numbers are codes of categories.
+    dates : list of str or int, default=None
+        Columns of dates to keep, even if they are sorted or differ in nearly every row.
     max_categories : int, default=64
         The most indicators of categories that one column gets. The least frequent are pooled.
 
     Attributes
     ----------
     categories_ : list
-        For each column, its categories, or None if it holds numbers.
+        For each column, its categories, or None if it holds numbers or dates.
     rare_categories_ : list
-        For each column, the categories that were pooled.
+        For each column, None if every other category counts as rare, or else those that do.
     fills_ : ndarray of shape (n_features_in_,)
         The medians of the columns of numbers.
     has_gaps_ : ndarray of shape (n_features_in_,)
-        Which columns had gaps in training.
+        Which columns had missing values in training.
+    dates_ : list of str
+        The columns that hold dates.
+    spelling_ : dict
+        The decimal mark and the order of day and month, for text that leaves them open.
     left_out_ : dict
         The reason for each column that is left out, by name.
 
@@ -125,12 +147,19 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         "fills_": Stored("features"),
         "has_gaps_": Stored("features", predicts=False),
         "left_out_": RECORD,
+        "dates_": RECORD,
+        "spelling_": RECORD,
     }
 
     def __init__(
-        self, categorical: Sequence[str | int] | None = None, *, max_categories: int = 64
+        self,
+        categorical: Sequence[str | int] | None = None,
+        *,
+        dates: Sequence[str | int] | None = None,
+        max_categories: int = 64,
     ) -> None:
         self.categorical = categorical
+        self.dates = dates
         self.max_categories = max_categories
 
     def __sklearn_tags__(self) -> Tags:
@@ -143,30 +172,35 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         check_counts(2, max_categories=self.max_categories)
         table, has_names = as_frame(X)
         names = table.columns.tolist()
-        numbers, found = parse_frame(table, self._named_categorical(names))
-        kept: list[list[str] | None] = []
-        rare: list[list[str]] = []
+        named: dict[str, Kind] = dict.fromkeys(self._named("categorical", names), "category")
+        named |= dict.fromkeys(self._named("dates", names), "date")
+        numbers, categories, schema = parse_frame(table, Schema(named))
+        kept: list[list[str] | None] = [None] * len(names)
+        rare: list[list[str] | None] = [[] for _ in names]
         fills, left_out = np.zeros(len(names)), {}
         for place, (name, values) in enumerate(zip(names, numbers.T, strict=True)):
             known = values[~np.isnan(values)]
-            if name not in found:
+            if len(known) == 0:
+                kept[place], left_out[name] = [], "empty"
+            elif name in categories:
+                counts = np.bincount(known.astype(np.intp))
+                is_kept = self._frequent(counts, len(values))
+                if reason := _reason_to_leave_out(counts, is_kept, len(values)):
+                    kept[place], left_out[name] = [], reason
+                else:
+                    kept[place] = np.array(categories[name], object)[is_kept].tolist()
+                    rare[place] = [] if is_kept.all() else None
+            elif schema.kinds[name] == "date" and name not in named and counts_time(known):
+                left_out[name] = "counts time"
+            else:
                 fills[place] = np.median(known)
-                kept.append(None)
-                rare.append([])
-                continue
-            counts = np.bincount(known.astype(np.intp), minlength=len(found[name]))
-            is_kept = self._frequent(counts, len(values))
-            if reason := _reason_to_leave_out(counts, is_kept, len(values)):
-                left_out[name] = reason
-            texts = np.array(found[name], object)
-            kept.append([] if reason else texts[is_kept].tolist())
-            rare.append([] if reason else texts[~is_kept].tolist())
         if len(left_out) == len(names):
             raise UsageError(f"No column can serve as a feature. Left out: {_reasons(left_out)}.")
         if left_out:
             warnings.warn(f"Left out {_reasons(left_out)}.", stacklevel=2)
         self.categories_, self.rare_categories_, self.left_out_ = kept, rare, left_out
         self.fills_, self.has_gaps_ = fills, np.isnan(numbers).any(axis=0)
+        self.dates_, self.spelling_ = schema.named("date"), schema.spelling
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
         if has_names:
@@ -199,55 +233,65 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     def _summary(self) -> dict[str, list[str]]:
         """What was made of the columns, for people."""
         columns = self._columns()
-        text = [one for one in columns if one.categories is not None]
-        found = {
-            "Numbers": [repr(one.name) for one in columns if one.categories is None],
+        text = [one for one in columns if one.kind == "category"]
+        lines = {
+            "Numbers": [repr(one.name) for one in columns if one.kind == "number"],
+            "Dates": [repr(one.name) for one in columns if one.kind == "date"],
             "Categories": [f"{one.name!r} ({len(one.levels)})" for one in text],
-            "Pooled as rare": [f"{len(one.rare)} in {one.name!r}" for one in text if one.rare],
-            "With gaps": [repr(one.name) for one in columns if one.has_gaps],
+            "With rare categories pooled": [repr(one.name) for one in text if one.rare != []],
+            "With missing values": [repr(one.name) for one in columns if one.has_missing],
             "Left out": [f"{name!r} ({why})" for name, why in self.left_out_.items()],
         }
-        return {kind: names for kind, names in found.items() if names}
+        return {title: names for title, names in lines.items() if names}
 
     def _names(self) -> list[str]:
         default = (f"x{place}" for place in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", default))
 
+    def _kinds(self) -> dict[str, Kind]:
+        return {
+            name: "category" if kept is not None else "date" if name in self.dates_ else "number"
+            for name, kept in zip(self._names(), self.categories_, strict=True)
+        }
+
     def _columns(self) -> list[EncodedColumn]:
-        facts: Any = self.categories_, self.rare_categories_, self.has_gaps_.tolist(), self.fills_
+        facts: Any = self.rare_categories_, self.has_gaps_.tolist(), self.fills_.tolist()
         columns: list[EncodedColumn] = []
-        for name, kept, rare, has_gaps, fill in zip(self._names(), *facts, strict=True):
+        for (name, kind), kept, *others in zip(
+            self._kinds().items(), self.categories_, *facts, strict=True
+        ):
             if name not in self.left_out_:
                 start = columns[-1].span.stop if columns else 0
-                columns.append(EncodedColumn(name, start, kept, rare, has_gaps, float(fill)))
+                columns.append(EncodedColumn(name, start, kind, kept or [], *others))
         return columns
 
     def _check_loaded(self) -> None:
+        Schema(**self.spelling_)
         if not all(isinstance(level, str) for one in self._columns() for level in one.codes):
             raise ValueError("its categories are not text")
 
     def _codes(self, X: ArrayLike) -> Array:
-        """The columns in use, as numbers and as this encoder's codes, with NaN for a gap."""
+        """The columns in use, as numbers and as this encoder's codes, with NaN where missing."""
         check_is_fitted(self)
-        columns = self._columns()
-        text = [column.name for column in columns if column.categories is not None]
-        values, found = parse_frame(self._select(X, columns), text, only_named=True)
-        unseen, new_gaps = [], []
+        columns, schema = self._columns(), Schema(self._kinds(), **self.spelling_)
+        values, categories, _ = parse_frame(self._select(X, columns), schema)
+        unseen, filled = [], []
         for column, cells in zip(columns, values.T, strict=True):
-            is_gap = np.isnan(cells)
-            if is_gap.any() and not column.has_gaps:
-                new_gaps.append(column.name)
-            if column.categories is not None:
-                codes, names = column.codes, found[column.name]
-                if strangers := [name for name in names if name not in codes]:
+            is_known = ~np.isnan(cells)
+            if not (is_known.all() or column.has_missing):
+                filled.append(column.name)
+            if column.kind == "category":
+                codes = column.recode(categories[column.name])
+                if len(strangers := np.array(categories[column.name], object)[np.isnan(codes)]):
                     unseen.append(f"{listed(strangers, 3)} in {column.name!r}")
-                recoded = np.array([codes.get(name, np.nan) for name in names])
-                cells[~is_gap] = recoded[cells[~is_gap].astype(np.intp)]
+                cells[is_known] = codes[cells[is_known].astype(np.intp)]
         if unseen:
-            message = f"Categories that training never saw count as gaps: {'; '.join(unseen[:12])}."
-            warnings.warn(message, stacklevel=3)
-        if new_gaps:
-            message = f"Filled gaps in {listed(new_gaps)}, which had none in training."
+            shown = "; ".join(unseen[:12])
+            warnings.warn(
+                f"Categories that training never saw count as missing: {shown}.", stacklevel=3
+            )
+        if filled:
+            message = f"Filled missing values in {listed(filled)}, which had none in training."
             warnings.warn(message, stacklevel=3)
         return values
 
@@ -264,12 +308,13 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
             raise UsageError(f"The table has no column {listed(absent)}, which training had.")
         return table[[column.name for column in columns]]
 
-    def _named_categorical(self, names: list[str]) -> Iterator[str]:
-        given = [self.categorical] if isinstance(self.categorical, str) else self.categorical
-        for one in () if given is None else given:
+    def _named(self, setting: str, names: list[str]) -> list[str]:
+        given = getattr(self, setting)
+        given = [given] if isinstance(given, str) else [] if given is None else list(given)
+        for one in given:
             if one not in (names if isinstance(one, str) else range(len(names))):
-                raise UsageError(f"categorical names {one!r}, but the columns are {listed(names)}.")
-            yield one if isinstance(one, str) else names[one]
+                raise UsageError(f"{setting} names {one!r}, but the columns are {listed(names)}.")
+        return [one if isinstance(one, str) else names[one] for one in given]
 
     def _frequent(self, counts: Array, n_rows: int) -> Array:
         is_kept = counts >= np.clip(n_rows / 100, 2, 10)
@@ -279,38 +324,7 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         return is_kept
 
 
-def as_frame(X: Any) -> tuple[Any, bool]:
-    """A pandas frame whose columns have names, and whether those are X's own."""
-    import pandas as pd
-
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame):
-        X = np.array(X, object) if isinstance(X, list | tuple) else X
-        with checking_input():
-            X = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
-    if X.size == 0:
-        raise UsageError(f"The table is empty: it has {len(X)} rows and {X.shape[1]} columns.")
-    if not any(isinstance(name, str) for name in X.columns):
-        return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1), False
-    X = X.set_axis([str(name) for name in X.columns], axis=1)
-    if X.columns.has_duplicates:
-        raise UsageError(f"Several columns are named {listed(X.columns[X.columns.duplicated()])}.")
-    return X, True
-
-
-def parse_frame(
-    table: Any, categorical: Iterator[str] | Sequence[str], only_named: bool = False
-) -> tuple[Array, dict[str, list[str]]]:
-    from acdl._cells import Rules, frame_column, parse
-
-    rules = Rules(lambda index: f"Row {index + 1}", list(categorical), only_named)
-    return parse([frame_column(name, series) for name, series in table.items()], rules)
-
-
 def _reason_to_leave_out(counts: Array, is_kept: Array, n_rows: int) -> str | None:
-    if len(counts) == 0:
-        return "empty"
     if len(counts) == 1:
         return "the same in every row" if counts[0] == n_rows else None
     if len(counts) > 0.9 * counts.sum() and counts.sum() > 0.1 * n_rows:

@@ -9,5 +9,9 @@ FORMAT_VERSION = 3
 
 def upgraded(kind: type[Any], fitted: dict[str, Any], version: int) -> dict[str, Any]:
     """An estimator's fitted attributes as today's format has them, predicting as they did."""
-    added = {key: None for key, stored in stored_by(kind).items() if stored.since > version}
+    added: dict[str, Any] = {
+        key: None for key, stored in stored_by(kind).items() if stored.since > version
+    }
+    if kind.__name__ == "TableEncoder" and version < 3:
+        added |= {"dates_": [], "spelling_": {}}
     return fitted | added

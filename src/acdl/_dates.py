@@ -1,0 +1,72 @@
+"""Dates and times of day, as days since 1970."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from acdl._types import Array
+
+_TIME = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?( ?(Z|UTC|[+-]\d\d:?(\d\d)?))?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
+    rf"\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}",
+)
+DATE = rf"({'|'.join(_DAYS)})((T|,? +){_TIME})?|{_TIME}"
+
+
+def as_days(times: Array) -> Array:
+    return (times - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+
+
+def as_times(days: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.rint(days * 86_400e6).astype("datetime64[us]")
+
+
+def day_comes_first(cells: Any) -> bool | None:
+    """What cells such as 31/01/2024 show. None where no cell shows it."""
+    if cells.str.match(r"(1[3-9]|[23]\d)[-/]\d|\d\d?\.\d").any():
+        return True
+    return False if cells.str.match(r"\d\d?[-/](1[3-9]|[23]\d)[-/]").any() else None
+
+
+def read_days(cells: Any, day_first: bool) -> Array:
+    """From a pandas series of text, with NaN for a cell that is no date."""
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    cells = cells.where(~cells.str.match(r"\d\d?:"), "1970-01-01 " + cells)
+    days = np.full(len(cells), np.nan)
+    is_date, has_year_first = cells.str.fullmatch(DATE), cells.str.match(r"\d{4}")
+    for chosen, is_turned in ((has_year_first, False), (~has_year_first, day_first)):
+        places = np.flatnonzero(chosen & is_date)
+        with warnings.catch_warnings(action="ignore"):
+            # One format for all is a hundred times quicker than finding each cell's own.
+            forms = [guess_datetime_format(cell, is_turned) for cell in cells.iloc[places[:1]]]
+            for form in filter(None, [*forms, "mixed"]):
+                times = pd.to_datetime(
+                    cells.iloc[places], format=form, dayfirst=is_turned, utc=True, errors="coerce"
+                )
+                days[places] = as_days(times.dt.tz_localize(None).to_numpy())
+                places = places[np.isnan(days[places])]
+    return days
+
+
+def counts_time(times: Array) -> bool:
+    """Whether they say when rows were written, as opposed to a fact such as a birthday."""
+    return is_sorted(times) or is_nearly_unique(times)
+
+
+def is_nearly_unique(values: Array) -> bool:
+    known = values[~np.isnan(values)]
+    return len(np.unique(known)) > 0.9 * len(known)
+
+
+def is_sorted(values: Array) -> bool:
+    """Whether they rise or fall throughout, but for a few fresh starts."""
+    steps = np.diff(values[~np.isnan(values)])
+    n_rises, n_falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+    return min(n_rises, n_falls) <= 0.05 * max(n_rises, n_falls) > 0
