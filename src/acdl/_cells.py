@@ -84,7 +84,7 @@ def parse(
     kinds, categories, faults = dict(schema.kinds), {}, {}
     for place, (name, cells) in enumerate(columns.items()):
         try:
-            kind, numbers = _numbers(cells, kinds.get(name), decimal)
+            kind, numbers = _numbers(_whole(cells), kinds.get(name), decimal)
             if kind == "date" and numbers is None:
                 numbers, day_first = _days(name, cells, schema)
                 schema = replace(schema, day_first=day_first)
@@ -146,7 +146,7 @@ def parse_frame(table: Any, schema: Schema) -> Parsed:
     columns, declared = {}, {}
     for name, series in table.items():
         try:
-            cells = pa.chunked_array(pa.array(series, from_pandas=True)).combine_chunks()
+            cells = _whole(pa.array(series, from_pandas=True))
         except (pa.ArrowException, OverflowError):  # objects of several types
             cells = pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
         columns[name], kind = typed(cells)
@@ -181,7 +181,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def distinct(cells: pa.Array) -> tuple[pa.Array, Array]:
     """The different texts in a column, and each cell's position among them."""
-    encoded = as_text(cells).dictionary_encode()
+    encoded = as_text(_whole(cells)).dictionary_encode()
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
@@ -218,17 +218,24 @@ def _numbers(cells: pa.Array, kind: Kind | None, mark: str | None) -> tuple[Kind
 
 def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
     """The quick way, for a column of nothing but bare numbers and the usual missing marks."""
-
-    def tidied(texts: pa.Array) -> pa.Array:
-        texts = pc.if_else(pc.is_in(texts, pa.array([*MISSING_MARKS, *MISSING])), "nan", texts)
-        return pc.replace_substring(texts, ",", ".") if _contains(texts, ",") else texts
-
-    if mark is None or not _contains(cells, "," if mark == "." else "."):
-        for tidy in (lambda texts: texts, tidied):
-            with suppress(pa.ArrowInvalid):
+    if mark and _contains(cells, "," if mark == "." else "."):
+        return None
+    if _contains(cells, ","):  # on all the column's bytes at once, as below
+        nulls, offsets, content = cells.buffers()
+        swapped = pa.py_buffer(content.to_pybytes().replace(b",", b"."))
+        cells = pa.Array.from_buffers(
+            cells.type, len(cells), [nulls, offsets, swapped], 0, cells.offset
+        )
+    for tidy in (lambda texts: texts, _without_marks):
+        with suppress(pa.ArrowInvalid):
+            if len(cells) > 1000:
                 _floats(tidy(cells.slice(0, 200)))  # a cast that fails on many cells is slow
-                return _floats(tidy(cells))
+            return _floats(tidy(cells))
     return None
+
+
+def _without_marks(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(texts, pa.array([*MISSING_MARKS, *MISSING])), None, texts)
 
 
 def _kind(texts: pa.Array, counts: Array) -> Kind:
@@ -303,6 +310,10 @@ def _trimmed(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
 
 
+def _whole(cells: pa.Array) -> pa.Array:
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
 def _floats(cells: pa.Array) -> Array:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
 
@@ -313,6 +324,8 @@ def _matches(texts: pa.Array, pattern: str) -> Array:
 
 
 def _contains(cells: pa.Array, character: str) -> bool:
+    if isinstance(cells, pa.ChunkedArray):
+        return any(_contains(chunk, character) for chunk in cells.chunks)
     if not pa.types.is_large_string(cells.type) or len(cells) == 0:
         return False
     # Searching all the column's bytes at once is far quicker than searching each cell.

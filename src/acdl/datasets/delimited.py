@@ -23,7 +23,7 @@ from acdl.datasets.layout import Layout
 from acdl.datasets.limits import check_limit, check_size
 from acdl.datasets.review import warn
 
-_CHUNK = 2**22
+_CHUNK = 2**18
 _SAMPLE_ROWS = 40
 _LINES_SHOWN = 12
 
@@ -44,7 +44,7 @@ class _Dialect(NamedTuple):
 def read_text(path: Path, encoding: str) -> bytes:
     """The whole file, unzipped, as UTF-8 with \\n for every line ending."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    content, n_lines, line_length = io.BytesIO(), 0, 0
+    content, n_lines, line_length, next_check = io.BytesIO(), 0, 0, 0
     check_limit(path, "bytes of text", path.stat().st_size)
     try:
         with opener(path, "rt", encoding=encoding) as stream:
@@ -58,8 +58,10 @@ def read_text(path: Path, encoding: str) -> bytes:
                 n_lines, end = n_lines + chunk.count(b"\n"), chunk.rfind(b"\n")
                 line_length = len(chunk) + (line_length if end < 0 else -end)
                 check_limit(path, "bytes in one line", line_length)
-                check_limit(path, "bytes of text", content.tell() + len(chunk))
-                check_size(path, n_lines - 1, 1, 2 * content.tell())
+                if content.tell() > next_check:
+                    check_limit(path, "bytes of text", content.tell())
+                    check_size(path, n_lines - 1, 1, 2 * content.tell())
+                    next_check += 32 * _CHUNK
                 content.write(chunk if content.tell() else chunk.removeprefix("\ufeff".encode()))
     except (UnicodeError, LookupError) as error:
         raise UsageError(
@@ -147,10 +149,11 @@ def _read_regular(text: bytes, start: int, dialect: _Dialect, width: int) -> lis
     if dialect.separator == " ":
         text, start = b"\n".join(b" ".join(line.split()) for line in text[start:].split(b"\n")), 0
     names = list(map(str, range(width)))
+    block_size = int(np.clip(2**14 * width, 2**20, 2**25))  # small ones stay in the cache
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(text)[start:],
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block_size),
             pyarrow.csv.ParseOptions(
                 delimiter=dialect.separator,
                 quote_char=dialect.quote,
@@ -163,10 +166,7 @@ def _read_regular(text: bytes, start: int, dialect: _Dialect, width: int) -> lis
         )
     except pa.ArrowInvalid:
         return None
-    columns, table = table.columns, None
-    for place in range(width):  # one at a time, so that the cells are never held twice
-        columns[place] = columns[place].combine_chunks()
-    return columns
+    return table.columns
 
 
 def _read_by_line(
@@ -204,7 +204,7 @@ def _read_by_line(
     if spans:
         warn(f"In {path}, quotes join several lines into {len(spans)} row(s): {_some(spans)}.")
     blocks.append(grid.text_columns(rows, width))
-    return list(map(pa.concat_arrays, zip(*blocks, strict=True))), np.array(lines, np.intp)
+    return list(map(pa.chunked_array, zip(*blocks, strict=True))), np.array(lines, np.intp)
 
 
 def _some(items: list[str]) -> str:

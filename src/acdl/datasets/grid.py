@@ -164,7 +164,8 @@ def _rows_of(grid: Grid, cells: Row) -> Array:
     rows = np.arange(len(grid.row_numbers))
     for column, cell in zip(grid.columns, cells, strict=True):
         if len(rows):
-            texts = pc.utf8_trim(column.take(rows), " \t\xa0\ufeff")
+            texts = column if len(rows) == len(column) else column.take(rows)
+            texts = pc.utf8_trim(texts, " \t\xa0\ufeff")
             rows = rows[pc.equal(texts, cell).to_numpy(zero_copy_only=False)]
     return rows
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from acdl._dates import counts_time, is_nearly_unique, is_sorted
 from acdl._types import Array
+from acdl.datasets.dataset import Dataset
 
-FEW_ROWS = 12  # in so few, a measurement can look like any of these by chance
+_FEW_ROWS = 12  # in so few, a measurement can look like any of these by chance
 _MANY_VALUES = 12
 _ID = r"(.* )?(id|uid|uuid|guid)|id .*|unnamed \d+"
 _NUMBERING = (
@@ -19,20 +20,34 @@ _CLOCK = rf"(time|t|ts|date|day|clock|elapsed|uptime|ticks?|frame|step|epoch)( {
 _UNIX_TIMES = 1e9 * 1000.0 ** np.arange(4)  # from 2001, in seconds to nanoseconds
 
 
+def suspects(data: Dataset, n_classes: int) -> list[int]:
+    """The columns worth a closer look, which on a large table is slow."""
+    head = data.inputs[:200]
+    steps = np.diff(head, axis=0)
+    is_uneven = np.minimum((steps > 0).sum(axis=0), (steps < 0).sum(axis=0)) > len(head) / 10
+    n_steps = (np.diff(np.sort(head, axis=0), axis=0) > 0).sum(axis=0)
+    is_ordinary = is_uneven & (head % 1 > 0).any(axis=0) & (n_steps >= n_classes)
+    return [
+        place
+        for place, name in enumerate([] if data.columns is None else data.columns.tolist())
+        if not is_ordinary[place] or data.schema.kinds[name] == "date" or "time" in name.lower()
+    ]
+
+
 def why_no_feature(name: str, values: Array, kind: str) -> str | None:
     """What a column plainly is, if it is no measurement. `values` are in the file's order."""
     words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name))).lower()
     if kind == "category":  # the encoder leaves out text that is nearly unique
-        has_many = np.nanmax(values, initial=0) >= _MANY_VALUES
+        has_many = (values >= _MANY_VALUES).any()
         is_id = re.fullmatch(_ID, words) and has_many and not is_nearly_unique(values)
         return "identifies a record" if is_id else None
     values = values[~np.isnan(values)]
-    if len(values) < FEW_ROWS:
+    if len(values) < _FEW_ROWS:
         return None
     if kind == "date" or re.fullmatch(_STAMP, words):
         return "counts time" if counts_time(values) else None
     are_whole = _are_whole(values)
-    if is_sorted(values[:1000]) and is_sorted(values) and len(np.unique(values)) > _MANY_VALUES:
+    if is_sorted(values) and len(np.unique(values)) > _MANY_VALUES:
         is_unix_time = ((values.min() > _UNIX_TIMES) & (values.max() < 2.2 * _UNIX_TIMES)).any()
         if is_unix_time or re.fullmatch(_CLOCK, words):
             return "counts time"
@@ -49,7 +64,7 @@ def why_no_feature(name: str, values: Array, kind: str) -> str | None:
 def why_in_doubt(values: Array, labels: Array, kind: str) -> str | None:
     """What a column may be, if it gives the classes away. Labels count from 0."""
     n_classes = labels.max() + 1
-    if len(values) < 2 * FEW_ROWS or not 2 <= n_classes <= len(values) / 2:
+    if len(values) < 2 * _FEW_ROWS or not 2 <= n_classes <= len(values) / 2:
         return None
     if len(np.unique(values[:2000])) <= n_classes + 1:
         is_known = ~np.isnan(values)
@@ -62,7 +77,7 @@ def why_in_doubt(values: Array, labels: Array, kind: str) -> str | None:
     if kind != "number" or np.isnan(values).any():
         return None
     may_be_id = _are_whole(values) and values.min() >= 1e4 and values.max() < 10 * values.min()
-    may_be_clock = is_sorted(values[:1000]) and _correlation_with_order(values) > 0.99
+    may_be_clock = is_sorted(values) and _correlation_with_order(values) > 0.99
     if not (may_be_clock or (may_be_id and is_nearly_unique(values))):
         return None
     n_changes = np.count_nonzero(np.diff(labels[np.argsort(values, kind="stable")]))
@@ -73,7 +88,7 @@ def why_in_doubt(values: Array, labels: Array, kind: str) -> str | None:
 
 
 def _are_whole(values: Array) -> bool:
-    return not (values[:100] % 1).any() and not (values % 1).any()
+    return bool((values == np.rint(values)).all())
 
 
 def _ticks(values: Array) -> bool:

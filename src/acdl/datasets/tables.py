@@ -16,7 +16,7 @@ from acdl._types import Array
 from acdl.datasets.dataset import Dataset, Origin
 from acdl.datasets.grid import Grid, column_name, names_in, plain
 from acdl.datasets.layout import Layout
-from acdl.datasets.leaks import why_in_doubt, why_no_feature
+from acdl.datasets.leaks import suspects, why_in_doubt, why_no_feature
 from acdl.datasets.review import warn
 
 _NAME_THE_MARK = "Name the decimal mark with --decimal . or --decimal ,"
@@ -106,16 +106,18 @@ class Table:
 
     def _leaks(self, data: Dataset, features: dict[str, int]) -> list[str]:
         """Columns to leave out, among those that the user has not asked for."""
-        asked = self._find_all([*self._layout.include, *self._layout.categorical])
-        labels, left_out = np.unique(data.labels, return_inverse=True)[1], []
-        for (name, index), column in zip(features.items(), data.inputs.T, strict=True):
-            values, kind = np.ascontiguousarray(column), data.schema.kinds[name]
-            if index not in asked and (reason := why_no_feature(name, values, kind)):
+        included, coded = map(self._find_all, (self._layout.include, self._layout.categorical))
+        classes, labels = np.unique(data.labels, return_inverse=True)
+        names, left_out = list(features), []
+        for place in suspects(data, len(classes)):
+            name, values = names[place], np.ascontiguousarray(data.inputs[:, place])
+            kind = data.schema.kinds[name]
+            if features[name] in included:
+                continue
+            if features[name] not in coded and (reason := why_no_feature(name, values, kind)):
                 warn(f"Left out {name!r}, which {reason}. --include {name!r} makes it a feature.")
                 left_out.append(name)
-            elif index not in self._find_all(self._layout.include) and (
-                doubt := why_in_doubt(values, labels, kind)
-            ):
+            elif doubt := why_in_doubt(values, labels, kind):
                 raise UsageError(
                     f"{self._path}: column {name!r} {doubt}. Leave it out with --ignore {name!r}, "
                     f"or keep it with --include {name!r}."
