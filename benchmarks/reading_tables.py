@@ -16,6 +16,8 @@ CASES = [
     ("numbers", 1_000_000, 20),
     ("mixed", 100_000, 20),
     ("mixed", 1_000_000, 20),
+    ("log", 100_000, 20),
+    ("log", 1_000_000, 20),
     ("decimal commas", 100_000, 20),
     ("decimal commas", 1_000_000, 20),
     ("numbers", 100, 10_000),
@@ -42,6 +44,9 @@ def write(path: Path, kind: str, n_rows: int, n_columns: int) -> dict[str, str]:
             table[name] = rng.choice(["clay", "loam", "sand", "dry peat"], n_rows)
         for name in table.columns[5:10]:
             table[name] = table[name].mask(rng.random(n_rows) < 0.1)
+    if kind == "log":
+        table["x0"] = pd.date_range("2024", periods=n_rows, freq="250ms")
+        table["x1"] = [f"take-{number}" for number in rng.permutation(n_rows)]
     options = {"sep": ";", "decimal": ","} if kind == "decimal commas" else {}
     labels = pd.Series(rng.choice(["oak", "elm"], n_rows), name="y")
     pd.concat([table, labels], axis=1).to_csv(path, index=False, **options)
@@ -51,7 +56,9 @@ def write(path: Path, kind: str, n_rows: int, n_columns: int) -> dict[str, str]:
 
 
 def run(statement: str, path: Path) -> np.ndarray:
-    printed = subprocess.check_output([sys.executable, "-c", TIMED.format(statement), path])
+    printed = subprocess.check_output(
+        [sys.executable, "-Wignore", "-c", TIMED.format(statement), path]
+    )
     return np.array(printed.split(), float)
 
 
@@ -75,6 +82,7 @@ if __name__ == "__main__":
         "reading_tables.py",
         "`acdl.read_data` beside `pandas.read_csv`, on numbers with four decimals and a column of "
         "labels. A mixed table has five columns of text, and five with a tenth of their values "
-        "missing. Processor time and the peak of added memory, on Linux, each the least of three.",
+        "missing. A log has a column of times and one of ids. Processor time and the peak of added "
+        "memory, on Linux, each the least of three.",
         [["Table", "Rows × columns", *titles], *rows],
     )

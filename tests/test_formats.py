@@ -225,6 +225,18 @@ def test_gaps_categories_and_codes(tmp_path):
     assert data.categories == {"soil": ["NA", "clay", "loam"], "code": ["7", "8"]}
 
 
+@pytest.mark.parametrize("form", ["({})", "{}-", "{} kg"])
+def test_numbers_in_another_notation_never_become_categories(form, tmp_path):
+    table = TABLE.assign(b=[form.format(i) if i % 2 else i for i in range(60)])
+    with pytest.raises(ValueError, match=r"row 2 .*'b'.* is not a finite number"):
+        read(tmp_path, table.to_csv(index=False))
+
+
+def test_a_few_codes_that_resemble_times_stay_categories(tmp_path):
+    text = TABLE.assign(b=["1:20", "1:50", "1:100"] * 20).to_csv(index=False)
+    assert read(tmp_path, text).categories == {"b": ["1:100", "1:20", "1:50"]}
+
+
 def test_stray_words_are_named_in_all_columns_at_once(tmp_path):
     spoiled = TABLE.astype(object)
     spoiled.loc[17, "a"], spoiled.loc[40, "b"] = "2.5 cm", "unknown"

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from acdl._checks import check_choice
-from acdl._dates import DATE, day_comes_first, read_days
+from acdl._dates import DATE, DATED, as_days, day_comes_first, read_days
 from acdl._errors import UsageError, checking_input
 from acdl._messages import listed
 from acdl._types import Array
@@ -30,8 +30,11 @@ GROUPED = {
 }
 EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
 _NUMBER = "|".join([*PLAIN.values(), *GROUPED.values()])
-_WITH_UNIT = rf"[+-]?[$€£¥] ?({_NUMBER})|({_NUMBER})( ?[%$€£¥°]| [^\d ]{{1,8}})"
+# With a unit, or negative as accountants write it.
+_ADORNED = rf"([+-]?[$€£¥] ?|\()({_NUMBER})\)?|({_NUMBER})( ?[%$€£¥°-]| [^\d ]{{1,8}})"
+_NO_NUMBER = "{cell} is not a finite number.{more}"
 _FEW_VALUES = 12
+_JUDGED_VALUES = 20_000  # so many different cells show what a column is
 _FAULTS_SHOWN = 20
 
 
@@ -84,16 +87,24 @@ def parse(
     kinds, categories, faults = dict(schema.kinds), {}, {}
     for place, (name, cells) in enumerate(columns.items()):
         try:
-            kind, numbers = _numbers(_whole(cells), kinds.get(name), decimal)
-            if kind == "date" and numbers is None:
-                numbers, day_first = _days(name, cells, schema)
-                schema = replace(schema, day_first=day_first)
+            whole = _whole(cells)
+            kind, numbers = _plain_values(whole, kinds.get(name), decimal)
+            if numbers is None:
+                texts, codes = distinct(whole)
+                kind = kind or _kind(texts, np.bincount(codes))
+                if kind == "number":
+                    numbers = _written_numbers(_trimmed(texts), codes, decimal)
+                elif kind == "date":
+                    numbers, day_first = _days(name, _trimmed(texts), codes, schema)
+                    schema = replace(schema, day_first=day_first)
+                else:
+                    numbers, categories[name] = _categories(texts, codes)
+            if np.isinf(numbers).any():
+                raise _BadCells(np.isinf(numbers), _NO_NUMBER)
         except _BadCells as fault:
             faults[name] = _describe(name, cells, fault, wording)
             continue
-        if numbers is None:
-            numbers, categories[name] = _categories(cells)
-        elif name not in kinds and np.isnan(numbers).all():
+        if name not in kinds and np.isnan(numbers).all():
             kind, categories[name] = "category", []
         kinds[name], values[:, place] = kind, numbers
     if faults:
@@ -185,39 +196,41 @@ def distinct(cells: pa.Array) -> tuple[pa.Array, Array]:
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
-def _categories(cells: pa.Array) -> tuple[Array, list[str]]:
-    texts, codes = distinct(cells)
-    spelled = list(map(category_name, texts.to_pylist()))
-    places = {name: place for place, name in enumerate(sorted(set(spelled) - {""}))}
-    return np.array([places.get(name, np.nan) for name in spelled])[codes], list(places)
+def _plain_values(
+    cells: pa.Array, kind: Kind | None, mark: str | None
+) -> tuple[Kind | None, Array | None]:
+    """The quick way, for a column of bare numbers or of ISO dates. Otherwise no values."""
+    if kind in (None, "number") and (numbers := _plain_numbers(cells, mark)) is not None:
+        return "number", numbers
+    if kind in (None, "date") and re.match(r"\d{4}-\d\d-", str(cells[0].as_py())):
+        with suppress(pa.ArrowInvalid):
+            times = _without_marks(cells).cast(pa.timestamp("us"))
+            return "date", as_days(times.to_numpy(zero_copy_only=False))
+    return kind, None
 
 
-def _numbers(cells: pa.Array, kind: Kind | None, mark: str | None) -> tuple[Kind, Array | None]:
-    """The column's kind, and its values if they are numbers."""
-    if kind in ("category", "date"):
-        return kind, None
-    values = _plain_numbers(cells, mark)
-    if values is None:
-        texts, codes = distinct(cells)
-        texts = pc.replace_substring(_trimmed(texts), "−", "-")
-        kind = kind or _kind(texts, np.bincount(codes))
-        if kind != "number":
-            return kind, None
-        valid = f"{PLAIN[mark]}|{GROUPED[mark]}" if mark else "|".join(PLAIN.values())
-        is_bad = ~_matches(texts, valid) & texts.is_valid().to_numpy(zero_copy_only=False)
-        if is_bad.any() and _matches(texts, _NUMBER)[is_bad].all() and not mark:
-            raise _BadCells(is_bad[codes], "{cell} has separators between its digits. {decimal}")
-        if is_bad.any():
-            raise _BadCells(is_bad[codes], "{cell} is not a finite number.{more}")
-        bare = pc.replace_substring_regex(texts, rf"[^\w{mark or '.,'}+-]", "")
-        values = _floats(pc.replace_substring(bare, ",", "."))[codes]
-    if np.isinf(values).any():
-        raise _BadCells(np.isinf(values), "{cell} is not a finite number.{more}")
-    return "number", values
+def _categories(texts: pa.Array, codes: Array) -> tuple[Array, list[str]]:
+    # Only some need `category_name`, which would be slow on a million ids.
+    is_odd = _matches(texts, r"(?is)true|false|.*\.0+|[^\w].*|.*[^\w]|.*[^ -~].*")
+    spelled = list(map(category_name, texts.filter(is_odd).to_pylist()))
+    texts = pc.replace_with_mask(texts, is_odd, pa.array(spelled, texts.type))
+    names = texts.filter(pc.not_equal(texts, "")).unique().sort()
+    return _floats(pc.index_in(texts, names))[codes], names.to_pylist()
+
+
+def _written_numbers(texts: pa.Array, codes: Array, mark: str | None) -> Array:
+    """Numbers with separators, spaces or quotes."""
+    valid = f"{PLAIN[mark]}|{GROUPED[mark]}" if mark else "|".join(PLAIN.values())
+    is_bad = ~_matches(texts, valid) & texts.is_valid().to_numpy(zero_copy_only=False)
+    if is_bad.any() and _matches(texts, _NUMBER)[is_bad].all() and not mark:
+        raise _BadCells(is_bad[codes], "{cell} has separators between its digits. {decimal}")
+    if is_bad.any():
+        raise _BadCells(is_bad[codes], _NO_NUMBER)
+    bare = pc.replace_substring_regex(texts, rf"[^\w{mark or '.,'}+-]", "")
+    return _floats(pc.replace_substring(bare, ",", "."))[codes]
 
 
 def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
-    """The quick way, for a column of nothing but bare numbers and the usual missing marks."""
     if mark and _contains(cells, "," if mark == "." else "."):
         return None
     if _contains(cells, ","):  # on all the column's bytes at once, as below
@@ -240,13 +253,16 @@ def _without_marks(texts: pa.Array) -> pa.Array:
 
 def _kind(texts: pa.Array, counts: Array) -> Kind:
     """Words are a column's categories, unless they look like strays among its numbers."""
+    texts, counts = _trimmed(texts[:_JUDGED_VALUES]), counts[:_JUDGED_VALUES]
     is_numeric = _matches(texts, _NUMBER)
     is_word = ~is_numeric & texts.is_valid().to_numpy(zero_copy_only=False)
     n_words, n_numbers = counts[is_word].sum(), counts[is_numeric].sum()
     kinds_of_word, kinds_of_number = is_word.sum(), is_numeric.sum()
-    if counts[_matches(texts, DATE)].sum() > (n_words + n_numbers) / 2:
+    # A few values such as 1:20 are likelier codes than times, and do no harm as categories.
+    is_date = _matches(texts, DATE if kinds_of_word > _FEW_VALUES else DATED)
+    if counts[is_date].sum() > 0.9 * (n_words + n_numbers):
         return "date"
-    if kinds_of_word > _FEW_VALUES and counts[_matches(texts, _WITH_UNIT)].sum() > n_words / 2:
+    if kinds_of_word > _FEW_VALUES and counts[_matches(texts, _ADORNED)].sum() > n_words / 2:
         return "number"
     if n_words > n_numbers and kinds_of_word >= kinds_of_number:
         return "category"
@@ -256,10 +272,9 @@ def _kind(texts: pa.Array, counts: Array) -> Kind:
     return "category" if are_codes or kinds_of_word > 2 * _FEW_VALUES else "number"
 
 
-def _days(name: str, cells: pa.Array, schema: Schema) -> tuple[Array, bool | None]:
+def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Array, bool | None]:
     """A column of dates, and whether the day comes before the month as far as is known."""
-    texts, codes = distinct(cells)
-    dates = _trimmed(texts).fill_null("").to_pandas()
+    dates = texts.fill_null("").to_pandas()
     shown = day_comes_first(dates)
     day_first = schema.day_first if shown is None else shown
     days = read_days(dates, bool(day_first))
@@ -306,7 +321,9 @@ def _describe(name: str, cells: pa.Array, fault: _BadCells, wording: Wording) ->
 
 def _trimmed(texts: pa.Array) -> pa.Array:
     """Without spaces or single quotes around them, and with a null for a missing mark."""
-    texts = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), "^'(.+)'$", r"\1")
+    texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), "−", "-")
+    if _contains(texts, "'"):
+        texts = pc.replace_substring_regex(texts, "^'(.+)'$", r"\1")
     return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
 
 

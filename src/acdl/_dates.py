@@ -7,14 +7,15 @@ import numpy as np
 
 from acdl._types import Array
 
-_TIME = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?( ?(Z|UTC|[+-]\d\d:?(\d\d)?))?"
+_TIME = r"([01]?\d|2[0-3]):[0-5]\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?( ?(Z|UTC|[+-]\d\d:?(\d\d)?))?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAYS = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
-    r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d",
     rf"\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}",
 )
-DATE = rf"({'|'.join(_DAYS)})((T|,? +){_TIME})?|{_TIME}"
+DATED = rf"({'|'.join(_DAYS)})((T|,? +){_TIME})?"
+DATE = f"{DATED}|{_TIME}"
 
 
 def as_days(times: Array) -> Array:

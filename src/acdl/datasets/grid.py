@@ -1,5 +1,6 @@
 """A table's cells as its file holds them, and which of its rows are no samples."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -23,9 +24,8 @@ _SAMPLE_ROWS = 20
 _TOTAL = (
     r"(?i)(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计):?"
 )
-_ORANGE_KINDS: dict[str, Kind] = {"continuous": "number", "discrete": "category"}
 _ORANGE_TYPE = r"|[cdst]|continuous|discrete|string|text|time|\S+( \S+)+"
-_ORANGE_FLAGS = r"(\s*(class|meta|ignore|weight|[cmiw]|\S+=\S+)\b)*"
+_ORANGE_ROLES = r"(\s*(class|meta|ignore|weight|[cmiw]|\S+=\S+)\b)*"
 
 Row = Sequence[str]
 
@@ -83,12 +83,7 @@ def find_top(rows: Sequence[Row], layout: Layout) -> int:
     rows = rows[: MAX_TITLE_ROWS + 1]
     if layout.header is False:
         return next((i for i, row in enumerate(rows) if len(row) > 1), 0)
-    # A row that is shaped like the data is never a title, so the header is not below it.
-    shapes = [[is_number(cell) if cell.strip() else None for cell in row[:50]] for row in rows]
-    alike = [i for i, shape in enumerate(shapes) if shapes.count(shape) > len(rows) / 2]
-    alike = [i for i in alike if len(rows[i]) == len(rows[-1]) and None not in shapes[i][:2]]
-    alike = alike if alike and any(shapes[alike[0]]) else alike[2:]  # words may be a header's
-    matches = [len(names_in(row, layout)) for row in rows[: min([*alike, MAX_TITLE_ROWS - 1]) + 1]]
+    matches = [len(names_in(row, layout)) for row in rows[: _last_possible_header(rows) + 1]]
     if most := max(matches):
         # A spreadsheet pads its title to the table's width, so the header is known by its names.
         named = {i: _names(rows[i]) for i, count in enumerate(matches) if count == most}
@@ -99,6 +94,16 @@ def find_top(rows: Sequence[Row], layout: Layout) -> int:
         for row, below in zip(rows, [*rows[1:], rows[-1]], strict=True)
     )
     return next((i for i, one in enumerate(is_top) if one), 0)
+
+
+def _last_possible_header(rows: Sequence[Row]) -> int:
+    """Rows that are shaped like the data are never titles, so the header is not below them."""
+    shapes = [(len(row), [cell.strip() and is_number(cell) for cell in row[:50]]) for row in rows]
+    for place, (shape, below) in enumerate(itertools.pairwise(shapes)):
+        is_usual = shape == below and shapes.count(shape) > len(rows) / 2
+        if is_usual and shape[0] == len(rows[-1]) and "" not in shape[1][:2]:
+            return place if any(shape[1]) else place + 2  # rows of words may be further headings
+    return MAX_TITLE_ROWS - 1
 
 
 def text_columns(rows: Sequence[Row], width: int) -> list[pa.Array]:
@@ -128,7 +133,7 @@ def text_grid(
     is_padded = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell)
     grid = Grid(names, columns, row_numbers, has_header, is_text=True, is_padded=is_padded)
     grid = _without_blanks_and_headers(path, grid, layout)
-    return _without_units_and_totals(path, _with_orange_header(grid))
+    return _without_units_and_totals(path, _with_orange_header(grid), layout)
 
 
 def _given_names(path: Path, width: int, layout: Layout) -> list[str]:
@@ -171,23 +176,23 @@ def _rows_of(grid: Grid, cells: Row) -> Array:
 
 
 def _with_orange_header(grid: Grid) -> Grid:
-    """Below the names, Orange writes a row of types and a row of roles."""
-    if len(grid.row_numbers) < 2 or not grid.has_header:
+    """Below the names, Orange writes a row of types and a row of roles, which may be blank."""
+    if len(grid.row_numbers) < 3 or not grid.has_header:
         return grid
-    types = grid.row(0)
-    if not all(re.fullmatch(_ORANGE_TYPE, cell) for cell in types):
+    types, roles, sample = map(grid.row, range(3))
+    if grid.row_numbers[1] > grid.row_numbers[0] + 1:
+        roles = [""] * len(types)
+    is_spelled_out = {"continuous", "discrete"} & {*types} or "class" in roles
+    heads_numbers = any(
+        kind == "c" and is_number(cell) for kind, cell in zip(types, sample, strict=True)
+    )
+    patterns = [(_ORANGE_TYPE, cell) for cell in types] + [(_ORANGE_ROLES, cell) for cell in roles]
+    if not ((is_spelled_out or heads_numbers) and all(itertools.starmap(re.fullmatch, patterns))):
         return grid
-    roles = grid.row(1) if grid.row_numbers[1] == grid.row_numbers[0] + 1 else [""] * len(types)
-    is_spelled_out = {*types} & {*_ORANGE_KINDS} or {*roles} & {"class"} or "" in roles
-    if not (is_spelled_out and all(re.fullmatch(_ORANGE_FLAGS, cell) for cell in roles)):
-        return grid
-    kinds = {
-        i: _ORANGE_KINDS[k] for i, t in enumerate(types) for k in _ORANGE_KINDS if t in (k, k[0])
-    }
-    kinds |= {i: "category" for i, cell in enumerate(types) if " " in cell}
+    is_discrete = [cell in ("d", "discrete") or " " in cell for cell in types]
     return replace(
         grid.without([0, 1] if any(roles) else [0]),
-        kinds=kinds,
+        kinds={i: "category" for i, one in enumerate(is_discrete) if one},
         usual_label=next((i for i, role in enumerate(roles) if role in ("class", "c")), None),
         no_features={
             i: f"marked {r!r}" for i, r in enumerate(roles) if re.match(r"[miw][a-z]*$", r)
@@ -195,7 +200,7 @@ def _with_orange_header(grid: Grid) -> Grid:
     )
 
 
-def _without_units_and_totals(path: Path, grid: Grid) -> Grid:
+def _without_units_and_totals(path: Path, grid: Grid, layout: Layout) -> Grid:
     """Such a row has words, or a sum, where the others have numbers, and no class of theirs."""
     last = len(grid.row_numbers) - 1
     if last < 3:
@@ -205,12 +210,11 @@ def _without_units_and_totals(path: Path, grid: Grid) -> Grid:
         return pc.sum(pc.equal(grid.columns[column], grid.columns[column][row])).as_py() == 1
 
     first, final, second = grid.row(0), grid.row(last), grid.row(1)
-    numeric = [i for i, cell in enumerate(second) if is_number(cell)]
     dropped = {}
     if grid.has_header and not any(map(is_number, first)):
-        words = [i for i in numeric if first[i].lower() not in MISSING]
-        others = [i for i in range(len(first)) if i not in numeric and first[i]]
-        if words and all(is_lone(i, 0) for i in [*words, *others]):
+        words = [i for i, cell in enumerate(first) if cell.lower() not in MISSING]
+        heads_numbers = any(is_number(second[i]) for i in words) if words else layout.needs_labels
+        if heads_numbers and all(is_lone(i, 0) for i in words):
             dropped[0] = "units"
     if any(re.fullmatch(_TOTAL, cell) and is_lone(i, last) for i, cell in enumerate(final)):
         dropped[last] = "totals"
