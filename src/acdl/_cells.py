@@ -36,6 +36,7 @@ _NO_NUMBER = "{cell} is not a finite number.{more}"
 _FEW_VALUES = 12
 _JUDGED_VALUES = 20_000  # so many different cells show what a column is
 _FAULTS_SHOWN = 20
+_OFFSETS = {pa.string(): np.int32, pa.large_string(): np.int64}
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def parse(
             continue
         if name not in kinds and np.isnan(numbers).all():
             kind, categories[name] = "category", []
-        kinds[name], values[:, place] = kind, numbers
+        kinds[name], values[:, place] = kind or "number", numbers
     if faults:
         lines = list(faults.values())[:_FAULTS_SHOWN]
         if others := list(faults)[_FAULTS_SHOWN:]:
@@ -214,7 +215,8 @@ def _categories(texts: pa.Array, codes: Array) -> tuple[Array, list[str]]:
     is_odd = _matches(texts, r"(?is)true|false|.*\.0+|[^\w].*|.*[^\w]|.*[^ -~].*")
     spelled = list(map(category_name, texts.filter(is_odd).to_pylist()))
     texts = pc.replace_with_mask(texts, is_odd, pa.array(spelled, texts.type))
-    names = texts.filter(pc.not_equal(texts, "")).unique().sort()
+    names = texts.filter(pc.not_equal(texts, "")).unique()
+    names = names.sort() if len(names) <= _JUDGED_VALUES else names  # so many are ids
     return _floats(pc.index_in(texts, names))[codes], names.to_pylist()
 
 
@@ -343,9 +345,11 @@ def _matches(texts: pa.Array, pattern: str) -> Array:
 def _contains(cells: pa.Array, character: str) -> bool:
     if isinstance(cells, pa.ChunkedArray):
         return any(_contains(chunk, character) for chunk in cells.chunks)
-    if not pa.types.is_large_string(cells.type) or len(cells) == 0:
+    if cells.type not in _OFFSETS or len(cells) == 0:
         return False
     # Searching all the column's bytes at once is far quicker than searching each cell.
     _, offsets, content = cells.buffers()
-    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    start, end = np.frombuffer(offsets, _OFFSETS[cells.type])[
+        [cells.offset, cells.offset + len(cells)]
+    ]
     return end > start and character.encode() in content[start:end].to_pybytes()

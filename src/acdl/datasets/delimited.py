@@ -55,7 +55,8 @@ def read_text(path: Path, encoding: str) -> bytes:
                         f"{path}, line {line}: a NUL character is not {encoding} text. If the "
                         "file is UTF-16, give --encoding utf-16."
                     )
-                n_lines, end = n_lines + chunk.count(b"\n"), chunk.rfind(b"\n")
+                n_lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+                end = chunk.rfind(b"\n")
                 line_length = len(chunk) + (line_length if end < 0 else -end)
                 check_limit(path, "bytes in one line", line_length)
                 if content.tell() > next_check:
@@ -149,6 +150,7 @@ def _read_regular(text: bytes, start: int, dialect: _Dialect, width: int) -> lis
     if dialect.separator == " ":
         text, start = b"\n".join(b" ".join(line.split()) for line in text[start:].split(b"\n")), 0
     names = list(map(str, range(width)))
+    cell_type = pa.string() if len(text) < 2**31 else pa.large_string()
     block_size = int(np.clip(2**14 * width, 2**20, 2**25))  # small ones stay in the cache
     try:
         table = pyarrow.csv.read_csv(
@@ -161,7 +163,7 @@ def _read_regular(text: bytes, start: int, dialect: _Dialect, width: int) -> lis
                 ignore_empty_lines=False,
             ),
             pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
+                check_utf8=False, column_types=dict.fromkeys(names, cell_type)
             ),
         )
     except pa.ArrowInvalid:

@@ -173,7 +173,9 @@ def _read_table(path: Path, layout: Layout) -> Dataset:
         if layout.groups or layout.ignore:
             raise UsageError(f"{path} is a LIBSVM file, which has no columns to name.")
         return formats.read_libsvm(path, text, layout)
-    return Table(path, read_delimited(path, text, layout), layout).dataset()
+    grid = read_delimited(path, text, layout)
+    del text  # as large as the table
+    return Table(path, grid, layout).dataset()
 
 
 def _refuse_column_names(path: Path, layout: Layout) -> None:
