@@ -121,3 +121,9 @@ def test_the_interval_of_grouped_rows_covers_the_truth():
     samples = (rng.random(400) < rng.beta(3, 2, 8)[groups] for _ in range(300))
     bounds = np.array([interval(is_right, groups) for is_right in samples])
     assert 0.91 < np.mean((bounds[:, 0] < 0.6) & (bounds[:, 1] > 0.6)) < 0.99
+
+
+def test_a_method_whose_settings_are_all_fixed_is_still_validated(acdl):
+    write("data.csv", *blobs())
+    printed = acdl("fit data.csv --label y --method logistic --set C=1 --set per_column=true -o m")
+    assert figure("Validation", printed) == 100

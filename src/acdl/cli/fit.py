@@ -11,7 +11,7 @@ from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl._messages import listed, note
 from acdl._numerics.folds import related_rows
-from acdl._types import Array, Json
+from acdl._types import Array
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.summaries import column_lines, note_uneven_classes, size_of
@@ -77,7 +77,8 @@ def main(arguments: Namespace) -> None:
     if steps and isinstance(encoder := steps[0][1], TableEncoder):
         encoder.spelling_ = data.schema.spelling  # it saw only what the reader made of the text
     accuracy = None if held is None else float(held.are_right(part.labels).mean())
-    write_model(whole, arguments.output, _notes(arguments, data, accuracy))
+    notes = {"label": arguments.label, "variable": arguments.variable} | data.notes()
+    write_model(whole, arguments.output, notes | {"validation_accuracy": accuracy})
 
     with beside(arguments.output):
         (n_rows, n_features), n_classes = part.rows.shape, len(model.classes_)
@@ -144,19 +145,3 @@ def _test_groups(data: Dataset) -> Array | None:
     assert data.is_test is not None
     stretches = related_rows(data.inputs[data.is_test], data.labels[data.is_test], data.is_timed)
     return None if stretches is None else np.pad(stretches, (int(data.is_test.argmax()), 0))
-
-
-def _notes(arguments: Namespace, data: Dataset, accuracy: float | None) -> Json:
-    """What `predict` and `inspect` need beside the model."""
-    notes = {
-        "label": arguments.label,
-        "columns": None if data.columns is None else data.columns.tolist(),
-        "validation_accuracy": accuracy,
-        "variable": arguments.variable,
-    }
-    if origin := data.origin:
-        # A name that the file lacks or repeats could only be given by position.
-        label = origin.label if origin.header.count(origin.label or "") == 1 else arguments.label
-        notes |= {"label": label, "header": origin.header, "has_header": origin.has_header}
-        notes["spelling"] = data.schema.spelling
-    return notes

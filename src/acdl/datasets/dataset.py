@@ -1,9 +1,6 @@
 """A data set in memory."""
 
-import hashlib
-import json
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +9,7 @@ from numpy.typing import ArrayLike
 from acdl._cells import Schema, as_frame, parse_frame
 from acdl._dates import as_times
 from acdl._errors import UsageError
-from acdl._files import hash_file
-from acdl._types import Array
+from acdl._types import Array, Json
 
 if TYPE_CHECKING:
     from acdl.features import TableEncoder
@@ -137,20 +133,13 @@ class Dataset:
             schema=replace(self.schema, kinds=kinds),
         )
 
-    def content_hash(self) -> str:
-        """Of the samples, their labels and their division; for images, not of where they lie."""
-        parts = [self.labels, self.is_test, self.groups, self.folds]
-        digest = hashlib.sha256(repr(self.inputs.shape).encode())
-        if self.inputs.ndim == 1:
-            parts.append(np.array([hash_file(Path(image)) for image in self.inputs]))
-        else:
-            parts.append(self.inputs)
-        if self.needs_encoder:  # an encoder keeps the names
-            parts.append(self.columns)
-            digest.update(json.dumps(self.categories).encode())
-        for part in parts:
-            digest.update(b"" if part is None else np.ascontiguousarray(part).view(np.uint8).data)
-        return digest.hexdigest()[:16]
+    def notes(self) -> Json:
+        """What a model file keeps, so that further data are read as these were."""
+        notes: Json = {"columns": None if self.columns is None else self.columns.tolist()}
+        if origin := self.origin:
+            notes |= {"label": origin.label, "header": origin.header}
+            notes |= {"has_header": origin.has_header, "spelling": self.schema.spelling}
+        return notes
 
 
 def _names(what: str, values: ArrayLike, n_samples: int) -> Array:

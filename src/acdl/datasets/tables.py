@@ -52,6 +52,8 @@ class Table:
 
         labels = texts(label, layout.needs_labels)
         named = None if label is None else header[label]
+        if label is not None and (not named or header.count(named) > 1):
+            named = f"#{label + 1}"
         data = Dataset(
             values[order],
             np.empty(0, str) if labels is None else labels,
