@@ -43,11 +43,12 @@ def test_a_workbook_with_a_stray_cell_in_its_last_corner(tmp_path):
         read_data(tmp_path / "book.xlsx", "y")
 
 
-def test_a_workbook_that_would_unpack_to_too_much(tmp_path):
+@pytest.mark.parametrize(("size", "limit"), [(2 * 10**9, "1,000,000,000"), (2 * 10**8, "50")])
+def test_a_workbook_that_would_unpack_to_too_much(size, limit, tmp_path):
     with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", "")
-        archive.filelist[0].file_size = 2 * 10**9
-    with pytest.raises(ValueError, match="bytes of sheets"):
+        archive.filelist[0].file_size = size
+    with pytest.raises(ValueError, match=f"bytes of sheets.* the limit is {limit}"):
         read_data(tmp_path / "book.xlsx", "y")
 
 

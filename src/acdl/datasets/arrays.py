@@ -171,7 +171,10 @@ def _is_vector(array: Array) -> bool:
 
 
 def _one_hot_axes(array: Array) -> list[int]:
-    if array.ndim != 2 or array.dtype.kind not in "biuf" or not np.isin(array, (0, 1)).all():
+    if array.ndim != 2 or array.dtype.kind not in "biuf":
+        return []
+    n_ones = np.count_nonzero(array)
+    if n_ones not in array.shape or n_ones != np.count_nonzero(array == 1):
         return []
     return [axis for axis in (1, 0) if (array.sum(axis=axis) == 1).all()]
 

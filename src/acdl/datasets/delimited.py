@@ -20,7 +20,7 @@ from acdl._types import Array
 from acdl.datasets import grid
 from acdl.datasets.grid import Grid, is_blank
 from acdl.datasets.layout import Layout
-from acdl.datasets.limits import check_limit, check_size
+from acdl.datasets.limits import check_limit, check_memory, check_size
 from acdl.datasets.review import warn
 
 _CHUNK = 2**18
@@ -59,9 +59,11 @@ def read_text(path: Path, encoding: str) -> bytes:
                 end = chunk.rfind(b"\n")
                 line_length = len(chunk) + (line_length if end < 0 else -end)
                 check_limit(path, "bytes in one line", line_length)
-                if content.tell() > next_check:
+                if content.tell() >= next_check and len(chunk) >= _CHUNK:
                     check_limit(path, "bytes of text", content.tell())
-                    check_size(path, n_lines - 1, 1, 2 * content.tell())
+                    check_limit(path, "rows", n_lines - 1)
+                    n_cells = max(map(chunk.count, b",;\t|")) * content.tell() // len(chunk)
+                    check_memory(path, n_cells, content.tell())
                     next_check += 32 * _CHUNK
                 content.write(chunk if content.tell() else chunk.removeprefix("\ufeff".encode()))
     except (UnicodeError, LookupError) as error:

@@ -13,6 +13,7 @@ LIMITS = {
     "bytes in one line": (2**24, "Is it a table, with a line for each row?"),
     "bytes of text": (4 * 10**9, _SAMPLE),
     "bytes of sheets": (10**9, "Save the table as CSV or Parquet."),
+    "bytes of sheets per byte of file": (50, "Save the table as CSV or Parquet."),
 }
 _BYTES_PER_CELL = 24  # a float, and the two copies of it that training makes
 

@@ -19,6 +19,7 @@ from acdl.datasets.layout import Layout
 from acdl.datasets.limits import check_limit, check_memory, check_size
 from acdl.datasets.review import warn
 
+_SMALL_BYTES = 10**8
 # The library gives these as empty cells: an error, and a formula whose result was never stored.
 _ERROR = rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f.*?</f>)?<v>([^<]*)'
 _NO_RESULT = (
@@ -32,19 +33,16 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
             with zipfile.ZipFile(path) as archive:
                 n_bytes = sum(member.file_size for member in archive.infolist())
             check_limit(path, "bytes of sheets", n_bytes)
+            if n_bytes > _SMALL_BYTES:
+                check_limit(
+                    path, "bytes of sheets per byte of file", n_bytes // path.stat().st_size
+                )
             check_memory(path, 0, 6 * n_bytes)
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             sheet, errors = _choose_sheet(path, book, layout)
     except (python_calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise UsageError(f"Cannot read {path} as a workbook: {error}") from error
 
-    head = [row for row in _rows(sheet, layout, 4 * grid.MAX_TITLE_ROWS) if not grid.is_blank(row)]
-    if sheet.height > 10_000 and head and layout.label and layout.needs_labels:
-        # A wrong name is worth an error before the long work of converting every cell.
-        header = head[grid.find_top(head, layout)]
-        is_named = layout.header is not False and layout.samples != "columns"
-        if is_named and layout.label[0] != "#" and not grid.names_in(header, layout):
-            raise UsageError(f"{path} has no column {layout.label!r}. It has {listed(header)}.")
     rows = _rows(sheet, layout)
     filled = [i for i, row in enumerate(rows) if not grid.is_blank(row)]
     if not filled:
