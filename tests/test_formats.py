@@ -116,6 +116,13 @@ def test_declared_types_are_believed(tmp_path):
     assert read_data(tmp_path / "data.arff", "y").categories == {"due date": data.categories["a"]}
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+def test_parquet_holds_dates_as_such_or_as_text(as_text, tmp_path):
+    days = pd.to_datetime(TABLE.a.astype(int), unit="D")
+    TABLE.assign(a=days.astype(str) if as_text else days).to_parquet(tmp_path / "data.parquet")
+    assert read_data(tmp_path / "data.parquet", "y").X.a.tolist() == days.tolist()
+
+
 def test_only_folders_below_the_path_are_columns_and_they_hold_text(tmp_path):
     for label in ("01", "1"):
         (folder := tmp_path / f"year=2024/y={label}").mkdir(parents=True)

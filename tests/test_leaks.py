@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from acdl import read_data
+from acdl import SRCClassifier, read_data, save
 
 RNG = np.random.default_rng(0)
 ROWS = np.arange(240)
@@ -83,3 +83,10 @@ def test_a_model_that_left_out_its_clock_serves_the_next_day(acdl):
         pd.DataFrame(table).to_csv(f"{name}.csv", index=False)
     printed = acdl("fit today.csv --label y --test tomorrow.csv --method lda -o model.acdl")
     assert "Test accuracy: 100.0%" in printed
+
+
+def test_a_model_from_python_gets_every_column_that_it_was_given(acdl):
+    table = pd.DataFrame({"x": ROWS, "a": np.sin(ROWS**2), "y": LABELS})
+    table.to_csv("data.csv", index=False)
+    save(SRCClassifier().fit(table.to_numpy()[::10, :2], LABELS[::10]), "model.acdl")
+    assert "of 240 labelled" in acdl("predict model.acdl data.csv --label y -o out.csv")

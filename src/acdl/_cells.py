@@ -129,7 +129,11 @@ def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
         return cells, None
     if pa.types.is_temporal(cells.type):
         return as_text(cells), "date"
-    return as_text(cells), None if pa.types.is_null(cells.type) else "category"
+    texts = as_text(cells)
+    names, codes = distinct(texts.slice(0, _JUDGED_VALUES))
+    # Text never becomes numbers, but it is how many programs store dates.
+    is_open = pa.types.is_null(cells.type) or _kind(names, np.bincount(codes)) == "date"
+    return texts, None if is_open else "category"
 
 
 def as_frame(X: Any) -> tuple[Any, bool]:
@@ -349,7 +353,6 @@ def _contains(cells: pa.Array, character: str) -> bool:
         return False
     # Searching all the column's bytes at once is far quicker than searching each cell.
     _, offsets, content = cells.buffers()
-    start, end = np.frombuffer(offsets, _OFFSETS[cells.type])[
-        [cells.offset, cells.offset + len(cells)]
-    ]
+    places = np.frombuffer(offsets, _OFFSETS[cells.type])
+    start, end = places[cells.offset], places[cells.offset + len(cells)]
     return end > start and character.encode() in content[start:end].to_pybytes()

@@ -22,22 +22,22 @@ def locate(path: str | None, download: Settings | None, file: str | None = None)
     `file` picks one from a folder that several data sets share.
     """
     if path is not None:
-        found = Path(path).expanduser()
-        if not found.exists():
-            raise FileNotFoundError(f"There is no file or folder {found}.")
+        location = Path(path).expanduser()
+        if not location.exists():
+            raise FileNotFoundError(f"There is no file or folder {location}.")
     elif download is None:
         raise UsageError("This data set has no download: set dataset.source.path to your copy.")
     elif mirrored := _mirrored(download, file):
-        found = mirrored
+        location = mirrored
     else:
-        found = cache_folder() / "downloads" / download["folder"]
+        location = cache_folder() / "downloads" / download["folder"]
         for name, checksum in download["files"].items():
-            if not (found / name).exists():
+            if not (location / name).exists():
                 writable_cache(f"downloads/{download['folder']}")
-            _download(download["urls"], name, checksum, found)
-    if file is not None and found.is_dir():
-        return found / file
-    return _unpack(found) if found.is_file() or download is None else _unpack_within(found)
+            _download(download["urls"], name, checksum, location)
+    if file is not None and location.is_dir():
+        return location / file
+    return _unpack(location) if location.is_file() or download is None else _unpack_within(location)
 
 
 def _mirrored(download: Settings, file: str | None) -> Path | None:

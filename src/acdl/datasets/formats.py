@@ -2,12 +2,13 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from acdl._cells import Kind, typed
+from acdl._cells import typed
 from acdl._errors import UsageError
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.grid import Grid
@@ -43,13 +44,9 @@ def read_parquet(path: Path) -> Grid:
     except (pa.ArrowException, OSError) as error:
         raise UsageError(f"Cannot read {path} as Parquet: {error}") from error
     names = [name.strip() for name in table.column_names]
-    columns = [typed(column.combine_chunks()) for column in table.columns]
     index = (source.schema.pandas_metadata or {}).get("index_columns", [])
-    return Grid(
-        names,
-        [cells for cells, _ in columns],
-        np.arange(1, len(table) + 1),
-        kinds={place: kind for place, (_, kind) in enumerate(columns) if kind},
+    return replace(
+        _typed_grid(names, [column.combine_chunks() for column in table.columns]),
         no_features={
             place: "the index of a pandas table"
             for place, name in enumerate(names)
@@ -71,15 +68,11 @@ def read_arff(path: Path, text: str) -> Grid:
     if n_weights:
         warn(f"The weights of {n_weights} row(s) of {path} are not used.")
     check_size(path, body.count("\n"), len(declared), 10 * len(text))
-    lines, kinds = ["@relation data"], dict[int, Kind]()
+    lines = ["@relation data"]
     for place, (_, kind) in enumerate(declared):
-        if re.match(r"(?i)integer|real|numeric", kind):
-            kind = "real"  # the library would cut the fraction off an integer
-        elif re.match(r"(?i)date", kind):
-            kind = "string"  # it knows no dates, which their text then shows
-        else:
-            kinds[place] = "category"
-        lines.append(f"@attribute a{place} {kind}")
+        # The library would cut the fraction off an integer, and it knows no dates.
+        kind = re.sub(r"(?i)^(integer|real|numeric)\b.*", "real", kind)
+        lines.append(f"@attribute a{place} {re.sub('(?i)^date.*', 'string', kind)}")
     lines += [""] * (head.count("\n") - len(lines)) + ["@data"]  # errors keep their line numbers
     for line in body.split("\n")[1:]:
         cells = re.findall(rf"{_QUOTED}|[^\s,]+", line)
@@ -90,9 +83,16 @@ def read_arff(path: Path, text: str) -> Grid:
     except (arff.ArffException, ValueError) as error:
         raise UsageError(f"Cannot read {path} as ARFF: {error}") from error
     names = [re.sub(r"\\(.)", r"\1", n[1:-1]) if n[0] in "'\"" else n for n, _ in declared]
-    columns = [typed(pa.array([row[place] for row in rows]))[0] for place in range(len(names))]
+    columns = [pa.array([row[place] for row in rows]) for place in range(len(names))]
     usual_label = len(names) - 1 if declared[-1][1].startswith("{") else None
-    return Grid(names, columns, np.arange(1, len(rows) + 1), usual_label=usual_label, kinds=kinds)
+    return replace(_typed_grid(names, columns), usual_label=usual_label)
+
+
+def _typed_grid(names: list[str], columns: list[pa.Array]) -> Grid:
+    pairs = list(map(typed, columns))
+    kinds = {place: kind for place, (_, kind) in enumerate(pairs) if kind}
+    row_numbers = np.arange(1, len(columns[0]) + 1 if columns else 0)
+    return Grid(names, [cells for cells, _ in pairs], row_numbers, kinds=kinds)
 
 
 def read_libsvm(path: Path, text: bytes, layout: Layout) -> Dataset:

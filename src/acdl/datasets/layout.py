@@ -57,6 +57,11 @@ class Layout:
         ]
 
     @property
+    def is_training(self) -> bool:
+        """Whether this file settles the columns, as opposed to a model or a training set."""
+        return self.needs_labels and self.columns is None and self.n_features is None
+
+    @property
     def for_rows(self) -> "Layout":
         """For finding a file's first row. Where samples are columns, no row holds the names."""
         return Layout(header=self.header) if self.samples == "columns" else self

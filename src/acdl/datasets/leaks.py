@@ -16,7 +16,8 @@ _NUMBERING = (
 )
 _STAMP = r"(.* )?(timestamp|datetime|time stamp|unix ?time)( .*)?"
 _UNIT = r"(s|secs?|seconds?|ms|millis|milliseconds?|us|micros|ns|min|minutes?|h|hours?)"
-_CLOCK = rf"(time|t|ts|date|day|clock|elapsed|uptime|ticks?|frame|step|epoch)( {_UNIT})?|{_UNIT}"
+_TIME = r"((log|sample|system|device|event|elapsed) ?)?time|t|ts|date|day|clock|elapsed|uptime"
+_CLOCK = rf"({_TIME}|ticks?|frame|step|epoch)( {_UNIT})?|{_UNIT}"
 _UNIX_TIMES = 1e9 * 1000.0 ** np.arange(4)  # from 2001, in seconds to nanoseconds
 
 
@@ -77,7 +78,7 @@ def why_in_doubt(values: Array, labels: Array, kind: str) -> str | None:
     if kind != "number" or np.isnan(values).any():
         return None
     may_be_id = _are_whole(values) and values.min() >= 1e4 and values.max() < 10 * values.min()
-    may_be_clock = is_sorted(values) and _correlation_with_order(values) > 0.99
+    may_be_clock = is_sorted(values) and _runs_evenly(values)
     if not (may_be_clock or (may_be_id and is_nearly_unique(values))):
         return None
     n_changes = np.count_nonzero(np.diff(labels[np.argsort(values, kind="stable")]))
@@ -98,5 +99,7 @@ def _ticks(values: Array) -> bool:
     return bool(usual > 0 and np.mean(np.abs(steps - usual) <= usual / 2) > 0.85)
 
 
-def _correlation_with_order(values: Array) -> float:
-    return abs(np.corrcoef(values, np.arange(len(values)))[0, 1])
+def _runs_evenly(values: Array) -> bool:
+    """As the times of events do that come at random, but at a steady rate."""
+    correlation = np.corrcoef(values, np.arange(len(values)))[0, 1]
+    return bool(abs(correlation) > max(0.99, 1 - 2 / len(values)))

@@ -35,11 +35,11 @@ def fetch(source: Settings, download: Settings | None, expect: Settings | None) 
     is_one_file = reader == "files" and download is not None and len(download["files"]) == 1
     location = locate(path, download, *(download["files"] if download and is_one_file else ()))
     data = _FROM_DISK[reader](location, **options)
-    found = {"samples": len(data.labels), "classes": len(set(data.labels))}
-    if expect is not None and found != expect:
+    counts = {"samples": len(data.labels), "classes": len(set(data.labels))}
+    if expect is not None and counts != expect:
         raise UsageError(
-            f"{location} holds {found['samples']} samples in {found['classes']} classes, but this "
-            f"data set has {expect['samples']} in {expect['classes']}. To use the copy as it is, "
-            "set dataset.expect=null."
+            f"{location} holds {counts['samples']} samples in {counts['classes']} classes, but "
+            f"this data set has {expect['samples']} in {expect['classes']}. To use the copy as it "
+            "is, set dataset.expect=null."
         )
     return data

@@ -20,11 +20,11 @@ def suite_datasets() -> dict[str, Settings]:
     """Each problem's whole config, with all the keys of conf/dataset/files.yaml."""
     table, base = _read("suite_problems.yaml"), _read("dataset/base.yaml")
     source = _read("dataset/files.yaml")["source"]
-    found = {}
+    configs = {}
     for name, problem in (item for part in _PARTS for item in table[part].items()):
         template = table["collections"][problem["collection"]]
         own = {key: text.format(name=name, **problem) for key, text in template.items()}
-        found[name] = copy.deepcopy(base) | {
+        configs[name] = copy.deepcopy(base) | {
             "title": name,
             "credit": own["credit"],
             "source": copy.deepcopy(source) | problem["source"],
@@ -35,7 +35,7 @@ def suite_datasets() -> dict[str, Settings]:
             },
             "split": base["split"] | table["split"],
         }
-    return found
+    return configs
 
 
 def _read(name: str) -> Settings:

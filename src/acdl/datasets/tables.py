@@ -65,9 +65,7 @@ class Table:
             is_timed=time is not None,
             folds=texts(folds),
         )
-        if layout.columns is None and layout.needs_labels:
-            return data.without(self._leaks(data, features))
-        return data
+        return data.without(self._leaks(data, features)) if layout.is_training else data
 
     def _parse(self, features: dict[str, int]) -> Parsed:
         layout, grid = self._layout, self._grid
@@ -75,7 +73,7 @@ class Table:
         declared |= dict.fromkeys(self._find_all(layout.categorical), "category")
         kinds = {name: declared[index] for name, index in features.items() if index in declared}
         remedy = "Correct such cells, or name the column after --ignore or --categorical."
-        if not layout.needs_labels or layout.columns is not None:  # training has settled them
+        if not layout.is_training:
             remedy, trained = "Correct such cells.", layout.schema.kinds
             kinds = {
                 n: trained.get(n, trained.get(f"#{i + 1}", "number")) for n, i in features.items()

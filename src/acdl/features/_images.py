@@ -135,9 +135,9 @@ def _deep_pixels(image: Any, stream: BinaryIO) -> Array | None:
 def _low_bytes(stream: BinaryIO) -> Array:
     """Of 16-bit colour Pillow keeps the high bytes. Told the other byte order, it keeps the low."""
 
-    def swapped(found: re.Match[str]) -> str:
-        is_big = found[2] == "B" or (found[2] == "N" and sys.byteorder == "big")
-        return found[1] + "BL"[is_big]
+    def swapped(match: re.Match[str]) -> str:
+        is_big = match[2] == "B" or (match[2] == "N" and sys.byteorder == "big")
+        return match[1] + "BL"[is_big]
 
     image: Any = Image.open(stream)
     for place, tile in enumerate(image.tile):

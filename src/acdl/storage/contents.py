@@ -21,15 +21,15 @@ def storable_classes() -> dict[str, type[Any]]:
     names = [module.name for module in pkgutil.walk_packages(models.__path__, "acdl.models.")]
     for name in [*names, "acdl.features", "acdl.features._columns", "acdl.features._plain"]:
         importlib.import_module(name)
-    found, waiting = {}, [Storable]
+    classes, waiting = {}, [Storable]
     while waiting:
         kind = waiting.pop()
         waiting += kind.__subclasses__()
         is_ours = kind.__module__.startswith("acdl.") and issubclass(kind, BaseEstimator)
         is_usable = hasattr(kind, "fit") and not inspect.isabstract(kind)
         if is_ours and is_usable and not kind.__name__.startswith("_"):
-            found[kind.__name__] = kind
-    return found
+            classes[kind.__name__] = kind
+    return classes
 
 
 def can_save(model: Any) -> bool:
