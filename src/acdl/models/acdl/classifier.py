@@ -18,7 +18,7 @@ from acdl._stored import ATOM_CLASSES, RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.lasso import lasso_encode
 from acdl.coding.simplex import affine_encode
-from acdl.models.acdl_steps import descend, redundant_atoms, restore_lost_classes
+from acdl.models.acdl.steps import descend, redundant_atoms, restore_lost_classes
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.sizes import SizeWarning, keep_used
 
