@@ -5,11 +5,11 @@ datasets: [
   waveform-5000, letter, spambase, vehicle, anneal, credit-g, kr-vs-kp, soybean, sick, nursery,
   Yale, ORL, COIL20, lymphoma, PCMAC, madelon,
 ]
-methods: [acdl_plus, mlp, boosting]
+methods: [acdl_plus, acdl, lcksvd2, sdl, fddl, mlp, boosting]
 overrides: [dataset.split.repeats=1]
 preface: >-
-  The suite's development part. ACDL+'s defaults were chosen on these problems, so its figures here
-  are optimistic. The network and boosting are slow on the six wide problems, and skip them.
+  The suite's development part. The defaults of ACDL and ACDL+ were chosen on these problems, so
+  their figures here are optimistic. The network and boosting are slow on the six wide problems, and skip them.
 
 only_on:
   mlp: &tables [

@@ -14,7 +14,9 @@ plain_acdl = runpy.run_path(ROOT / "benchmarks/plain_acdl.py")["plain_acdl"]
 
 
 def fit_toy(**settings):
-    return ACDLClassifier(gamma=1.0, delta=1.0, **settings).fit(TOY.inputs, TOY.labels)
+    return ACDLClassifier(init="random", gamma=1.0, delta=1.0, **settings).fit(
+        TOY.inputs, TOY.labels
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -32,7 +34,7 @@ def test_three_atoms_separate_the_toy_problem():
 
 def test_prediction_follows_equations_18_to_21():
     rows, labels = blobs()
-    model = ACDLClassifier(random_state=0).fit(rows, labels)
+    model = ACDLClassifier(init="random", random_state=0).fit(rows, labels)
     assert_allclose(np.linalg.norm(model.coef_, axis=0), 1)
     assert_allclose(
         model.decision_function(rows), simplex_encode(rows, model.components_) @ model.coef_.T
@@ -48,7 +50,7 @@ def test_each_ablation_drops_its_own_constraint_alone():
     assert_allclose(signed.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("form", [{}, {"init": "identity", "reduction": "nearest"}])
+@pytest.mark.parametrize("form", [{"init": "random"}, {"init": "identity", "reduction": "nearest"}])
 def test_history_falls_and_no_class_is_lost(form, digits):
     rows, labels = digits[0], np.append(digits[1][:-1], 9)
     model = ACDLClassifier(epsilon=0.9, gamma=0.5, random_state=0, **form).fit(rows, labels)
@@ -88,7 +90,7 @@ def test_a_lost_class_gets_its_atoms_back():
 
 def test_many_samples_start_from_a_sample_and_say_so():
     with pytest.warns(UserWarning, match="30 of the 60"):
-        model = ACDLClassifier(max_atoms=30, random_state=0).fit(*blobs())
+        model = ACDLClassifier(init="random", max_atoms=30, random_state=0).fit(*blobs())
     assert model.history_["size"][0] == 30
 
 

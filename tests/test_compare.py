@@ -21,9 +21,6 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import acdl
-from acdl.experiment.protocol.parts import Part
-from acdl.experiment.protocol.tuning import Validator
-from acdl.experiment.spec import Step
 
 IRIS = load_iris(return_X_y=True)
 
@@ -205,28 +202,9 @@ def test_a_whitening_that_folds_into_prototypes_is_not_counted(digits):
     assert list(numbers) == [4 * 65 + 5, 4 * 65]
 
 
-def test_a_hopeless_point_skips_the_later_folds_but_a_close_one_does_not(monkeypatch):
+def test_a_far_worse_point_skips_the_later_folds_but_a_close_one_does_not(monkeypatch):
     levels, fit = [], Threshold.fit
     monkeypatch.setattr(Threshold, "fit", lambda m, *data: levels.append(m.level) or fit(m, *data))
     given = {"mine": (Threshold(), {"level": [9.0, 2.0, 1.2]})}
     acdl.compare(given, blobs(100, n_classes=2), features="none", repeats=1)
     assert [levels.count(level) for level in (9.0, 2.0, 1.2)] == [1, 5 + 1, 5]
-
-
-@pytest.mark.parametrize(("n_features", "n_poor_fits"), [(2, 2), (501, 1)])
-def test_on_many_features_a_hopeless_point_leaves_the_whole_curve(n_features, n_poor_fits):
-    levels = []
-
-    class Stepped(Threshold):
-        def __init__(self, level=0.0, step=0):
-            self.level, self.step = level, step
-
-        def fit(self, X, y):
-            levels.append(self.level)
-            return super().fit(X, y)
-
-    rows = np.random.default_rng(0).normal(size=(1000, n_features))
-    validator = Validator(Part(rows, (rows[:, 1] > 0).astype(int)), "accuracy", 0)
-    points = [{"step": step, "level": level} for step in (1, 2) for level in (0.0, 2.0)]
-    assert validator.scores(Step(Stepped()), points, "step") == [1, 0, 1, 0]
-    assert (levels.count(0), levels.count(2)) == (2 * 3, n_poor_fits)

@@ -45,18 +45,13 @@ def test_every_data_set_composes_and_gives_equal_budgets(name):
     }
 
     def budget(method):
-        """Of settings for each size; ACDL's ε stands for its size."""
         recipe = as_method(method, adapted(CATALOGUE.option("method", method), dataset)).recipe
-        first = [p for p in recipe.grid if p.get(recipe.curve) == recipe.grid[0].get(recipe.curve)]
-        return len(thinned(first, experiment.tuning.candidates))
+        return len(thinned(recipe.grid, experiment.tuning.candidates))
 
     if name != "toy":  # Fig. 1 fixes every setting
         baselines = [m for m in load_study("paper").methods if not m.startswith("acdl")]
-        assert (
-            min(map(budget, baselines))
-            >= budget("acdl")
-            >= min(4, dataset["tuning"]["candidates"] or 4)
-        )
+        assert min(map(budget, baselines)) >= min(4, dataset["tuning"]["candidates"] or 4)
+        assert "acdl" not in dataset["settings"]  # its defaults serve every data set
 
 
 def test_a_thinned_grid_spans_the_whole_one():
@@ -72,12 +67,12 @@ def test_a_thinned_grid_spans_the_whole_one():
         (["dataset=digits"], 20),
         (["dataset=scene15"], 5),
         (["dataset=scene15", "method.gamma=20"], 20),
-        (["dataset=scene15", "dataset.settings.acdl.gamma=7"], 7),
+        (["dataset=scene15", "dataset.settings.acdl_paper.gamma=7"], 7),
     ],
 )
 def test_a_data_set_overrides_a_method_and_the_command_line_both(overrides, gamma):
-    method = CATALOGUE.compose(["method=acdl_no_nn", *overrides]).methods["acdl_no_nn"]
-    assert (method["gamma"], method["nonnegative"]) == (gamma, False)
+    method = CATALOGUE.compose(["method=acdl_demo", *overrides]).methods["acdl_demo"]
+    assert (method["gamma"], method["init"]) == (gamma, "random")
 
 
 def test_composing_leaves_nothing_in_the_callers_hydra():

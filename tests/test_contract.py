@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import datasets
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.pipeline import make_pipeline
@@ -16,6 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import acdl
 from acdl.features import SparsePCASelector
+from acdl.models.base import StandardizingClassifier
 from acdl.models.controls.svm import RbfSVM
 
 ESTIMATORS = [
@@ -42,7 +44,11 @@ ESTIMATORS = [
     acdl.LocalCoordinateCoding(random_state=0),
 ]
 CLASSIFIERS = list(filter(is_classifier, ESTIMATORS))
-SIZED = [one for one in CLASSIFIERS if "n_components" in one.get_params()]
+SIZED = [
+    one
+    for one in CLASSIFIERS
+    if "n_components" in one.get_params() and getattr(one, "init", "auto") == "auto"
+]
 PER_CLASS = [
     acdl.LCKSVDClassifier(),
     acdl.FDDLClassifier(),
@@ -67,13 +73,20 @@ def each(estimators):
 
 
 def quick(estimator):
-    """A copy. ACDL+ gets a budget, which spares the search over sizes."""
-    is_plus = isinstance(estimator, acdl.ACDLPlusClassifier)
-    return clone(estimator).set_params(**{"n_components": 10} if is_plus else {})
+    """A copy. ACDL and ACDL+ get a size, which spares the search over sizes."""
+    is_sized = chooses_size(estimator)
+    return clone(estimator).set_params(**{"n_components": 10} if is_sized else {})
+
+
+def chooses_size(estimator):
+    settings = estimator.get_params()
+    return settings.get("n_components") == settings.get("init", "auto") == "auto"
 
 
 def expected_failures(estimator):
-    if not isinstance(estimator, (*map(type, PER_CLASS), acdl.ACDLPlusClassifier)):
+    if not isinstance(
+        estimator, (*map(type, PER_CLASS), acdl.ACDLPlusClassifier, acdl.ACDLClassifier)
+    ):
         return {}
     return dict.fromkeys(ONE_ATOM_CHECKS, "It asks for one atom, and each class needs its own.")
 
@@ -85,7 +98,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@each([one for one in CLASSIFIERS if not isinstance(one, acdl.ACDLPlusClassifier)][1:])
+@each([one for one in CLASSIFIERS if not isinstance(one, acdl.ACDLPlusClassifier)])
 def test_single_precision_far_from_the_origin_gives_doubles_answer(estimator, digits):
     rows, labels, test, _ = digits
     single, double = (
@@ -108,10 +121,6 @@ def test_iterative_methods_keep_their_history(estimator):
     ("estimator", "grid"),
     [
         (
-            acdl.ACDLClassifier(radius=3.0, random_state=0),
-            {"epsilon": [0.5, 0.6, 0.9], "init": ["random", "exact", "identity"]},
-        ),
-        (
             acdl.FDDLClassifier(10),
             {"rule": ["global", "local"], "gamma": [0.02, 0.3], "beta": [0.05, 1]},
         ),
@@ -130,6 +139,31 @@ def test_sharing_work_across_a_grid_changes_no_model(estimator, grid, digits):
         assert_array_equal(shared.decision_function(test), alone.decision_function(test))
 
 
+@pytest.mark.parametrize("name", [name for name in acdl.__all__ if name.endswith("Classifier")])
+@pytest.mark.parametrize(
+    ("data", "least"), [("wine", 0.85), ("breast_cancer", 0.85), ("iris", 0.85), ("digits", 0.88)]
+)
+def test_no_arguments_give_a_sensible_accuracy_on_raw_data(name, data, least):
+    rows, labels = getattr(datasets, f"load_{data}")(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(rows))[:900]
+    train, test = order[::2], order[1::2]
+    model = getattr(acdl, name)()
+    model.set_params(**{"random_state": 0} if "random_state" in model.get_params() else {})
+    assert model.fit(rows[train], labels[train]).score(rows[test], labels[test]) >= least
+
+
+@each([one for one in CLASSIFIERS if isinstance(one, StandardizingClassifier)])
+def test_pixels_are_left_as_they_are_and_mixed_units_are_not(estimator, digits):
+    rows, labels, test, truth = digits
+    plain = clone(estimator).set_params(standardize=False)
+    assert_array_equal(
+        *(clone(one).fit(rows, labels).transform(test) for one in (estimator, plain))
+    )
+    noise = np.random.default_rng(0).normal(0, 1e4, (500, 1))
+    model = clone(estimator).fit(np.hstack([rows, noise[:200]]), labels)
+    assert model.score(np.hstack([test, noise[200:]]), truth) > 0.85
+
+
 @each(CLASSIFIERS)
 def test_labels_come_back_as_given(estimator):
     rows, labels = blobs()
@@ -141,7 +175,7 @@ def test_labels_come_back_as_given(estimator):
 
 @each(CLASSIFIERS)
 def test_grid_search_over_a_pipeline(estimator):
-    name = next(key for key in ("n_components", "gamma") if key in estimator.get_params())
+    name = "n_components" if estimator in SIZED else "gamma"
     pipeline = make_pipeline(StandardScaler(with_std=False), quick(estimator))
     grid = {f"{pipeline.steps[1][0]}__{name}": [3, 6] if name == "n_components" else [0.1, 5.0]}
     assert GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*blobs()).best_score_ > 0.85
@@ -152,14 +186,12 @@ def test_sorted_rows_do_as_well_as_shuffled(estimator, digits):
     rows, labels, *test = digits
     order = np.argsort(labels, kind="stable")
     model = quick(estimator)
-    if isinstance(model, acdl.ACDLClassifier):
-        model.set_params(radius=3.0)
     shuffled = clone(model).fit(rows, labels).score(*test)
     assert shuffled > 0.85
     assert model.fit(rows[order], labels[order]).score(*test) == pytest.approx(shuffled, abs=0.06)
 
 
-@each(CLASSIFIERS[1:])
+@each(CLASSIFIERS)
 def test_the_features_scale_changes_no_prediction(estimator, digits):
     rows, labels, test, _ = digits
     expected = clone(estimator).fit(rows, labels).predict(test)
@@ -237,7 +269,7 @@ def test_a_small_class_is_named_with_both_numbers(estimator):
     assert model.n_components_ <= 15
 
 
-@each([*PER_CLASS, acdl.ACDLPlusClassifier()])
+@each([*PER_CLASS, acdl.ACDLPlusClassifier(), acdl.ACDLClassifier()])
 def test_fewer_atoms_than_classes_is_refused_with_both_numbers(estimator):
     with pytest.raises(ValueError, match=r"n_components=2 .* 3 classes"):
         clone(estimator).set_params(n_components=2).fit(*blobs())
@@ -273,6 +305,7 @@ def test_bad_input_names_its_cause(estimator):
     faults = {
         "NaN": (np.where(rows > 4, np.nan, rows), labels),
         "infinity": (np.where(rows > 4, np.inf, rows), labels),
+        "TableEncoder": (pd.DataFrame(rows).assign(site="north"), labels),
         "one class": (rows, 0 * labels),
         "0 sample": (rows[:0], labels[:0]),
     }

@@ -20,8 +20,7 @@ split: {random_rows: true}
 sizes: [20, 40, 80, 160]
 controls: [naikal, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
-  acdl: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: tuned} # Table 5
-  acdl_demo: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.6}
+  acdl_paper: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.6} # Table 5
 published:
   - {method: naikal, size: null, accuracy: 84.5}
   - {method: fddl, size: 320, accuracy: 74.0}
@@ -33,6 +32,7 @@ published:
   - {method: lcksvd1, size: 109, accuracy: 89.8}
   - {method: lcksvd2, size: 200, accuracy: 90.4}
   - {method: lcksvd2, size: 109, accuracy: 89.7}
-  - {method: acdl, size: 109, accuracy: 90.2}
+  - {method: acdl_printed, size: 109, accuracy: 90.2}
+  # These two are for the paper's procedure. Ours stand beside them.
   - {method: acdl_no_s2o, size: 127, accuracy: 81.0}
   - {method: acdl_no_nn, size: 80, accuracy: 76.0}

@@ -16,8 +16,7 @@ split: {train: 0.3, random_rows: true}
 sizes: [102, 161, 510]
 tuning: {up_to: 161, once_above: 510}
 settings:
-  acdl: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: tuned} # Table 5
-  acdl_demo: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # too slow to tune
+  acdl_paper: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # Table 5; too slow to tune the radius
 published:
   - {method: src, size: 3060, accuracy: 70.7}
   - {method: sdl, size: 3060, accuracy: 75.3}
@@ -26,4 +25,4 @@ published:
   - {method: lcksvd1, size: 3060, accuracy: 73.4}
   - {method: lcksvd2, size: 3060, accuracy: 73.6}
   - {method: copar, size: 2048, accuracy: 83.3}
-  - {method: acdl, size: 161, accuracy: 76.3}
+  - {method: acdl_printed, size: 161, accuracy: 76.3}

@@ -21,8 +21,7 @@ split: {sample: 2400, repeats: 10, random_rows: true}
 sizes: [10, 20, 40, 100]
 controls: [network, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
-  acdl: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: tuned, radius: tuned} # Table 5
-  acdl_demo: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.4, radius: null}
+  acdl_paper: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.4, radius: null} # Table 5
 published:
   - {method: network, size: null, accuracy: 98.9}
   - {method: fddl, size: 77, accuracy: 96.2}
@@ -32,4 +31,4 @@ published:
   - {method: lcksvd2, size: 20, accuracy: 98.4}
   - {method: copar, size: 100, accuracy: 98.5}
   - {method: copar, size: 20, accuracy: 98.3}
-  - {method: acdl, size: 21, accuracy: 98.5}
+  - {method: acdl_printed, size: 21, accuracy: 98.5}

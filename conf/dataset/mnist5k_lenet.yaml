@@ -9,4 +9,3 @@ sizes: [10, 20, 40]
 controls: [network, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
   lenet: {n_epochs: 5}
-  acdl: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: tuned, radius: tuned} # Table 5

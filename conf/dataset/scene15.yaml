@@ -17,8 +17,7 @@ split: {train: 100, random_rows: true}
 sizes: [15, 45, 122, 450]
 tuning: {up_to: 122}
 settings:
-  acdl: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: tuned} # Table 5
-  acdl_demo: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # too slow to tune
+  acdl_paper: {alpha: 0.1, gamma: 5.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # Table 5; too slow to tune the radius
 published:
   - {method: fddl, size: 317, accuracy: 73.5}
   - {method: fddl, size: 170, accuracy: 54.1}
@@ -28,4 +27,4 @@ published:
   - {method: dksvd, size: 450, accuracy: 89.1}
   - {method: sdl, size: 450, accuracy: 84.7}
   - {method: sdl, size: 122, accuracy: 93.0}
-  - {method: acdl, size: 122, accuracy: 93.6}
+  - {method: acdl_printed, size: 122, accuracy: 93.6}

@@ -8,3 +8,4 @@ gamma: [0.02, 0.15]
 rule: [global, local]
 max_iter: 10
 normalize: true
+standardize: false # `features` does it, for all methods alike

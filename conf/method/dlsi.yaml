@@ -5,3 +5,4 @@ alpha: [0.02, 0.15]
 eta: [0.005, 0.05]
 max_iter: 10
 normalize: true
+standardize: false # `features` does it, for all methods alike

@@ -8,6 +8,7 @@ rule: tuned
 mean_weight: tuned
 max_iter: 10
 normalize: true
+standardize: false # `features` does it, for all methods alike
 search:
   choices: # the second is DICTOL's rule
     - {rule: global, mean_weight: 0.5}

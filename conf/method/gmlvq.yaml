@@ -4,3 +4,4 @@ n_components: null
 n_dimensions: null
 steepness: [10.0, 2.0]
 max_iter: [60, 10]
+standardize: false # `features` does it, for all methods alike

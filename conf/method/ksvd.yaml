@@ -4,3 +4,4 @@ n_components: null
 n_nonzero: [null, 5, 1, 60]
 max_iter: 10
 normalize: true
+standardize: false # `features` does it, for all methods alike

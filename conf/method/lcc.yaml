@@ -8,3 +8,4 @@ n_neighbors: [50, 10]
 solver: online
 batch_size: 64
 max_iter: 5
+standardize: false # `features` does it, for all methods alike

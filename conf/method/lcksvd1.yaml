@@ -6,3 +6,4 @@ alpha: [0.0001, 0.1]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true
+standardize: false # `features` does it, for all methods alike

@@ -7,3 +7,4 @@ beta: [0.001, 1.0]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true
+standardize: false # `features` does it, for all methods alike

@@ -7,3 +7,4 @@ loss: cross_entropy
 density: 1.0
 learning_rate: [0.03, 0.003]
 max_iter: 1000
+standardize: false # `features` does it, for all methods alike

@@ -5,3 +5,4 @@ n_neighbors: null
 purity: 0.5
 n_nonzero: [null, 5, 1, 60]
 normalize: true
+standardize: false # `features` does it, for all methods alike

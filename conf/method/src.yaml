@@ -2,3 +2,4 @@ _target_: acdl.models.src.SRCClassifier
 about: {title: SRC, role: baseline, family: src}
 gamma: [0.01, 0.1, 0.3, 0.002]
 normalize: true
+standardize: false # `features` does it, for all methods alike

@@ -70,6 +70,7 @@ class MethodRecord:
     code: str | None = None  # a hash of the source that trained it
     versions: dict[str, str] = field(default_factory=dict)
     features: str | None = None  # a hash of the features that it got
+    note: str = ""
 
 
 @dataclass(frozen=True)

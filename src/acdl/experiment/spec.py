@@ -80,7 +80,6 @@ class Recipe:
     estimator: Step
     grid: list[Settings] = field(default_factory=lambda: [{}])
     by_turns: bool = False  # search one key at a time
-    curve: str | None = None  # the key of the grid that sets the size, where no argument does
     size_key: str | None = None  # the argument that takes the size
     sizes: list[int] | None = None  # in place of the data set's
     scales_columns: bool = False
@@ -106,6 +105,7 @@ class Method:
     title: str
     recipe: Recipe
     role: str = "baseline"  # or automatic, ablation, control
+    note: str = ""  # stands under every table that has the method
 
 
 @dataclass(frozen=True)

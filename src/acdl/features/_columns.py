@@ -13,16 +13,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from acdl._numerics.folds import stratified_sample, validation_folds
 from acdl._stored import Storable, Stored
 from acdl._types import FLOATS, Array
+from acdl.models.standardizing import offsets
 
 _FOLDS = 5
 _HELD_OUT = 1000
 _MOST_ROWS = 10_000
-# A residual is blind to sign, so about a mean of 0 SRC, FDDL and DL-COPAR confuse opposite classes.
-MEAN = 2.0
+MEAN = 2.0  # what `mean_` becomes
 
 
 class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
-    """Give each column a mean of 2 and a variance of 1, or leave all as they are.
+    """Give each column a variance of 1 and a mean of 1 or −1, or leave all as they are.
 
     Most dictionary methods are at the mercy of the columns' units. Standardising cures that for
     measurements, but harms pixels and word counts. So, given labels, it is done only if it raises
@@ -38,7 +38,8 @@ class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEsti
         rows = validate_data(self, X, dtype=FLOATS)
         scaler = StandardScaler().fit(rows)
         self.is_applied_ = y is None or self._helps(rows, scaler.transform(rows), y)
-        self.mean_, self.units_ = scaler.mean_, scaler.scale_
+        self.units_ = scaler.scale_
+        self.mean_ = scaler.mean_ + (MEAN - offsets(rows.shape[1])) * self.units_
         return self
 
     def transform(self, X: ArrayLike) -> Array:

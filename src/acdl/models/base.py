@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Self
+from contextlib import contextmanager
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,18 +12,32 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._checks import check_switches
+from acdl._checks import check_choice, check_switches
 from acdl._errors import UsageError, checking_input
+from acdl._messages import listed
 from acdl._numerics.linalg import unit_rows
 from acdl._numerics.threads import serial_blas, slices
-from acdl._stored import ATOMS, RECORD, Storable
+from acdl._stored import ATOMS, RECORD, Storable, Stored
 from acdl._types import FLOATS, Array, Settings
 from acdl.coding.chunks import needs_double
 from acdl.models.sizes import DEFAULT_PER_CLASS
+from acdl.models.standardizing import column_scaling
 
 _SCORED_ROWS = 16384
 _MANY_ATOMS = 1000
 _JUDGED_ROWS = 200
+
+
+@runtime_checkable
+class HasSizePath(Protocol):
+    """A method that validates a path of sizes inside its own fit, and chooses one."""
+
+    _held_out: tuple[Array, Array] | None  # rows of X, and their scores for each class
+
+    def fit_path(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
+    ) -> Iterator[tuple[int, Self]]:
+        """Fit and yield this model, then one at each other size, with `validation_accuracy_`."""
 
 
 class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
@@ -95,6 +110,7 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         check_switches(self)
         with checking_input():
+            _refuse_text(X)
             rows, targets = validate_data(self, X, y, dtype="numeric")
             check_classification_targets(targets)
         classes, labels = np.unique(targets, return_inverse=True)
@@ -103,6 +119,16 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
         self.classes_ = classes
         return rows, labels
 
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """A fit that fails or is interrupted leaves no fitted attribute."""
+        try:
+            yield
+        except BaseException:
+            for name in [name for name in vars(self) if name.endswith("_") or name == "_held_out"]:
+                delattr(self, name)
+            raise
+
     def _as_floats(self, rows: Array) -> Array:
         dtype = rows.dtype if rows.dtype in FLOATS else np.float64
         return self._prepare(np.ascontiguousarray(rows, dtype))
@@ -110,12 +136,25 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     def _checked(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         with checking_input():
+            _refuse_text(X)
             return validate_data(self, X, dtype="numeric", reset=False)
 
     def _scores(self, X: ArrayLike) -> Array:
         rows = self._checked(X)
         chunks = (rows[chunk] for chunk in slices(len(rows), _SCORED_ROWS))
         return np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
+
+
+def _refuse_text(X: Any) -> None:
+    if hasattr(X, "select_dtypes"):
+        others = X.select_dtypes(exclude=["number", "bool"]).head(100)
+        if names := [
+            name for name, cells in others.items() if any(isinstance(c, str) for c in cells)
+        ]:
+            raise UsageError(
+                f"X has text in the column(s) {listed(names)}. Put acdl.features.TableEncoder() "
+                "before this estimator, in a Pipeline."
+            )
 
 
 class DictionaryMixin(TransformerMixin, Storable):
@@ -152,8 +191,34 @@ class DictionaryClassifier(DictionaryMixin, ScoreClassifier):
         return self._encode(rows) @ self.coef_.T
 
 
-class SphericalClassifier(DictionaryClassifier):
-    """A method that first scales each row to unit length, unless `normalize` is off."""
+class StandardizingClassifier(DictionaryClassifier):
+    """A method that depends on the columns' units, and so may first standardise them."""
+
+    _stored = dict.fromkeys(
+        ["column_origins_", "column_units_"], Stored("features", optional=True, since=3)
+    )
+
+    standardize: bool | str
+    column_origins_: Array | None
+    column_units_: Any
+
+    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+        rows, labels = super()._training_data(X, y)
+        check_choice("standardize", self.standardize, "auto", True, False)
+        scaling = (
+            column_scaling(rows, labels, self.standardize != "auto") if self.standardize else None
+        )
+        self.column_origins_, self.column_units_ = scaling or (None, None)
+        return rows, labels
+
+    def _prepare(self, rows: Array) -> Array:
+        if self.column_origins_ is None:
+            return rows
+        return ((rows - self.column_origins_) / self.column_units_).astype(rows.dtype)
+
+
+class SphericalClassifier(StandardizingClassifier):
+    """A method that then scales each row to unit length, unless `normalize` is off."""
 
     normalize: bool
 
@@ -161,6 +226,7 @@ class SphericalClassifier(DictionaryClassifier):
         # A model that was fitted in double precision may need it, whatever the rows' type.
         if hasattr(self, "components_") and self.components_.dtype == np.float64:
             rows = rows.astype(np.float64, copy=False)
+        rows = super()._prepare(rows)
         return unit_rows(rows) if self.normalize else rows
 
     def transform(self, X: ArrayLike) -> Array:

@@ -37,6 +37,8 @@ class COPARClassifier(AlternatingClassifier):
         The ℓ1 penalty in prediction.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
     verbose : bool
@@ -74,6 +76,7 @@ class COPARClassifier(AlternatingClassifier):
         gamma: float = 0.02,
         max_iter: int = 10,
         tol: float = 1e-4,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -85,6 +88,7 @@ class COPARClassifier(AlternatingClassifier):
         self.gamma = gamma
         self.max_iter = max_iter
         self.tol = tol
+        self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 

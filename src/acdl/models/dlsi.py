@@ -24,6 +24,8 @@ class DLSIClassifier(AlternatingClassifier):
         Weight of the incoherence between classes.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
     verbose : bool
@@ -54,6 +56,7 @@ class DLSIClassifier(AlternatingClassifier):
         eta: float = 0.005,
         max_iter: int = 10,
         tol: float = 1e-4,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -62,6 +65,7 @@ class DLSIClassifier(AlternatingClassifier):
         self.eta = eta
         self.max_iter = max_iter
         self.tol = tol
+        self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 

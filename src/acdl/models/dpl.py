@@ -29,6 +29,8 @@ class DPLClassifier(ResidualClassifier):
         The paper's τ, λ and γ, for rows of unit length.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
     verbose : bool
@@ -63,6 +65,7 @@ class DPLClassifier(ResidualClassifier):
         gamma: float = 0.0001,
         max_iter: int = 10,
         tol: float = 1e-4,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -72,6 +75,7 @@ class DPLClassifier(ResidualClassifier):
         self.gamma = gamma
         self.max_iter = max_iter
         self.tol = tol
+        self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 

@@ -36,6 +36,8 @@ class FDDLClassifier(AlternatingClassifier):
         w above.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
     verbose : bool
@@ -75,6 +77,7 @@ class FDDLClassifier(AlternatingClassifier):
         mean_weight: float = 0.5,
         max_iter: int = 10,
         tol: float = 1e-4,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -86,6 +89,7 @@ class FDDLClassifier(AlternatingClassifier):
         self.mean_weight = mean_weight
         self.max_iter = max_iter
         self.tol = tol
+        self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 

@@ -31,6 +31,8 @@ class GMLVQClassifier(ProjectedClassifier):
         f is the logistic function of this times its argument. 0 makes f the identity.
     max_iter : int
         Steps of L-BFGS. With many features, fewer can generalise better.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     random_state : int, RandomState or None
         Seeds the first prototypes, which are each class's k-means centres.
     verbose : bool
@@ -65,6 +67,7 @@ class GMLVQClassifier(ProjectedClassifier):
         n_dimensions: int | None = None,
         steepness: float = 10.0,
         max_iter: int = 60,
+        standardize: bool | str = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -72,6 +75,7 @@ class GMLVQClassifier(ProjectedClassifier):
         self.n_dimensions = n_dimensions
         self.steepness = steepness
         self.max_iter = max_iter
+        self.standardize = standardize
         self.random_state = random_state
         self.verbose = verbose
 

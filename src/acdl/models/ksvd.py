@@ -27,6 +27,8 @@ class KSVDClassifier(PursuitClassifier):
         Non-zeros per code; by default a quarter of the features, and at most 30.
     max_iter : int
         Passes over the data. A pass that changes nothing is the last.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
     random_state : int, RandomState or None
@@ -62,6 +64,7 @@ class KSVDClassifier(PursuitClassifier):
         *,
         n_nonzero: int | None = None,
         max_iter: int = 10,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -69,6 +72,7 @@ class KSVDClassifier(PursuitClassifier):
         self.n_components = n_components
         self.n_nonzero = n_nonzero
         self.max_iter = max_iter
+        self.standardize = standardize
         self.normalize = normalize
         self.random_state = random_state
         self.verbose = verbose
@@ -141,6 +145,7 @@ class DKSVDClassifier(KSVDClassifier):
         n_nonzero: int | None = None,
         beta: float = 0.001,
         max_iter: int = 10,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -149,6 +154,7 @@ class DKSVDClassifier(KSVDClassifier):
             n_components,
             n_nonzero=n_nonzero,
             max_iter=max_iter,
+            standardize=standardize,
             normalize=normalize,
             random_state=random_state,
             verbose=verbose,
@@ -200,6 +206,7 @@ class LCKSVDClassifier(KSVDClassifier):
         alpha: float = 0.0001,
         beta: float = 0.001,
         max_iter: int = 10,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -208,6 +215,7 @@ class LCKSVDClassifier(KSVDClassifier):
             n_components,
             n_nonzero=n_nonzero,
             max_iter=max_iter,
+            standardize=standardize,
             normalize=normalize,
             random_state=random_state,
             verbose=verbose,

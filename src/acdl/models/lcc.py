@@ -18,7 +18,7 @@ from acdl._progress import progress
 from acdl._stored import HISTORY, RECORD, VOTES, Stored
 from acdl._types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode
-from acdl.models.base import DictionaryClassifier, DictionaryMixin
+from acdl.models.base import DictionaryMixin, StandardizingClassifier
 from acdl.models.descent import sweep
 from acdl.models.sizes import DEFAULT_PER_CLASS, total_atoms
 
@@ -260,11 +260,13 @@ class LocalCoordinateCoding(_LocalDictionary):
         return -self._total_moments(rows, self.components_)[2] / len(rows)
 
 
-class LCCClassifier(_LocalDictionary, DictionaryClassifier):
+class LCCClassifier(_LocalDictionary, StandardizingClassifier):
     """Ridge regression of the labels on the codes of `LocalCoordinateCoding`.
 
     The atoms are learned without labels. The parameters and attributes are that class's, except
     that `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
+    `standardize` first gives every column the same deviation, as "auto" does where their units
+    differ. That takes a copy of X.
 
     Examples
     --------
@@ -278,9 +280,39 @@ class LCCClassifier(_LocalDictionary, DictionaryClassifier):
 
     _stored = {"coef_": VOTES}
 
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        adaptor: str = "gaussian",
+        alpha: float = 0.1,
+        sigma: float = 1.5,
+        n_neighbors: int | None = 50,
+        solver: str = "online",
+        batch_size: int = 64,
+        max_iter: int = 5,
+        standardize: bool | str = "auto",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            adaptor=adaptor,
+            alpha=alpha,
+            sigma=sigma,
+            n_neighbors=n_neighbors,
+            solver=solver,
+            batch_size=batch_size,
+            max_iter=max_iter,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.standardize = standardize
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from X, which may be memory-mapped, and its labels y."""
-        self._fit(*self._training_data(X, y))
+        rows, labels = self._training_data(X, y)
+        self._fit(rows if self.column_origins_ is None else self._as_floats(rows), labels)
         return self
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:

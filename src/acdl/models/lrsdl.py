@@ -58,6 +58,7 @@ class LRSDLClassifier(FDDLClassifier):
         mean_weight: float = 0.5,
         max_iter: int = 10,
         tol: float = 1e-4,
+        standardize: bool | str = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -71,6 +72,7 @@ class LRSDLClassifier(FDDLClassifier):
         self.mean_weight = mean_weight
         self.max_iter = max_iter
         self.tol = tol
+        self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 

@@ -12,7 +12,7 @@ from acdl._numerics.linalg import principal_axes, squared_distances
 from acdl._numerics.whitening import damped_axes, whitened
 from acdl._stored import ATOMS, HISTORY, RECORD, Stored
 from acdl._types import Array, Seed
-from acdl.models.base import DictionaryClassifier
+from acdl.models.base import StandardizingClassifier
 from acdl.models.controls.scaling import centre_and_units
 from acdl.models.sizes import atoms_per_class
 
@@ -20,7 +20,7 @@ _SHRINKAGE = 0.9
 _BETWEEN_WEIGHT = 3
 
 
-class ProjectedClassifier(DictionaryClassifier):
+class ProjectedClassifier(StandardizingClassifier):
     _stored = {
         "components_": replace(ATOMS, predicts=False),
         "projection_": Stored("features dimensions"),
@@ -67,6 +67,11 @@ class ProjectedClassifier(DictionaryClassifier):
         self.projection_ = projection.astype(np.float64) / units[:, None]
         self.prototypes_ = prototypes + centre @ self.projection_
         self.components_ = centre + prototypes @ np.linalg.pinv(self.projection_, 1e-6)
+        if self.column_origins_ is not None:  # it folds into the projection
+            self.projection_ /= self.column_units_[:, None]
+            self.prototypes_ += self.column_origins_ @ self.projection_
+            self.components_ = self.column_origins_ + self.column_units_ * self.components_
+            self.column_origins_ = self.column_units_ = None
 
     def _distances(self, rows: Array) -> Array:
         middle = self.prototypes_.mean(axis=0)

@@ -42,6 +42,8 @@ class ProtoNNClassifier(ProjectedClassifier):
         Adam's first step, relative to the size of each matrix's entries. It falls to zero.
     max_iter : int
         Steps, of 128 samples each.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     random_state : int, RandomState or None
         Seeds the first prototypes, which are each class's k-means centres.
     verbose : bool
@@ -80,6 +82,7 @@ class ProtoNNClassifier(ProjectedClassifier):
         density: float = 1.0,
         learning_rate: float = 0.03,
         max_iter: int = 1000,
+        standardize: bool | str = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -90,6 +93,7 @@ class ProtoNNClassifier(ProjectedClassifier):
         self.density = density
         self.learning_rate = learning_rate
         self.max_iter = max_iter
+        self.standardize = standardize
         self.random_state = random_state
         self.verbose = verbose
 

@@ -37,6 +37,8 @@ class SDLClassifier(PursuitClassifier):
         λ, per atom, in units of the largest gain in R over the largest gain in Q.
     n_nonzero : int or None
         Non-zeros per code; by default a quarter of the features, and at most 30.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
 
@@ -67,12 +69,14 @@ class SDLClassifier(PursuitClassifier):
         n_neighbors: int | None = None,
         purity: float = 0.5,
         n_nonzero: int | None = None,
+        standardize: bool | str = "auto",
         normalize: bool = True,
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
         self.purity = purity
         self.n_nonzero = n_nonzero
+        self.standardize = standardize
         self.normalize = normalize
 
     def _fit(self, rows: Array, labels: Array) -> None:

@@ -15,6 +15,8 @@ class SRCClassifier(ResidualClassifier):
     ----------
     gamma : float
         The ℓ1 penalty, for rows of unit length.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
         Scale each row to unit length first.
 
@@ -35,8 +37,11 @@ class SRCClassifier(ResidualClassifier):
     True
     """
 
-    def __init__(self, *, gamma: float = 0.01, normalize: bool = True) -> None:
+    def __init__(
+        self, *, gamma: float = 0.01, standardize: bool | str = "auto", normalize: bool = True
+    ) -> None:
         self.gamma = gamma
+        self.standardize = standardize
         self.normalize = normalize
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:

@@ -12,6 +12,7 @@ from acdl._types import Settings
 from acdl.experiment.config.specs import all_points, as_sizes
 from acdl.experiment.protocol.building import build
 from acdl.experiment.spec import Method, Recipe, Step
+from acdl.models.base import HasSizePath
 
 
 def config_of_class(target: str, given: list[str]) -> Settings:
@@ -42,7 +43,7 @@ def method_of(title: str, estimator: Any, grid: Any = None) -> Method:
         grid=points,
         size_key=None if chooses else key,
         sizes=sizes or None,
-        scales_columns=isinstance(model, Pipeline) or hasattr(model, "fit_path"),
+        scales_columns=isinstance(model, Pipeline | HasSizePath),
         takes_table=isinstance(model, Pipeline) and isinstance(model[0], ColumnTransformer),
     )
     return Method(title, recipe, "automatic" if chooses else "baseline")

@@ -78,7 +78,7 @@ def as_method(name: str, settings: Settings) -> spec.Method:
         raise UsageError(f"The config of the method {name} names no class as its `_target_`.")
     about, search = settings.get("about") or {}, settings.get("search") or {}
     for key in search:
-        check_name(f"key of {name}'s `search` named", key, ["choices", "curve", "by_turns"])
+        check_name(f"key of {name}'s `search` named", key, ["choices", "by_turns"])
     arguments = {key: value for key, value in settings.items() if key not in RESERVED}
     is_sized = arguments.get("n_components", "auto") != "auto"
     sizes = as_sizes(arguments.pop("n_components")) if is_sized else None
@@ -95,12 +95,12 @@ def as_method(name: str, settings: Settings) -> spec.Method:
         spec.Step(settings["_target_"], fixed),
         grid=[point | choice for point in all_points(lists) for choice in choices],
         by_turns=bool(search.get("by_turns")),
-        curve=search["curve"] if search.get("curve") in lists else None,
         size_key="n_components" if is_sized else None,
         sizes=sizes,
         scales_columns=bool(about.get("scales_columns")),
     )
-    return spec.Method(str(about.get("title", name)), recipe, about.get("role", "baseline"))
+    role, note = about.get("role", "baseline"), about.get("note", "")
+    return spec.Method(str(about.get("title", name)), recipe, role, note)
 
 
 def all_points(grid: dict[str, Any]) -> list[Settings]:

@@ -20,11 +20,11 @@ from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score
 from acdl.experiment.spec import Metric, Step
+from acdl.models.base import ScoreClassifier
 from acdl.models.sizes import SizeWarning
 
-_MANY_FEATURES = 500
 _TURNS = 2
-_HOPELESS_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
+_ELIMINATION_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
 
 
 @dataclass(frozen=True)
@@ -95,47 +95,21 @@ class Validator:
             best = max(scores, key=scores.__getitem__)
         return best_of([grid[i] for i in scores], list(scores.values()))
 
-    def scores(self, step: Step, points: list[Settings], within: str | None = None) -> list[float]:
-        """A point that falls hopelessly behind gets no further folds, and scores 0.
-
-        With `within`, only points with the same value of that key compete.
-        """
+    def scores(self, step: Step, points: list[Settings]) -> list[float]:
+        """A point that falls far behind gets no further folds, and scores 0."""
         start, truth = time.perf_counter(), self._part.labels[:0]
-        kinds = [point.get(within or "") for point in points]
-        numbers, known = self._promising(step, points, within)
-        predicted = dict.fromkeys(numbers, truth)
+        predicted = dict.fromkeys(range(len(points)), truth)
         for train, held in progress(self._folds if points else [], "validating", self._verbose):
-            for number in self._hopeless(truth, predicted, kinds):
+            for number in self._eliminated(truth, predicted):
                 del predicted[number]
             truth = np.append(truth, self._part.labels[held])
-            wanted = {number: points[number] for number in predicted if number not in known}
-            found, known = known | self._predictions(step, wanted, train, held), {}
-            predicted = {n: np.append(labels, found[n]) for n, labels in predicted.items()}
+            new = self._predictions(
+                step, {number: points[number] for number in predicted}, train, held
+            )
+            predicted = {n: np.append(labels, new[n]) for n, labels in predicted.items()}
         self.seconds += time.perf_counter() - start
-        scores = {
-            n: score(self._metric, truth, labels) for n, labels in predicted.items() if len(truth)
-        }
+        scores = {n: score(self._metric, truth, labels) for n, labels in predicted.items()}
         return [scores.get(number, 0.0) for number in range(len(points))]
-
-    def _promising(
-        self, step: Step, points: list[Settings], key: str | None
-    ) -> tuple[list[int], dict[int, Array]]:
-        """The points worth a fold, and the predictions that were made for the first one.
-
-        On many features a poor procedure is also very slow. So there, one that is hopeless at the
-        curve's last value, the smallest and quickest, is not tried at the others.
-        """
-        if key is None or not self._folds or self._part.rows.shape[1] <= _MANY_FEATURES:
-            return list(range(len(points))), {}
-        last = {n: point for n, point in enumerate(points) if point[key] == points[-1][key]}
-        known = self._predictions(step, last, *self._folds[0])
-        poor = self._hopeless(self._part.labels[self._folds[0][1]], known, [None] * len(points))
-        numbers = [
-            number
-            for number, point in enumerate(points)
-            if not any(_differ_only_in(key, point, points[other]) for other in poor)
-        ]
-        return numbers, known
 
     def _predictions(
         self, step: Step, points: dict[int, Settings], train: Array, held: Array
@@ -145,18 +119,16 @@ class Validator:
             models = self._fits(step, list(points.values()), train) if points else []
             return {n: np.ravel(m.predict(rows)) for n, m in zip(points, models, strict=True)}
 
-    def _hopeless(self, truth: Array, predicted: dict[int, Array], kinds: list[Any]) -> list[int]:
+    def _eliminated(self, truth: Array, predicted: dict[int, Array]) -> list[int]:
         if not len(truth) or self._metric == "macro_f1":  # F1 is no mean over rows
             return []
         is_balanced = self._metric == "balanced_accuracy"
         weights = compute_sample_weight("balanced" if is_balanced else None, truth)
         shares = {n: weights * (labels == truth) for n, labels in predicted.items()}
-        found = []
-        for number, own in shares.items():
-            best = max((shares[n] for n in shares if kinds[n] == kinds[number]), key=np.sum)
-            if np.sum(best - own) > _HOPELESS_ERRORS * np.linalg.norm(best - own):
-                found.append(number)
-        return found
+        gaps = {n: max(shares.values(), key=np.sum) - own for n, own in shares.items()}
+        return [
+            n for n, gap in gaps.items() if gap.sum() > _ELIMINATION_ERRORS * np.linalg.norm(gap)
+        ]
 
     def held_out(self, step: Step) -> HeldOut | None:
         if not self._folds:
@@ -177,7 +149,7 @@ class Validator:
 
     def _fits(self, step: Step, points: list[Settings], rows: Array) -> Iterator[Any]:
         part, model = self._part.take(rows), build(with_settings(step, points[0]), self._seed)
-        if getattr(model, "_shares_work_across", None):
+        if isinstance(model, ScoreClassifier) and model._shares_work_across:
             return model._fit_grid(part.rows, part.labels, points)
         return (fit(build(with_settings(step, point), self._seed), part) for point in points)
 

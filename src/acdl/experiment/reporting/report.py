@@ -94,7 +94,8 @@ def remarks(results: Results) -> list[str]:
 
 def caveats(all_results: Sequence[Results]) -> list[str]:
     lacking: dict[str, None] = {}
-    sentences = []
+    notes = (one.note for results in all_results for one in results.methods.values())
+    sentences = list(dict.fromkeys(filter(None, notes)))
     for results in all_results:
         fits, titles = results.fits, {name: one.title for name, one in results.methods.items()}
         bare = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]

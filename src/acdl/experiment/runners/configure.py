@@ -12,7 +12,7 @@ from acdl.experiment.records import read_record, write_record
 from acdl.experiment.spec import Experiment, Source
 from acdl.experiment.store.keys import features_code, training_code
 
-TOY_METHODS = ["lcksvd2", "acdl_no_s2o", "acdl_no_nn", "acdl"]
+TOY_METHODS = ["lcksvd2", "acdl_demo"]
 
 
 @dataclass(frozen=True)

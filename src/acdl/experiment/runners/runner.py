@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import make_pipeline
 
-from acdl import __version__
 from acdl._numerics.folds import related_rows
 from acdl._types import Json
 from acdl.experiment.protocol.evaluation import evaluate
@@ -37,11 +36,11 @@ def run(problem: Problem, execution: Execution) -> Results:
         name: [fit for key in own for fit in cache.get(key) or ()] for name, own in keys.items()
     }
     fits = evaluate(trained, problem.records, dataset.classes)
-    features, libraries = hash_features(pairs), {"acdl": __version__, **versions()}
+    features, libraries = hash_features(pairs), versions(("acdl",)) | versions()
     methods = {
         name: MethodRecord(
             one.title, one.role, as_json(one.recipe.as_config()), experiment.seed,
-            training_code(one.recipe), libraries, features,
+            training_code(one.recipe), libraries, features, one.note,
         )
         for name, one in experiment.methods.items()
     }  # fmt: skip

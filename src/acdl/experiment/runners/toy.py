@@ -21,12 +21,13 @@ def draw_toy(experiment: Experiment, target: Path) -> None:
     for name, method in experiment.methods.items():
         size = {"n_components": method.recipe.sizes[0]} if method.recipe.sizes else {}
         methods[name] = with_settings(method.recipe.estimator, method.recipe.grid[0] | size)
+    demo = methods["acdl_demo"]
     panels = {
         "(a) LC-KSVD": methods["lcksvd2"],
         "(b) LC-KSVD, not normalised": with_settings(methods["lcksvd2"], {"normalize": False}),
-        "(c) ACDL, no sum-to-one": methods["acdl_no_s2o"],
-        "(d) ACDL, no non-negativity": methods["acdl_no_nn"],
-        "(e) ACDL": methods["acdl"],
+        "(c) ACDL, no sum-to-one": with_settings(demo, {"sum_to_one": False}),
+        "(d) ACDL, no non-negativity": with_settings(demo, {"nonnegative": False}),
+        "(e) ACDL": demo,
     }
     figure = Canvas(13, 3.3)
     for axes, (title, step) in zip(figure.subplots(1, 5), panels.items(), strict=True):
@@ -44,5 +45,8 @@ def draw_toy(experiment: Experiment, target: Path) -> None:
         axes.set_title(f"{title}\n{size} atoms, {accuracy:.0%} correct", size=10)
         axes.set_xlabel(f"Sizes of all starts: {tally}", size=8)
         axes.set_aspect("equal", "datalim")
-    figure.suptitle(f"Each panel is the best of {_STARTS} random starts on these points", size=9)
+    figure.suptitle(
+        f"ACDL by its authors' demo. Each panel is the best of {_STARTS} random starts",
+        size=9,
+    )
     save_figure(figure, target / "figure1.png")

@@ -152,24 +152,33 @@ def restore_lost_classes(atoms: Array, entered: Array, label_part: slice) -> Arr
 
 def redundant_atoms(atoms: Array, weights: Array, epsilon: float, reduction: str) -> Array:
     """Mark the atoms to remove, given their classifier weights. Each class keeps its best."""
-    owners = weights.argmax(axis=1)
+    thresholds = removal_thresholds(atoms, weights, weights.argmax(axis=1), reduction)
+    return (thresholds < epsilon) | (thresholds <= 1e-7)  # duplicates are close at any ε
+
+
+def removal_thresholds(
+    atoms: Array, weights: Array, owners: Array, reduction: str = "nearest"
+) -> Array:
+    """For each atom, the ε above which it is redundant; infinity if it never is."""
     merits = _margin(weights) if reduction == "pairs" else -_entropy(weights)
-    removed = np.zeros(len(atoms), bool)
-    for owner in np.unique(owners):
+    squares = np.full(len(atoms), np.inf)
+    for owner in np.flatnonzero(np.bincount(owners) > 1):
         members = np.flatnonzero(owners == owner)
         # Best first, and equals in order of index: an atom can only yield to an earlier one.
         members = members[np.argsort(-merits[members], kind="stable")]
         centred = atoms[members].astype(np.float64) - atoms[members[0]]
         distances = squared_distances(centred, centred)
-        close = (distances < epsilon**2 * distances.max()) | (distances <= 1e-14 * distances.max())
+        distances /= distances.max() or 1.0
         if reduction == "pairs":
-            weak = merits[members] < merits[members[0]] / 2
-            removed[members] = np.tril(close, -1).any(axis=1) | weak
+            nearest = distances.min(
+                axis=1, where=np.tri(len(members), k=-1, dtype=bool), initial=np.inf
+            )
+            squares[members] = np.where(merits[members] < merits[members[0]] / 2, 0, nearest)
         else:
             np.fill_diagonal(distances, np.inf)
-            ranks, nearest = np.arange(len(members)), distances.argmin(axis=1)
-            removed[members] = close[ranks, nearest] & (nearest < ranks)
-    return removed
+            is_later = distances.argmin(axis=1) < np.arange(len(members))
+            squares[members] = np.where(is_later, distances.min(axis=1), np.inf)
+    return np.sqrt(squares)
 
 
 def _margin(weights: Array) -> Array:

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -187,16 +186,6 @@ class ACDLPlusClassifier(ExplainedClassifier):
 
     def _fit(self, rows: Array, labels: Array) -> None:
         self.fit(rows, self.classes_[labels])
-
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves no fitted attribute."""
-        try:
-            yield
-        except BaseException:
-            for name in [name for name in vars(self) if name.endswith("_") or name == "_held_out"]:
-                delattr(self, name)
-            raise
 
     def _search(self, rows: Array, distinct: Distinct, groups: ArrayLike | None) -> Search:
         with checking_input():

@@ -1,0 +1,143 @@
+"""ACDL's path: from every sample as an atom down to one atom per class, as ε rises."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from acdl._numerics.folds import stratified_sample
+from acdl._numerics.linalg import one_hot, solve_ridge, unit_rows
+from acdl._numerics.threads import slices
+from acdl._types import Array
+from acdl.coding.active_set import QuadraticCoder
+from acdl.coding.chunks import encode_rows, gram_matrix
+from acdl.models.acdl.steps import removal_thresholds
+from acdl.models.sizes import keep_used
+
+_SIZE_RATIO = 1.5  # between neighbouring sizes
+_ROWS_PER_ATOM = 10  # at the largest size,
+_MOST_PER_CLASS = 8  # unless this allows more
+_MARKED = 0.4  # the share of atoms that ε must mark,
+_REMOVED = 0.15  # and the most that a round removes
+_DESCENTS = 2
+_ANCHOR = 0.1  # holds an atom to its place, and its weights to its class, as a tenth of a row would
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Coder:
+    """Minimise ‖y − xD‖² + λ‖x‖₁ + ℓ Σk xk‖y − dk‖² + ρ‖x‖², under ACDL's constraints."""
+
+    alpha: float
+    locality: float
+    ridge: float
+    nonnegative: bool
+    sum_to_one: bool
+
+    def __call__(self, rows: Array, atoms: Array) -> Array:
+        gram = gram_matrix(atoms)
+        solver = QuadraticCoder(
+            gram + self.ridge * np.eye(len(gram)),
+            atoms.dtype,
+            alpha=0.0 if self.nonnegative and self.sum_to_one else self.alpha / 2,
+            nonnegative=self.nonnegative,
+            sum_to_one=self.sum_to_one,
+        )
+        offsets = self.locality / 2 * gram.diagonal()  # on the simplex, locality is linear in x
+        return encode_rows(
+            rows, atoms, lambda b, codes: solver((1 + self.locality) * b - offsets, codes)
+        )
+
+    def moments(self, rows: Array, atoms: Array, targets: Array) -> tuple[Array, Array, Array]:
+        """XᵀX, Xᵀ·targets and each atom's use, for the rows' codes X."""
+        second, cross = np.zeros((len(atoms),) * 2), np.zeros((len(atoms), targets.shape[1]))
+        use = np.zeros(len(atoms))
+        for chunk in slices(len(rows), _CHUNK_ROWS):
+            codes = self(rows[chunk], atoms)
+            second += codes.T @ codes
+            cross += codes.T @ targets[chunk]
+            use += np.abs(codes).sum(axis=0)
+        return second, cross, use
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    atoms: Array
+    weights: Array  # (atoms, classes)
+    owners: Array
+    epsilon: float
+    history: list[tuple[int, float]] = field(default_factory=list)  # sizes and objectives so far
+
+
+@dataclass(frozen=True)
+class SizePath:
+    sizes: list[int]  # falling
+    gamma: float
+    epsilon: float | None  # if given, the path ends where it marks no atom
+    refit: bool
+    max_atoms: int
+    max_iter: int | None
+
+    def walk(
+        self, points: Array, labels: Array, coder: Coder, rng: np.random.RandomState
+    ) -> Iterator[PathPoint]:
+        n_features, n_classes = points.shape[1], labels.max() + 1
+        targets = one_hot(labels, n_classes, points.dtype)
+        stacked = np.hstack([points, self.gamma**0.5 * targets], dtype=points.dtype)
+        first = rng.permutation(stratified_sample(labels, self.max_atoms, rng))
+        atoms, owners, use = stacked[first], labels[first], np.ones(len(first))
+        # Far above the sizes that matter, descending would cost much and change little.
+        usual = path_sizes(len(points), n_classes, self.max_atoms)
+        descends_from = _SIZE_RATIO * max(self.sizes[0], usual[0])
+        epsilon, history = self.epsilon or 0.0, []
+        for size in self.sizes:
+            while True:
+                thresholds = removal_thresholds(
+                    atoms[:, :n_features], atoms[:, n_features:], owners
+                )
+                if self.epsilon is None and len(atoms) > size:
+                    reachable = np.sort(thresholds[np.isfinite(thresholds)])
+                    epsilon = max(
+                        epsilon, reachable[min(int(_MARKED * len(atoms)), len(reachable) - 1)]
+                    )
+                order = np.lexsort((thresholds, use))  # the least used go first
+                most = min(max(int(_REMOVED * len(atoms)), 1), max(len(atoms) - size, 0))
+                removed = order[thresholds[order] <= epsilon][:most]
+                atoms, owners, use = (
+                    np.delete(one, removed, axis=0) for one in (atoms, owners, use)
+                )
+                is_last = not len(removed) or len(atoms) <= size
+                if is_last or len(atoms) <= descends_from:
+                    atoms, use, objective = self._descend(stacked, atoms, coder)
+                    history.append((len(atoms), objective))
+                if is_last:
+                    break
+            # In training the codes saw the labels. Those of new rows will not.
+            second, cross, served = coder.moments(points, atoms[:, :n_features], targets)
+            kept = keep_used(served > 0, owners)
+            if self.refit:
+                weights = solve_ridge(second, cross + _ANCHOR * one_hot(owners, n_classes), _ANCHOR)
+            else:
+                weights = unit_rows(atoms[:, n_features:])
+            yield PathPoint(
+                atoms[kept, :n_features], weights[kept], owners[kept], epsilon, history[:]
+            )
+
+    def _descend(self, stacked: Array, atoms: Array, coder: Coder) -> tuple[Array, Array, float]:
+        """Eq. 6 by blocks: the best codes for the atoms, then the best atoms for the codes."""
+        for _ in range(self.max_iter or _DESCENTS):
+            second, cross, use = coder.moments(stacked, atoms, stacked)
+            pulled = ((1 + coder.locality) * cross + _ANCHOR * atoms).astype(atoms.dtype)
+            atoms = solve_ridge(second, pulled, _ANCHOR + coder.locality * use)
+        error = np.vdot(stacked, stacked) - np.vdot(atoms, 2 * cross - second @ atoms)
+        return atoms, use, float(error + coder.alpha * use.sum())
+
+
+def path_sizes(n_rows: int, n_classes: int, max_atoms: int) -> list[int]:
+    """Counted up from one atom per class, so that splits of unequal length share them."""
+    n_rows = min(n_rows, max_atoms)
+    most = min(max(n_rows / _ROWS_PER_ATOM, _MOST_PER_CLASS * n_classes), 0.75 * n_rows)
+    sizes = [n_classes]
+    while (size := int(n_classes * _SIZE_RATIO ** len(sizes) + 0.5)) <= most:
+        sizes.append(size)
+    return sizes[::-1]

@@ -1,0 +1,75 @@
+"""The space in which ACDL measures distances."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from acdl._numerics.linalg import squared_norms
+from acdl._numerics.threads import slices
+from acdl._numerics.whitening import damped_axes, whitened
+from acdl._types import Array
+
+CLIP = 3.0  # standardised values bend toward this bound
+_SHRINKAGE = 0.5
+_CHUNK_ROWS = 2048
+
+
+def scaled(rows: Array, centre: Array, gain: Array, clips: bool) -> Array:
+    """In double precision, so that shifted or multiplied data round alike."""
+    values = (rows - centre) * gain
+    return values / np.hypot(1, values / CLIP) if clips else values
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A row becomes factor · whitened(scaled(row))."""
+
+    centre: Array
+    gain: Array
+    clips: bool
+    damped: Array | None = None
+    factor: float = 1.0
+
+    @classmethod
+    def fit(
+        cls, rows: Array, labels: Array, standardize: bool, whiten: bool, radius: float | None
+    ) -> tuple[Self, Array]:
+        """Also returns the rows in that space."""
+        variances = np.where(np.ptp(rows, axis=0) > 0, rows.var(axis=0, dtype=np.float64), 0)
+        if standardize:
+            gain = np.where(variances > 0, variances, np.inf) ** -0.5
+        else:
+            gain = np.full(len(variances), (variances.sum() or 1.0) ** -0.5 if radius else 1.0)
+        scaling = cls(rows.mean(axis=0, dtype=np.float64), gain, standardize)
+        points = scaling(rows)
+        if whiten:
+            scaling = replace(scaling, damped=(damped := damped_axes(points, labels, _SHRINKAGE)))
+            points = whitened(points, damped)
+        spread = float(np.sqrt(points.var(axis=0, dtype=np.float64).sum()))
+        factor = radius / spread if radius and spread else 1.0
+        return replace(scaling, factor=factor), points * np.float32(factor)
+
+    def __call__(self, rows: Array) -> Array:
+        points = np.empty(rows.shape, np.float32)
+        for chunk in slices(len(rows), _CHUNK_ROWS):
+            points[chunk] = scaled(rows[chunk], self.centre, self.gain, self.clips)
+        return (points if self.damped is None else whitened(points, self.damped)) * np.float32(
+            self.factor
+        )
+
+    def folded(self, atoms: Array) -> tuple[Array | None, Array]:
+        """Axes and atoms that code scaled rows alike. Only the atoms' span bears on a code."""
+        atoms = atoms.astype(np.float64) / self.factor
+        if self.damped is None:
+            return None, atoms
+        basis = np.linalg.svd(atoms, full_matrices=False)[2]
+        return whitened(basis, self.damped).T, atoms @ basis.T
+
+    def undo(self, atoms: Array) -> Array:
+        values = atoms.astype(np.float64) / self.factor
+        if self.damped is not None:
+            values += values @ self.damped.T / (1 - squared_norms(self.damped)) @ self.damped
+        if self.clips:
+            values /= np.sqrt(np.maximum(1 - (values / CLIP) ** 2, 1e-2))
+        return self.centre + values / np.where(self.gain > 0, self.gain, np.inf)

@@ -1,0 +1,67 @@
+"""Choosing ACDL's scaling, locality and size on held-out training rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acdl._progress import progress
+from acdl._types import Array
+
+_MARGIN = 0.5  # standard errors by which a smaller size may trail the best
+
+
+class Candidate(NamedTuple):
+    standardize: bool
+    whiten: bool
+    locality: float
+
+
+class Validated(NamedTuple):
+    candidate: Candidate
+    scores: Array  # (sizes, held-out rows, classes)
+    accuracies: Array  # (sizes,)
+
+    @property
+    def errors(self) -> Array:
+        return np.sqrt(self.accuracies * (1 - self.accuracies) / max(self.scores.shape[1], 1))
+
+    @property
+    def merit(self) -> float:
+        """The better half of the path, since one size alone is too noisy to choose by."""
+        return float(np.sort(self.accuracies)[len(self.accuracies) // 2 :].mean())
+
+    def smallest_good_size(self) -> int:
+        """Its position on the path. One row more or less is never a difference."""
+        if not self.scores.shape[1]:
+            return 0
+        best = self.accuracies.argmax()
+        margin = max(_MARGIN * self.errors[best], 1 / self.scores.shape[1])
+        return int(np.flatnonzero(self.accuracies >= self.accuracies[best] - margin - 1e-9)[-1])
+
+
+def search(
+    options: dict[str, list[Any]],
+    score_path: Callable[[Candidate, Array, Array], Iterator[Array]],
+    labels: Array,
+    folds: list[tuple[Array, Array]],
+    n_sizes: int,
+    verbose: bool,
+) -> Validated:
+    """One setting at a time, from the first option of each. A tie keeps the earlier."""
+    first = Candidate(**{key: values[0] for key, values in options.items()})
+    if not folds:
+        return Validated(first, np.empty((n_sizes, 0, labels.max() + 1)), np.full(n_sizes, np.nan))
+    truth = np.concatenate([labels[held] for _, held in folds])
+
+    def validate(candidate: Candidate) -> Validated:
+        scores = np.concatenate([list(score_path(candidate, *fold)) for fold in folds], axis=1)
+        return Validated(candidate, scores, (scores.argmax(axis=2) == truth).mean(axis=1))
+
+    best = None
+    changes = [{}, *({key: value} for key, values in options.items() for value in values[1:])]
+    for change in progress(changes, "ACDL: validating", verbose):
+        tried = validate((best.candidate if best else first)._replace(**change))
+        best = tried if best is None or tried.merit > best.merit else best
+    assert best is not None
+    return best

@@ -1,0 +1,143 @@
+"""ACDL with no settings: its coder and its descent against independent answers, and its choices."""
+
+import numpy as np
+import pytest
+from helpers import blobs
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_wine
+
+from acdl import ACDLClassifier
+from acdl.models.acdl.path import Coder, SizePath
+from acdl.models.acdl.scaling import Scaling
+from acdl.models.acdl.steps import removal_thresholds
+
+WINE = load_wine(return_X_y=True)
+CODER = Coder(0.1, 0.3, 0.2, True, True)
+
+
+@pytest.fixture(scope="module")
+def path(digits):
+    return [model for _, model in ACDLClassifier(random_state=0).fit_path(*digits[:2])]
+
+
+def test_a_code_minimises_its_cost():
+    rng = np.random.default_rng(0)
+    rows, atoms = rng.normal(size=(5, 3)), rng.normal(size=(8, 3))
+    for row, code in zip(rows, CODER(rows, atoms), strict=True):
+        best = minimize(
+            lambda x, y=row: (
+                np.sum((y - x @ atoms) ** 2) + 0.3 * x @ np.sum((y - atoms) ** 2, 1) + 0.2 * x @ x
+            ),
+            np.full(8, 1 / 8),
+            bounds=[(0, 1)] * 8,
+            constraints={"type": "eq", "fun": lambda x: x.sum() - 1},
+            tol=1e-12,
+        )
+        assert_allclose(code, best.x, atol=1e-4)
+
+
+def test_a_step_gives_the_best_atoms_for_the_codes():
+    rng = np.random.default_rng(0)
+    rows, start = rng.normal(size=(30, 3)), rng.normal(size=(4, 3))
+    codes = CODER(rows, start)
+
+    def cost(flat):
+        atoms = flat.reshape(4, 3)
+        locality = np.sum(codes * cdist(rows, atoms, "sqeuclidean"))
+        return (
+            np.sum((rows - codes @ atoms) ** 2)
+            + 0.3 * locality
+            + 0.1 * np.sum((atoms - start) ** 2)
+        )
+
+    atoms, _, objective = SizePath([4], 1, None, True, 9, 1)._descend(rows, start, CODER)
+    assert_allclose(atoms.ravel(), minimize(cost, start.ravel()).x, atol=1e-4)
+    assert objective == pytest.approx(np.sum((rows - codes @ atoms) ** 2) + 0.1 * 30)
+
+
+def test_an_atom_goes_at_the_epsilon_of_equation_5():
+    atoms, weights = np.array([[0.0], [1], [4], [10]]), np.array([[9, 1], [7, 3], [8, 2], [6, 4.0]])
+    thresholds = removal_thresholds(atoms, weights, np.zeros(4, int))
+    assert_allclose(thresholds, [np.inf, 0.1, np.inf, 0.6])
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_the_stored_form_codes_as_training_did(standardize, whiten):
+    model = ACDLClassifier(
+        5, standardize=standardize, whiten=whiten, locality=0.1, random_state=0
+    ).fit(*WINE)
+    scaling, points = Scaling.fit(*WINE, standardize, whiten, 3)
+    assert_allclose(scaling.undo(points), WINE[0], rtol=1e-3, atol=1e-2)
+    codes = Coder(0.1, 0.1, 0.3, True, True)(points, scaling(model.components_))
+    assert_allclose(model.transform(WINE[0]), codes, atol=2e-3)
+    assert model.chosen_ == {"standardize": standardize, "whiten": whiten, "locality": 0.1}
+
+
+def test_one_pass_gives_a_curve_and_keeps_the_smallest_good_size(path, digits):
+    model, sizes, accuracy = path[0], path[0].path_["size"], path[0].path_["accuracy"]
+    assert len(set(sizes)) >= 6
+    assert sorted(one.n_components_ for one in path) == sorted(sizes)
+    assert (np.diff(sizes) < 0).all()
+    assert (np.diff(model.path_["epsilon"]) >= 0).all()
+    margin = max(model.path_["error"][accuracy.argmax()] / 2, 1 / 200)
+    assert model.n_components_ == sizes[accuracy >= accuracy.max() - margin - 1e-9].min()
+    assert model.validation_accuracy_ == pytest.approx(model.score(*digits[2:]), abs=0.04)
+    assert all(one.score(*digits[2:]) > 0.9 for one in path)
+    assert all(set(one.atom_classes_) == set(range(5)) for one in path)
+
+
+def test_units_and_shifts_change_no_prediction():
+    rows, labels = WINE
+    other = rows * 10.0 ** np.linspace(-4, 4, 13) + 7
+    models = [ACDLClassifier(random_state=0).fit(x[::2], labels[::2]) for x in (rows, other)]
+    assert_array_equal(models[0].predict(rows), models[1].predict(other))
+
+
+def test_a_given_epsilon_ends_the_path(digits):
+    models = [ACDLClassifier(epsilon=e, random_state=0).fit(*digits[:2]) for e in (0.0, 0.55, 1.0)]
+    assert [list(model.path_["epsilon"]) for model in models] == [[0], [0.55], [1]]
+    assert 200 == models[0].n_components_ > models[1].n_components_ > models[2].n_components_ == 5
+
+
+def test_each_ablation_drops_its_own_constraint_alone(digits):
+    no_sum, signed = (
+        ACDLClassifier(10, **{key: False}, random_state=0).fit(*digits[:2])
+        for key in ("sum_to_one", "nonnegative")
+    )
+    assert no_sum.transform(digits[2]).min() >= 0
+    assert np.abs(no_sum.transform(digits[2]).sum(axis=1) - 1).max() > 0.1
+    assert signed.transform(digits[2]).min() < 0
+    assert_allclose(signed.transform(digits[2]).sum(axis=1), 1)
+    assert min(no_sum.score(*digits[2:]), signed.score(*digits[2:])) > 0.9
+
+
+def test_groups_are_held_out_whole_whether_given_or_seen_in_the_order():
+    rng = np.random.default_rng(0)
+    groups = np.arange(300) // 10
+    rows = rng.normal(size=(30, 8))[groups] + rng.normal(0, 0.01, (300, 8))
+    labels = (np.arange(30) % 2)[groups]
+    given, seen, at_random = (
+        ACDLClassifier(30, random_state=0).fit(rows, labels, own).validation_accuracy_
+        for own in (groups, None, np.arange(300))
+    )
+    assert max(given, seen) < 0.75 < 0.9 < at_random
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"init": "identity", "whiten": True}, "have no whiten"),
+        ({"n_components": 9, "epsilon": 0.5}, "both set the size"),
+        ({"locality": 0.3, "nonnegative": False}, "locality needs"),
+        ({"epsilon": "big"}, "epsilon must be"),
+        ({"standardize": "no"}, "standardize must be"),
+    ],
+)
+def test_a_setting_that_cannot_be_used_is_refused(settings, message):
+    model = ACDLClassifier(**settings)
+    with pytest.raises(ValueError, match=message):
+        model.fit(*blobs())
+    assert not hasattr(model, "classes_")
