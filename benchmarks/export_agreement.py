@@ -13,13 +13,11 @@ from acdl.exporting.running import c_features, find_compiler, run_c, run_python
 
 
 def pipelines(problem: Problem) -> dict[str, Pipeline]:
-    split, scaler = problem.split, [problem.split.scaler] * bool(problem.split.scaler)
-    rows = split.scaler.transform(split.train.rows) if scaler else split.train.rows
-    settings = {"init": "exact", "reduction": "nearest", "radius": 3.0, "max_iter": 15}
-    plain = acdl.ACDLClassifier(epsilon=0.75, random_state=0, **settings)
+    train = problem.split.train
+    plain = acdl.ACDLClassifier(random_state=0).fit(train.rows, train.labels)
     return {
         "ACDL+": make_pipeline(*problem.preparation, problem.plus),
-        "ACDL": make_pipeline(*problem.preparation, *scaler, plain.fit(rows, split.train.labels)),
+        "ACDL": make_pipeline(*problem.preparation, plain),
     }
 
 
@@ -48,7 +46,7 @@ def main() -> None:
         sizes.append([name, f"{np.median(values):,.0f}", f"{max(values):,}"])
     method = (
         f"The test rows of the {len(codes)} development problems, through each table's encoder. "
-        "ACDL is untuned, at ε = 0.75. Flash is that of the prediction function, compiled with "
+        "Flash is that of the prediction function, compiled with "
         "`-Os` and linked with what it needs of the C library."
     )
     publish(

@@ -1,4 +1,4 @@
-"""ACDL's default procedure, transcribed into plain float64 NumPy with samples as columns.
+"""The procedure of ACDL's demo, transcribed into plain float64 NumPy with samples as columns.
 
 It shares no code with the package, so it serves as a check and as a yardstick for speed.
 """

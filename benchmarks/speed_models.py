@@ -43,7 +43,10 @@ def ksvd_row(name: str, ours: type, theirs: type, n_nonzero: int, **their_settin
 
 def acdl_rows() -> list[Row]:
     train, _ = first_split("mnist")
-    exact, model = train.rows.astype(np.float64), acdl.ACDLClassifier(random_state=0)
+    exact, model = (
+        train.rows.astype(np.float64),
+        acdl.ACDLClassifier(init="random", epsilon=0.4, random_state=0),
+    )
 
     def plain() -> np.ndarray:
         return plain_acdl(exact, train.labels, model.gamma, model.delta, model.epsilon, 0)[0]
@@ -54,7 +57,7 @@ def acdl_rows() -> list[Row]:
         same = atoms.shape == found.shape and np.allclose(atoms, found, 0.01, 0.01)
         quality = "the same atoms" if same else f"{len(found)} and {len(atoms)} atoms"
         times = race(lambda rows=rows: model.fit(rows, train.labels), plain, rounds=3)
-        work = f"ACDL fit, MNIST features in {rows.dtype}"
+        work = f"ACDL's demo, MNIST features in {rows.dtype}"
         table.append(row(work, "plain NumPy in float64", *times, quality))
     return table
 

@@ -82,7 +82,15 @@ CASES = {
         make_pipeline(TableEncoder(), StandardColumns(0), acdl.ACDLClassifier(random_state=0)),
         mixed_table(),
     ),
-    "acdl raw": (acdl.ACDLClassifier(epsilon=0.1, random_state=0), load_wine(return_X_y=True)),
+    "acdl raw": (
+        acdl.ACDLClassifier(init="random", epsilon=0.1, random_state=0),
+        load_wine(return_X_y=True),
+    ),
+    "acdl whitened": (acdl.ACDLClassifier(whiten=True, random_state=0), load_wine(return_X_y=True)),
+    "acdl with more atoms than columns": (
+        acdl.ACDLClassifier(60, whiten=False, random_state=0),
+        noisy_blobs(3, 3),
+    ),
     "acdl wide": (acdl.ACDLClassifier(random_state=0), noisy_blobs(3, 200)),
     "format 1": ("ACDLPlusClassifier", None),
     "acdl format 1": ("ACDLClassifier", None),

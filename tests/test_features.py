@@ -64,7 +64,7 @@ def test_each_output_has_a_name(extractor):
 def test_sift_puts_a_ramp_in_its_orientations_bin():
     ramp = np.tile(5 * np.arange(40, dtype=np.uint8), (40, 1))
     for pixels, expected in ((ramp, 0), (ramp.T, 2), (ramp[:, ::-1], 4), (ramp.T[::-1], 6)):
-        descriptors, _ = dense_sift(pixels, 16, 8)
+        descriptors, _ = dense_sift(pixels, [16], 8)
         assert_allclose(descriptors.reshape(-1, 8)[:, expected], 0.25, atol=0.01)
         assert_allclose(np.linalg.norm(descriptors, axis=1), 1, atol=1e-5)
 
@@ -77,13 +77,20 @@ def test_pyramid_histograms_have_lazebniks_weights():
     )
 
 
-def test_max_pooling_matches_a_direct_computation():
-    pyramid = SpatialPyramid(20, n_levels=1, n_components=None, random_state=0).fit(
-        VIEWS.inputs[:3]
-    )
-    descriptors, _ = dense_sift(VIEWS.inputs[5], 16, 6)
-    distances = np.square(descriptors[:, None] - pyramid.vocabulary_).sum(axis=2)
-    shares = np.exp(-10 * distances) * (distances <= np.sort(distances, axis=1)[:, 4:5])
+@pytest.mark.parametrize("coding", ["soft", "llc"])
+def test_max_pooling_matches_a_direct_computation(coding):
+    pyramid = SpatialPyramid(20, n_levels=1, n_components=None, coding=coding, random_state=0)
+    words = pyramid.fit(VIEWS.inputs[:3]).vocabulary_.astype(float)
+    descriptors = np.vstack([dense_sift(VIEWS.inputs[5], [size], 6)[0] for size in (16, 24, 32)])
+    distances = np.square(descriptors[:, None] - words).sum(axis=2)
+    is_near = distances <= np.sort(distances, axis=1)[:, 4:5]
+    shares = np.exp(-10 * distances) * is_near
+    for row in range(len(shares)) if coding == "llc" else ():
+        # The least squares with Σx = 1, by Lagrange's system.
+        near = words[is_near[row]]
+        gram = near @ near.T + 1e-4 * distances[row, is_near[row]].sum() * np.eye(5)
+        system = np.block([[gram, np.ones((5, 1))], [np.ones(5), 0]])
+        shares[row, is_near[row]] = np.linalg.solve(system, [*near @ descriptors[row], 1])[:5]
     pooled = (shares / shares.sum(axis=1, keepdims=True)).max(axis=0)
     assert_allclose(
         pyramid.transform(VIEWS.inputs[5:6])[0], pooled / np.linalg.norm(pooled), atol=1e-4
@@ -158,6 +165,6 @@ def test_standardised_columns_keep_opposite_classes_apart_for_residual_rules():
     rng, labels = np.random.default_rng(0), np.arange(400) % 2
     rows = (rng.normal(0, 0.2, (400, 4)) + np.outer(labels, [1, -1, 1, -1])) * [1, 10, 100, 1000]
     standard = StandardColumns().fit_transform(rows)
-    assert_allclose([standard.mean(axis=0), standard.std(axis=0)], [[2] * 4, [1] * 4])
+    assert_allclose([standard.mean(axis=0), standard.std(axis=0)], [[1, -1, 1, -1], [1] * 4])
     model = acdl.SRCClassifier().fit(standard[:200], labels[:200])
     assert model.score(standard[200:], labels[200:]) > 0.95

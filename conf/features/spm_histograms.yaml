@@ -2,4 +2,5 @@
 defaults: [spm, _self_]
 n_words: 400
 pooling: histogram
+patch_size: 16
 step: 4

@@ -16,6 +16,7 @@ from acdl.features._columns import MEAN, StandardColumns
 from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder
 from acdl.models.acdl import ACDLClassifier
+from acdl.models.acdl.scaling import CLIP
 from acdl.models.plus.classifier import ACDLPlusClassifier
 from acdl.models.plus.compact import compact, factored, to_bytes
 from acdl.models.plus.dictionary import LOCALITY, RIDGE
@@ -37,6 +38,8 @@ class Portable:
     classes: list[Any]
     arrays: dict[str, Array]
     bend: float
+    locality: float
+    ridge: float
     n_inputs: int  # of the classifier
     names: list[str]  # of all the table's columns
     has_names: bool  # otherwise they are x0, x1, …
@@ -55,14 +58,6 @@ class Portable:
         return all(re.fullmatch(r"#\d+", name) for name in self.names)
 
     @property
-    def locality(self) -> float:
-        return LOCALITY * self.is_plus
-
-    @property
-    def ridge(self) -> float:
-        return RIDGE * self.is_plus
-
-    @property
     def shift(self) -> float:
         """Added to all products of atoms, it changes no code but keeps the factor regular."""
         atoms = self.arrays["atoms"] * self.arrays["atom_scale"].astype(np.float64)
@@ -74,10 +69,15 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
     _check(steps, classifier)
     first = [*steps, classifier][0]
     n_inputs, is_plus = classifier.n_features_in_, isinstance(classifier, ACDLPlusClassifier)
+    locality, ridge = (LOCALITY, RIDGE) if is_plus else (0.0, 0.0)
     if is_plus and classifier.axes_ is not None:
         form = compact(classifier)
         arrays, bend, used = form.arrays, form.bend, form.columns
         arrays["centre"] = classifier.centre_[used[: len(form.centre)]]  # with all its digits
+    elif not is_plus and classifier.atoms_ is not None:
+        arrays, used = _path_arrays(classifier) | _votes(classifier.coef_.T), np.arange(n_inputs)
+        bend = CLIP**-2 if classifier.chosen_["standardize"] else 0.0
+        locality, ridge = classifier.chosen_["locality"], classifier._setting("ridge")
     else:
         arrays = (_format_1_arrays if is_plus else _acdl_arrays)(classifier)
         arrays |= _votes(classifier.coef_.T)
@@ -101,6 +101,8 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
         classifier.classes_.tolist(),
         {name: array for name, array in arrays.items() if array.size},
         bend,
+        float(locality),
+        float(ridge),
         n_inputs,
         [f"x{place}" for place in range(width)] if names is None else list(map(str, names)),
         names is not None,
@@ -141,8 +143,19 @@ def _scaling(step: Any) -> tuple[Any, Any] | None:
     return None
 
 
+def _path_arrays(model: ACDLClassifier) -> dict[str, Array]:
+    """In the units of training, where the ridge has its given value."""
+    axes, atoms = model.axes_, model.atoms_
+    if axes is None:
+        axes = np.linalg.svd(atoms, full_matrices=False)[2].T
+        atoms = atoms @ axes
+    arrays = {"centre": model.centre_, "gain": model.gain_}
+    arrays |= _in_two_bytes(model.scale_ * axes, "axes", "axis")
+    return arrays | _in_two_bytes(model.scale_ * atoms, "atoms", "atom")
+
+
 def _acdl_arrays(model: ACDLClassifier) -> dict[str, Array]:
-    """Its codes ignore a shift, a common scale, and whatever lies outside the atoms' span."""
+    """The paper's codes ignore a shift, a scale, and whatever lies outside the atoms' span."""
     centre = model.components_.mean(axis=0, dtype=np.float64)
     atoms = model.components_.astype(np.float64) - centre
     gain = np.full(len(centre), 1 / (np.abs(atoms).max() or 1.0), np.float32)

@@ -19,26 +19,28 @@ _CLIP = 0.2
 _CONTRAST_FLOOR = 0.01
 
 
-def dense_sift(pixels: Array, patch_size: int, step: int) -> tuple[Array, Array]:
-    """Describe an 8-bit grey image.
+def dense_sift(pixels: Array, patch_sizes: list[int], step: int) -> tuple[Array, Array]:
+    """Describe an 8-bit grey image, with patches of each size.
 
     Returns descriptors (n_patches, 128), and patch centres (n_patches, 2) as fractions of the
     height and width. An image smaller than a patch is padded.
     """
-    shortfall = [max(patch_size - side, 0) for side in pixels.shape]
+    shortfall = [max(max(patch_sizes) - side, 0) for side in pixels.shape]
     if any(shortfall):
         pixels = np.pad(pixels, [(gap // 2, gap - gap // 2) for gap in shortfall], mode="edge")
     image = pixels / np.float32(255)
     down, right = np.asarray(np.gradient(image))
     planes = _orientation_planes(down, right, np.arctan2(down, right))
-    tops, lefts = (
-        np.arange((side - patch_size) % step // 2, side - patch_size + 1, step)
-        for side in image.shape
-    )
-    descriptors = _pool_cells(planes, tops, lefts, _cell_weights(patch_size))
-    _normalise(descriptors)
-    corners = np.stack(np.meshgrid(tops, lefts, indexing="ij"), axis=-1).reshape(-1, 2)
-    return descriptors, (corners + patch_size / 2) / image.shape
+    descriptors, centres = [], []
+    for size in patch_sizes:
+        tops, lefts = (
+            np.arange((side - size) % step // 2, side - size + 1, step) for side in image.shape
+        )
+        descriptors.append(_pool_cells(planes, tops, lefts, _cell_weights(size)))
+        _normalise(descriptors[-1])
+        corners = np.stack(np.meshgrid(tops, lefts, indexing="ij"), axis=-1).reshape(-1, 2)
+        centres.append((corners + size / 2) / image.shape)
+    return np.concatenate(descriptors), np.concatenate(centres)
 
 
 def _cell_weights(patch_size: int) -> Array:

@@ -1,6 +1,6 @@
 """Spatial pyramid features on dense SIFT."""
 
-import math
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from acdl.features._vocabulary import learn_vocabulary, sample_images
 
 _NEIGHBOURS = 5
 _SOFTNESS = 10.0
+_LLC_RIDGE = 1e-4
 _MAX_PCA_IMAGES = 4000
 
 
@@ -43,8 +44,13 @@ class SpatialPyramid(ImageTransformer):
     n_components : int or None, default=3000
         The most dimensions that PCA keeps, or None for no PCA. It is fitted on at most 4,000
         training images.
-    patch_size, step : int, default=16, 6
-        Width and spacing of the SIFT patches, in pixels.
+    patch_size : int or list of int, default=(16, 24, 32)
+        Width of the SIFT patches, in pixels. Several widths share the vocabulary and the cells.
+    step : int, default=6
+        Their spacing.
+    coding : {"soft", "llc"}, default="llc"
+        For max pooling, how a descriptor is shared among its words: by their distances, or by the
+        weights that reconstruct it best (locality-constrained linear coding, Wang et al. 2010).
     max_side : int, default=300
         Larger images are shrunk to this many pixels.
     random_state : int, RandomState or None, default=None
@@ -80,8 +86,9 @@ class SpatialPyramid(ImageTransformer):
         pooling: str = "max",
         n_levels: int = 3,
         n_components: int | None = 3000,
-        patch_size: int = 16,
+        patch_size: int | Sequence[int] = (16, 24, 32),
         step: int = 6,
+        coding: str = "llc",
         max_side: int = 300,
         random_state: Seed = None,
         verbose: bool = False,
@@ -92,6 +99,7 @@ class SpatialPyramid(ImageTransformer):
         self.n_components = n_components
         self.patch_size = patch_size
         self.step = step
+        self.coding = coding
         self.max_side = max_side
         self.random_state = random_state
         self.verbose = verbose
@@ -118,7 +126,9 @@ class SpatialPyramid(ImageTransformer):
         """Returns the pooled rows on which the PCA was fitted."""
         check_choice("pooling", self.pooling, "max", "histogram")
         check_counts(n_words=self.n_words, n_levels=self.n_levels, step=self.step)
-        check_counts(4, patch_size=self.patch_size, max_side=self.max_side)
+        check_choice("coding", self.coding, "soft", "llc")
+        for size in np.ravel(self.patch_size).tolist() or [None]:
+            check_counts(4, patch_size=size, max_side=self.max_side)
         check_optional_counts(n_components=self.n_components)
         rng = check_random_state(self.random_state)
         sample = sample_images(images, rng)
@@ -149,7 +159,7 @@ class SpatialPyramid(ImageTransformer):
 
     def _describe(self, image: Source) -> tuple[Array, Array]:
         pixels = np.asarray(open_image(image, "L", self.max_side))
-        return dense_sift(pixels, self.patch_size, self.step)
+        return dense_sift(pixels, np.ravel(self.patch_size).tolist(), self.step)
 
     def _pool(self, image: Source) -> Array:
         descriptors, centres = self._describe(image)
@@ -161,10 +171,29 @@ class SpatialPyramid(ImageTransformer):
             levels = _pyramid(finest / len(cells), side, np.add)
             weights = [0.5 ** min(depth + 1, self.n_levels - 1) for depth in range(self.n_levels)]
             return np.concatenate([w * level for w, level in zip(weights, levels, strict=True)])
-        half_norms = squared_norms(self.vocabulary_) / 2
-        for rows in slices(len(cells), 192):  # small enough for the products to stay in cache
-            _max_pool(descriptors[rows] @ self.vocabulary_.T, half_norms, cells[rows], finest)
+        words, shares = self._shares(descriptors)
+        np.maximum.at(
+            finest.ravel(), (cells[:, None] * finest.shape[1] + words).ravel(), shares.ravel()
+        )
         return unit_rows(np.concatenate(_pyramid(finest, side, np.maximum))[None])[0]
+
+    def _shares(self, descriptors: Array) -> tuple[Array, Array]:
+        """Each descriptor's nearest words, and its share for each."""
+        half_norms = squared_norms(self.vocabulary_) / 2
+        chunks = slices(len(descriptors), 192)  # small enough for the products to stay in cache
+        parts = (
+            _nearest_words(descriptors[rows] @ self.vocabulary_.T, half_norms) for rows in chunks
+        )
+        words, scores = map(np.concatenate, zip(*parts, strict=True))
+        if self.coding == "soft":  # localised soft assignment (Liu, Wang and Liu 2011)
+            shares = np.exp(2 * _SOFTNESS * (scores - scores[:, :1]))
+        else:
+            offsets = self.vocabulary_[words] - descriptors[:, None]
+            scatter = (offsets @ offsets.mT).astype(np.float64)
+            ridge = _LLC_RIDGE * np.trace(scatter, axis1=1, axis2=2) + 1e-12
+            scatter += ridge[:, None, None] * np.eye(words.shape[1])
+            shares = np.linalg.solve(scatter, np.ones((*words.shape, 1)))[..., 0]
+        return words, (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def _project(self, pooled: Array) -> Array:
         return pooled if self.components_ is None else (pooled - self.mean_) @ self.components_.T
@@ -180,13 +209,14 @@ def _pyramid(finest: Array, side: int, combine: np.ufunc) -> list[Array]:
 
 
 @kernel
-def _max_pool(products: Array, half_norms: Array, cells: Array, pooled: Array) -> None:
-    """Localised soft assignment (Liu, Wang and Liu 2011), keeping each cell's largest shares."""
+def _nearest_words(products: Array, half_norms: Array) -> tuple[Array, Array]:
+    """For each row, the words of the highest product minus half norm, and those scores."""
     count = min(_NEIGHBOURS, len(half_norms))
-    best = np.empty(count, np.float32)
+    all_words = np.empty((len(products), count), np.intp)
+    scores = np.empty((len(products), count), np.float32)
     words = np.arange(count)
     for i in range(len(products)):
-        row = products[i]
+        row, best = products[i], scores[i]
         best[:] = -np.inf
         # The last patch's words are nearly right for this one, and so rule out most others.
         threshold = np.float32(np.inf)
@@ -201,9 +231,5 @@ def _max_pool(products: Array, half_norms: Array, cells: Array, pooled: Array) -
                     slot -= 1
                 best[slot], words[slot] = score, word
                 threshold = max(threshold, best[count - 1])
-        top, total = best[0], 0.0
-        for slot in range(count):
-            best[slot] = math.exp(2 * _SOFTNESS * (best[slot] - top))
-            total += best[slot]
-        for slot in range(count):
-            pooled[cells[i], words[slot]] = max(pooled[cells[i], words[slot]], best[slot] / total)
+        all_words[i] = words
+    return all_words, scores

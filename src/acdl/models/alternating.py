@@ -18,7 +18,7 @@ from acdl._stored import RECORD
 from acdl._types import Array
 from acdl.models.descent import fista
 from acdl.models.residual import SHARED, ResidualClassifier, principal_atoms
-from acdl.models.sizes import atoms_per_class, keep_used
+from acdl.models.sizes import atoms_per_class, keep_used, subspace_atoms
 
 Operator: TypeAlias = Callable[[Array], Array]
 
@@ -82,7 +82,7 @@ class AlternatingClassifier(ResidualClassifier):
         """Each block's mean and principal axes, and every atom's class."""
         n_shared = min(n_shared, len(rows))
         n_own = None if self.n_components is None else self.n_components - n_shared
-        shares = atoms_per_class(n_own, labels, self.classes_)
+        shares = atoms_per_class(n_own, labels, self.classes_, subspace_atoms(rows.shape[1]))
         blocks = [principal_atoms(rows[labels == c], n) for c, n in enumerate(shares)]
         atoms = np.vstack([*blocks, principal_atoms(rows, n_shared)] if n_shared else blocks)
         return atoms, np.repeat([*range(len(shares)), SHARED], [*shares, n_shared])

@@ -26,6 +26,7 @@ class COPARClassifier(AlternatingClassifier):
     ----------
     n_components : int or None
         Total atoms, the shared ones included; by default ten per class, plus those.
+        With under 28 features, a class gets a third as many atoms as there are features.
     n_shared : int or None
         Shared atoms. By default a tenth of all, at most 5, leaving one for each class.
     alpha, eta : float
@@ -95,7 +96,7 @@ class COPARClassifier(AlternatingClassifier):
     def _fit(self, rows: Array, labels: Array) -> None:
         check_nonnegative(eta=self.eta)
         self._check_settings()
-        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_))
+        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_), rows.shape[1])
         atoms, owners = self._first_atoms(rows, labels, n_shared)
         order = np.argsort(labels, kind="stable")
         self._alternate(CommonalityProblem(rows[order], labels[order], owners, self.eta), atoms)

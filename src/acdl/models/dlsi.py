@@ -18,6 +18,7 @@ class DLSIClassifier(AlternatingClassifier):
     ----------
     n_components : int, optional
         Total atoms, shared equally among the classes; by default ten each.
+        With under 28 features, a class gets a third as many atoms as there are features.
     alpha : float
         The paper's λ, in training and in prediction.
     eta : float

@@ -9,7 +9,7 @@ from acdl._stored import ATOMS, HISTORY, RECORD
 from acdl._types import Array
 from acdl.models.descent import sweep
 from acdl.models.residual import ResidualClassifier, principal_atoms
-from acdl.models.sizes import atoms_per_class
+from acdl.models.sizes import atoms_per_class, subspace_atoms
 
 _SWEEPS = 3
 
@@ -25,6 +25,7 @@ class DPLClassifier(ResidualClassifier):
     ----------
     n_components : int, optional
         Total atoms, shared equally among the classes; by default ten each.
+        With under 28 features, a class gets a third as many atoms as there are features.
     tau, alpha, gamma : float
         The paper's τ, λ and γ, for rows of unit length.
     max_iter, tol : int, float
@@ -86,7 +87,9 @@ class DPLClassifier(ResidualClassifier):
         check_positive(tau=self.tau, gamma=self.gamma)
         check_nonnegative(alpha=self.alpha, tol=self.tol)
         check_counts(max_iter=self.max_iter)
-        shares = atoms_per_class(self.n_components, labels, self.classes_)
+        shares = atoms_per_class(
+            self.n_components, labels, self.classes_, subspace_atoms(rows.shape[1])
+        )
         members = [rows[labels == label].astype(np.float64) for label in range(len(shares))]
         solved = self._solved_rows(members)
         atoms = [principal_atoms(own, share) for own, share in zip(members, shares, strict=True)]

@@ -25,6 +25,7 @@ class FDDLClassifier(AlternatingClassifier):
     ----------
     n_components : int or None
         Total atoms, shared equally among the classes; by default ten each.
+        With under 28 features, a class gets a third as many atoms as there are features.
     alpha, beta : float
         The paper's λ₁ and λ₂.
     rule : "global" or "local"

@@ -28,6 +28,7 @@ class LRSDLClassifier(FDDLClassifier):
     ----------
     n_components : int, optional
         Total atoms, the shared ones included; by default ten per class, plus those.
+        With under 28 features, a class gets a third as many atoms as there are features.
     n_shared : int, optional
         Shared atoms. By default a tenth of all, at most 5, leaving one for each class.
     eta : float
@@ -79,7 +80,7 @@ class LRSDLClassifier(FDDLClassifier):
     def _fit(self, rows: Array, labels: Array) -> None:
         check_nonnegative(beta=self.beta, eta=self.eta, mean_weight=self.mean_weight)
         self._check_settings()
-        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_))
+        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_), rows.shape[1])
         atoms, owners = self._first_atoms(rows, labels, n_shared)
         codes = self._alternate(LowRankProblem(rows, labels, owners, self.beta, self.eta), atoms)
         means = group_means(codes, labels, len(self.classes_))

@@ -35,12 +35,19 @@ def total_atoms(n_components: int | None, default: int, available: int) -> int:
     return min(n_components or default, available)
 
 
-def atoms_per_class(n_components: int | None, labels: Array, classes: Array) -> Array:
+def subspace_atoms(n_features: int) -> int:
+    """The default for a class judged by its residual. One that spans the features fits anything."""
+    return min(DEFAULT_PER_CLASS, -(-n_features // 3))
+
+
+def atoms_per_class(
+    n_components: int | None, labels: Array, classes: Array, default: int = DEFAULT_PER_CLASS
+) -> Array:
     """Equal shares, the remainder going to the largest classes, capped at each class's samples."""
     check_optional_counts(n_components=n_components)
     counts = np.bincount(labels)
     if n_components is None:
-        return np.minimum(counts, DEFAULT_PER_CLASS)
+        return np.minimum(counts, default)
     require_atom_per_class(n_components, len(counts))
     shares = np.full(len(counts), n_components // len(counts))
     shares[np.argsort(-counts, kind="stable")[: n_components % len(counts)]] += 1
@@ -64,9 +71,11 @@ def keep_used(used: Array, owners: Array) -> Array:
     return kept
 
 
-def shared_atoms(n_shared: int | None, n_components: int | None, n_classes: int) -> int:
+def shared_atoms(
+    n_shared: int | None, n_components: int | None, n_classes: int, n_features: int
+) -> int:
     """By default a tenth of all atoms, at most 5, leaving one for each class."""
-    total = n_components or DEFAULT_PER_CLASS * n_classes
+    total = n_components or subspace_atoms(n_features) * n_classes
     if n_shared is None:
         return max(min(total // 10, 5, total - n_classes), 0)
     check_counts(0, n_shared=n_shared)

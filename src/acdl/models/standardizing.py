@@ -14,8 +14,8 @@ _ERRORS = 2  # standard errors of a paired difference
 def offsets(n_columns: int) -> Array:
     """The means that standardised columns get: 1 and −1 by turns.
 
-    About a mean of 0, a residual could not tell a row from its negative. Scaling rows to unit length
-    loses the direction of the mean, so that must not be the one in which all columns grow together.
+    About a mean of 0, a residual could not tell a row from its negative. Unit length loses the
+    direction of the mean, so that must not be the one in which all columns grow together.
     """
     return np.resize([1.0, -1.0], n_columns)
 

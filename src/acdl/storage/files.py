@@ -18,7 +18,7 @@ from acdl._files import atomic
 from acdl._stored import stored_by
 from acdl._types import Array, Json
 from acdl.storage.contents import can_save, check_contents, check_steps, class_named
-from acdl.storage.migrations import FORMAT_VERSION, upgraded
+from acdl.storage.migrations import FORMAT_VERSION, upgraded, upgraded_settings
 from acdl.storage.values import decode, encode
 
 _FORMAT = "acdl-model"
@@ -169,6 +169,7 @@ def _rebuild(entry: Json, archive: zipfile.ZipFile, format_version: int) -> Any:
         check_steps([step for _, step in steps])
         return Pipeline(steps)
     kind, settings, fitted = class_named(entry["class"]), entry["settings"], entry["fitted"]
+    settings = upgraded_settings(kind, settings, format_version)
     model = kind(**{k: decode(v, archive) for k, v in settings.items() if k not in _LOCAL_SETTINGS})
     fitted = upgraded(kind, {k: decode(v, archive) for k, v in fitted.items()}, format_version)
     for key in [*stored_by(kind), *(key for key in _INPUTS if key in fitted)]:

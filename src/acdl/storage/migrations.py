@@ -7,6 +7,15 @@ from acdl._stored import stored_by
 FORMAT_VERSION = 3
 
 
+def upgraded_settings(kind: type[Any], settings: dict[str, Any], version: int) -> dict[str, Any]:
+    """With the values that new arguments had in effect, where their defaults differ."""
+    if version >= 3:
+        return settings
+    if kind.__name__ == "SpatialPyramid":
+        return settings | {"coding": "soft"}
+    return settings | ({"standardize": False} if "column_origins_" in stored_by(kind) else {})
+
+
 def upgraded(kind: type[Any], fitted: dict[str, Any], version: int) -> dict[str, Any]:
     """An estimator's fitted attributes as today's format has them, predicting as they did."""
     added: dict[str, Any] = {

@@ -1,0 +1,173 @@
+"""ACDL with no settings: beside the baselines at its size, without each departure, and its time."""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+from common import first_split, publish, race, results_of
+
+import acdl
+from acdl.experiment.config.composition import load_study
+from acdl.experiment.reporting.gaps import gaps_table
+from acdl.experiment.reporting.tables import percent
+from acdl.experiment.results import Results
+
+PAPER = {"mnist": 10, "bmw": 3, "scene15": 3, "caltech101": 1}  # with their numbers of splits
+BASELINES = ["ksvd", "dksvd", "lcksvd1", "lcksvd2", "sdl", "fddl", "copar", "lcc"]
+NAMED = ["lcksvd2", "sdl", "fddl"]
+DEPARTURES = {
+    "Nothing": {},
+    "Whitening": {"whiten": False},
+    "Standardising": {"standardize": False},
+    "Locality": {"locality": 0.0},
+    "The ridge": {"ridge": 0.0},
+    "Refitting W": {"refit": False},
+    "The radius": {"radius": None},
+    "The path: ε = 0.8": {"epsilon": 0.8},
+    "The path and exact descent: Algorithm 1, at radius 3": {
+        "init": "identity",
+        "reduction": "nearest",
+        "epsilon": 0.8,
+        "radius": 3.0,
+    },
+}
+_MOST_ABLATED_COLUMNS = 256
+_MOST_ABLATED_ROWS = 1000
+
+
+def at_its_size(dataset: str, baselines: list[str], repeats: int) -> Results:
+    common = [f"dataset.split.repeats={repeats}", "dataset.published=[]"]
+    size = results_of(dataset, ["acdl"], *common).chosen_sizes()["acdl"]
+    fixed = [f"n_components={size}", "whiten=false"]
+    plain = results_of(
+        dataset, ["acdl"], *common, *(f"+dataset.settings.acdl.{one}" for one in fixed)
+    )
+    together = results_of(dataset, ["acdl", *baselines], *common, f"dataset.sizes=[{size}]")
+    return together.joined(plain.renamed({"acdl": "ACDL without whitening"}))
+
+
+def paper() -> None:
+    table = [["Data", "Splits", "Method", "Atoms", "Accuracy %", "Gap to ACDL", "95% interval"]]
+    for dataset, repeats in PAPER.items():
+        results = at_its_size(dataset, BASELINES, repeats)
+        rows = {row.method: row for row in results.selected.itertuples()}
+        for gap in gaps_table(results, "acdl").itertuples():
+            cells = [f"{gap.gap:+z.1f}", f"{gap.low:z.1f} to {gap.high:z.1f}"]
+            own = [
+                results.methods[gap.method].title,
+                f"{gap.size:.0f}",
+                percent(rows[gap.method], "accuracy"),
+            ]
+            table.append(
+                [dataset, str(repeats), *own, *(["", ""] if gap.method == "acdl" else cells)]
+            )
+            print(*table[-1], flush=True)
+    method = (
+        "ACDL has no settings. Each baseline is tuned on validation data, at the median of the sizes "
+        "that ACDL chose, as is ACDL without its whitening."
+    )
+    publish(
+        "acdl_at_its_size",
+        "ACDL beside the baselines at its size",
+        "acdl_automatic.py paper",
+        method,
+        table,
+    )
+
+
+def development() -> None:
+    names = ["acdl", "ACDL without whitening", *NAMED]
+    table, scores = [], []
+    for dataset in load_study("suite_development").datasets:
+        results = at_its_size(dataset, NAMED, 1)
+        scores.append(100 * results.selected.accuracy[names].to_numpy())
+        table.append(
+            [dataset, f"{results.selected['size']['acdl']:.0f}", *map("{:.1f}".format, scores[-1])]
+        )
+        print(*table[-1], flush=True)
+    header = ["Problem", "Atoms", *(f"{results.methods[name].title} %" for name in names)]
+    means = ["Mean", "", *map("{:.1f}".format, np.mean(scores, axis=0))]
+    method = (
+        "Test accuracy on one split of the suite's development part, at the size that ACDL chose. "
+        "The baselines are tuned on validation data. ACDL's defaults were chosen on these problems, "
+        "so its lead is optimistic."
+    )
+    command = "acdl_automatic.py development"
+    publish(
+        "acdl_development",
+        "ACDL on the development suite",
+        command,
+        method,
+        [header, means, *table],
+    )
+
+
+def ablation() -> None:
+    rows = []
+    for dataset in load_study("suite_development").datasets:
+        train, test = first_split(dataset)
+        if train.rows.shape[1] > _MOST_ABLATED_COLUMNS:
+            continue
+        train = train.take(np.arange(min(len(train.rows), _MOST_ABLATED_ROWS)))
+        for name, settings in DEPARTURES.items():
+            model = acdl.ACDLClassifier(random_state=0, **settings).fit(train.rows, train.labels)
+            rows.append(
+                [dataset, name, 100 * model.score(test.rows, test.labels), model.n_components_]
+            )
+        print(dataset, flush=True)
+    fits = pd.DataFrame(rows, columns=["dataset", "without", "score", "size"])
+    scores, sizes = (
+        fits.pivot(index="dataset", columns="without", values=v) for v in ("score", "size")
+    )
+    table = [["Without", "Mean accuracy %", "Points lost", "Worse on", "Better on", "Median atoms"]]
+    for name in DEPARTURES:
+        lost = scores["Nothing"] - scores[name]
+        counts = [str((lost > 0).sum()), str((lost < 0).sum())]
+        table.append(
+            [
+                name,
+                f"{scores[name].mean():.1f}",
+                f"{lost.mean():z.1f}",
+                *counts,
+                f"{sizes[name].median():.0f}",
+            ]
+        )
+    method = (
+        f"Test accuracy on the {len(scores)} tables of the suite's development part, with at most "
+        f"{_MOST_ABLATED_ROWS:,} training rows each. Each row undoes one departure."
+    )
+    publish(
+        "acdl_ablation", "What ACDL's departures add", "acdl_automatic.py ablation", method, table
+    )
+
+
+def timing() -> None:
+    train, _ = first_split("scene15")
+    model = acdl.ACDLClassifier(random_state=0)
+    printed = acdl.ACDLClassifier(init="identity", reduction="nearest", epsilon=0.8, radius=3.0)
+    runs = (lambda one=one: one.fit(train.rows, train.labels) for one in (model, printed))
+    model.fit(train.rows[::10], train.labels[::10])  # compiles
+    ours, theirs = race(*runs, rounds=1)
+    first = [["On Scene15", "Seconds"], ["ACDL, with validation", f"{ours:.1f}"]]
+    first.append(["Algorithm 1 at one ε, without validation", f"{theirs:.1f}"])
+    digits = first_split("mnist_pixels")[0]
+    rows = digits.rows.reshape(-1, 7, 4, 7, 4).mean(axis=(2, 4)).reshape(-1, 49)
+    runs = (lambda n=n: model.fit(rows[:n], digits.labels[:n]) for n in (6000, 60_000))
+    few, many = race(*runs, rounds=1)
+    second = [["MNIST at 7×7 pixels", "Seconds", "Growth"], ["6,000 rows", f"{few:.1f}", ""]]
+    second.append(["60,000 rows", f"{many:.1f}", f"{many / few:.1f}×"])
+    method = "One fit each. Both numbers of rows are above `max_atoms`."
+    publish("acdl_time", "ACDL's time", "acdl_automatic.py timing", method, first, second)
+
+
+def main() -> None:
+    pages = {one.__name__: one for one in (paper, development, ablation, timing)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("page", choices=pages)
+    warnings.simplefilter("ignore", UserWarning)
+    pages[parser.parse_args().page]()
+
+
+if __name__ == "__main__":
+    main()
