@@ -17,7 +17,7 @@ from acdl._files import cache_folder, write_text
 from acdl._numerics.threads import n_workers
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue
-from acdl.experiment.config.specs import as_method
+from acdl.experiment.config.methods import as_method
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.reporting.formats import as_markdown, as_text
@@ -25,7 +25,7 @@ from acdl.experiment.results import Results
 from acdl.experiment.runners.features import divide, load_data
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.spec import Experiment, Recipe, Tuning
+from acdl.experiment.schema import Experiment, Recipe, Tuning
 from acdl.experiment.store.fits import FitCache
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -11,7 +11,7 @@ from development_suite import Problem, problems
 from sklearn.ensemble import RandomForestClassifier
 
 from acdl.experiment.protocol.parts import Part
-from acdl.experiment.spec import Recipe, Step
+from acdl.experiment.schema import Recipe, Step
 from acdl.exporting.portable import portable
 from acdl.exporting.running import find_compiler, run_c
 from acdl.models.sizes import SizeError

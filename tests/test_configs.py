@@ -7,14 +7,14 @@ from hydra.core.config_store import ConfigStore
 import acdl
 from acdl.datasets.suite import suite_part
 from acdl.experiment.config.composition import Catalogue, adapted, load_study
-from acdl.experiment.config.specs import as_method
+from acdl.experiment.config.methods import as_method
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.tuning import thinned
 from acdl.experiment.records import as_json, as_record
 from acdl.experiment.runners.features import divide
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.spec import Experiment
+from acdl.experiment.schema import Experiment
 from acdl.models.controls.prototypes import KMeansPrototypes
 
 CATALOGUE = Catalogue()

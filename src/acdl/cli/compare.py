@@ -17,7 +17,7 @@ from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.runners.in_memory import run_request
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.spec import Source
+from acdl.experiment.schema import Source
 from acdl.experiment.store.fits import FitCache
 from acdl.experiment.store.folder import claimed, write_models
 from acdl.experiment.tracking.runs import log_results

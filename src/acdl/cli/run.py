@@ -60,7 +60,7 @@ def _start(options: Namespace, launch: Launch) -> None:
     register_suite()
     version.setbase("1.3")
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach the command's own handler
-    _run_hydra(options, get_args_parser(), job, str(config_folder()), "config")
+    _run_hydra(options, get_args_parser(), job, str(config_folder()), "acdl")
 
 
 def _finish(launch: Launch, jobs: list[JobRecord]) -> None:

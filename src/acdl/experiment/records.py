@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from acdl._files import read_json, write_json
 from acdl._types import Array, Json, Settings
-from acdl.experiment.spec import Metric, Published
+from acdl.experiment.schema import Metric, Published
 
 Record = TypeVar("Record")
 

@@ -20,9 +20,9 @@ from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.dataset_keys import check_dataset
+from acdl.experiment.config.methods import RESERVED, TUNED, Configs, checked
 from acdl.experiment.config.project import config_folder
-from acdl.experiment.config.specs import RESERVED, TUNED, Configs, checked
-from acdl.experiment.spec import Experiment
+from acdl.experiment.schema import Experiment
 
 GROUPS = ("dataset", "features", "method")
 
@@ -90,7 +90,7 @@ class Catalogue:
             folder = f"file://{self.further.absolute().as_posix()}".replace("'", "\\'")
             search = [f"hydra.searchpath=['{folder}']"]
         with _hydra():
-            return hydra.compose("config", [*search, *overrides], return_hydra_config=True)
+            return hydra.compose("acdl", [*search, *overrides], return_hydra_config=True)
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from sklearn.pipeline import Pipeline
 from acdl._checks import check_name
 from acdl._errors import UsageError
 from acdl._types import Settings
-from acdl.experiment.config.specs import all_points, as_sizes
+from acdl.experiment.config.methods import all_points, as_sizes
 from acdl.experiment.protocol.building import build
-from acdl.experiment.spec import Method, Recipe, Step
+from acdl.experiment.schema import Method, Recipe, Step
 from acdl.models.base import HasSizePath
 
 

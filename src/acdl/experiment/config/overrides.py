@@ -8,7 +8,7 @@ from hydra.core.override_parser.types import ValueType
 
 from acdl._checks import check_name
 from acdl.experiment.config.composition import GROUPS, Catalogue, parse
-from acdl.experiment.config.specs import RESERVED
+from acdl.experiment.config.methods import RESERVED
 
 
 def expanded(words: list[str], catalogue: Catalogue) -> list[list[str]]:

@@ -10,8 +10,8 @@ from acdl._types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue, adapted, assign, load_study
 from acdl.experiment.config.estimators import config_of_class, method_of
-from acdl.experiment.config.specs import as_sizes, checked
-from acdl.experiment.spec import Experiment, Source, Splitting
+from acdl.experiment.config.methods import as_sizes, checked
+from acdl.experiment.schema import Experiment, Source, Splitting
 
 
 @dataclass(frozen=True)

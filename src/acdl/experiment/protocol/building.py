@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from acdl._errors import UsageError
 from acdl._stored import Storable
-from acdl.experiment.spec import Step
+from acdl.experiment.schema import Step
 
 
 def resolve(name: str) -> Any:

@@ -15,7 +15,7 @@ from acdl._types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
-from acdl.experiment.spec import Features
+from acdl.experiment.schema import Features
 from acdl.features._columns import StandardColumns
 
 

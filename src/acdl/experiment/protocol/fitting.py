@@ -22,7 +22,7 @@ from acdl.experiment.protocol.tuning import (
     with_settings,
 )
 from acdl.experiment.records import Fit
-from acdl.experiment.spec import Recipe, Step, Tuning
+from acdl.experiment.schema import Recipe, Step, Tuning
 from acdl.models.base import HasSizePath
 from acdl.models.sizes import SizeError, SizeWarning
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from acdl._types import Array
 from acdl.experiment.records import Fit
-from acdl.experiment.spec import Recipe
+from acdl.experiment.schema import Recipe
 
 
 @dataclass(frozen=True)

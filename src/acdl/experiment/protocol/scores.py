@@ -3,7 +3,7 @@
 import numpy as np
 
 from acdl._types import Array
-from acdl.experiment.spec import Metric
+from acdl.experiment.schema import Metric
 
 _BINS = 15
 

@@ -15,7 +15,7 @@ from acdl.experiment.protocol.fitting import Fitter, Trial
 from acdl.experiment.protocol.measuring import count_bytes, count_numbers, last_step
 from acdl.experiment.protocol.parts import Predictions, Split, Trained
 from acdl.experiment.records import Fit, as_json
-from acdl.experiment.spec import Recipe, Tuning
+from acdl.experiment.schema import Recipe, Tuning
 from acdl.storage.contents import can_save
 from acdl.storage.files import save
 

@@ -19,7 +19,7 @@ from acdl._types import Array, Settings
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score
-from acdl.experiment.spec import Metric, Step
+from acdl.experiment.schema import Metric, Step
 from acdl.models.base import ScoreClassifier
 from acdl.models.sizes import SizeWarning
 

@@ -11,7 +11,7 @@ from acdl._types import Array
 from acdl.experiment.protocol.scores import score_and_influence
 from acdl.experiment.records import SplitRecord
 from acdl.experiment.results import Results
-from acdl.experiment.spec import Metric
+from acdl.experiment.schema import Metric
 
 LEVEL = 0.05
 

@@ -10,14 +10,14 @@ from acdl._errors import UsageError
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import Partition
 from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.methods import as_features
 from acdl.experiment.config.requests import Request
-from acdl.experiment.config.specs import as_features
 from acdl.experiment.records import SplitRecord, as_json, as_record
 from acdl.experiment.results import Results, data_difference, split_difference
 from acdl.experiment.runners.features import Problem, divide, load_data
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.spec import Experiment, Features, Source, Splitting, Tuning
+from acdl.experiment.schema import Experiment, Features, Source, Splitting, Tuning
 from acdl.experiment.store.keys import training_code
 
 

@@ -9,7 +9,7 @@ from acdl._code import hash_code
 from acdl._files import hash_path, read_json
 from acdl.experiment.config.composition import Catalogue, load_study
 from acdl.experiment.records import read_record, write_record
-from acdl.experiment.spec import Experiment, Source
+from acdl.experiment.schema import Experiment, Source
 from acdl.experiment.store.keys import features_code, training_code
 
 TOY_METHODS = ["lcksvd2", "acdl_demo"]

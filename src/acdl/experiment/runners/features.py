@@ -19,7 +19,7 @@ from acdl.datasets.splits import Partition, make_partitions
 from acdl.experiment.protocol.extraction import Prepared, prepare
 from acdl.experiment.protocol.parts import Part, Split
 from acdl.experiment.records import SplitRecord, as_json
-from acdl.experiment.spec import Experiment
+from acdl.experiment.schema import Experiment
 from acdl.experiment.store.keys import features_code, hash_values
 
 

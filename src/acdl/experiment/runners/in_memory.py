@@ -17,7 +17,7 @@ from acdl.experiment.runners.against import paired, problem_against, run_against
 from acdl.experiment.runners.features import divide
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.spec import Metric
+from acdl.experiment.schema import Metric
 
 
 def compare(

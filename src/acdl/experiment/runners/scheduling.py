@@ -13,7 +13,7 @@ from acdl.experiment.protocol.fitting import memory_needed, refuses_by_error
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.protocol.training import Finished, Unit, train
 from acdl.experiment.records import Fit, as_json
-from acdl.experiment.spec import Experiment
+from acdl.experiment.schema import Experiment
 from acdl.experiment.store.fits import FitCache
 from acdl.experiment.store.keys import hash_values, training_code
 

@@ -10,7 +10,7 @@ from acdl.datasets.packaged import make_toy
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.tuning import with_settings
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
-from acdl.experiment.spec import Experiment
+from acdl.experiment.schema import Experiment
 
 _STARTS = 10
 

@@ -9,7 +9,7 @@ import pandas as pd
 from acdl.experiment.protocol.scores import METRIC_NAMES
 from acdl.experiment.records import DatasetRecord, MethodRecord
 from acdl.experiment.results import TIMES, Results, fits_table
-from acdl.experiment.spec import Metric
+from acdl.experiment.schema import Metric
 
 _CONTROLS = ("logistic", "lda", "nearest", "kmeans", "rbf_svm", "network", "naikal", "mlp")
 _ROLES = {

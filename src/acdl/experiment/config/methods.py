@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from acdl._checks import check_counts, check_name, check_optional_counts
 from acdl._errors import UsageError
 from acdl._types import Settings
-from acdl.experiment import spec
+from acdl.experiment import schema as spec
 from acdl.experiment.records import as_record
 
 Record = TypeVar("Record")
