@@ -87,7 +87,9 @@ stages:
   toy:
     cmd: acdl stage toy ${study}
     deps:
-      - data/settings/${study}/toy.json
-      - src/acdl/experiment/reporting/canvas.py
+      - conf/dataset/toy.yaml
+      - src/acdl/experiment/runners/toy.py
+      - src/acdl/models/acdl
+      - src/acdl/models/ksvd.py
     outs:
       - reports/toy/figure1.png: *kept

@@ -8,7 +8,7 @@ import pandas as pd
 from common import first_split, publish, race, results_of
 
 import acdl
-from acdl.experiment.config.composition import load_study
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.reporting.gaps import gaps_table
 from acdl.experiment.reporting.tables import percent
 from acdl.experiment.results import Results
@@ -64,8 +64,8 @@ def paper() -> None:
             )
             print(*table[-1], flush=True)
     method = (
-        "ACDL has no settings. Each baseline is tuned on validation data, at the median of the sizes "
-        "that ACDL chose, as is ACDL without its whitening."
+        "ACDL has no settings. Each baseline is tuned on validation data, at the median of the "
+        "sizes that ACDL chose, as is ACDL without its whitening."
     )
     publish(
         "acdl_at_its_size",
@@ -79,7 +79,7 @@ def paper() -> None:
 def development() -> None:
     names = ["acdl", "ACDL without whitening", *NAMED]
     table, scores = [], []
-    for dataset in load_study("suite_development").datasets:
+    for dataset in Catalogue().study("suite_development").datasets:
         results = at_its_size(dataset, NAMED, 1)
         scores.append(100 * results.selected.accuracy[names].to_numpy())
         table.append(
@@ -89,9 +89,9 @@ def development() -> None:
     header = ["Problem", "Atoms", *(f"{results.methods[name].title} %" for name in names)]
     means = ["Mean", "", *map("{:.1f}".format, np.mean(scores, axis=0))]
     method = (
-        "Test accuracy on one split of the suite's development part, at the size that ACDL chose. "
-        "The baselines are tuned on validation data. ACDL's defaults were chosen on these problems, "
-        "so its lead is optimistic."
+        "Test accuracy on one split of the suite's development part, at the size that ACDL "
+        "chose. The baselines are tuned on validation data. ACDL's defaults were chosen on these "
+        "problems, so its lead is optimistic."
     )
     command = "acdl_automatic.py development"
     publish(
@@ -105,7 +105,7 @@ def development() -> None:
 
 def ablation() -> None:
     rows = []
-    for dataset in load_study("suite_development").datasets:
+    for dataset in Catalogue().study("suite_development").datasets:
         train, test = first_split(dataset)
         if train.rows.shape[1] > _MOST_ABLATED_COLUMNS:
             continue

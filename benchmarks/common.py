@@ -24,16 +24,17 @@ from acdl.experiment.reporting.formats import as_markdown, as_text
 from acdl.experiment.results import Results
 from acdl.experiment.runners.features import divide, load_data
 from acdl.experiment.runners.runner import run
-from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.schema import Experiment, Recipe, Tuning
-from acdl.experiment.store.fits import FitCache
 
 ROOT = Path(__file__).resolve().parents[1]
 _PAGES = ROOT / "reports/benchmarks"
 
 
 def experiment_on(dataset: str, methods: list[str], *overrides: str) -> Experiment:
-    return Catalogue().experiment(dataset, methods, ["dataset.controls=[]", *overrides])
+    return Catalogue().experiment(
+        [f"dataset={dataset}", "dataset.controls=[]", *overrides], methods
+    )
 
 
 def load(dataset: str) -> Dataset:
@@ -42,9 +43,7 @@ def load(dataset: str) -> Dataset:
 
 def results_of(dataset: str, methods: list[str], *overrides: str) -> Results:
     """Features and fits are kept in the user's cache, which the pipelines share."""
-    fits = FitCache(cache_folder() / "fits")
-    execution = Execution(n_workers(), verbose=True, fits=fits, keeps_features=True)
-    return run(divide(experiment_on(dataset, methods, *overrides)), execution)
+    return run([divide(experiment_on(dataset, methods, *overrides))], for_command())[0]
 
 
 def first_split(dataset: str) -> tuple[Part, Part]:

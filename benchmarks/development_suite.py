@@ -11,7 +11,7 @@ from common import experiment_on, results_of
 
 import acdl
 from acdl._types import Array
-from acdl.experiment.config.composition import load_study
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.runners.features import divide
 from acdl.storage.files import steps_of
@@ -39,7 +39,7 @@ class Problem:
 
 def problems() -> Iterator[Problem]:
     warnings.simplefilter("ignore", UserWarning)
-    for name in load_study("suite_development").datasets:
+    for name in Catalogue().study("suite_development").datasets:
         problem = divide(experiment_on(name, [], "dataset.split.repeats=1"))
         [(split, prepared)], data, test = problem.splits(), problem.data, problem.partitions[0].test
         results, models = results_of(name, ["acdl_plus", "rbf_svm"], "dataset.split.repeats=1"), []

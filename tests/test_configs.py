@@ -6,7 +6,7 @@ from hydra.core.config_store import ConfigStore
 
 import acdl
 from acdl.datasets.suite import suite_part
-from acdl.experiment.config.composition import Catalogue, adapted, load_study
+from acdl.experiment.config.composition import Catalogue, as_experiment
 from acdl.experiment.config.methods import as_method
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.tuning import thinned
@@ -14,11 +14,11 @@ from acdl.experiment.records import as_json, as_record
 from acdl.experiment.runners.features import divide
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.schema import Experiment
+from acdl.experiment.schema import Experiment, extractors
 from acdl.models.controls.prototypes import KMeansPrototypes
 
 CATALOGUE = Catalogue()
-DATASETS = [file.stem for file in (ROOT / "conf/dataset").glob("*.yaml") if file.stem != "base"]
+DATASETS = [file.stem for file in (ROOT / "conf/dataset").glob("*.yaml")]
 
 
 @pytest.mark.parametrize("name", CATALOGUE.options("method"))
@@ -33,10 +33,10 @@ def test_every_method_runs_through_the_protocol(name):
 
 @pytest.mark.parametrize("name", [*DATASETS, suite_part("report")[0]])
 def test_every_data_set_composes_and_gives_equal_budgets(name):
-    configs = CATALOGUE.compose([f"dataset={name}", "method=acdl"])
-    dataset, experiment = configs.dataset, configs.as_experiment()
+    settings = CATALOGUE.settings([f"dataset={name}", "method=acdl"])
+    dataset, experiment = settings["dataset"], as_experiment(settings)
     assert as_record(Experiment, as_json(experiment)) == experiment
-    assert all(hasattr(build(step, 0), "transform") for step in experiment.features.steps)
+    assert all(hasattr(build(step, 0), "transform") for step in extractors(experiment.features))
     named = {*dataset["controls"], *(figure["method"] for figure in dataset["published"])}
     assert named <= set(CATALOGUE.options("method"))
     assert set(dataset["settings"]) <= {
@@ -45,11 +45,11 @@ def test_every_data_set_composes_and_gives_equal_budgets(name):
     }
 
     def budget(method):
-        recipe = as_method(method, adapted(CATALOGUE.option("method", method), dataset)).recipe
+        recipe = CATALOGUE.method(method, dataset).recipe
         return len(thinned(recipe.grid, experiment.tuning.candidates))
 
     if name != "toy":  # Fig. 1 fixes every setting
-        baselines = [m for m in load_study("paper").methods if not m.startswith("acdl")]
+        baselines = [m for m in CATALOGUE.study("paper").methods if not m.startswith("acdl")]
         assert min(map(budget, baselines)) >= min(4, dataset["tuning"]["candidates"] or 4)
         assert "acdl" not in dataset["settings"]  # its defaults serve every data set
 
@@ -71,13 +71,13 @@ def test_a_thinned_grid_spans_the_whole_one():
     ],
 )
 def test_a_data_set_overrides_a_method_and_the_command_line_both(overrides, gamma):
-    method = CATALOGUE.compose(["method=acdl_demo", *overrides]).methods["acdl_demo"]
+    method = CATALOGUE.settings(["method=acdl_demo", *overrides])["method"]
     assert (method["gamma"], method["init"]) == (gamma, "random")
 
 
 def test_composing_leaves_nothing_in_the_callers_hydra():
     before = dict(ConfigStore.instance().repo)
-    assert CATALOGUE.compose(["dataset=letter"]).as_experiment().features.standardise
+    assert CATALOGUE.experiment(["dataset=letter"]).features["standardise"]
     assert ConfigStore.instance().repo == before
 
 
@@ -92,13 +92,13 @@ def test_the_other_studies_have_the_stages_of_dvc_yaml(here):
 
 @pytest.mark.parametrize("part", ["development", "report"])
 def test_a_part_of_the_suite_runs_all_its_problems(part):
-    assert load_study(f"suite_{part}").datasets == suite_part(part)
+    assert CATALOGUE.study(f"suite_{part}").datasets == suite_part(part)
 
 
 def test_sizes_above_a_limit_get_the_first_split_only():
     overrides = ["dataset.sizes=[10,20]", "dataset.tuning.once_above=10", "method=kmeans"]
-    experiment = Catalogue().compose(overrides).as_experiment()
-    fits = run(divide(experiment), Execution()).fits
+    experiment = CATALOGUE.experiment(overrides)
+    fits = run([divide(experiment)], Execution())[0].fits
     assert list(zip(fits.split, fits.asked, strict=True)) == [(0, 10), (0, 20), (1, 10)]
 
 
@@ -106,8 +106,8 @@ def test_sizes_above_a_limit_reuse_the_settings_chosen_there(monkeypatch):
     tried, fit = [], KMeansPrototypes._fit
     monkeypatch.setattr(KMeansPrototypes, "_fit", lambda m, *data: tried.append(m) or fit(m, *data))
     overrides = ["dataset=toy", "dataset.sizes=[4,8]", "dataset.tuning.up_to=4", "method=kmeans"]
-    experiment = Catalogue().compose([*overrides, "dataset.split.repeats=1"]).as_experiment()
-    small, large = run(divide(experiment), Execution()).fits.settings
+    experiment = CATALOGUE.experiment([*overrides, "dataset.split.repeats=1"])
+    small, large = run([divide(experiment)], Execution())[0].fits.settings
     assert small == large
     points = [{(m.whiten, m.per_column) for m in tried if m.n_components == n} for n in (4, 8)]
     assert list(map(len, points)) == [4, 1]

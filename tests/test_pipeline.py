@@ -209,7 +209,11 @@ def test_a_submitit_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server
     run(*ACDL, "run", *sweep, *QUICK, MLFLOW_TRACKING_URI=mlflow_server)
     assert [one.data.metrics.get("accuracy") for one in logged(mlflow_server, "mine")].count(1) == 2
     assert not (here / "mlflow.db").exists()
-    assert f"{mlflow_server}/#/experiments/" in run(*ACDL, "ui", MLFLOW_TRACKING_URI=mlflow_server)
+    with_password = mlflow_server.replace("://", "://ann:hunter2@")
+    printed = run(*ACDL, "ui", "bmw", MLFLOW_TRACKING_URI=with_password)
+    assert f"bmw: {mlflow_server}/#/experiments/" in printed
+    assert "hunter2" not in printed
+    assert len(logged(mlflow_server, "bmw")) == len(load_results("bmw").table().columns)
 
 
 def test_the_slurm_config_composes(here):

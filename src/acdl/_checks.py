@@ -1,5 +1,6 @@
 """Checks of settings, with messages that name the setting and its value."""
 
+import difflib
 import inspect
 import math
 from collections.abc import Sequence
@@ -45,5 +46,9 @@ def check_switches(estimator: Any) -> None:
 
 def check_name(kind: str, name: str, valid: Sequence[str]) -> None:
     if name not in valid:
+        nearest = "".join(
+            f" Did you mean {one!r}?"
+            for one in difflib.get_close_matches(str(name), list(map(str, valid)), 1)
+        )
         choices = f" Choose from: {', '.join(valid)}." if valid else ""
-        raise UsageError(f"There is no {kind} {name!r}.{choices}")
+        raise UsageError(f"There is no {kind} {name!r}.{nearest}{choices}")

@@ -23,6 +23,15 @@ def hash_code(*modules: str) -> str:
     return _digest({name: _bare_code(file) for name, file in _sources(modules).items()})
 
 
+def hash_script(file: Path) -> str:
+    """The same for a file that was run, and not imported."""
+    return _digest({hash_code(*_own(_imports("__main__", file))): _bare_code(file)})
+
+
+def _own(modules: list[str]) -> Iterator[str]:
+    return (name for name in modules if (file := _file(name)) and not _INSTALLED & set(file.parts))
+
+
 def _digest(contents: dict[str, bytes]) -> str:
     return hashlib.sha256(repr(sorted(contents.items())).encode()).hexdigest()[:16]
 

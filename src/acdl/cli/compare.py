@@ -6,7 +6,7 @@ from dataclasses import replace
 from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl._messages import note
-from acdl._numerics.threads import n_workers
+from acdl._types import Settings
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.report import listed
 from acdl.datasets.dataset import Dataset
@@ -16,12 +16,11 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.runners.in_memory import run_request
-from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.schema import Source
+from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.store.fits import FitCache
 from acdl.experiment.store.folder import claimed, write_models
 from acdl.experiment.tracking.runs import log_results
-from acdl.experiment.tracking.store import tolerating_outage
+from acdl.experiment.tracking.store import tolerating_errors
 
 
 def main(arguments: Namespace) -> None:
@@ -34,7 +33,7 @@ def main(arguments: Namespace) -> None:
     request, folder = _request(arguments), arguments.output
     given, sources = _read_data(arguments, request.catalogue)
     with claimed(folder) as work:
-        execution = Execution(n_workers(), True, True, FitCache(work / "fits"), keeps_features=True)
+        execution = for_command(FitCache(work / "fits"), True, arguments.scheduler)
         comparison = run_request(
             replace(request, sources=sources), given, arguments.against, execution
         )
@@ -44,7 +43,7 @@ def main(arguments: Namespace) -> None:
         print(comparison, f"The report is {folder / 'README.md'}.", sep="\n")
         for text in notes:
             note(text)
-        with tolerating_outage():
+        with tolerating_errors():
             log_results([(one, folder / comparison._place(one)) for one in comparison.parts])
     if all(one.selected.empty for one in comparison.parts):
         raise UsageError("Every method failed.")
@@ -56,15 +55,15 @@ def _request(arguments: Namespace) -> Request:
         raise UsageError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
     return Request(
         named_methods(listed(arguments.methods)) if arguments.methods else {},
-        repeats=arguments.repeats,
+        split={
+            key: getattr(arguments, key)
+            for key in ("repeats", "folds", "time_order", "random_rows")
+        },
         sizes=[int(size) for size in sizes] or None,
         metric=arguments.metric,
         features=arguments.features,
         highlight=listed(arguments.highlight),
         seed=arguments.seed,
-        folds=arguments.folds,
-        time_order=arguments.time_order,
-        random_rows=arguments.random_rows,
         assignments=list(assignments(arguments)),
         catalogue=Catalogue(arguments.config_dir),
     )
@@ -72,7 +71,7 @@ def _request(arguments: Namespace) -> Request:
 
 def _read_data(
     arguments: Namespace, catalogue: Catalogue
-) -> tuple[dict[str, Dataset | str], dict[str, Source]]:
+) -> tuple[dict[str, Dataset | str], dict[str, Settings]]:
     """By name. What is no file may be the name of a data set's config."""
     paths, labels, tests = arguments.data, arguments.label, arguments.test
     if len(paths) == 1:  # as with any flag, the last one counts
@@ -94,6 +93,6 @@ def _read_data(
         else:
             options = layout_options(arguments) | {"label": label, "test": test}
             given[name] = data = read_files(path, **options)
-            sources[name] = Source({"reader": "files", "path": str(path), **options})
+            sources[name] = {"reader": "files", "path": str(path), **options}
             review_values(data, path)
     return given, sources

@@ -62,6 +62,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--fold-column", metavar="COLUMN", help="each of its values is tested in turn")
     add("--time-order", action="store_true", help="train on earlier rows, and test on later ones")
     add("--against", metavar="RESULTS", help=f"{_RESULTS}: train only the new methods")
+    add("--scheduler", metavar="ADDRESS", help="train on Dask: at tcp://HOST:PORT, or on slurm")
     add("--prune", action="store_true", help="remove other methods' results and models from FOLDER")
     compare.set_defaults(seed=None)
     add_layout(compare, trains=True)
@@ -81,12 +82,15 @@ def make_parser() -> argparse.ArgumentParser:
         "--highlight", metavar="A,B", help="whose curves stand out; the first is tested against all"
     )
 
+    init = command("init", "make a study of your own, with a pipeline", "acdl init my-study")
+    init.add_argument("folder", type=Path, metavar="FOLDER", help="nothing in it is overwritten")
+
     run = command(
         "run",
         "run one configured experiment or a Hydra sweep, and log it to MLflow",
         "acdl run dataset=digits method=acdl",
         "acdl run -m method=acdl method.gamma=5,10,20 method.epsilon=0.4,0.6",
-        "acdl run --config-dir conf dataset=mine    # with your own conf/dataset/mine.yaml",
+        "acdl run -m hydra/sweeper=optuna method=sdl 'method.purity=interval(0,2)'",
         "acdl run dataset=digits --cfg job          # print the settings",
     )
     run.usage = "acdl run [-m] [--config-dir FOLDER] [GROUP=NAME | KEY=VALUE[,VALUE]] ..."

@@ -47,11 +47,10 @@ def features(arguments: Namespace) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from acdl._numerics.threads import n_workers
     from acdl.experiment.runners.configure import plan_file, planned, stamp_file
     from acdl.experiment.runners.features import divide
     from acdl.experiment.runners.runner import run
-    from acdl.experiment.runners.scheduling import Execution
+    from acdl.experiment.runners.scheduling import for_command
     from acdl.experiment.store.fits import FitCache
     from acdl.experiment.store.folder import write_models
     from acdl.experiment.store.results import write_results
@@ -75,8 +74,7 @@ def train(arguments: Namespace) -> None:
         writable_cache("fits"), refit=stamp.exists() and read_json(stamp)["state"] == state()
     )
     stamp.unlink(missing_ok=True)
-    execution = Execution(n_workers(), verbose=True, fits=fits, keeps_features=True)
-    results = run(divide(planned(study, "train", dataset)), execution)
+    [results] = run([divide(planned(study, "train", dataset))], for_command(fits))
     write_results([results], report)
     models.mkdir(parents=True, exist_ok=True)
     write_models(results, models)
@@ -93,10 +91,10 @@ def report(arguments: Namespace) -> None:
 
 
 def collect(arguments: Namespace) -> None:
-    from acdl.experiment.config.composition import load_study
+    from acdl.experiment.config.composition import Catalogue
     from acdl.experiment.store.results import read_results, write_results
 
-    study = load_study(arguments.study)
+    study = Catalogue().study(arguments.study)
     parts = [read_results(arguments.reports / name)[0][0] for name in study.datasets]
     write_results(parts, _summary(arguments), study.preface)
 
@@ -117,7 +115,7 @@ def track(arguments: Namespace) -> None:
     from acdl.experiment.store.folder import stored_models
     from acdl.experiment.store.results import read_results
     from acdl.experiment.tracking.runs import log_results
-    from acdl.experiment.tracking.store import tolerating_outage
+    from acdl.experiment.tracking.store import tolerating_errors
 
     reports = [
         (
@@ -126,7 +124,7 @@ def track(arguments: Namespace) -> None:
         )
         for one in read_results(_summary(arguments))[0]
     ]
-    with tolerating_outage():
+    with tolerating_errors():
         print(f"Logged {log_results(reports)} new runs to MLflow. `acdl ui` shows them.")
 
 
@@ -146,10 +144,9 @@ def metrics(arguments: Namespace) -> None:
 
 
 def toy(arguments: Namespace) -> None:
-    from acdl.experiment.runners.configure import planned
     from acdl.experiment.runners.toy import draw_toy
 
-    draw_toy(planned(arguments.study, "toy"), Path("reports/toy"))
+    draw_toy(Path("reports/toy"))
 
 
 def _summary(arguments: Namespace) -> Path:

@@ -10,7 +10,14 @@ from argparse import Namespace
 import psutil
 
 from acdl._errors import UsageError
-from acdl.experiment.tracking.store import is_served, mlflow_environment, open_store, store_uri
+from acdl.experiment.tracking.moves import SUPERSEDED
+from acdl.experiment.tracking.store import (
+    is_served,
+    masked,
+    mlflow_environment,
+    open_store,
+    store_uri,
+)
 from acdl.experiment.tracking.view import view_link
 
 
@@ -21,11 +28,15 @@ def main(arguments: Namespace) -> None:
             socket.create_server(("127.0.0.1", arguments.port)).close()
         except (OSError, OverflowError) as error:
             raise UsageError(f"Cannot use port {arguments.port}: {error}. Try --port.") from error
-    address = uri.rstrip("/") if is_served(uri) else f"http://127.0.0.1:{arguments.port}"
+    address = masked(uri).rstrip("/") if is_served(uri) else f"http://127.0.0.1:{arguments.port}"
     if arguments.results:
         _log(arguments.results)
     with open_store() as store:
-        experiments = [one for one in store.client.search_experiments() if one.name != "Default"]
+        experiments = [
+            one
+            for one in store.client.search_experiments()
+            if one.name != "Default" and SUPERSEDED not in one.tags
+        ]
     print("Accuracy against dictionary size, one curve per method:")
     for experiment in sorted(experiments, key=lambda one: one.name):
         print(f"  {experiment.name}: {view_link(address, experiment.experiment_id)}")
@@ -51,8 +62,9 @@ def _log(names: list[str]) -> None:
 def _serve(uri: str, port: int) -> None:
     # The job runner is unused here, and takes 3 GB.
     own = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "UVICORN_LOG_LEVEL": "warning"}
+    own["MLFLOW_BACKEND_STORE_URI"] = uri  # on the command line, `ps` would show a password
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command = [sys.executable, "-m", "mlflow", "server", *options, "--backend-store-uri", uri]
+    command = [sys.executable, "-m", "mlflow", "server", *options]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with subprocess.Popen(command, env=own | mlflow_environment()) as server:
         try:

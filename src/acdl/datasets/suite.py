@@ -1,6 +1,6 @@
 """The suite's problems as data set configs, from the one table in conf/suite_problems.yaml."""
 
-import copy
+import functools
 from pathlib import Path
 
 import yaml
@@ -16,24 +16,23 @@ def suite_part(part: str) -> list[str]:
     return list(_read("suite_problems.yaml")[part])
 
 
+@functools.cache
 def suite_datasets() -> dict[str, Settings]:
-    """Each problem's whole config, with all the keys of conf/dataset/files.yaml."""
-    table, base = _read("suite_problems.yaml"), _read("dataset/base.yaml")
-    source = _read("dataset/files.yaml")["source"]
-    configs = {}
+    """What each problem adds to conf/dataset/files.yaml."""
+    table, configs = _read("suite_problems.yaml"), {}
     for name, problem in (item for part in _PARTS for item in table[part].items()):
         template = table["collections"][problem["collection"]]
         own = {key: text.format(name=name, **problem) for key, text in template.items()}
-        configs[name] = copy.deepcopy(base) | {
+        configs[name] = {
             "title": name,
             "credit": own["credit"],
-            "source": copy.deepcopy(source) | problem["source"],
+            "source": problem["source"],
             "download": {
                 "folder": problem["collection"],
                 "urls": [own["url"]],
                 "files": {own["file"]: f"sha256:{problem['sha256']}"},
             },
-            "split": base["split"] | table["split"],
+            "split": table["split"],
         }
     return configs
 

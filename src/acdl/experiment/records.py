@@ -81,6 +81,8 @@ class JobRecord:
     folder: Path | None  # the sweep's
     report: Path | None = None
     failure: str = ""
+    validation: float = 0.0
+    size: float = 0.0
 
     @property
     def is_over(self) -> bool:

@@ -1,52 +1,126 @@
-"""What to run. conf/dataset/base.yaml and docs/extending.md describe the keys."""
+"""What a config may say, with its defaults. Hydra checks every file against these classes."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, TypeAlias
 
-from acdl._types import Json, Settings
+from acdl._checks import check_choice, check_counts, check_optional_counts
+from acdl._types import Settings
 
-Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+Metric: TypeAlias = str
 
 _ATOMS_PER_CLASS = (1, 2, 4, 8)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Splitting:
-    train: int | float = 0.7
+    train: int | float = 0.7  # a fraction, or a count per class; unused if the data have a test set
     repeats: int = 3
-    sample: int | None = None
-    first: int | None = None
-    max_per_class: int | None = None
-    min_per_class: int | None = None
-    max_train: int | None = None
+    folds: int | None = None  # this many stratified folds, in place of random splits
+    time_order: bool = False  # train on earlier rows, and test on `repeats` stretches of later ones
+    random_rows: bool = False  # split at random even where rows that lie together are alike
+    sample: int | None = (
+        None  # keep one split and one extractor, and draw this many rows per repeat
+    )
+    first: int | None = None  # train on only the first rows
+    max_per_class: int | None = None  # for training and test together
+    min_per_class: int | None = None  # leave out classes with fewer samples
+    max_train: int | None = None  # bounds, within which scikit-learn's train_test_split then draws
     max_test: int | None = None
-    folds: int | None = None
-    time_order: bool = False
-    random_rows: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tuning:
-    candidates: int | None = None
-    up_to: int | None = None
-    metric: Metric = "accuracy"
-    once_above: int | None = None
+    metric: Metric = "accuracy"  # chooses settings, and ranks the methods
+    candidates: int | None = None  # try only this many settings, spread over each grid
+    up_to: int | None = None  # larger sizes reuse the settings chosen at this size
+    once_above: int | None = None  # larger sizes are trained on the first split only
+
+    def __post_init__(self) -> None:
+        check_choice("tuning.metric", self.metric, "accuracy", "balanced_accuracy", "macro_f1")
+        check_optional_counts(
+            candidates=self.candidates, up_to=self.up_to, once_above=self.once_above
+        )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Published:
+    """A figure to cite in the report. The method is also trained at that size."""
+
     method: str
     size: int | None
     accuracy: float
 
 
-@dataclass(frozen=True)
-class Source:
-    """The arguments of `datasets.sources.fetch`, which depend on the reader."""
+@dataclass
+class DatasetConfig:
+    """A file of conf/dataset."""
 
-    options: Settings
-    download: Json | None = None
-    expect: Json | None = None
+    title: str | None = None
+    credit: str | None = None
+    notes: list[str] = field(default_factory=list)
+    # The reader's arguments. `path` is your own copy: a file, a folder or an archive.
+    source: dict[str, Any] = field(default_factory=lambda: {"reader": "files", "path": None})
+    download: dict[str, Any] | None = (
+        None  # {folder: in ACDL_MIRROR, urls: […], files: {name: sum}}
+    )
+    expect: dict[str, int] | None = None  # {samples: N, classes: C}, checked after reading
+    split: Splitting = field(default_factory=Splitting)
+    tuning: Tuning = field(default_factory=Tuning)
+    sizes: list[int] | None = None  # atoms; by default 1, 2, 4 and 8 per class
+    controls: list[str] = field(
+        default_factory=lambda: ["logistic", "lda", "nearest", "kmeans", "rbf_svm"]
+    )
+    settings: dict[str, Any] = field(default_factory=dict)  # by method family or features' name
+    published: list[Published] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for size in self.sizes or ():
+            check_counts(sizes=size)
+
+
+@dataclass
+class About:
+    title: str = ""
+    role: str = "baseline"
+    family: str = ""  # the name under which a data set's `settings` reach it
+    note: str = ""  # stands under every table that has the method
+    scales_columns: bool = False  # it gets a table's columns unscaled
+
+    def __post_init__(self) -> None:
+        check_choice("about.role", self.role, "baseline", "control", "automatic", "ablation")
+
+
+@dataclass
+class Search:
+    choices: list[Any] = field(default_factory=list)  # for the settings that say `tuned`
+    by_turns: bool = False  # coordinate search: one setting at a time, twice over
+
+
+@dataclass
+class MethodConfig:
+    """A file of conf/method. Its other keys are the estimator's arguments, and a list is a grid."""
+
+    _target_: str
+    about: About = field(default_factory=About)
+    search: Search = field(default_factory=Search)
+
+
+@dataclass
+class Study:
+    """What a pipeline runs: conf/pipeline.yaml, and files like it."""
+
+    datasets: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)  # each data set also gets its `controls`
+    only_on: dict[str, list[str]] = field(default_factory=dict)  # by method, its data sets
+    highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
+    overrides: list[str] = field(default_factory=list)  # for every data set
+    preface: str = ""  # the first paragraph of the report across data sets
+
+    def methods_on(self, dataset: str) -> list[str]:
+        return [name for name in self.methods if dataset in self.only_on.get(name, [dataset])]
+
+
+# What the configs become, once they are composed.
 
 
 @dataclass(frozen=True)
@@ -58,28 +132,12 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Features:
-    steps: list[Step] = field(default_factory=list)
-    standardise: bool = False  # where that validates better, for methods that do not scale columns
-
-    def as_config(self) -> Settings:
-        config: Settings = {}
-        for step in reversed(self.steps):
-            config = {
-                "_target_": step.target,
-                **step.settings,
-                **({"then": config} if config else {}),
-            }
-        return (config or {"_target_": None}) | {"standardise": self.standardise}
-
-
-@dataclass(frozen=True)
 class Recipe:
     """Everything about a method that bears on its results."""
 
     estimator: Step
     grid: list[Settings] = field(default_factory=lambda: [{}])
-    by_turns: bool = False  # search one key at a time
+    by_turns: bool = False
     size_key: str | None = None  # the argument that takes the size
     sizes: list[int] | None = None  # in place of the data set's
     scales_columns: bool = False
@@ -104,28 +162,20 @@ class Recipe:
 class Method:
     title: str
     recipe: Recipe
-    role: str = "baseline"  # or automatic, ablation, control
-    note: str = ""  # stands under every table that has the method
+    role: str = "baseline"
+    note: str = ""
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """Some methods on one data set."""
+@dataclass
+class Experiment(DatasetConfig):
+    """A data set's config, with its features and methods."""
 
-    name: str
-    title: str
-    methods: dict[str, Method]
-    config: str | None = None  # the data set's
-    source: Source | None = None  # None where the data are in memory already
-    features: Features = Features()
-    split: Splitting = Splitting()
-    tuning: Tuning = Tuning()
-    sizes: list[int] | None = None
+    name: str = ""
+    config: str = "files"  # the name of the data set's config
     seed: int = 0
-    credit: str | None = None
-    notes: list[str] = field(default_factory=list)
-    published: list[Published] = field(default_factory=list)
-    highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
+    features: Settings = field(default_factory=dict)  # a file of conf/features
+    methods: dict[str, Method] = field(default_factory=dict)
+    highlight: list[str] = field(default_factory=lambda: Study().highlight)
 
     def common_sizes(self, n_classes: int) -> list[int]:
         return self.sizes or [n_classes * count for count in _ATOMS_PER_CLASS]
@@ -135,6 +185,13 @@ class Experiment:
         recipe = self.methods[name].recipe
         if recipe.size_key is None:
             return []
-        common = self.common_sizes(n_classes)
         cited = [one.size for one in self.published if one.method == name and one.size]
-        return sorted(set(recipe.sizes or [*common, *cited, *chosen]))
+        return sorted(set(recipe.sizes or [*self.common_sizes(n_classes), *cited, *chosen]))
+
+
+def extractors(features: Settings) -> list[Step]:
+    """The steps of a config of features, in which `then` chains a further one."""
+    if not features.get("_target_"):
+        return []
+    settings = {k: v for k, v in features.items() if k not in ("_target_", "then", "standardise")}
+    return [Step(features["_target_"], settings), *extractors(features.get("then") or {})]

@@ -1,7 +1,7 @@
 """Spatial pyramid features on dense SIFT."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -83,12 +83,12 @@ class SpatialPyramid(ImageTransformer):
         self,
         n_words: int = 1024,
         *,
-        pooling: str = "max",
+        pooling: Literal["max", "histogram"] = "max",
         n_levels: int = 3,
         n_components: int | None = 3000,
         patch_size: int | Sequence[int] = (16, 24, 32),
         step: int = 6,
-        coding: str = "llc",
+        coding: Literal["soft", "llc"] = "llc",
         max_side: int = 300,
         random_state: Seed = None,
         verbose: bool = False,

@@ -1,6 +1,7 @@
 """Dictionary learning that separates commonality from particularity (Kong and Wang 2012)."""
 
 import itertools
+from typing import Literal
 
 import numpy as np
 
@@ -73,11 +74,11 @@ class COPARClassifier(AlternatingClassifier):
         n_shared: int | None = None,
         alpha: float = 0.005,
         eta: float = 0.01,
-        rule: str = "global",
+        rule: Literal["global", "local"] = "global",
         gamma: float = 0.02,
         max_iter: int = 10,
         tol: float = 1e-4,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:

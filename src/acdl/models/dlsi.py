@@ -1,5 +1,7 @@
 """Dictionary learning with structured incoherence (Ramirez, Sprechmann and Sapiro 2010)."""
 
+from typing import Literal
+
 import numpy as np
 
 from acdl._checks import check_nonnegative, check_positive
@@ -57,7 +59,7 @@ class DLSIClassifier(AlternatingClassifier):
         eta: float = 0.005,
         max_iter: int = 10,
         tol: float = 1e-4,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:

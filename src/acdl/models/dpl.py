@@ -1,5 +1,7 @@
 """Projective dictionary pair learning (Gu, Zhang, Zuo and Feng 2014)."""
 
+from typing import Literal
+
 import numpy as np
 
 from acdl._checks import check_counts, check_nonnegative, check_positive
@@ -66,7 +68,7 @@ class DPLClassifier(ResidualClassifier):
         gamma: float = 0.0001,
         max_iter: int = 10,
         tol: float = 1e-4,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:

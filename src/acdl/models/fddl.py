@@ -1,5 +1,7 @@
 """Fisher discrimination dictionary learning (Yang, Zhang, Feng and Zhang 2011)."""
 
+from typing import Literal
+
 import numpy as np
 
 from acdl._checks import check_nonnegative
@@ -73,12 +75,12 @@ class FDDLClassifier(AlternatingClassifier):
         *,
         alpha: float = 0.005,
         beta: float = 0.05,
-        rule: str = "global",
+        rule: Literal["global", "local"] = "global",
         gamma: float = 0.02,
         mean_weight: float = 0.5,
         max_iter: int = 10,
         tol: float = 1e-4,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:

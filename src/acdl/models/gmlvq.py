@@ -1,5 +1,7 @@
 """Generalised matrix learning vector quantisation (Schneider, Biehl and Hammer 2009)."""
 
+from typing import Literal
+
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import expit
@@ -67,7 +69,7 @@ class GMLVQClassifier(ProjectedClassifier):
         n_dimensions: int | None = None,
         steepness: float = 10.0,
         max_iter: int = 60,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:

@@ -1,5 +1,7 @@
 """K-SVD with a ridge classifier, and its discriminative and label-consistent forms."""
 
+from typing import Literal
+
 import numpy as np
 from sklearn.utils import check_random_state
 
@@ -64,7 +66,7 @@ class KSVDClassifier(PursuitClassifier):
         *,
         n_nonzero: int | None = None,
         max_iter: int = 10,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -145,7 +147,7 @@ class DKSVDClassifier(KSVDClassifier):
         n_nonzero: int | None = None,
         beta: float = 0.001,
         max_iter: int = 10,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -206,7 +208,7 @@ class LCKSVDClassifier(KSVDClassifier):
         alpha: float = 0.0001,
         beta: float = 0.001,
         max_iter: int = 10,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,11 +48,11 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         self,
         n_components: int | None = None,
         *,
-        adaptor: str = "gaussian",
+        adaptor: Literal["gaussian", "euclidean"] = "gaussian",
         alpha: float = 0.1,
         sigma: float = 1.5,
         n_neighbors: int | None = 50,
-        solver: str = "online",
+        solver: Literal["online", "batch"] = "online",
         batch_size: int = 64,
         max_iter: int = 5,
         random_state: Seed = None,
@@ -284,14 +284,14 @@ class LCCClassifier(_LocalDictionary, StandardizingClassifier):
         self,
         n_components: int | None = None,
         *,
-        adaptor: str = "gaussian",
+        adaptor: Literal["gaussian", "euclidean"] = "gaussian",
         alpha: float = 0.1,
         sigma: float = 1.5,
         n_neighbors: int | None = 50,
-        solver: str = "online",
+        solver: Literal["online", "batch"] = "online",
         batch_size: int = 64,
         max_iter: int = 5,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:

@@ -1,6 +1,7 @@
 """ProtoNN: compressed and accurate nearest neighbours (Gupta et al. 2017)."""
 
 import math
+from typing import Literal
 
 import numpy as np
 from scipy.special import log_softmax
@@ -78,11 +79,11 @@ class ProtoNNClassifier(ProjectedClassifier):
         *,
         n_dimensions: int | None = None,
         gamma: float = 2.0,
-        loss: str = "cross_entropy",
+        loss: Literal["cross_entropy", "squared"] = "cross_entropy",
         density: float = 1.0,
         learning_rate: float = 0.03,
         max_iter: int = 1000,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:

@@ -1,6 +1,6 @@
 """Submodular dictionary learning (Jiang, Zhang and Davis 2012)."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import scipy.sparse
@@ -69,7 +69,7 @@ class SDLClassifier(PursuitClassifier):
         n_neighbors: int | None = None,
         purity: float = 0.5,
         n_nonzero: int | None = None,
-        standardize: bool | str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
     ) -> None:
         self.n_components = n_components

@@ -1,141 +1,145 @@
-"""Hydra's configs: a method's defaults, then the data set's settings, then the user's."""
+"""From Hydra's configs to an experiment: a method's file, the data set's settings, the user's."""
 
-import copy
-import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.core.config_store import ConfigNode, ConfigStore
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
+from hydra.core.override_parser.types import Glob, Override
 from omegaconf import DictConfig, OmegaConf
 
-from acdl._checks import check_name
+from acdl._checks import check_counts, check_name
 from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.datasets.suite import suite_datasets
-from acdl.experiment.config.dataset_keys import check_dataset
-from acdl.experiment.config.methods import RESERVED, TUNED, Configs, checked
-from acdl.experiment.config.project import config_folder
-from acdl.experiment.schema import Experiment
+from acdl.experiment.config.methods import RESERVED, TUNED, as_method
+from acdl.experiment.config.mistakes import check_step, checked, naming
+from acdl.experiment.config.project import packaged, project_root
+from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, extractors
 
 GROUPS = ("dataset", "features", "method")
 
 
-@dataclass(frozen=True)
-class Study:
-    """What a pipeline runs. conf/pipeline.yaml describes the keys."""
-
-    datasets: list[str] = field(default_factory=list)
-    methods: list[str] = field(default_factory=list)
-    only_on: dict[str, list[str]] = field(default_factory=dict)
-    highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
-    overrides: list[str] = field(default_factory=list)
-    preface: str = ""
-
-    def methods_on(self, dataset: str) -> list[str]:
-        return [name for name in self.methods if dataset in self.only_on.get(name, [dataset])]
-
-
-def load_study(name: str) -> Study:
-    return checked(Study, plain(OmegaConf.load(config_folder() / f"{name}.yaml")), f"{name}.yaml")
-
-
-@dataclass(frozen=True)
 class Catalogue:
-    """The project's configs, and those in the user's own folder."""
+    """The configs in `--config-dir`, in the project's conf/ and in the package. The first wins."""
 
-    further: Path | None = None
+    def __init__(self, further: Path | None = None) -> None:
+        if further is not None and not further.is_dir():
+            raise UsageError(f"There is no folder of configs {further}.")
+        folders = filter(None, (further, project_root() / "conf", packaged("conf")))
+        self.folders = list(dict.fromkeys(one.resolve() for one in folders if one.is_dir()))
 
-    def __post_init__(self) -> None:
-        if self.further is not None and not self.further.is_dir():
-            raise UsageError(f"There is no folder of configs {self.further}.")
+    @property
+    def search_path(self) -> str:
+        folders = (f"file://{one.as_posix()}".replace("'", "\\'") for one in self.folders[1:])
+        return "hydra.searchpath=[" + ",".join(f"'{one}'" for one in folders) + "]"
 
     def options(self, group: str) -> list[str]:
-        folders = filter(None, (config_folder(), self.further))
-        stems = {file.stem for folder in folders for file in (folder / group).glob("*.yaml")}
-        return sorted({*stems, *(_suite_nodes() if group == "dataset" else ())} - {"base"})
+        stems = {file.stem for folder in self.folders for file in (folder / group).glob("*.yaml")}
+        return sorted({*stems, *(suite_datasets() if group == "dataset" else ())})
 
-    def compose(self, overrides: Sequence[str]) -> Configs:
-        """What `acdl run` would run with these overrides."""
-        config = self._compose(overrides)
-        keys = [str(key) for key in config if key != "hydra"]
-        choices = plain(config.hydra.runtime.choices)
-        return resolve(OmegaConf.masked_copy(config, keys), choices, overrides)
+    def file(self, name: str) -> Path:
+        files = [folder / f"{name}.yaml" for folder in self.folders]
+        return next(filter(Path.is_file, files), files[0])
 
-    def experiment(
-        self, dataset: str, methods: list[str], overrides: Sequence[str] = ()
-    ) -> Experiment:
-        """These methods, and the data set's controls."""
-        check_name("dataset", dataset, self.options("dataset"))
-        configs = self.compose([f"dataset={dataset}", *overrides])
-        names = methods + configs.dataset["controls"]
-        configs.methods = {n: adapted(self.option("method", n), configs.dataset) for n in names}
-        return configs.as_experiment()
+    def study(self, name: str) -> Study:
+        with naming(f"{name}.yaml"):
+            study = checked(Study, OmegaConf.load(self.file(name)))
+            for kind, names, valid in (
+                ("dataset", study.datasets, self.options("dataset")),
+                ("method", study.methods, self.options("method")),
+                ("method under `methods` named", study.only_on, study.methods),
+                (
+                    "data set under `datasets` named",
+                    itertools.chain(*study.only_on.values()),
+                    study.datasets,
+                ),
+            ):
+                for one in names:
+                    check_name(kind, one, valid)
+        return study
 
     def option(self, group: str, name: str) -> Settings:
         check_name(group, name, self.options(group))
-        if self.further is not None:  # only a primary config can have a search path
-            return plain(self._compose([f"{group}={name}", "~dataset"])[group])
-        return _own_option(group, name)
+        with naming(f"{group}/{name}.yaml"):
+            own = OmegaConf.load(self.file(f"{group}/{name}"))
+            # Hydra would take thirty times as long to say the same.
+            return plain(
+                self.compose([f"{group}={name}", "~dataset"])[group] if "defaults" in own else own
+            )
 
-    def _compose(self, overrides: Sequence[str]) -> DictConfig:
-        search = []
-        if self.further is not None:
-            folder = f"file://{self.further.absolute().as_posix()}".replace("'", "\\'")
-            search = [f"hydra.searchpath=['{folder}']"]
-        with _hydra():
-            return hydra.compose("acdl", [*search, *overrides], return_hydra_config=True)
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        for override in parse(overrides):
+            if override.key_or_group in GROUPS and not override.is_delete():
+                check_name(
+                    override.key_or_group,
+                    str(override.value()),
+                    self.options(override.key_or_group),
+                )
+        with (
+            _own_hydra(),
+            naming("the configs"),
+            hydra.initialize_config_dir(str(self.folders[0]), version_base="1.3"),
+        ):
+            return hydra.compose("acdl", [self.search_path, *overrides], return_hydra_config=True)
+
+    def settings(self, overrides: Sequence[str]) -> Settings:
+        """The composed config as plain values, with `choices` for the names of its groups."""
+        config = self.compose(overrides)
+        return as_settings(config, config.hydra.runtime.choices, overrides)
+
+    def experiment(self, overrides: Sequence[str], methods: list[str] | None = None) -> Experiment:
+        """Of the method that the overrides choose, or of `methods` and the data set's controls."""
+        settings = self.settings(overrides)
+        if methods is None:
+            return as_experiment(settings)
+        names = methods + settings["dataset"]["controls"]
+        return as_experiment(settings, {n: self.method(n, settings["dataset"]) for n in names})
+
+    def method(self, name: str, dataset: Settings) -> Method:
+        return as_method(name, adapted(self.option("method", name), dataset))
+
+    def jobs(self, overrides: Sequence[str]) -> list[list[str]]:
+        """A sweep's jobs, in the order in which Hydra numbers them."""
+        choices = []
+        for override in parse(overrides):
+            key, value = override.get_key_element(), override.value()
+            if isinstance(value, Glob):
+                choices.append([f"{key}={one}" for one in value.filter(self.options(key))])
+            elif override.is_discrete_sweep():
+                choices.append([f"{key}={one}" for one in override.sweep_string_iterator()])
+            elif not override.is_sweep_override():  # an interval is another sweeper's to draw
+                choices.append([str(override.input_line)])
+        return [list(job) for job in itertools.product(*choices)]
+
+
+def register_configs() -> None:
+    """The schema of a data set, and the suite's problems, which are rows of one table."""
+    store = ConfigStore.instance()
+    store.store("base", DatasetConfig, group="dataset")
+    for name, keys in suite_datasets().items():
+        store.store(f"{name}.yaml", {"defaults": ["files", "_self_"], **keys}, group="dataset")
 
 
 @contextmanager
-def _hydra() -> Iterator[None]:
+def _own_hydra() -> Iterator[None]:
     """Hydra is a singleton, and the caller may be a Hydra application too."""
-    singleton = GlobalHydra.instance()
+    singleton, store = GlobalHydra.instance(), ConfigStore.instance().repo
     callers, singleton.hydra = singleton.hydra, None
-    stored = dict(ConfigStore.instance().repo)
+    theirs = {"dataset": store.pop("dataset")} if "dataset" in store else {}
     try:
-        register_suite()
-        with hydra.initialize_config_dir(str(config_folder()), version_base="1.3"):
-            yield
+        register_configs()
+        yield
     finally:
         GlobalHydra.instance().hydra = callers
-        ConfigStore.instance().repo.pop("dataset")
-        ConfigStore.instance().repo.update(stored)
-
-
-def _own_option(group: str, name: str) -> Settings:
-    own = OmegaConf.load(config_folder() / group / f"{name}.yaml")
-    if "defaults" not in own:  # Hydra would take thirty times as long to say the same
-        return plain(own)
-    with _hydra():
-        return plain(hydra.compose(f"{group}/{name}")[group])
-
-
-def register_suite() -> None:
-    """The suite's problems are rows of one table, and options of `dataset` like any file."""
-    ConfigStore.instance().repo["dataset"] = {
-        f"{n}.yaml": node for n, node in _suite_nodes().items()
-    }
-
-
-@functools.cache
-def _suite_nodes() -> dict[str, ConfigNode]:
-    return {
-        name: ConfigNode(
-            f"{name}.yaml",
-            OmegaConf.create({"defaults": ["files", "_self_"], **keys}),
-            "dataset",
-            None,
-            "acdl",
-        )
-        for name, keys in suite_datasets().items()
-    }
+        store.pop("dataset", None)
+        store.update(theirs)
 
 
 def parse(overrides: Sequence[str]) -> list[Override]:
@@ -146,24 +150,53 @@ def plain(config: object) -> Any:
     return OmegaConf.to_container(config, resolve=True)
 
 
-def resolve(config: DictConfig, choices: dict[str, str], overrides: Sequence[str]) -> Configs:
-    found = plain(config)
-    given = [override.key_or_group for override in parse(overrides)]
-    dataset, method = found["dataset"], found["method"]
-    check_dataset(choices["dataset"], dataset)
-    for group, family in (("features", choices["features"]), ("method", _family(method))):
-        for key, value in _leaves(dataset["settings"].get(family, {})):
-            if not any(f"{group}.{key}.".startswith(f"{path}.") for path in given if "." in path):
-                assign(found[group], key, value, family)
-    methods = {choices["method"]: method}
-    return Configs(choices["dataset"], found["seed"], dataset, found["features"], methods)
+def as_settings(config: DictConfig, choices: Any, overrides: Sequence[str]) -> Settings:
+    """A data set's settings reach the method and the features, unless the user gave those keys."""
+    settings = plain(OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]))
+    dataset, given = settings["dataset"], [override.key_or_group for override in parse(overrides)]
+    with naming(f"dataset/{choices['dataset']}.yaml"):
+        if any(field.name not in dataset for field in fields(DatasetConfig)):
+            raise UsageError("It must start with the line `defaults: [files]`.")
+        if dataset["source"]["reader"] == "files":
+            valid = list(OmegaConf.load(packaged("conf/dataset/files.yaml")).source)
+            for key in dataset["source"]:
+                check_name("key of `source` named", key, valid)
+        for group, family in (
+            ("features", choices["features"]),
+            ("method", _family(settings["method"])),
+        ):
+            for key, value in _leaves(dataset["settings"].get(family, {})):
+                if not any(
+                    f"{group}.{key}.".startswith(f"{path}.") for path in given if "." in path
+                ):
+                    assign(settings[group], key, value, family)
+    return settings | {"choices": plain(choices)}
+
+
+def as_experiment(settings: Settings, methods: dict[str, Method] | None = None) -> Experiment:
+    name, method, features = (
+        settings["choices"][group] for group in ("dataset", "method", "features")
+    )
+    check_counts(0, seed=settings["seed"])
+    with naming(f"dataset/{name}.yaml"):
+        dataset = checked(DatasetConfig, settings["dataset"])
+    with naming(f"features/{features}.yaml"):
+        for step in extractors(settings["features"]):
+            check_step(step)
+    return Experiment(
+        **vars(dataset),
+        name=name,
+        config=name,
+        seed=settings["seed"],
+        features={"standardise": False} | settings["features"],
+        methods={method: as_method(method, settings["method"])} if methods is None else methods,
+    )
 
 
 def adapted(method: Settings, dataset: Settings) -> Settings:
     """A method under a data set's settings."""
-    method, family = copy.deepcopy(method), _family(method)
-    for key, value in _leaves(dataset["settings"].get(family, {})):
-        assign(method, key, value, family)
+    for key, value in _leaves(dataset["settings"].get(_family(method), {})):
+        assign(method, key, value, _family(method))
     return method
 
 
@@ -172,7 +205,7 @@ def assign(settings: Settings, key: str, value: object, owner: str) -> None:
     first, _, rest = key.partition(".")
     check_name(f"{owner} setting", first, [k for k in settings if k not in RESERVED])
     if rest and isinstance(settings[first], dict):
-        assign(settings[first], rest, value, owner)
+        assign(settings[first], rest, value, first)
     elif rest:
         raise UsageError(f"The {owner} setting {first!r} has no part {rest!r}.")
     else:

@@ -1,106 +1,91 @@
-"""From composed configs to specs."""
+"""A method's recipe: from its config, from the name of its class, or from an estimator in hand."""
 
 import itertools
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
-from pydantic import ValidationError
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
-from acdl._checks import check_counts, check_name, check_optional_counts
+from acdl._checks import check_counts, check_name
 from acdl._errors import UsageError
 from acdl._types import Settings
-from acdl.experiment import schema as spec
-from acdl.experiment.records import as_record
-
-Record = TypeVar("Record")
+from acdl.experiment.config.mistakes import check_step, checked, naming
+from acdl.experiment.protocol.building import build
+from acdl.experiment.schema import Method, MethodConfig, Recipe, Step
+from acdl.models.base import HasSizePath
 
 TUNED = "tuned"
 RESERVED = ("_target_", "about", "search")
 
 
-@dataclass
-class Configs:
-    """An experiment as its files give it, while settings can still be assigned by name."""
-
-    name: str
-    seed: int
-    dataset: Settings
-    features: Settings
-    methods: dict[str, Settings] = field(default_factory=dict)
-
-    def as_experiment(self) -> spec.Experiment:
-        dataset = self.dataset
-        for size in dataset["sizes"] or ():
-            check_counts(sizes=size)
-        check_counts(0, seed=self.seed)
-        counts = ("candidates", "up_to", "once_above")
-        check_optional_counts(**{key: dataset["tuning"][key] for key in counts})
-        return spec.Experiment(
-            name=self.name,
-            title=str(dataset["title"] or self.name),
-            methods={name: as_method(name, method) for name, method in self.methods.items()},
-            config=self.name,
-            source=spec.Source(dataset["source"], dataset["download"], dataset["expect"]),
-            features=as_features(self.features),
-            split=checked(spec.Splitting, dataset["split"], "split"),
-            tuning=checked(spec.Tuning, dataset["tuning"], "tuning"),
-            sizes=dataset["sizes"],
-            seed=self.seed,
-            credit=dataset["credit"] and str(dataset["credit"]),
-            notes=[str(note) for note in dataset["notes"]],
-            published=checked(list[spec.Published], dataset["published"], "published"),
-        )
-
-
-def checked(kind: type[Record], content: object, name: str) -> Record:
-    try:
-        return as_record(kind, content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, [name, *first["loc"][:1]]))
-        raise UsageError(f"{key} cannot be {first['input']!r}. {first['msg']}.") from error
-
-
-def as_features(settings: Settings) -> spec.Features:
-    standardise, steps = bool(settings.get("standardise")), []
-    while settings and settings["_target_"] is not None:
-        arguments = {
-            k: v for k, v in settings.items() if k not in (*RESERVED, "then", "standardise")
-        }
-        steps.append(spec.Step(settings["_target_"], arguments))
-        settings = settings.get("then", {})
-    return spec.Features(steps, standardise)
-
-
-def as_method(name: str, settings: Settings) -> spec.Method:
+def as_method(name: str, settings: Settings) -> Method:
     """A list is a grid. A setting that says `tuned` takes its values from `search.choices`."""
-    if "_target_" not in settings:
-        raise UsageError(f"The config of the method {name} names no class as its `_target_`.")
-    about, search = settings.get("about") or {}, settings.get("search") or {}
-    for key in search:
-        check_name(f"key of {name}'s `search` named", key, ["choices", "by_turns"])
-    arguments = {key: value for key, value in settings.items() if key not in RESERVED}
-    is_sized = arguments.get("n_components", "auto") != "auto"
-    sizes = as_sizes(arguments.pop("n_components")) if is_sized else None
-    lists = {key: values for key, values in arguments.items() if isinstance(values, list)}
-    tuned = [key for key, value in arguments.items() if value == TUNED]
-    choices: list[Settings] = []
-    for choice in search.get("choices") or [{}]:
-        if missing := set(tuned) - set(choice):
-            raise UsageError(f"{name} has no values for {min(missing)}={TUNED}. Give it a list.")
-        if (own := {key: choice[key] for key in tuned}) not in choices:
-            choices.append(own)
-    fixed = {key: value for key, value in arguments.items() if key not in (*lists, *tuned)}
-    recipe = spec.Recipe(
-        spec.Step(settings["_target_"], fixed),
-        grid=[point | choice for point in all_points(lists) for choice in choices],
-        by_turns=bool(search.get("by_turns")),
-        size_key="n_components" if is_sized else None,
-        sizes=sizes,
-        scales_columns=bool(about.get("scales_columns")),
+    with naming(f"method/{name}.yaml"):
+        config = checked(
+            MethodConfig, {key: settings[key] for key in RESERVED if settings.get(key)}
+        )
+        arguments = {key: value for key, value in settings.items() if key not in RESERVED}
+        is_sized = arguments.get("n_components", "auto") != "auto"
+        sizes = as_sizes(arguments.pop("n_components")) if is_sized else None
+        lists = {key: values for key, values in arguments.items() if isinstance(values, list)}
+        tuned = [key for key, value in arguments.items() if value == TUNED]
+        choices: list[Settings] = []
+        for choice in config.search.choices or [{}]:
+            if missing := set(tuned) - set(choice):
+                raise UsageError(f"There are no values for {min(missing)}={TUNED}. Give it a list.")
+            if (own := {key: choice[key] for key in tuned}) not in choices:
+                choices.append(own)
+        recipe = Recipe(
+            Step(
+                config._target_, {k: v for k, v in arguments.items() if k not in (*lists, *tuned)}
+            ),
+            grid=[point | choice for point in all_points(lists) for choice in choices],
+            by_turns=config.search.by_turns,
+            size_key="n_components" if is_sized else None,
+            sizes=sizes,
+            scales_columns=config.about.scales_columns,
+        )
+        # Every value once, in as few points as hold them all.
+        for point in {
+            repr(item): p for p in reversed(recipe.grid) for item in p.items() or [()]
+        }.values():
+            check_step(recipe.step(None, point))
+    return Method(config.about.title or name, recipe, config.about.role, config.about.note)
+
+
+def config_of_class(target: str, given: list[str]) -> Settings:
+    """What a config for this class would hold, if the user assigns the settings `given`."""
+    arguments = _classifier(Step(target)).get_params()
+    title = target.replace(":", ".").rpartition(".")[2]
+    for key in given:
+        check_name(f"{title} setting", key, list(arguments))
+    sized = {"n_components": None} if arguments.get("n_components", "auto") != "auto" else {}
+    return {"_target_": target, "about": {"title": title}, **dict.fromkeys(given), **sized}
+
+
+def method_of(title: str, estimator: Any, grid: Any = None) -> Method:
+    """`grid` is a mapping from arguments to their values, or a list of such mappings."""
+    model = _classifier(Step(estimator))
+    key, arguments = _size_key(model), model.get_params()
+    points, sizes = [], []
+    for part in [grid] if isinstance(grid, Mapping) else grid or [{}]:
+        for name, values in part.items():
+            check_name(f"{title} setting", name, list(arguments))
+            if isinstance(values, str) or not hasattr(values, "__len__"):
+                raise UsageError(f"The grid of {title} needs a list for {name}, not {values!r}.")
+        sizes += as_sizes(part.get(key)) or []
+        points += all_points({name: values for name, values in part.items() if name != key})
+    chooses = key is not None and arguments[key] == "auto" and not sizes
+    recipe = Recipe(
+        Step(estimator),
+        grid=points,
+        size_key=None if chooses else key,
+        sizes=sizes or None,
+        scales_columns=isinstance(model, Pipeline | HasSizePath),
+        takes_table=isinstance(model, Pipeline) and isinstance(model[0], ColumnTransformer),
     )
-    role, note = about.get("role", "baseline"), about.get("note", "")
-    return spec.Method(str(about.get("title", name)), recipe, role, note)
+    return Method(title, recipe, "automatic" if chooses else "baseline")
 
 
 def all_points(grid: dict[str, Any]) -> list[Settings]:
@@ -119,3 +104,17 @@ def as_sizes(given: Any) -> list[int] | None:
     for size in sizes or [None]:
         check_counts(n_components=size)
     return sorted({int(size) for size in sizes})
+
+
+def _classifier(step: Step) -> Any:
+    model = build(step, 0)
+    if not hasattr(model, "predict"):
+        raise UsageError(f"{type(model).__name__} has no `predict`, so it is no classifier.")
+    return model
+
+
+def _size_key(model: Any) -> str | None:
+    if isinstance(model, Pipeline):
+        inner = _size_key(model[-1])
+        return inner and f"{model.steps[-1][0]}__{inner}"
+    return "n_components" if "n_components" in model.get_params(deep=False) else None

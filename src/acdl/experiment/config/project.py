@@ -6,9 +6,11 @@ from pathlib import Path
 
 
 def project_root() -> Path:
-    """The checkout that the command was started in, or else the working folder."""
+    """The study that the command was started in, or else the working folder."""
     here = Path.cwd()
-    return next((folder for folder in (here, *here.parents) if _is_checkout(folder)), here)
+    return next(
+        (one for one in (here, *here.parents) if (one / "conf/pipeline.yaml").is_file()), here
+    )
 
 
 def lasting_root() -> Path:
@@ -17,18 +19,14 @@ def lasting_root() -> Path:
     return Path(os.environ["DVC_ROOT"]) if is_experiment else project_root()
 
 
-def config_folder() -> Path:
+def packaged(name: str) -> Path:
+    """A wheel holds conf/, reports/ and dvc.yaml inside the package, and a checkout beside src/."""
     package = Path(__file__).resolve().parents[2]
-    # An editable install runs from a checkout, whose configs are newer than any packaged copy.
-    checkouts = filter(_is_checkout, (project_root(), package.parents[1]))
-    return next(checkouts, package) / "conf"
+    return package / name if (package / name).exists() else package.parents[1] / name
 
 
 def import_from_working_folder() -> None:
     """Last, so that a stray file cannot hide a library."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-
-def _is_checkout(folder: Path) -> bool:
-    return all((folder / "conf" / name).is_file() for name in ("pipeline.yaml", "method/acdl.yaml"))
+    sys.path += [
+        folder for folder in {str(Path.cwd()), str(project_root())} if folder not in sys.path
+    ]

@@ -5,18 +5,14 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
+from hydra.utils import instantiate
 from sklearn.base import clone
 
-from acdl._errors import UsageError
+from acdl._checks import check_name
+from acdl._errors import UsageError, checking_input
 from acdl._stored import Storable
+from acdl._types import Settings
 from acdl.experiment.schema import Step
-
-
-def resolve(name: str) -> Any:
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UsageError(f"Cannot import {name}: {error}.") from error
 
 
 def build(step: Step, seed: int, verbose: bool = False, cache: Path | None = None) -> Any:
@@ -35,28 +31,33 @@ def build(step: Step, seed: int, verbose: bool = False, cache: Path | None = Non
 
 
 def _instance(step: Step) -> Any:
-    target = resolve(step.target) if isinstance(step.target, str) else step.target
-    arguments = {key: _argument(value) for key, value in step.settings.items()}
-    if inspect.isclass(target) or inspect.isfunction(target):
-        accepted = inspect.signature(target).parameters
-        target = target(**{key: arguments.pop(key) for key in list(arguments) if key in accepted})
+    """Settings that the constructor lacks, such as a pipeline's `svc__C`, are set afterwards."""
+    target, settings = step.target, dict(step.settings)
+    if isinstance(target, str):
+        try:
+            accepted = inspect.signature(maker := pkgutil.resolve_name(target)).parameters
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
+            raise UsageError(f"Cannot import {target}: {error}.") from error
+        own = {key: settings.pop(key) for key in list(settings) if key in accepted}
+        target, settings = _instantiated({"_target_": maker, **own}), _instantiated(settings)
+    elif inspect.isclass(target) or inspect.isfunction(target):
+        target = target()
     if not hasattr(target, "get_params") or not hasattr(target, "fit"):
         raise UsageError(
             f"{type(target).__name__} is not a scikit-learn estimator. Derive it from "
             "sklearn.base.BaseEstimator, and give it `fit` and `predict`."
         )
     estimator = clone(target)
-    try:
-        return estimator.set_params(**arguments)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
+    for key in settings:
+        check_name(
+            f"{type(target).__name__} setting", key.partition("__")[0], list(estimator.get_params())
+        )
+    with checking_input():
+        return estimator.set_params(
+            **{key: clone(value, safe=False) for key, value in settings.items()}
+        )
 
 
-def _argument(value: Any) -> Any:
-    """A config names an estimator inside another by a `_target_` of its own."""
-    if isinstance(value, dict) and "_target_" in value:
-        settings = {key: inner for key, inner in value.items() if key != "_target_"}
-        return _instance(Step(value["_target_"], settings))
-    if isinstance(value, list):
-        return [_argument(inner) for inner in value]
-    return clone(value, safe=False) if hasattr(value, "get_params") else value
+def _instantiated(config: Settings) -> Any:
+    """A value with a `_target_` of its own becomes an estimator too."""
+    return instantiate(config, _convert_="all") if config else {}

@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
 
 from acdl._errors import UsageError
-from acdl._types import Array
+from acdl._types import Array, Settings
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
-from acdl.experiment.schema import Features
+from acdl.experiment.schema import extractors
 from acdl.features._columns import StandardColumns
 
 
@@ -36,12 +36,12 @@ class Prepared:
 def prepare(
     data: Dataset,
     chosen: Array,
-    features: Features,
+    features: Settings,
     seed: int,
     verbose: bool = False,
     cache: Path | None = None,
 ) -> Prepared:
-    steps: list[Any] = [build(step, seed, verbose, cache) for step in features.steps]
+    steps: list[Any] = [build(step, seed, verbose, cache) for step in extractors(features)]
     wants_images = bool(steps) and not get_tags(steps[0]).input_tags.two_d_array
     if data.holds_images and not wants_images:
         raise UsageError("These data are images: choose features such as spm, surf or pixels.")
@@ -51,7 +51,7 @@ def prepare(
     extractor = make_pipeline(*steps) if steps else None
     rows, labels = data.take(chosen), data.labels[chosen]
     rows = np.asarray(rows if extractor is None else extractor.fit_transform(rows, labels))
-    scaler = StandardColumns(seed).fit(rows, labels) if features.standardise else None
+    scaler = StandardColumns(seed).fit(rows, labels) if features.get("standardise") else None
     part = Part(rows, labels, None if data.groups is None else data.groups[chosen])
     return Prepared(part, extractor, scaler if scaler and scaler.is_applied_ else None)
 

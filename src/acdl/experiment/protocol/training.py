@@ -53,11 +53,13 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
         except Exception as error:
             if not keep_going:
                 raise
-            note = f"{type(error).__name__}: {error}"
-            return Finished(
-                [(Fit(unit.split, unit.size, status="failed", note=note), None)], lasts=False
-            )
+            return failure(unit, error)
     return Finished(trained, _file_of(first.model), not isinstance(first.error, MemoryError))
+
+
+def failure(unit: Unit, error: Exception) -> Finished:
+    fit = Fit(unit.split, unit.size, status="failed", note=f"{type(error).__name__}: {error}")
+    return Finished([(fit, None)], lasts=False)
 
 
 def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions | None]:

@@ -65,7 +65,7 @@ class SweepReport:
             table.append([*start, tables.number(row.size), validation, *scores, row.note])
         return table
 
-    def write(self, folder: Path) -> list[Path]:
+    def write(self, folder: Path, is_grid: bool = True) -> list[Path]:
         """Return the files that MLflow should show."""
         best = {(row.job, row.asked) for row in self._sizes[self._sizes.best].itertuples()}
         rows = [
@@ -84,7 +84,7 @@ class SweepReport:
         written = [folder / "runs.csv"]
         write_text(written[0], tables.frame_csv(pd.DataFrame(rows)))
         (folder / "map.png").unlink(missing_ok=True)
-        if len(self._varying) == 2:
+        if is_grid and len(self._varying) == 2:
             written.append(folder / "map.png")
             save_figure(self._map(), written[-1])
         if len(parts := self._by_dataset()) > 1:

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from acdl._errors import UsageError
+from acdl._types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import Partition
 from acdl.experiment.config.composition import Catalogue
-from acdl.experiment.config.methods import as_features
+from acdl.experiment.config.mistakes import checked
 from acdl.experiment.config.requests import Request
-from acdl.experiment.records import SplitRecord, as_json, as_record
+from acdl.experiment.records import SplitRecord, as_json
 from acdl.experiment.results import Results, data_difference, split_difference
 from acdl.experiment.runners.features import Problem, divide, load_data
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
-from acdl.experiment.schema import Experiment, Features, Source, Splitting, Tuning
+from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extractors
 from acdl.experiment.store.keys import training_code
 
 
@@ -45,14 +46,16 @@ def problem_against(stored: Results, request: Request, data: Dataset | str | Non
     experiment = _experiment(stored, request)
     if isinstance(data, str):
         data = load_data(request.experiment_on(data, data))
-    elif data is None and experiment.source is None:
+    elif data is None and not experiment.source:
         raise UsageError(
             f"The results on {stored.name} do not say where their data are. Give the data too."
         )
     problem = Problem(experiment, data or load_data(experiment), _partitions(stored.splits))
     difference = data_difference(stored.dataset.fingerprint, problem.fingerprint)
-    if not difference and request.names_splits:
-        split = request.splitting(experiment.split)
+    if not difference and (
+        request.given("split") or request.cv is not None or request.seed is not None
+    ):
+        split = checked(Splitting, vars(experiment.split) | request.given("split"))
         seed = experiment.seed if request.seed is None else request.seed
         asked = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
         difference = split_difference(stored.splits, asked.records)
@@ -63,51 +66,54 @@ def problem_against(stored: Results, request: Request, data: Dataset | str | Non
     return problem
 
 
-def run_against(stored: Results, problem: Problem, execution: Execution) -> Results:
-    new = {}
-    for name, method in problem.experiment.methods.items():
-        if old := stored.methods.get(name):
-            is_named = isinstance(method.recipe.estimator.target, str)
-            is_same = old.settings == as_json(method.recipe.as_config())
-            if is_named and is_same and old.code == training_code(method.recipe):
-                continue
-            warnings.warn(
-                f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=2
-            )
-        new[name] = method
-    if new:
-        added = run(
-            replace(problem, experiment=replace(problem.experiment, methods=new)), execution
+def run_against(pairs: list[tuple[Results, Problem]], execution: Execution) -> list[Results]:
+    due = [
+        replace(problem, experiment=replace(problem.experiment, methods=new))
+        for stored, problem in pairs
+        if (new := {n: m for n, m in problem.experiment.methods.items() if _is_new(stored, n, m)})
+    ]
+    added, all_results = {one.name: one for one in run(due, execution)}, []
+    for stored, problem in pairs:
+        dataset = replace(stored.dataset, highlight=problem.experiment.highlight)
+        own = replace(stored, dataset=dataset, models={})
+        all_results.append(
+            own.joined(replace(added[own.name], dataset=dataset)) if own.name in added else own
         )
-        stored = stored.joined(replace(added, dataset=stored.dataset))
-    return replace(stored, dataset=replace(stored.dataset, highlight=problem.experiment.highlight))
+    return all_results
+
+
+def _is_new(stored: Results, name: str, method: Method) -> bool:
+    if (old := stored.methods.get(name)) is None:
+        return True
+    is_same = (old.settings, old.code) == (
+        as_json(method.recipe.as_config()),
+        training_code(method.recipe),
+    )
+    if is_same and isinstance(method.recipe.estimator.target, str):
+        return False
+    warnings.warn(f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=2)
+    return True
 
 
 def _experiment(stored: Results, request: Request) -> Experiment:
     settings, catalogue = stored.dataset.settings, request.catalogue
     config = settings["config"] if settings["config"] in catalogue.options("dataset") else "files"
     experiment = request.experiment_on(stored.name, config)
-    features = as_features(settings["features"])
-    is_asked = request.features or any(
-        key.startswith("features.") for key, _ in request.assignments
-    )
-    if is_asked and experiment.features != features:
+    features = settings["features"]
+    if (request.features or request.given("features")) and experiment.features != features:
         raise UsageError(
             f"This differs from the stored results on {stored.name}: their features are "
             f"{settings['features']}."
         )
     _check_extractors(features, catalogue)
     # Addresses to download from are those of the config here, never those that a file names.
-    source = settings["source"] and replace(
-        experiment.source or Source({}), options=settings["source"]
-    )
     sizes = replace(experiment, sizes=settings["sizes"]).common_sizes(len(stored.dataset.classes))
     return replace(
         experiment,
-        source=source,
+        source=settings["source"] or {},
         features=features,
-        split=as_record(Splitting, settings["split"]),
-        tuning=as_record(Tuning, settings["tuning"]),
+        split=checked(Splitting, settings["split"]),
+        tuning=checked(Tuning, settings["tuning"]),
         sizes=request.sizes or sorted({*sizes, *stored.chosen_sizes().values()}),
         seed=settings["seed"],
         highlight=request.highlight
@@ -115,16 +121,14 @@ def _experiment(stored: Results, request: Request) -> Experiment:
     )
 
 
-def _check_extractors(features: Features, catalogue: Catalogue) -> None:
+def _check_extractors(features: Settings, catalogue: Catalogue) -> None:
     """A stranger's results must not choose what is imported and called."""
-    configs = (catalogue.option("features", name) for name in catalogue.options("features"))
-    known = (
-        {step.target for config in configs for step in as_features(config).steps}
-        if features.steps
-        else set()
-    )
-    for step in features.steps:
-        if step.target not in known or "_target_" in repr(step.settings):
+    for step in extractors(features):
+        configs = (catalogue.option("features", name) for name in catalogue.options("features"))
+        is_known = any(
+            step.target == one.target for config in configs for one in extractors(config)
+        )
+        if not is_known or "_target_" in repr(step.settings):
             raise UsageError(
                 f"The stored results use {step.target}, which no config of features names."
             )

@@ -7,12 +7,9 @@ from pathlib import Path
 
 from acdl._code import hash_code
 from acdl._files import hash_path, read_json
-from acdl.experiment.config.composition import Catalogue, load_study
 from acdl.experiment.records import read_record, write_record
-from acdl.experiment.schema import Experiment, Source
+from acdl.experiment.schema import Experiment
 from acdl.experiment.store.keys import features_code, training_code
-
-TOY_METHODS = ["lcksvd2", "acdl_demo"]
 
 
 @dataclass(frozen=True)
@@ -36,17 +33,20 @@ def planned(study: str, stage: str, dataset: str = "") -> Experiment:
 
 
 def configure(name: str) -> None:
-    study, catalogue = load_study(name), Catalogue()
+    from acdl.experiment.config.composition import Catalogue
+
+    study = Catalogue().study(name)
     for dataset in study.datasets:
-        whole = catalogue.experiment(dataset, study.methods_on(dataset), study.overrides)
-        whole = replace(whole, highlight=study.highlight)
-        bare = Experiment(
-            dataset, "", {}, None, whole.source, whole.features, whole.split, seed=whole.seed
+        whole = Catalogue().experiment(
+            [f"dataset={dataset}", *study.overrides], study.methods_on(dataset)
         )
+        whole = replace(whole, highlight=study.highlight)
+        keys = ("name", "source", "download", "expect", "split", "features", "seed")
+        bare = Experiment(**{key: getattr(whole, key) for key in keys})
         hashes = [
             _code("features"),
             features_code(whole.features),
-            *map(hash_path, _inputs(whole.source)),
+            *map(hash_path, _inputs(whole)),
         ]
         write_record(plan_file(name, "features", dataset), Plan(bare, hashes))
         hashes = [_code("runner"), *(training_code(one.recipe) for one in whole.methods.values())]
@@ -56,21 +56,19 @@ def configure(name: str) -> None:
         ):
             hashes.append(uuid.uuid4().hex)  # a fit lacked memory, and this run may manage it
         write_record(plan_file(name, "train", dataset), Plan(whole, hashes))
-    toy = catalogue.experiment("toy", TOY_METHODS, ["dataset.controls=[]"])
-    hashes = [_code("toy"), *(training_code(one.recipe) for one in toy.methods.values())]
-    write_record(plan_file(name, "toy"), Plan(toy, hashes))
 
 
 def _code(module: str) -> str:
     return hash_code(f"acdl.experiment.runners.{module}")
 
 
-def _inputs(source: Source | None) -> list[Path]:
+def _inputs(experiment: Experiment) -> list[Path]:
     """The files that will be read, unless they are downloads, which have checksums."""
-    given = (source.options.get(key) for key in ("path", "test") if source)
-    paths = [Path(path).expanduser() for path in given if path]
-    if source and source.download and not paths and (mirror := os.environ.get("ACDL_MIRROR")):
-        folder = Path(mirror, source.download["folder"])
-        paths = [folder / name for name in source.download["files"]]
+    paths = [
+        Path(path).expanduser() for key in ("path", "test") if (path := experiment.source.get(key))
+    ]
+    if experiment.download and not paths and (mirror := os.environ.get("ACDL_MIRROR")):
+        folder = Path(mirror, experiment.download["folder"])
+        paths = [folder / name for name in experiment.download["files"]]
         paths = paths if all(map(Path.exists, paths)) else [folder]
     return [path for path in paths if path.exists()]

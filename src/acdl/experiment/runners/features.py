@@ -111,7 +111,7 @@ class Problem:
             prepared = prepare(data, one.train, features, seed, verbose, images)
             return prepared, prepared.transform(data.take(one.test))
 
-        if not (is_kept and features.steps):
+        if not (is_kept and features["_target_"]):
             return extract()
         types = str(data.inputs.dtype), str(data.labels.dtype), hash_values(data.columns)
         rows = hash_values(one.train, one.test)
@@ -133,8 +133,7 @@ def hash_features(pairs: list[tuple[Split, Prepared]]) -> str:
 
 
 def load_data(experiment: Experiment) -> Dataset:
-    assert experiment.source is not None
-    return fetch(experiment.source.options, experiment.source.download, experiment.source.expect)
+    return fetch(experiment.source, experiment.download, experiment.expect)
 
 
 def divide(experiment: Experiment, data: Dataset | None = None, cv: Any = None) -> Problem:

@@ -10,6 +10,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from acdl._errors import UsageError
+from acdl._files import writable_cache
 from acdl.datasets.dataset import Dataset, join
 from acdl.experiment.comparison import Comparison, load_results
 from acdl.experiment.config.requests import Request, named_methods
@@ -18,6 +19,7 @@ from acdl.experiment.runners.features import divide
 from acdl.experiment.runners.runner import run
 from acdl.experiment.runners.scheduling import Execution
 from acdl.experiment.schema import Metric
+from acdl.experiment.store.fits import FitCache
 
 
 def compare(
@@ -35,6 +37,7 @@ def compare(
     highlight: str | Iterable[str] | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
+    scheduler: Any = None,
     verbose: bool = False,
 ) -> Comparison:
     """Tune, train and test classifiers on the same splits, as the pipeline does.
@@ -71,6 +74,9 @@ def compare(
         Split i, and every `random_state` that was left at None, use `seed + i`. The default is 0.
     n_jobs : int, optional
         Processes that train side by side; −1 is one per core. Results do not depend on it.
+    scheduler : str, or a Dask client or cluster, optional
+        Train on Dask: at an address such as "tcp://head:8786", or on "slurm". Finished fits are
+        then kept in your cache, so a call that was cut short goes on where it stopped.
     verbose : bool
         Whether to show progress.
 
@@ -91,23 +97,21 @@ def compare(
     """
     request = Request(
         named_methods(methods),
-        repeats=repeats,
+        split={"repeats": repeats, "train": train, "random_rows": random_rows},
         sizes=None if sizes is None else list(sizes),
-        train=train,
         metric=metric,
         features=features,
         highlight=[highlight] if isinstance(highlight, str) else list(highlight or ()),
         seed=seed,
-        random_rows=random_rows,
         cv=list(cv) if isinstance(cv, Iterator) else cv,
     )
     named = {} if data is None and against is not None else _named_data(data)
     given = {
         name: one if isinstance(one, str) else _as_dataset(name, one) for name, one in named.items()
     }
-    comparison = run_request(
-        request, given, against, Execution(effective_n_jobs(n_jobs), verbose, True)
-    )
+    fits = FitCache(writable_cache("fits") if scheduler else None)
+    execution = Execution(effective_n_jobs(n_jobs), verbose, True, fits, scheduler=scheduler)
+    comparison = run_request(request, given, against, execution)
     failures = [sentence for one in comparison.parts for sentence in one.failures()]
     if all(one.selected.empty for one in comparison.parts):
         raise UsageError("\n".join(["Every method failed.", *failures]))
@@ -124,13 +128,13 @@ def run_request(
         experiments = [request.experiment_on(name, data) for name, data in given.items()]
         in_hand = (None if isinstance(data, str) else data for data in given.values())
         problems = [divide(*pair, request.cv) for pair in zip(experiments, in_hand, strict=True)]
-        return Comparison([run(problem, execution) for problem in problems])
+        return Comparison(run(problems, execution))
     stored = against if isinstance(against, Comparison) else load_results(against)
     pairs = [
         (one, problem_against(one, request, data))
         for one, data in paired(stored.parts, dict(given))
     ]
-    return Comparison([run_against(*pair, execution) for pair in pairs], stored.preface)
+    return Comparison(run_against(pairs, execution), stored.preface)
 
 
 def _named_data(data: Any) -> dict[str, Any]:
@@ -152,7 +156,7 @@ def _as_dataset(name: str, given: Any) -> Dataset:
     if isinstance(given, Mapping) and hasattr(given, "target"):  # from sklearn.datasets
         given = given["data"], given["target"]
     if not isinstance(given, tuple) or len(given) not in (2, 3, 4):
-        hint = " Read a file with acdl.read_data." * isinstance(given, os.PathLike)
+        hint = " Read a file with acdl.read_data." if isinstance(given, os.PathLike) else ""
         raise UsageError(f"Give {name!r} as a tuple (X, y), not as {type(given).__name__}.{hint}")
     if len(given) < 4:
         data, labels = Dataset.from_arrays(*given), np.ravel(given[1])

@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -17,7 +18,7 @@ from acdl.experiment.protocol.parts import Split
 from acdl.experiment.records import DatasetRecord, MethodRecord, as_json
 from acdl.experiment.results import Results
 from acdl.experiment.runners.features import Problem, hash_features
-from acdl.experiment.runners.scheduling import Execution, train_all
+from acdl.experiment.runners.scheduling import Execution, Plan, train_all
 from acdl.experiment.store.keys import training_code, versions
 from acdl.storage.contents import can_save
 from acdl.storage.files import load, steps_of, write_model
@@ -26,12 +27,28 @@ from acdl.storage.files import load, steps_of, write_model
 _LARGE_EXTRACTOR = 5_000_000
 
 
-def run(problem: Problem, execution: Execution) -> Results:
-    experiment, cache = problem.experiment, execution.fits
-    pairs = problem.splits(execution.verbose, execution.keeps_features)
-    splits = [split for split, _ in pairs]
-    dataset = describe(problem, pairs)
-    keys = train_all(experiment, splits, execution, bool(dataset.settings["image_shape"]))
+def run(problems: Sequence[Problem], execution: Execution) -> list[Results]:
+    """The units of all data sets share one pool of workers."""
+    features = [problem.splits(execution.verbose, execution.keeps_features) for problem in problems]
+    datasets = list(map(describe, problems, features))
+    plans = [
+        Plan(
+            problem.experiment,
+            [split for split, _ in pairs],
+            execution.fits,
+            bool(dataset.settings["image_shape"]),
+        )
+        for problem, pairs, dataset in zip(problems, features, datasets, strict=True)
+    ]
+    train_all(plans, execution)
+    return list(map(_results, problems, features, datasets, plans))
+
+
+def _results(
+    problem: Problem, pairs: list[tuple[Split, Prepared]], dataset: DatasetRecord, plan: Plan
+) -> Results:
+    experiment, cache = problem.experiment, plan.fits
+    keys = {name: list(dict(plan.units(name))) for name in experiment.methods}
     trained = {
         name: [fit for key in own for fit in cache.get(key) or ()] for name, own in keys.items()
     }
@@ -114,8 +131,8 @@ def describe(problem: Problem, pairs: list[tuple[Split, Prepared]]) -> DatasetRe
     side = getattr(extractor[-1], "side", None) if extractor else None
     settings = {
         "config": experiment.config,
-        "source": experiment.source and experiment.source.options,
-        "features": experiment.features.as_config(),
+        "source": experiment.source or None,
+        "features": experiment.features,
         "split": experiment.split,
         "sizes": experiment.sizes,
         "tuning": experiment.tuning,
@@ -128,7 +145,7 @@ def describe(problem: Problem, pairs: list[tuple[Split, Prepared]]) -> DatasetRe
     }
     return DatasetRecord(
         experiment.name,
-        experiment.title,
+        experiment.title or experiment.name,
         experiment.tuning.metric,
         f"{n_train:,.0f} training and {n_test:,.0f} test samples of "
         f"{pairs[0][0].test_rows.shape[1]:,} features. {spread}.",

@@ -1,24 +1,24 @@
 """Which units of work an experiment needs, and running those that are not done yet."""
 
+import os
 import statistics
+import uuid
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from sklearn.utils.parallel import Parallel, delayed
-
-from acdl._files import hash_json
-from acdl._memory import available_memory
+from acdl._files import hash_json, writable_cache
+from acdl._numerics.threads import n_workers
 from acdl._progress import progress
-from acdl.experiment.protocol.fitting import memory_needed, refuses_by_error
+from acdl.experiment.protocol.fitting import refuses_by_error
 from acdl.experiment.protocol.parts import Split
-from acdl.experiment.protocol.training import Finished, Unit, train
+from acdl.experiment.protocol.training import Unit
 from acdl.experiment.records import Fit, as_json
+from acdl.experiment.runners.workers import Cluster, on_this_machine
 from acdl.experiment.schema import Experiment
 from acdl.experiment.store.fits import FitCache
-from acdl.experiment.store.keys import hash_values, training_code
-
-# With fewer rows than this over all units, starting workers takes longer than they save.
-_WORTH_WORKERS = 1000
+from acdl.experiment.store.keys import hash_objects, hash_values, training_code
 
 
 @dataclass(frozen=True)
@@ -30,46 +30,70 @@ class Execution:
     keep_going: bool = False  # a method that raises an error gets a row that says so
     fits: FitCache = field(default_factory=FitCache)
     keeps_features: bool = False  # in the user's cache
+    scheduler: Any = None  # Dask's, in place of this machine's workers
 
 
-def train_all(
-    experiment: Experiment, splits: Sequence[Split], execution: Execution, draws_atoms: bool
-) -> dict[str, list[str]]:
-    """Each method's keys in `execution.fits`. Some units depend on others, so they go in rounds."""
-    plan = _Plan(experiment, splits, execution.fits, draws_atoms)
-    while True:
-        units = {name: dict(plan.units(name)) for name in experiment.methods}
-        due = {
-            k: unit
-            for own in units.values()
-            for k, unit in own.items()
-            if not execution.fits.get(k)
-        }
-        if not due:
-            return {name: list(own) for name, own in units.items()}
-        finished = _run(due, splits, execution)
-        for key, one in progress(finished, f"{experiment.name}: fits", execution.verbose, len(due)):
-            execution.fits.put(key, *one)
+def for_command(
+    fits: FitCache | None = None, keep_going: bool = False, scheduler: str | None = None
+) -> Execution:
+    """With all cores, progress and the user's cache."""
+    fits, scheduler = (
+        fits or FitCache(writable_cache("fits")),
+        scheduler or os.environ.get("ACDL_SCHEDULER"),
+    )
+    return Execution(n_workers(), True, keep_going, fits, True, scheduler)
 
 
-class _Plan:
+def train_all(plans: Sequence["Plan"], execution: Execution) -> None:
+    """Into `execution.fits`. Some units depend on others, so they go in rounds."""
+    with ExitStack() as stack:
+        cluster = execution.scheduler and Cluster(execution.scheduler, stack)
+        while due := {
+            key: (unit, plan.splits[unit.split])
+            for plan in plans
+            for name in plan.experiment.methods
+            for key, unit in plan.units(name)
+            if not execution.fits.get(key)
+        }:
+            finished = (
+                cluster.run(due, execution.keep_going)
+                if cluster
+                else on_this_machine(
+                    due, execution.workers, execution.verbose, execution.keep_going
+                )
+            )
+            for key, one in progress(finished, "fits", execution.verbose, len(due)):
+                execution.fits.put(key, *one)
+
+
+class Plan:
     def __init__(
         self, experiment: Experiment, splits: Sequence[Split], fits: FitCache, draws_atoms: bool
     ) -> None:
-        self._experiment, self._fits, self._draws_atoms = experiment, fits, draws_atoms
+        self.experiment, self.splits, self.fits, self._draws_atoms = (
+            experiment,
+            splits,
+            fits,
+            draws_atoms,
+        )
         self._n_classes = len(set(splits[0].train.labels))
         self._inputs = [
             hash_json(
                 hash_values(*vars(one.train).values(), one.test_rows),
-                bool(one.scaler),
+                hash_values(one.scaler.mean_, one.scaler.units_) if one.scaler else None,
                 str(one.train.rows.dtype),
             )
             for one in splits
         ]
+        # What cannot be told from its source is known to this run only.
+        self._codes = {
+            name: [training_code(method.recipe), hash_objects(method.recipe) or uuid.uuid4().hex]
+            for name, method in experiment.methods.items()
+        }
 
     def units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """Those that can be named now, given the fits that are done."""
-        experiment, tuning = self._experiment, self._experiment.tuning
+        experiment, tuning = self.experiment, self.experiment.tuning
         recipe = experiment.methods[name].recipe
         fixed = experiment.sizes_of(name, self._n_classes, [])
         sizes = experiment.sizes_of(name, self._n_classes, self._chosen_sizes()) if fixed else []
@@ -91,7 +115,7 @@ class _Plan:
     def _chosen_sizes(self) -> list[int]:
         """The others are also trained at the median size of each method that chooses its own."""
         chosen = []
-        for name, method in self._experiment.methods.items():
+        for name, method in self.experiment.methods.items():
             if method.role == "automatic" and not method.recipe.size_key:
                 fits = [self._fit(name, split, None) for split in range(len(self._inputs))]
                 sizes = [fit.size for fit in fits if fit and fit.size]
@@ -99,42 +123,16 @@ class _Plan:
         return chosen
 
     def _fit(self, name: str, split: int, size: int | None) -> Fit | None:
-        trained = self._fits.get(self._unit(name, split, size)[0])
+        trained = self.fits.get(self._unit(name, split, size)[0])
         return trained[0][0] if trained else None
 
     def _unit(
         self, name: str, split: int, size: int | None, settings: object = None
     ) -> tuple[str, Unit]:
-        experiment, method = self._experiment, self._experiment.methods[name]
+        experiment, method = self.experiment, self.experiment.methods[name]
         grid = [point for point in method.recipe.grid if as_json(point) == settings]
         recipe = replace(method.recipe, sizes=None, grid=grid[:1] or method.recipe.grid)
         tuning = replace(experiment.tuning, up_to=None, once_above=None)
         draws_atoms = self._draws_atoms and split == 0 and method.role == "automatic"
         unit = Unit(recipe, size, tuning, split, experiment.seed + split, draws_atoms)
-        # An estimator in hand is known only by its name, since its text may leave things out.
-        identity = "" if isinstance(recipe.estimator.target, str) else name
-        return hash_json(as_json(unit), self._inputs[split], training_code(recipe), identity), unit
-
-
-def _run(
-    units: dict[str, Unit], splits: Sequence[Split], execution: Execution
-) -> Iterator[tuple[str, Finished]]:
-    workers = _affordable_workers(list(units.values()), splits[0], execution.workers)
-    options = execution.verbose and workers == 1, execution.keep_going
-    calls = (
-        delayed(_keyed)(key, unit, splits[unit.split], *options) for key, unit in units.items()
-    )
-    return Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)
-
-
-def _keyed(key: str, unit: Unit, split: Split, *options: bool) -> tuple[str, Finished]:
-    return key, train(unit, split, *options)
-
-
-def _affordable_workers(units: list[Unit], split: Split, workers: int) -> int:
-    shape, n_classes = split.train.rows.shape, len(set(split.train.labels))
-    if workers == 1 or len(units) < 2 or len(units) * shape[0] < _WORTH_WORKERS:
-        return 1
-    steps = (unit.recipe.step(unit.size, unit.recipe.grid[0]) for unit in units)
-    largest = max(memory_needed(step, shape, n_classes) for step in steps)
-    return max(min(workers, available_memory() // largest), 1)
+        return hash_json(as_json(unit), self._inputs[split], self._codes[name]), unit

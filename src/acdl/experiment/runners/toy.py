@@ -7,20 +7,21 @@ import numpy as np
 
 from acdl._numerics.linalg import unit_rows
 from acdl.datasets.packaged import make_toy
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.tuning import with_settings
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
-from acdl.experiment.schema import Experiment
 
 _STARTS = 10
 
 
 @house_style()
-def draw_toy(experiment: Experiment, target: Path) -> None:
-    data, methods = make_toy(), {}
-    for name, method in experiment.methods.items():
-        size = {"n_components": method.recipe.sizes[0]} if method.recipe.sizes else {}
-        methods[name] = with_settings(method.recipe.estimator, method.recipe.grid[0] | size)
+def draw_toy(target: Path) -> None:
+    experiment = Catalogue().experiment(
+        ["dataset=toy", "dataset.controls=[]"], ["lcksvd2", "acdl_demo"]
+    )
+    data, recipes = make_toy(), {name: one.recipe for name, one in experiment.methods.items()}
+    methods = {name: one.step(min(one.sizes or [0]), one.grid[0]) for name, one in recipes.items()}
     demo = methods["acdl_demo"]
     panels = {
         "(a) LC-KSVD": methods["lcksvd2"],

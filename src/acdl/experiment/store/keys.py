@@ -2,15 +2,22 @@
 
 import functools
 import hashlib
+import inspect
+import io
+import pickle
+import sys
 from collections.abc import Iterator
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 
-from acdl._code import hash_code
+from acdl._code import hash_code, hash_script
 from acdl._files import hash_json
 from acdl.experiment.records import as_json
+from acdl.experiment.schema import Recipe
 
 _NUMERICS = ("numba", "numpy", "scikit-learn", "scipy")
 _EXTRACTORS = ("jax", "mahotas", "pillow")
@@ -46,6 +53,38 @@ def _modules(settings: object) -> Iterator[str]:
         settings = list(settings.values())
     for inner in settings if isinstance(settings, list) else ():
         yield from _modules(inner)
+
+
+def hash_objects(recipe: Recipe) -> str | None:
+    """Of the objects in hand, whose text may leave things out. None if some code has no file."""
+    given = [
+        recipe.estimator.target,
+        *(v for p in (recipe.estimator.settings, *recipe.grid) for v in p.values()),
+    ]
+    objects = [one for one in given if not isinstance(one, str | int | float | None)]
+    names: set[str] = set()
+
+    class Finder(pickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if inspect.isclass(value) or inspect.isfunction(value):
+                names.add(value.__module__)
+            return NotImplemented
+
+    try:
+        Finder(io.BytesIO()).dump(objects)
+        return hash_json(joblib.hash(objects), sorted(map(_module_hash, names)))
+    except (pickle.PicklingError, AttributeError, TypeError, OSError):  # a notebook, or a lambda
+        return None
+
+
+def _module_hash(name: str) -> str:
+    package = name.partition(".")[0]
+    if package in sys.stdlib_module_names:
+        return name
+    file = Path(sys.modules[name].__file__ or "")
+    if "site-packages" in file.parts and hasattr(sys.modules[package], "__version__"):
+        return f"{name} {sys.modules[package].__version__}"
+    return hash_code(name) if name != "__main__" else hash_script(file)
 
 
 def hash_values(*arrays: Any) -> str:

@@ -9,7 +9,6 @@ import pandas as pd
 from acdl.experiment.protocol.scores import METRIC_NAMES
 from acdl.experiment.records import DatasetRecord, MethodRecord
 from acdl.experiment.results import TIMES, Results, fits_table
-from acdl.experiment.schema import Metric
 
 _CONTROLS = ("logistic", "lda", "nearest", "kmeans", "rbf_svm", "network", "naikal", "mlp")
 _ROLES = {
@@ -32,7 +31,7 @@ def read_format_1(report: Path) -> tuple[list[Results], str]:
     fits["settings"] = [json.loads(text) if text else None for text in fits.settings.fillna("")]
     page = (report / "README.md").read_text(encoding="utf-8")
     [title, *paragraphs] = (re.sub(r"\\(.)", r"\1", text) for text in page.split("\n\n"))
-    metric: Metric = next(
+    metric = next(
         (key for key, name in METRIC_NAMES.items() if re.search(f"(Test|chosen by) {name} ", page)),
         "accuracy",
     )

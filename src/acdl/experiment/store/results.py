@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from acdl._errors import UsageError
 from acdl._files import atomic, hash_file, read_json
 from acdl._types import Json
+from acdl.experiment.config.project import packaged
 from acdl.experiment.records import (
     DatasetRecord,
     MethodRecord,
@@ -148,10 +149,6 @@ def find_results(name: str | os.PathLike[str]) -> Path:
 
 
 def published_results() -> dict[str, Path]:
-    package = Path(__file__).resolve().parents[2]
-    # A wheel holds them inside the package, and a checkout beside src/.
-    reports = next(
-        filter(Path.is_dir, (package / "reports", package.parents[1] / "reports")), package
-    )
+    reports = packaged("reports")
     headers = [*reports.glob(f"summary/*/results/{_HEADER}"), *reports.glob(f"*/results/{_HEADER}")]
     return {header.parents[1].name: header.parents[1] for header in sorted(headers)}

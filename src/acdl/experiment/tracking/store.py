@@ -3,10 +3,8 @@
 import contextlib
 import logging
 import os
-import sqlite3
-import urllib.request
+import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -14,6 +12,7 @@ from filelock import FileLock
 from acdl._files import hash_json, writable_cache
 from acdl._messages import note
 from acdl.experiment.config.project import lasting_root
+from acdl.experiment.tracking.moves import artifact_folder, follow_move
 from acdl.experiment.tracking.view import EXPERIMENT_TAGS
 
 _ANSWER_SECONDS = 3
@@ -42,8 +41,16 @@ def mlflow_environment() -> dict[str, str]:
     return _SETTINGS | dict(os.environ)
 
 
+def masked(text: object) -> str:
+    """Without the user and password of any address in it."""
+    password = re.escape(
+        os.environ.get("MLFLOW_TRACKING_URI", "").partition("://")[2].rpartition("@")[0]
+    )
+    return re.sub(rf"://({password}|[^/\s]*)@", "://", str(text))
+
+
 @contextlib.contextmanager
-def tolerating_outage() -> Iterator[None]:
+def tolerating_errors() -> Iterator[None]:
     """For commands, whose results are on disk by the time that they log."""
     try:
         yield
@@ -63,7 +70,7 @@ class Store:
             self.client: Any = MlflowClient(self.uri)
             self.client.search_experiments(max_results=1)  # creates the schema
             if self._artifacts:
-                _follow_move(self._artifacts)
+                follow_move(self.client, self._artifacts)
 
     def creating(self) -> FileLock:
         """Creating the schema, an experiment or a sweep's run all race between processes."""
@@ -72,7 +79,7 @@ class Store:
     def experiment_id(self, name: str) -> str:
         from mlflow.exceptions import MlflowException
 
-        location = self._artifacts and (self._artifacts / hash_json(name)[:8]).as_uri()
+        location = self._artifacts and artifact_folder(self._artifacts, name).as_uri()
         with self.creating():
             if (found := self.client.get_experiment_by_name(name)) is None:
                 try:
@@ -87,22 +94,23 @@ class Store:
 
 @contextlib.contextmanager
 def open_store() -> Iterator[Store]:
-    """Raises ConnectionError within seconds if a server is down, or goes down meanwhile."""
+    """Whatever goes wrong with the store is a ConnectionError; within seconds, if it is down."""
     if is_served(uri := store_uri()):
         _probe(uri)
     added = _SETTINGS.keys() - os.environ.keys()
     os.environ.update({key: _SETTINGS[key] for key in added})
     try:
         from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
 
-        for name in ("mlflow", "alembic"):
-            logging.getLogger(name).setLevel(logging.WARNING)
+        for name in ("mlflow", "alembic", "urllib3"):
+            logging.getLogger(name).setLevel(logging.ERROR)  # warnings may quote the password
         try:
             yield Store()
-        except MlflowException:
+        except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
             if is_served(uri):
                 _probe(uri)
-            raise
+            raise ConnectionError(f"MLflow could not log: {masked(error).rstrip('.')}.") from None
     finally:
         for key in added:
             del os.environ[key]
@@ -120,23 +128,4 @@ def _probe(uri: str) -> None:
     except requests.RequestException:
         is_up = False
     if not is_up:
-        raise ConnectionError(f"The MLflow server at {uri.rpartition('@')[2]} does not answer.")
-
-
-def _follow_move(artifacts: Path) -> None:
-    """MLflow's artifact paths are absolute, so they break when the project's folder moves."""
-    db = sqlite3.connect(artifacts.with_name("mlflow.db"), timeout=30)
-    with contextlib.closing(db), db:
-        for number, old in db.execute(
-            "SELECT experiment_id, artifact_location FROM experiments"
-        ).fetchall():
-            parent, _, name = old.rpartition("/")
-            new = (artifacts / name).as_uri()
-            was_here = Path(urllib.request.url2pathname(old.removeprefix("file://")))
-            has_moved = (artifacts / name).exists() or not was_here.exists()
-            if old != new and parent.endswith("/mlruns") and has_moved:
-                where = "WHERE experiment_id = :number"
-                values = {"old": old, "new": new, "number": number}
-                db.execute(f"UPDATE experiments SET artifact_location = :new {where}", values)
-                moved = "artifact_uri = replace(artifact_uri, :old, :new)"
-                db.execute(f"UPDATE runs SET {moved} {where}", values)
+        raise ConnectionError(f"The MLflow server at {masked(uri)} does not answer.")

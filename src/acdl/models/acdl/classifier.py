@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -148,21 +148,21 @@ class ACDLClassifier(ExplainedClassifier):
 
     def __init__(
         self,
-        n_components: int | str = "auto",
+        n_components: int | Literal["auto"] = "auto",
         *,
-        epsilon: float | str = "auto",
+        epsilon: float | Literal["auto"] = "auto",
         alpha: float = 0.1,
         gamma: float = 20.0,
         sum_to_one: bool = True,
         nonnegative: bool = True,
-        standardize: bool | str = "auto",
-        whiten: bool | str = "auto",
-        locality: float | str = "auto",
-        ridge: float | str = "auto",
-        refit: bool | str = "auto",
-        radius: float | str | None = "auto",
-        init: str = "auto",
-        reduction: str = "auto",
+        standardize: bool | Literal["auto"] = "auto",
+        whiten: bool | Literal["auto"] = "auto",
+        locality: float | Literal["auto"] = "auto",
+        ridge: float | Literal["auto"] = "auto",
+        refit: bool | Literal["auto"] = "auto",
+        radius: float | Literal["auto"] | None = "auto",
+        init: Literal["auto", "random", "identity", "exact"] = "auto",
+        reduction: Literal["auto", "nearest", "pairs"] = "auto",
         delta: float = 2.0,
         tol: float = 1e-3,
         max_atoms: int = 4000,

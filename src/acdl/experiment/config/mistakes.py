@@ -1,0 +1,70 @@
+"""Checking configs against the schema, with messages that name the file and the right key."""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+from pydantic import TypeAdapter, ValidationError
+
+from acdl._checks import check_name
+from acdl._errors import UsageError
+from acdl._stored import Storable
+from acdl.experiment.schema import Step
+
+Schema = TypeVar("Schema")
+
+
+@contextmanager
+def naming(file: str) -> Iterator[None]:
+    """Hydra knows which file it was reading. Otherwise the mistake is taken to be in `file`."""
+    try:
+        try:
+            yield
+        except (HydraException, OmegaConfBaseException) as error:
+            cause: Any = (
+                error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
+            )
+            if named := re.match(r"In '(.+?)':", str(error)):
+                file = f"{named[1]}.yaml"
+            elif "override" in str(error).partition("\n")[0]:
+                file = "the overrides"
+            kind = getattr(cause, "object_type", None)
+            if isinstance(
+                cause, ConfigKeyError | ConfigAttributeError
+            ) and dataclasses.is_dataclass(kind):
+                check_name("key", str(cause.key), [one.name for one in dataclasses.fields(kind)])
+            where = f"`{cause.full_key}`: " if getattr(cause, "full_key", None) else ""
+            raise UsageError(where + str(cause).partition("\n    full_key")[0]) from error
+    except UsageError as error:
+        if str(error).startswith("In "):
+            raise
+        raise UsageError(f"In {file}: {error}") from error
+
+
+def checked(kind: type[Schema], content: Any) -> Schema:
+    try:
+        return OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(kind), content))  # type: ignore[return-value]
+    except TypeError as error:  # a list where keys belong, or the reverse
+        raise UsageError(str(error).partition("\n")[0]) from error
+
+
+def check_step(step: Step) -> None:
+    """That the estimator can be built, and for one of ours, that its arguments' types are right."""
+    from acdl.experiment.protocol.building import build
+
+    if isinstance(estimator := build(step, 0), Storable):
+        parameters = inspect.signature(type(estimator)).parameters
+        for key in step.settings.keys() & parameters.keys() - {"random_state"}:
+            try:
+                TypeAdapter(parameters[key].annotation).validate_python(
+                    step.settings[key], strict=True
+                )
+            except ValidationError as error:
+                message = error.errors()[0]["msg"].replace("Input", "It")
+                raise UsageError(f"{key} cannot be {step.settings[key]!r}. {message}.") from None

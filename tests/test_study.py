@@ -1,0 +1,181 @@
+"""A study of one's own: its configs, its search and its MLflow store."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from helpers import free_port, write_table
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from acdl.experiment.runners import jobs
+
+SWEEP = "run -m hydra.sweep.dir=out dataset=toy dataset.split.repeats=1"
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+
+
+def runs_of(folder, experiment="toy"):
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    return client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+
+
+def test_the_projects_own_configs_are_found_and_win(acdl):
+    write_table("mine.csv")
+    write("conf/dataset/vehicle.yaml", "defaults: [files]\nsource: {path: mine.csv, label: kind}")
+    write("conf/method/lda.yaml", "{_target_: sklearn.dummy.DummyClassifier, strategy: prior}")
+    assert "33.3 ± 0.0" in acdl("run dataset=vehicle method=lda")
+    assert "33.3 ± 0.0" in acdl("compare vehicle --methods lda -o out")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("pipeline", "{datasets: [toy], method: [lda]}", "pipeline.yaml.*Did you mean 'methods'"),
+        ("pipeline", "{datasets: [toys]}", "pipeline.yaml.*Did you mean 'toy'"),
+        ("pipeline", "{methods: [lda], only_on: {lda: [toy]}}", "pipeline.yaml.*under `datasets`"),
+        (
+            "dataset/toy",
+            "{defaults: [base], split: {repeat: 2}}",
+            "dataset/toy.yaml.*Did you mean 'repeats'",
+        ),
+        (
+            "dataset/toy",
+            "{defaults: [base], split: {repeats: two}}",
+            "dataset/toy.yaml.*repeats.*two",
+        ),
+        ("dataset/toy", "{defaults: [base], tuning: {metric: f1}}", "dataset/toy.yaml.*macro_f1"),
+        (
+            "method/mine",
+            "{defaults: [sdl, _self_], purty: 1}",
+            "method/mine.yaml.*Did you mean 'purity'",
+        ),
+        (
+            "method/mine",
+            "{defaults: [sdl, _self_], purity: [1, high]}",
+            "method/mine.yaml.*purity cannot be 'high'",
+        ),
+        (
+            "method/mine",
+            "{defaults: [fddl, _self_], rule: locl}",
+            "method/mine.yaml.*'global' or 'local'",
+        ),
+        (
+            "method/mine",
+            "{defaults: [sdl, _self_], about: {titel: A}}",
+            "method/mine.yaml.*Did you mean 'title'",
+        ),
+        (
+            "method/mine",
+            "{_target_: sklearn.svm.SVC, kernal: rbf}",
+            "method/mine.yaml.*Did you mean 'kernel'",
+        ),
+        ("method/mine", "{_target_: sklearn.svm.SVM}", "method/mine.yaml.*Cannot import"),
+        ("method/mine", "{kernel: rbf}", "method/mine.yaml.*_target_"),
+    ],
+)
+def test_a_mistyped_key_or_value_names_its_file_before_any_work(acdl, name, text, message):
+    write("conf/pipeline.yaml", "{datasets: [toy], methods: [mine]}")
+    write("conf/method/mine.yaml", "{defaults: [sdl, _self_]}")
+    write(f"conf/{name}.yaml", text)
+    with pytest.raises(SystemExit, match=f"^error: In {message}"):
+        acdl("stage configure pipeline")
+
+
+def test_a_change_in_the_mirror_changes_the_plan(acdl, here, monkeypatch):
+    write("conf/pipeline.yaml", "{datasets: [vehicle]}")
+    monkeypatch.setenv("ACDL_MIRROR", str(here / "mirror"))
+    plans = []
+    for name, text in (("vehicle", "1"), ("other", "2"), ("vehicle", "3")):
+        write(f"mirror/openml/{name}.csv", text)
+        acdl("stage configure pipeline")
+        plans.append(Path("data/settings/pipeline/vehicle/features.json").read_text())
+    assert plans[0] == plans[1] != plans[2]
+
+
+def test_init_overwrites_nothing_and_commits_nothing_of_the_users(acdl):
+    write("mine/README.md", "Mine")
+    write("mine/secret.txt", "Mine")
+    assert "Kept your own 'README.md'" in acdl("init mine")
+    write("mine/mine.py", "Mine")
+    acdl("init mine")
+    assert {Path("mine", name).read_text() for name in ("README.md", "mine.py")} == {"Mine"}
+    tracked = subprocess.check_output(["git", "ls-files"], cwd="mine", text=True).split()
+    assert "dvc.yaml" in tracked
+    assert "secret.txt" not in tracked
+
+
+def test_optuna_optimises_the_validation_score_and_gives_a_front(acdl, here):
+    search = (
+        f"{SWEEP} hydra/sweeper=optuna method=ksvd method.n_nonzero=1,2 hydra.sweeper.n_trials=5"
+    )
+    acdl(search, "method.n_components=range(2,40)", "hydra.sweeper.direction=[maximize,minimize]")
+    trials = pd.read_csv("out/runs.csv")
+    points = set(zip(trials.atoms, trials["validation %"].round(2), strict=True))
+    front = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)}
+    solutions = yaml.safe_load(Path("out/optimization_results.yaml").read_text())["solutions"]
+    assert {(one["size"], round(100 * one["validation"], 2)) for one in solutions} == front
+    assert Path("out/front.png").exists()
+    parents = [run.data.tags.get("mlflow.parentRunId") for run in runs_of(here)]
+    assert (len(parents), len(set(parents)), parents.count(None)) == (6, 2, 1)
+    with pytest.raises(SystemExit, match="easiest data"):
+        acdl(search, "seed=range(1,9)")
+
+
+def test_a_sweep_by_params_is_as_one_on_the_command_line(acdl, here, monkeypatch):
+    scores, run_job = [], jobs.Launch.run_job
+    monkeypatch.setattr(jobs.Launch, "run_job", lambda *given: scores.append(run_job(*given)))
+    acdl(
+        f"{SWEEP} method=ksvd hydra/launcher=basic",
+        "+hydra.sweeper.params={method.n_components:'2,4,6'}",
+    )
+    table = pd.read_csv("out/runs.csv")
+    assert list(table.atoms) == [2, 4, 6]
+    assert list(table["validation %"]) == pytest.approx([100 * one for one in scores], abs=1e-3)
+    assert {f"K-SVD n_components={n}" for n in (2, 4, 6)} < {
+        run.info.run_name for run in runs_of(here)
+    }
+
+
+def test_the_limit_on_threads_limits_a_sweep(acdl, here):
+    write("mine.py", "import os\nfrom sklearn.dummy import DummyClassifier\ndef make():\n"
+          "    open(f'pid-{os.getpid()}', 'w').close()\n    return DummyClassifier()\n")  # fmt: skip
+    write("conf/method/mine.yaml", "_target_: mine.make")
+    command = [sys.executable, "-m", "acdl", *SWEEP.split(), "method=mine", "seed=0,1,2"]
+    subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)
+    assert len(list(here.glob("pid-*"))) == 1
+
+
+def test_an_error_of_mlflow_costs_no_result_and_shows_no_password(acdl, here, monkeypatch):
+    def refuse(*_, **__):
+        raise MlflowException("No entry at https://ann:hunter2@host/api")
+
+    line = f"{SWEEP} method=lda hydra/launcher=basic seed=0,1"
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, "create_run", refuse)
+        printed = acdl(line)
+    assert "No entry at https://host/api. The results are kept" in printed
+    assert pd.read_csv("out/runs.csv")["accuracy %"].count() == 2
+    acdl(line)
+    assert len(runs_of(here)) == 3
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@127.0.0.1:{free_port()}")
+    with pytest.raises(SystemExit, match=r"at http://127\.0\.0\.1"):
+        acdl("ui")
+
+
+def test_the_users_own_experiments_are_left_alone(acdl, here):
+    client = MlflowClient(f"sqlite:///{here}/mlflow.db")
+    places = {"a": "s3://bucket/mlruns/1", "b": "file:///elsewhere/mlruns/2"}
+    for name, place in places.items():
+        client.create_experiment(name, place)
+    acdl("run dataset=toy method=lda")
+    assert {
+        name: client.get_experiment_by_name(name).artifact_location for name in places
+    } == places
