@@ -15,5 +15,7 @@ hydra:
     dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   sweep:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
+  sweeper:
+    params: {} # OmegaConf cannot merge a command line's into null
   job:
     name: acdl

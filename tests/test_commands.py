@@ -71,7 +71,7 @@ def test_a_model_saved_from_python_predicts_from_arrays(acdl):
         ("fit data.csv --label kind -o m --set size=3", "Choose from: n_components"),
         ("fit data.csv --label kind -o m --set n_components=2", "fewer than the 3 classes"),
         ("fit data.csv --label kind -o m --set n_components=many", "'auto' or a number"),
-        ("fit data.csv --label kind -o m --set tune=no", "tune must be one of True, False"),
+        ("fit data.csv --label kind -o m --set tune=no", "tune cannot be 'no'"),
         (
             "fit data.csv --label kind -o m --set features.side=3",
             "setting 'side'. Choose from: standardise",
@@ -98,10 +98,13 @@ def test_a_mistake_gets_a_message_and_no_traceback(line, message, acdl):
     ("text", "message"),
     [
         ("source: {path: data.csv, label: kind}", "must start with"),
-        ("defaults: [files]\nsource: {path: data.csv, lable: kind}", "'lable'. Choose .*label"),
-        ("defaults: [files]\nsplit: {repeat: 2}", "'repeat'. Choose from: .*repeats"),
+        (
+            "defaults: [files]\nsource: {path: data.csv, lable: kind}",
+            "'lable'. Did you mean 'label'",
+        ),
+        ("defaults: [files]\nsplit: {repeat: 2}", "'repeat'. Did you mean 'repeats'"),
         ("defaults: [files]\nlabel: kind", "'label'. Choose from: .*source"),
-        ("defaults: [files]\nsizes: 6", "`sizes` takes a list"),
+        ("defaults: [files]\nsizes: 6", "dataset/mine.yaml.*sizes"),
         ("defaults: [files]\nsource: {path: data.csv, label: 5}", "no column '5'"),
         ("defaults: [files]\nsource: {path: data.csv, label: kind, ignore: id}", "no column 'id'"),
     ],

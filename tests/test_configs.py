@@ -40,7 +40,7 @@ def test_every_data_set_composes_and_gives_equal_budgets(name):
     named = {*dataset["controls"], *(figure["method"] for figure in dataset["published"])}
     assert named <= set(CATALOGUE.options("method"))
     assert set(dataset["settings"]) <= {
-        *CATALOGUE.options("method"),
+        *(CATALOGUE.option("method", name)["about"]["family"] for name in ("acdl_demo", "lcksvd2")),
         *CATALOGUE.options("features"),
     }
 

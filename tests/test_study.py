@@ -145,8 +145,11 @@ def test_a_sweep_by_params_is_as_one_on_the_command_line(acdl, here, monkeypatch
 
 
 def test_the_limit_on_threads_limits_a_sweep(acdl, here):
-    write("mine.py", "import os\nfrom sklearn.dummy import DummyClassifier\ndef make():\n"
-          "    open(f'pid-{os.getpid()}', 'w').close()\n    return DummyClassifier()\n")  # fmt: skip
+    write(
+        "mine.py",
+        "import os\nfrom sklearn.dummy import DummyClassifier\ndef make():\n"
+        "    open(f'pid-{os.getpid()}', 'w').close()\n    return DummyClassifier()\n",
+    )
     write("conf/method/mine.yaml", "_target_: mine.make")
     command = [sys.executable, "-m", "acdl", *SWEEP.split(), "method=mine", "seed=0,1,2"]
     subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True)

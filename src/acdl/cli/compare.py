@@ -15,7 +15,7 @@ from acdl.datasets.review import review_values
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request, named_methods
-from acdl.experiment.runners.in_memory import run_request
+from acdl.experiment.runners.comparing import run_request
 from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.store.fits import FitCache
 from acdl.experiment.store.folder import claimed, write_models

@@ -14,7 +14,13 @@ from omegaconf import DictConfig
 from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl._numerics.threads import n_workers
-from acdl.experiment.config.composition import GROUPS, Catalogue, assign, parse, register_configs
+from acdl.experiment.config.composition import (
+    GROUPS,
+    PRIMARY,
+    Catalogue,
+    assign,
+    parse,
+)
 from acdl.experiment.records import JobRecord
 from acdl.experiment.runners.jobs import Launch
 from acdl.experiment.runners.sweep import follow
@@ -31,7 +37,7 @@ def main(arguments: Namespace) -> None:
         return
     config = catalogue.compose(own).hydra
     is_sweep = arguments.multirun or "hydra.mode=MULTIRUN" in own
-    params = (config.sweeper.get("params") or {}) if is_sweep else {}
+    params = config.sweeper.params if is_sweep else {}
     by_key = {
         word.partition("=")[0]: word for word in (*(f"{k}={v}" for k, v in params.items()), *given)
     }
@@ -77,11 +83,11 @@ def _check(catalogue: Catalogue, planned: list[list[str]]) -> None:
 
 
 def _start(catalogue: Catalogue, launch: Launch, line: list[str]) -> None:
-    @hydra.main(str(catalogue.folders[0]), "acdl", version_base="1.3")
+    @hydra.main(str(catalogue.folders[0]), PRIMARY, version_base="1.3")
     def job(config: DictConfig) -> float:
         return launch.run_job(config)
 
-    register_configs()
+    catalogue.register()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach the command's own handler
     before, sys.argv = sys.argv, ["acdl run", catalogue.search_path, *line]
     try:

@@ -6,22 +6,23 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from acdl._checks import check_choice, check_name
 from acdl._errors import UsageError
-from acdl.experiment.reporting import across, tables
-from acdl.experiment.reporting.curves import curves_figure, leading
+from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import as_html, as_text
 from acdl.experiment.reporting.gaps import gaps_table
 from acdl.experiment.reporting.ranking import Ranking
-from acdl.experiment.reporting.report import caveats, remarks, write_report, write_tables
+from acdl.experiment.reporting.remarks import caveats, remarks
 from acdl.experiment.results import RESULT_COLUMNS, TIMES, Results, merged
 from acdl.experiment.store.folder import claimed, file_name, replacing_report, store_in
 from acdl.experiment.store.results import find_results, read_results
+
+if TYPE_CHECKING:  # Matplotlib is imported only to draw
+    from matplotlib.figure import Figure
 
 Names = str | Iterable[str] | None
 
@@ -134,14 +135,18 @@ class Comparison:
         """Wilcoxon's test across the data sets for each pair of methods, with Holm's correction."""
         return self._ranking.pairs.copy()
 
-    def plot(self, size: str = "atoms", ax: Any = None) -> Figure:
+    def plot(self, size: str = "atoms", ax: Any = None) -> "Figure":
         """The score against `size`, "atoms" or "numbers". `ax` is one Axes for each data set."""
+        from acdl.experiment.reporting.curves import curves_figure
+
         check_choice("size", size, "atoms", "numbers")
         return curves_figure(self._ranking, self._drawn(), "size" if size == "atoms" else size, ax)
 
-    def plot_ranks(self, ax: Any = None) -> Figure:
+    def plot_ranks(self, ax: Any = None) -> "Figure":
         """The critical-difference diagram."""
-        return across.ranks_figure(self._ranking, ax)
+        from acdl.experiment.reporting.across import ranks_figure
+
+        return ranks_figure(self._ranking, ax)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Store the results and draw their report, in a new or empty folder or a comparison's.
@@ -153,6 +158,7 @@ class Comparison:
 
     def track(self) -> None:
         """Log each result that is new to the MLflow store that `acdl ui` shows."""
+        from acdl.experiment.reporting.report import write_report
         from acdl.experiment.tracking.runs import log_results
 
         with tempfile.TemporaryDirectory() as folder:
@@ -161,17 +167,22 @@ class Comparison:
             log_results([(one, Path(folder, str(i))) for i, one in enumerate(self.parts)])
 
     def _drawn(self) -> list[str]:
+        from acdl.experiment.reporting.curves import leading
+
         return list(self._ranking.methods) if self._draws_all else leading(self._ranking)
 
     def _save(self, folder: Path, prune: bool = False) -> list[str]:
         """Into a claimed folder. Returns notes for the user."""
+        from acdl.experiment.reporting.across import write_across
+        from acdl.experiment.reporting.report import write_report, write_tables
+
         notes = store_in(folder, self.parts, self.preface, prune)
         with replacing_report(folder) as staging:
             if len(self.parts) == 1:
                 write_report(self.parts[0], staging, self._drawn())
             else:
                 links = {one.name: f"{self._place(one)}/README.md" for one in self.parts}
-                across.write_across(self._ranking, self._drawn(), staging, links, self.preface)
+                write_across(self._ranking, self._drawn(), staging, links, self.preface)
                 for one in self.parts:
                     write_tables(one, staging / self._place(one))
         return notes

@@ -23,6 +23,7 @@ from acdl.experiment.config.mistakes import check_step, checked, naming
 from acdl.experiment.config.project import packaged, project_root
 from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, extractors
 
+PRIMARY = "acdl-run"
 GROUPS = ("dataset", "features", "method")
 
 
@@ -83,11 +84,11 @@ class Catalogue:
                     self.options(override.key_or_group),
                 )
         with (
-            _own_hydra(),
+            self._own_hydra(),
             naming("the configs"),
             hydra.initialize_config_dir(str(self.folders[0]), version_base="1.3"),
         ):
-            return hydra.compose("acdl", [self.search_path, *overrides], return_hydra_config=True)
+            return hydra.compose(PRIMARY, [self.search_path, *overrides], return_hydra_config=True)
 
     def settings(self, overrides: Sequence[str]) -> Settings:
         """The composed config as plain values, with `choices` for the names of its groups."""
@@ -118,28 +119,31 @@ class Catalogue:
                 choices.append([str(override.input_line)])
         return [list(job) for job in itertools.product(*choices)]
 
+    def register(self) -> None:
+        """The primary config, a data set's schema, and the suite's problems that no file hides."""
+        store = ConfigStore.instance()
+        store.repo.pop("dataset", None)
+        store.store(PRIMARY, OmegaConf.load(self.file("acdl")))
+        store.store("base", DatasetConfig, group="dataset")
+        for name, keys in suite_datasets().items():
+            if not self.file(f"dataset/{name}").exists():
+                store.store(
+                    f"{name}.yaml", {"defaults": ["files", "_self_"], **keys}, group="dataset"
+                )
 
-def register_configs() -> None:
-    """The schema of a data set, and the suite's problems, which are rows of one table."""
-    store = ConfigStore.instance()
-    store.store("base", DatasetConfig, group="dataset")
-    for name, keys in suite_datasets().items():
-        store.store(f"{name}.yaml", {"defaults": ["files", "_self_"], **keys}, group="dataset")
-
-
-@contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Hydra is a singleton, and the caller may be a Hydra application too."""
-    singleton, store = GlobalHydra.instance(), ConfigStore.instance().repo
-    callers, singleton.hydra = singleton.hydra, None
-    theirs = {"dataset": store.pop("dataset")} if "dataset" in store else {}
-    try:
-        register_configs()
-        yield
-    finally:
-        GlobalHydra.instance().hydra = callers
-        store.pop("dataset", None)
-        store.update(theirs)
+    @contextmanager
+    def _own_hydra(self) -> Iterator[None]:
+        """Hydra is a singleton, and the caller may be a Hydra application too."""
+        singleton, store = GlobalHydra.instance(), ConfigStore.instance().repo
+        callers, singleton.hydra = singleton.hydra, None
+        theirs = {key: store[key] for key in ("dataset",) if key in store}
+        try:
+            self.register()
+            yield
+        finally:
+            GlobalHydra.instance().hydra = callers
+            store.pop("dataset", None)
+            store.update(theirs)
 
 
 def parse(overrides: Sequence[str]) -> list[Override]:

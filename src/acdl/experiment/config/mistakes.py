@@ -27,9 +27,8 @@ def naming(file: str) -> Iterator[None]:
         try:
             yield
         except (HydraException, OmegaConfBaseException) as error:
-            cause: Any = (
-                error.__cause__ if isinstance(error.__cause__, OmegaConfBaseException) else error
-            )
+            inner = error.__cause__ or error.__context__
+            cause: Any = inner if isinstance(inner, OmegaConfBaseException) else error
             if named := re.match(r"In '(.+?)':", str(error)):
                 file = f"{named[1]}.yaml"
             elif "override" in str(error).partition("\n")[0]:

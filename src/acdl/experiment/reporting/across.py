@@ -29,7 +29,8 @@ from acdl.experiment.reporting.formats import (
 )
 from acdl.experiment.reporting.gaps import LEVEL
 from acdl.experiment.reporting.ranking import Ranking
-from acdl.experiment.reporting.report import TIMING_COLUMNS, caveats
+from acdl.experiment.reporting.remarks import caveats
+from acdl.experiment.reporting.report import TIMING_COLUMNS
 from acdl.experiment.results import RESULT_COLUMNS
 
 _COLUMNS = """\

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acdl._files import write_json, write_text
-from acdl.experiment.protocol.scores import METRIC_NAMES
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import save_figure
 from acdl.experiment.reporting.curves import curves_figure, leading
@@ -17,6 +16,7 @@ from acdl.experiment.reporting.formats import (
 )
 from acdl.experiment.reporting.pictures import atoms_figure, confusion_figure
 from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.remarks import remarks
 from acdl.experiment.results import KEYS, RESULT_COLUMNS, TIMES, Results
 from acdl.experiment.store.folder import file_name
 
@@ -77,49 +77,6 @@ def write_tables(
         *end,
     )
     write_text(target / "README.md", page)
-
-
-def remarks(results: Results) -> list[str]:
-    """How the figures were measured."""
-    metric = METRIC_NAMES[results.dataset.metric]
-    chosen = (
-        f"Settings and sizes were chosen by {metric} on validation data, and gaps are in {metric}."
-    )
-    return [
-        f"{results.dataset.description} {chosen}".strip(),
-        *caveats([results]),
-        *results.dataset.notes,
-    ]
-
-
-def caveats(all_results: Sequence[Results]) -> list[str]:
-    lacking: dict[str, None] = {}
-    notes = (one.note for results in all_results for one in results.methods.values())
-    sentences = list(dict.fromkeys(filter(None, notes)))
-    for results in all_results:
-        fits, titles = results.fits, {name: one.title for name, one in results.methods.items()}
-        bare = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]
-        lacking |= dict.fromkeys(map(titles.__getitem__, bare))
-        hashes = {name: one.features for name, one in results.methods.items() if one.features}
-        if others := [titles[n] for n, own in hashes.items() if own != next(iter(hashes.values()))]:
-            sentences.append(
-                f"On {results.name}, the features of {', '.join(others)} came out differently from "
-                "the other methods', as they may on another machine or with other libraries."
-            )
-    if related := [
-        one.name for one in all_results if one.dataset.settings.get("splits_related_rows")
-    ]:
-        sentences.append(
-            f"In {', '.join(related)}, rows that lie together are alike, but were split at random. "
-            "Those scores are for rows between training rows, not for later rows or new subjects."
-        )
-    if lacking:
-        is_all = len(lacking) == len({one.title for r in all_results for one in r.methods.values()})
-        whose = "These results" if is_all else f"The results of {', '.join(lacking)}"
-        sentences.append(
-            f"{whose} were stored without predictions, so their gaps have no intervals."
-        )
-    return sentences
 
 
 def _draw_pictures(results: Results, names: Sequence[str], folder: Path) -> list[Path]:

@@ -12,14 +12,8 @@ from joblib import effective_n_jobs
 from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl.datasets.dataset import Dataset, join
-from acdl.experiment.comparison import Comparison, load_results
-from acdl.experiment.config.requests import Request, named_methods
-from acdl.experiment.runners.against import paired, problem_against, run_against
-from acdl.experiment.runners.features import divide
-from acdl.experiment.runners.runner import run
-from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.comparison import Comparison
 from acdl.experiment.schema import Metric
-from acdl.experiment.store.fits import FitCache
 
 
 def compare(
@@ -95,6 +89,11 @@ def compare(
     >>> results.table().shape
     (1, 2)
     """
+    from acdl.experiment.config.requests import Request, named_methods
+    from acdl.experiment.runners.comparing import run_request
+    from acdl.experiment.runners.scheduling import Execution
+    from acdl.experiment.store.fits import FitCache
+
     request = Request(
         named_methods(methods),
         split={"repeats": repeats, "train": train, "random_rows": random_rows},
@@ -118,23 +117,6 @@ def compare(
     for failure in failures:
         warnings.warn(failure, stacklevel=2)
     return comparison
-
-
-def run_request(
-    request: Request, given: Mapping[str, Dataset | str], against: Any, execution: Execution
-) -> Comparison:
-    """Data are in hand, or the names of configs. All are read and checked before any training."""
-    if against is None:
-        experiments = [request.experiment_on(name, data) for name, data in given.items()]
-        in_hand = (None if isinstance(data, str) else data for data in given.values())
-        problems = [divide(*pair, request.cv) for pair in zip(experiments, in_hand, strict=True)]
-        return Comparison(run(problems, execution))
-    stored = against if isinstance(against, Comparison) else load_results(against)
-    pairs = [
-        (one, problem_against(one, request, data))
-        for one, data in paired(stored.parts, dict(given))
-    ]
-    return Comparison(run_against(pairs, execution), stored.preface)
 
 
 def _named_data(data: Any) -> dict[str, Any]:

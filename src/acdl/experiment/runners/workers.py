@@ -76,7 +76,7 @@ class Cluster:
             keys[
                 self._client.submit(_train_remotely, self._sent[id(split)], *work, key=f"fit-{key}")
             ] = key
-        for future in as_completed(keys):
+        for future in as_completed(keys, loop=self._client.loop):
             key = keys.pop(future)
             try:
                 yield key, future.result()

@@ -1,6 +1,7 @@
-"""Adding methods to stored results: on their data, their splits and their sizes."""
+"""Running a comparison, by itself or against stored results: on their data, splits and sizes."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from acdl._errors import UsageError
 from acdl._types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import Partition
+from acdl.experiment.comparison import Comparison, load_results
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.mistakes import checked
 from acdl.experiment.config.requests import Request
@@ -22,7 +24,24 @@ from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extrac
 from acdl.experiment.store.keys import training_code
 
 
-def paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, Any]]:
+def run_request(
+    request: Request, given: Mapping[str, Dataset | str], against: Any, execution: Execution
+) -> Comparison:
+    """Data are in hand, or the names of configs. All are read and checked before any training."""
+    if against is None:
+        experiments = [request.experiment_on(name, data) for name, data in given.items()]
+        in_hand = (None if isinstance(data, str) else data for data in given.values())
+        problems = [divide(*pair, request.cv) for pair in zip(experiments, in_hand, strict=True)]
+        return Comparison(run(problems, execution))
+    stored = against if isinstance(against, Comparison) else load_results(against)
+    pairs = [
+        (one, _problem_against(one, request, data))
+        for one, data in _paired(stored.parts, dict(given))
+    ]
+    return Comparison(_run_against(pairs, execution), stored.preface)
+
+
+def _paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, Any]]:
     """Each stored data set with its data. Where none is given, the results name it."""
     by_name = {one.name: one for one in stored}
     if not given:
@@ -37,7 +56,7 @@ def paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, 
     return [(by_name[name], data) for name, data in given.items()]
 
 
-def problem_against(stored: Results, request: Request, data: Dataset | str | None) -> Problem:
+def _problem_against(stored: Results, request: Request, data: Dataset | str | None) -> Problem:
     if stored.dataset.fingerprint is None:
         raise UsageError(
             f"The results on {stored.name} are of format 1, which did not record the data and the "
@@ -66,7 +85,7 @@ def problem_against(stored: Results, request: Request, data: Dataset | str | Non
     return problem
 
 
-def run_against(pairs: list[tuple[Results, Problem]], execution: Execution) -> list[Results]:
+def _run_against(pairs: list[tuple[Results, Problem]], execution: Execution) -> list[Results]:
     due = [
         replace(problem, experiment=replace(problem.experiment, methods=new))
         for stored, problem in pairs

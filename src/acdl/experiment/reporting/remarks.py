@@ -1,0 +1,49 @@
+"""The sentences under a table."""
+
+from collections.abc import Sequence
+
+from acdl.experiment.protocol.scores import METRIC_NAMES
+from acdl.experiment.results import Results
+
+
+def remarks(results: Results) -> list[str]:
+    """How the figures were measured."""
+    metric = METRIC_NAMES[results.dataset.metric]
+    chosen = (
+        f"Settings and sizes were chosen by {metric} on validation data, and gaps are in {metric}."
+    )
+    return [
+        f"{results.dataset.description} {chosen}".strip(),
+        *caveats([results]),
+        *results.dataset.notes,
+    ]
+
+
+def caveats(all_results: Sequence[Results]) -> list[str]:
+    lacking: dict[str, None] = {}
+    notes = (one.note for results in all_results for one in results.methods.values())
+    sentences = list(dict.fromkeys(filter(None, notes)))
+    for results in all_results:
+        fits, titles = results.fits, {name: one.title for name, one in results.methods.items()}
+        bare = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]
+        lacking |= dict.fromkeys(map(titles.__getitem__, bare))
+        hashes = {name: one.features for name, one in results.methods.items() if one.features}
+        if others := [titles[n] for n, own in hashes.items() if own != next(iter(hashes.values()))]:
+            sentences.append(
+                f"On {results.name}, the features of {', '.join(others)} came out differently from "
+                "the other methods', as they may on another machine or with other libraries."
+            )
+    if related := [
+        one.name for one in all_results if one.dataset.settings.get("splits_related_rows")
+    ]:
+        sentences.append(
+            f"In {', '.join(related)}, rows that lie together are alike, but were split at random. "
+            "Those scores are for rows between training rows, not for later rows or new subjects."
+        )
+    if lacking:
+        is_all = len(lacking) == len({one.title for r in all_results for one in r.methods.values()})
+        whose = "These results" if is_all else f"The results of {', '.join(lacking)}"
+        sentences.append(
+            f"{whose} were stored without predictions, so their gaps have no intervals."
+        )
+    return sentences
