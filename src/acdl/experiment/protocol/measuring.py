@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from acdl._types import Array
+
 _FLOAT_BYTES = 8
 
 
@@ -46,21 +48,28 @@ def _added(model: Any) -> tuple[int | None, int | None]:
     return max(fitted.numbers - blank.numbers, 0), max(fitted.bytes - blank.bytes, 0)
 
 
+def _place(array: Array) -> tuple[int, int]:
+    """Two views of the same memory count once."""
+    return array.ctypes.data, array.nbytes
+
+
 class _Counter(cloudpickle.Pickler):
     """Pickling is the one way to walk any object's state. Its output is thrown away."""
 
     def __init__(self, model: Any) -> None:
         super().__init__(io.BytesIO())
         self.numbers = self.bytes = 0
-        self._seen = {id(labels): labels for labels in [getattr(model, "classes_", None)]}
+        self._seen = {
+            _place(labels): labels for labels in [np.asarray(getattr(model, "classes_", ()))]
+        }
         self.dump(model)
 
     def persistent_id(self, value: Any) -> str | None:
         if isinstance(value, float | np.floating):
             self.numbers, self.bytes = self.numbers + 1, self.bytes + _FLOAT_BYTES
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biufV":
-            if id(value) not in self._seen:
-                self._seen[id(value)] = value
+            if _place(value) not in self._seen:
+                self._seen[_place(value)] = value
                 self.numbers += value.size * len(value.dtype.names or [None])
                 self.bytes += value.nbytes
         elif not isinstance(value, types.FunctionType | np.random.RandomState):

@@ -67,7 +67,7 @@ def _results(
             [(fit, _), *_] = cache.get(key) or []
             steps = _steps(problem, pairs[fit.split][1], name, fit.split)
             if (fit.asked or 0) == asked and steps is not None and (classifier := cache.model(key)):
-                model = functools.partial(_write_model, steps, classifier, _notes(problem))
+                model = functools.partial(_write_model, steps, classifier, problem.data.notes())
                 results.models[name][fit.split] = model
     return results
 
@@ -89,17 +89,6 @@ def _steps(problem: Problem, prepared: Prepared, name: str, split: int) -> list[
         return None
     is_small = sum(step.count_numbers() for step in steps) < _LARGE_EXTRACTOR
     return steps if is_small or (split == 0 and name in problem.experiment.highlight) else None
-
-
-def _notes(problem: Problem) -> Json:
-    """What `acdl predict` needs to read a table."""
-    columns, origin = problem.data.columns, problem.data.origin
-    notes = {"columns": None if columns is None else columns.tolist()}
-    return notes | (
-        {"label": origin.label, "header": origin.header, "has_header": origin.has_header}
-        if origin
-        else {}
-    )
 
 
 def describe(problem: Problem, pairs: list[tuple[Split, Prepared]]) -> DatasetRecord:
