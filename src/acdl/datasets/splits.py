@@ -44,7 +44,7 @@ def make_partitions(
     random_rows: bool = False,
     cv: Any = None,
 ) -> list[Partition]:
-    """Split number i is drawn with `seed + i`. conf/dataset/base.yaml describes the settings."""
+    """Split number i is drawn with `seed + i`. The schema's `Splitting` describes the settings."""
     check_counts(repeats=repeats)
     check_counts(2, folds=2 if folds is None else folds)
     check_optional_counts(sample=sample, first=first, max_per_class=max_per_class)
