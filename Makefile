@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro paper suite reports stages test lint ui
+.PHONY: install repro paper suite reports stages quick test lint docs ui
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -36,12 +36,21 @@ stages:
 	@$(call copy,suite_development,../..,data/reports) > suite/development/dvc.yaml
 	@$(call copy,suite_report,../..,data/reports) > suite/report/dvc.yaml
 
+quick: install
+	.venv/bin/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+
 test: install
 	.venv/bin/python -m compileall -q src
 	.venv/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	.venv/bin/ruff check . && .venv/bin/ruff format --check . && .venv/bin/mypy
+
+docs: install
+	rm -rf build/pages && mkdir -p build/pages
+	git ls-files '*.md' '*.png' LICENSE conf reports/map src/acdl/experiment/schema.py ':!src/acdl/template' ':!tests' \
+	  | tar -cf - -T - | tar -xf - -C build/pages
+	.venv/bin/mkdocs build --strict
 
 ui: install
 	.venv/bin/acdl ui paper

@@ -123,12 +123,12 @@ class DKSVDClassifier(KSVDClassifier):
 
     H holds the one-hot labels. K-SVD runs on the data, and then on data and labels stacked.
 
+    The other parameters and the attributes are those of `KSVDClassifier`.
+
     Parameters
     ----------
     beta : float
         Weight of the classification error, for rows of unit length.
-
-    The other parameters and the attributes are those of `KSVDClassifier`.
 
     Examples
     --------
@@ -178,6 +178,8 @@ class LCKSVDClassifier(KSVDClassifier):
     once per atom of the class, and K-SVD keeps that structure in A. So both terms are solved as
     one block, H's columns weighted by √(α·atoms of the class + β), with the same result.
 
+    The other parameters and the attributes are those of `KSVDClassifier`.
+
     Parameters
     ----------
     n_components : int or None
@@ -186,8 +188,6 @@ class LCKSVDClassifier(KSVDClassifier):
         2 is the objective above. 1 has β = 0, and fits W afterwards by ridge regression.
     alpha, beta : float
         Weights of the two label terms, for rows of unit length.
-
-    The other parameters and the attributes are those of `KSVDClassifier`.
 
     Examples
     --------

@@ -26,6 +26,9 @@ class LRSDLClassifier(FDDLClassifier):
     norm keeps D⁰ of low rank, so that it takes nothing that tells the classes apart. Each block
     starts from its samples' mean and principal axes, so nothing is random.
 
+    The other parameters and the attributes are those of `FDDLClassifier`. Either rule scores what
+    the shared atoms leave, and `atom_classes_` is −1 for them.
+
     Parameters
     ----------
     n_components : int, optional
@@ -35,9 +38,6 @@ class LRSDLClassifier(FDDLClassifier):
         Shared atoms. By default a tenth of all, at most 5, leaving one for each class.
     eta : float
         Weight of the nuclear norm.
-
-    The other parameters and the attributes are those of `FDDLClassifier`. Either rule scores what
-    the shared atoms leave, and `atom_classes_` is −1 for them.
 
     Examples
     --------
