@@ -9,9 +9,13 @@ from common import first_split, publish, race, results_of
 
 import acdl
 from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.reporting.gaps import gaps_table
-from acdl.experiment.reporting.tables import percent
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.tables import percent, rank_table, score_table
 from acdl.experiment.results import Results
+from acdl.experiment.runners.comparing import run_request
+from acdl.experiment.runners.scheduling import for_command
 
 PAPER = {"mnist": 10, "bmw": 3, "scene15": 3, "caltech101": 1}  # with their numbers of splits
 BASELINES = ["ksvd", "dksvd", "lcksvd1", "lcksvd2", "sdl", "fddl", "copar", "lcc"]
@@ -65,7 +69,7 @@ def paper() -> None:
             print(*table[-1], flush=True)
     method = (
         "ACDL has no settings. Each baseline is tuned on validation data, at the median of the "
-        "sizes that ACDL chose, as is ACDL without its whitening."
+        "sizes that ACDL chose, as is ACDL without its whitening. ACDL's own atoms are the mean."
     )
     publish(
         "acdl_at_its_size",
@@ -101,6 +105,18 @@ def development() -> None:
         method,
         [header, means, *table],
     )
+
+
+def report() -> None:
+    request = Request(named_methods({"ACDL": "acdl"}))
+    ranking = Ranking(run_request(request, {}, "suite_report", for_command()).parts)
+    method = (
+        "ACDL with no settings, added to the stored results of the suite's report part, on their "
+        "three splits. No default was chosen on these problems. The other methods are tuned, and "
+        "as release 19b2a08 computed them. Wins and p are against ACDL."
+    )
+    title, tables = "ACDL on the report suite", (rank_table(ranking), score_table(ranking))
+    publish("acdl_report", title, "acdl_automatic.py report", method, *tables)
 
 
 def ablation() -> None:
@@ -162,7 +178,7 @@ def timing() -> None:
 
 
 def main() -> None:
-    pages = {one.__name__: one for one in (paper, development, ablation, timing)}
+    pages = {one.__name__: one for one in (paper, development, report, ablation, timing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", choices=pages)
     warnings.simplefilter("ignore", UserWarning)

@@ -145,11 +145,13 @@ def test_sharing_work_across_a_grid_changes_no_model(estimator, grid, digits):
 )
 def test_no_arguments_give_a_sensible_accuracy_on_raw_data(name, data, least):
     rows, labels = getattr(datasets, f"load_{data}")(return_X_y=True)
-    order = np.random.default_rng(0).permutation(len(rows))[:900]
-    train, test = order[::2], order[1::2]
-    model = getattr(acdl, name)()
+    model, scores = getattr(acdl, name)(), []
     model.set_params(**{"random_state": 0} if "random_state" in model.get_params() else {})
-    assert model.fit(rows[train], labels[train]).score(rows[test], labels[test]) >= least
+    for seed in range(3 if data == "iris" else 1):  # one split of 150 rows is too noisy
+        order = np.random.default_rng(seed).permutation(len(rows))[:900]
+        train, test = order[::2], order[1::2]
+        scores.append(model.fit(rows[train], labels[train]).score(rows[test], labels[test]))
+    assert np.mean(scores) >= least
 
 
 @each([one for one in CLASSIFIERS if isinstance(one, StandardizingClassifier)])

@@ -25,6 +25,7 @@ from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, ext
 
 PRIMARY = "acdl-run"
 GROUPS = ("dataset", "features", "method")
+_STORED = ("dataset", f"{PRIMARY}.yaml")  # what `register` puts in Hydra's store
 
 
 class Catalogue:
@@ -136,13 +137,14 @@ class Catalogue:
         """Hydra is a singleton, and the caller may be a Hydra application too."""
         singleton, store = GlobalHydra.instance(), ConfigStore.instance().repo
         callers, singleton.hydra = singleton.hydra, None
-        theirs = {key: store[key] for key in ("dataset",) if key in store}
+        theirs = {key: store[key] for key in _STORED if key in store}
         try:
             self.register()
             yield
         finally:
             GlobalHydra.instance().hydra = callers
-            store.pop("dataset", None)
+            for key in _STORED:
+                store.pop(key, None)
             store.update(theirs)
 
 
