@@ -11,15 +11,15 @@ from development_suite import Problem, problems
 
 from acdl import ACDLPlusClassifier
 from acdl._types import Array
-from acdl.models.plus.columns import Taming
+from acdl.models.plus.scaling import Taming
 
 FOR_WIDE_DATA = "Moving rows as if left out"
 # The estimator's arguments, and what to replace inside acdl.models.plus.
 WITHOUT = {
-    "A scale per column": ({}, {"columns.Taming.each_column": Taming.all_columns}),
+    "A scale per column": ({}, {"scaling.Taming.each_column": Taming.all_columns}),
     "Learning the projection": (
         {},
-        {f"tuning._{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "FADING")},
+        {f"optimiser._{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "FADING")},
     ),
     FOR_WIDE_DATA: ({}, {"start._UNSEEN_SHARE": 0.0}),
     "The teacher": ({}, {"search._LEAST_TAUGHT_ROWS": math.inf}),

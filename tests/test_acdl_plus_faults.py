@@ -8,7 +8,7 @@ from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 
 from acdl import ACDLPlusClassifier
-from acdl.models.plus import search, tuning
+from acdl.models.plus import optimiser, search
 from acdl.models.plus.sample import Distinct
 from acdl.models.plus.weights import row_weights
 
@@ -138,7 +138,7 @@ def test_an_interrupted_fit_leaves_no_model(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(tuning, "gradients", interrupt)
+    monkeypatch.setattr(optimiser, "gradients", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(rows, labels)
     with pytest.raises(NotFittedError):

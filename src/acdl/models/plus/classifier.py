@@ -19,12 +19,12 @@ from acdl._types import Array, Seed
 from acdl.coding.chunks import encode_rows
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.plus.budget import Prices
-from acdl.models.plus.columns import Taming
 from acdl.models.plus.compact import compact, rounded
 from acdl.models.plus.dictionary import LocalCoder
 from acdl.models.plus.path import MOST_ROWS, ladder
-from acdl.models.plus.request import PLENTY, Request
+from acdl.models.plus.plan import PLENTY, Request
 from acdl.models.plus.sample import Distinct, Sample
+from acdl.models.plus.scaling import Taming
 from acdl.models.plus.search import Search
 from acdl.models.plus.weights import row_weights
 from acdl.models.sizes import SizeError, require_atom_per_class, total_atoms

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from acdl._types import Array
-from acdl.models.plus.columns import BEND, Taming
 from acdl.models.plus.dictionary import Dictionary
+from acdl.models.plus.scaling import BEND, Taming
 
 _LEVELS = 127
 

@@ -9,6 +9,7 @@ import numpy as np
 from acdl._types import Array
 from acdl.models.plus.budget import Prices, squeezed
 from acdl.models.plus.dictionary import Dictionary, strongest_votes
+from acdl.models.plus.optimiser import Tuner
 from acdl.models.plus.sample import Sample
 from acdl.models.plus.shrinking import (
     clustered,
@@ -17,7 +18,6 @@ from acdl.models.plus.shrinking import (
     with_fewer_columns,
     with_fitted_votes,
 )
-from acdl.models.plus.tuning import Tuner
 
 GROWTH = 1.5  # between neighbouring sizes
 MOST_ROWS = 20_000  # that are clustered, or coded to see which atoms are used

@@ -7,19 +7,19 @@ import numpy as np
 
 from acdl._progress import progress
 from acdl._types import Array
+from acdl.models.plus.batches import Lesson, NoisyRows, TaughtRows
 from acdl.models.plus.budget import Prices
-from acdl.models.plus.columns import BEND
 from acdl.models.plus.compact import pack, rounded
 from acdl.models.plus.dictionary import Dictionary
-from acdl.models.plus.judging import Judge, Verdict
-from acdl.models.plus.lessons import Lesson, NoisyRows, TaughtRows
 from acdl.models.plus.metric import Frame
+from acdl.models.plus.optimiser import Tuner
 from acdl.models.plus.path import Walk, votes_wanted
-from acdl.models.plus.request import PLENTY, Request
+from acdl.models.plus.plan import PLENTY, Request
 from acdl.models.plus.sample import Distinct, Sample
+from acdl.models.plus.scaling import BEND
+from acdl.models.plus.scoring import Judge, Verdict
 from acdl.models.plus.start import choose_start, is_short_of_rows
 from acdl.models.plus.teacher import Blend, Teacher, members
-from acdl.models.plus.tuning import Tuner
 
 _LEAST_TAUGHT_ROWS = 100
 _MOST_TAUGHT_COLUMNS = 1024

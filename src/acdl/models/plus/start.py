@@ -7,12 +7,12 @@ import numpy as np
 from acdl._numerics.linalg import squared_norms
 from acdl._progress import progress
 from acdl._types import Array
-from acdl.models.plus.columns import Taming
-from acdl.models.plus.judging import Judge
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.path import MOST_ROWS, axes_wanted
-from acdl.models.plus.request import PLENTY, Request
+from acdl.models.plus.plan import PLENTY, Request
 from acdl.models.plus.sample import Distinct, Sample
+from acdl.models.plus.scaling import Taming
+from acdl.models.plus.scoring import Judge
 from acdl.models.plus.shrinking import clustered, with_fitted_votes
 from acdl.models.plus.teacher import MOST_COLUMNS
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acdl._types import Array
+from acdl.models.plus.batches import Lesson
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.gradients import gradients
-from acdl.models.plus.lessons import Lesson
 
 _AXIS_RATE = 0.03
 _GAIN_RATE = 0.04
