@@ -2,20 +2,21 @@ import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, blobs
+from helpers import blobs
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 import acdl
-from acdl.models.plus.compact import compact
+from acdl.exporting.portable import portable
+from acdl.exporting.sources import source
 from acdl.models.plus.dictionary import LocalCoder
 
 
 def probabilities_from_bytes(form, rows):
-    """The four steps of Compact's docstring."""
-    u = (rows[:, form.columns] - form.centre) * form.gain
-    u = u.clip(-1e4, 1e4) if form.bend else u
-    z = (u / np.sqrt(1 + form.bend * u**2)) @ form.axes * form.axis_scale + form.axis_offset
+    """The five steps of Compact's docstring."""
+    u = ((rows[:, form.columns] - form.centre) * form.gain).clip(-1e4, 1e4)
+    z = (u / np.sqrt(1 + form.soft_clip * u**2)) @ form.axes * form.axis_scale + form.axis_offset
     atoms = form.atoms * form.atom_scale.astype(float)
     codes = LocalCoder(atoms @ atoms.T)(z @ atoms.T)
     votes = np.zeros((len(atoms), form.n_classes))
@@ -23,15 +24,10 @@ def probabilities_from_bytes(form, rows):
         np.put_along_axis(votes, form.vote_classes.astype(int), form.votes, axis=1)
     else:
         votes[:, -form.votes.shape[1] :] = form.votes
-    return softmax(codes @ votes * form.vote_scale, axis=1)
-
-
-def test_a_model_of_format_1_has_an_8_bit_form():
-    model = acdl.load(ROOT / "tests/models_v1/ACDLPlusClassifier.acdl")
-    with np.load(ROOT / "tests/models_v1/answers.npz") as answers:
-        rows = answers["rows"]
-    found = probabilities_from_bytes(compact(model), rows)
-    assert_allclose(found, model.predict_proba(rows), atol=0.01)
+    nearest = cdist(z, atoms).min(axis=1)
+    e = np.maximum(np.abs(u).sum(axis=1) / form.reach[0], nearest / form.reach[1]).clip(1)[:, None]
+    scores, priors = codes @ votes * form.vote_scale, form.priors * form.prior_scale
+    return softmax(scores / e**4 + (1 - e**-4) * priors, axis=1)
 
 
 def problem(n_classes):
@@ -44,8 +40,12 @@ def problem(n_classes):
 def test_the_counted_bytes_give_the_models_probabilities(n_classes):
     rows, labels = problem(n_classes)
     model = acdl.ACDLPlusClassifier(2 * n_classes, random_state=0).fit(rows, labels)
-    form = compact(model)
-    assert model.n_bytes_ == sum(len(array.tobytes()) for array in form.arrays.values())
+    form, rows = model.weights_, np.vstack([rows, 4 * rows])
+    written = re.findall(
+        r"static const (\w+) model_\w+\[(\d+)\]", source(portable(model), "model", "h")
+    )
+    sizes = {"float": 4, "int8_t": 1, "uint8_t": 1}
+    assert model.n_bytes_ == sum(sizes[kind] * int(count) for kind, count in written)
     assert (form.vote_classes.size > 0) == (n_classes == 15)
     assert_allclose(probabilities_from_bytes(form, rows), model.predict_proba(rows), atol=1e-4)
 

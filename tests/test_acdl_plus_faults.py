@@ -44,15 +44,15 @@ def test_a_final_model_that_fails_on_the_held_out_rows_is_not_kept(monkeypatch):
     replay = search.Search._replay
 
     def reversing_the_votes(self, *arguments):
-        walk, model = replay(self, *arguments)
+        path, model = replay(self, *arguments)
         model.votes[:] *= -1
-        return walk, model
+        return path, model
 
     monkeypatch.setattr(search.Search, "_replay", reversing_the_votes)
     assert fitted(*blobs()).score(*blobs(seed=1)) > 0.95
 
 
-def test_invented_rows_and_the_teacher_do_not_flatter_validation():
+def test_synthetic_samples_and_the_teacher_do_not_flatter_validation():
     rng = np.random.default_rng(0)
     model = fitted(rng.normal(size=(400, 10)), rng.integers(2, size=400), 60)
     assert model.validation_accuracy_ < 0.58

@@ -86,14 +86,19 @@ CASES = {
         acdl.ACDLClassifier(init="random", epsilon=0.1, random_state=0),
         load_wine(return_X_y=True),
     ),
+    "acdl with many equal codes": (
+        acdl.ACDLClassifier(init="random", epsilon=0.02, random_state=0),
+        noisy_blobs(3, 3),
+    ),
     "acdl whitened": (acdl.ACDLClassifier(whiten=True, random_state=0), load_wine(return_X_y=True)),
     "acdl with more atoms than columns": (
         acdl.ACDLClassifier(60, whiten=False, random_state=0),
         noisy_blobs(3, 3),
     ),
     "acdl wide": (acdl.ACDLClassifier(random_state=0), noisy_blobs(3, 200)),
-    "format 1": ("ACDLPlusClassifier", None),
-    "acdl format 1": ("ACDLClassifier", None),
+    "format 1": ("models_v1/ACDLPlusClassifier", None),
+    "format 2": ("models_v2/ACDLPlusClassifier", None),
+    "acdl format 1": ("models_v1/ACDLClassifier", None),
 }
 
 
@@ -102,8 +107,9 @@ def case(request):
     """A model, and rows that it was not trained on."""
     model, data = CASES[request.param]
     if data is None:
-        with np.load(ROOT / "tests/models_v1/answers.npz") as answers:
-            return acdl.load(ROOT / f"tests/models_v1/{model}.acdl"), answers["rows"]
+        file = ROOT / f"tests/{model}.acdl"
+        with np.load(file.with_name("answers.npz")) as answers:
+            return acdl.load(file), answers["rows"]
     is_test = np.random.default_rng(0).random(len(data[1])) < 0.3
     return model.fit(data[0][~is_test], data[1][~is_test]), data[0][is_test]
 
@@ -139,14 +145,15 @@ def test_the_c_agrees_and_survives_any_input(case, tmp_path):
 def test_the_header_is_cpp_too_and_knows_its_stack(case, tmp_path):
     acdl.export(case[0], tmp_path / "wines.h")
     header = (tmp_path / "wines.h").read_text(encoding="utf-8")
-    assert re.findall("#include.*", header) == ["#include <math.h>"]
+    assert re.findall("#include <(.*).h>", header) == ["math", "stddef", "stdint", "avr/pgmspace"]
     (tmp_path / "one.c").write_text(
         '#include "wines.h"\nint one(const float *row) { return wines_predict(row); }\n'
     )
     compile_c(tmp_path, "-xc++", "-fsyntax-only", "one.c")
     compile_c(tmp_path, "-O2", "-fstack-usage", "-c", "one.c")
     used = sum(map(int, re.findall(r"\t(\d+)\t", (tmp_path / "one.su").read_text())))
-    assert used <= int(re.search(r"Stack: about (\d+)", header)[1]) < used + 1000
+    # The figure is for a microcontroller, where tests/test_export_devices.py holds it exactly.
+    assert abs(int(re.search(r"Stack: about (\d+)", header)[1]) - used) < 600
 
 
 def test_the_python_agrees(case, tmp_path):

@@ -2,6 +2,7 @@ _target_: acdl.models.plus.classifier.ACDLPlusClassifier
 about: {title: ACDL+, role: automatic, family: acdl_plus, scales_columns: true}
 n_components: auto
 max_bytes: null
+max_ram: null
 class_weight: null
 whiten: true
 tune: true

@@ -72,10 +72,12 @@ def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
         "write an ACDL+ or ACDL model as a C header, or as a module that needs only NumPy",
         "acdl export wines.acdl -o wines.h --check wines.csv",
         "acdl export wines.acdl -o wines.py",
+        "acdl export wines.acdl --arduino -o ~/Arduino/libraries/wines",
     )
     add = export.add_argument
     add("model", type=Path, metavar="MODEL")
     add("-o", "--output", type=Path, required=True, metavar="FILE", help="NAME.h or NAME.py")
+    add("--arduino", action="store_true", help="write -o as a library's folder, with a sketch")
     add("--check", type=Path, metavar="DATA", help="run the exported code on these rows")
     add("--label", metavar="COLUMN", help="their true classes (default: as in training)")
     _add_force(export)

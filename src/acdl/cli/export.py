@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from acdl._files import write_text
+from acdl._errors import UsageError
 from acdl._messages import note
 from acdl.cli.outputs import claim_output
 from acdl.cli.saved import Saved
@@ -12,24 +12,42 @@ from acdl.datasets.dataset import Dataset
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import Portable, portable
 from acdl.exporting.running import c_features, find_compiler, run_c, run_python
-from acdl.exporting.sources import MARK, identifier, language, source
+from acdl.exporting.sources import MARK, outputs, write
+from acdl.exporting.timing import AVR, CORTEX_M4, seconds_per_row
 
 
 def main(arguments: Namespace) -> None:
-    suffix, name = language(arguments.output), identifier(arguments.output)
+    output = arguments.output
+    name, paths = outputs(output, arguments.arduino)
     saved = Saved(arguments.model)
     model = portable(saved.model, saved.schema)
-    claim_output(arguments, lambda start: MARK.encode() in start[:200])
+    is_foreign = arguments.arduino and any(output.glob("*")) and not paths["properties"].exists()
+    if is_foreign and not arguments.force:
+        raise UsageError(f"{output} holds other files. Give -o a new folder, or use --force.")
     data = None if arguments.check is None else saved.read(arguments.check, arguments)
-    write_text(arguments.output, source(model, name, suffix))
-    if suffix == "h":
-        values = c_values(model)
-        print(f"Wrote {arguments.output}: int {name}_predict(const {values['input']} *features)")
-        print(f"Weights: {values['flash']:,} bytes. Stack: about {values['stack']:,} bytes")
+    for path in reversed(paths.values()):
+        one = Namespace(**vars(arguments) | {"output": path})
+        claim_output(one, lambda start: MARK.encode() in start[:200])
+    write(model, output, arguments.arduino)
+    if "h" in paths:
+        _describe(model, f"Wrote {output}: int {name}_predict")
     else:
-        print(f"Wrote {arguments.output}, which needs only NumPy")
+        print(f"Wrote {output}, which needs only NumPy")
     if data is not None:
-        _check(saved, model, data, suffix == "h")
+        _check(saved, model, data, "h" in paths)
+
+
+def _describe(model: Portable, start: str) -> None:
+    values = c_values(model)
+    print(f"{start}(const {values['input']} *features)")
+    print(f"Flash: {values['flash']:,} bytes of weights, and a few kB of code")
+    print(f"RAM: about {values['stack']:,} bytes of stack")
+    if values["in_integers"]:
+        times = {chip.title: 1e3 * seconds_per_row(model, chip) for chip in (CORTEX_M4, AVR)}
+        rough = (f"{float(f'{ms:.1g}'):g} ms on {title}" for title, ms in times.items())
+        print("Time per row: roughly", ", and ".join(rough))
+    else:
+        print("Time per row: long on a small chip, since it multiplies no integers as ACDL+ does")
 
 
 def _check(saved: Saved, model: Portable, data: Dataset, is_c: bool) -> None:

@@ -8,15 +8,16 @@ import numpy as np
 
 from acdl._types import Array
 from acdl.exporting.portable import Portable
+from acdl.models.plus.compact import MATRICES, stack_bytes
+from acdl.models.plus.rounding import bits_of, paired
 
-_TYPES = {
-    "int8": "signed char",
-    "uint8": "unsigned char",
-    "uint16": "unsigned short",
-    "float64": "double",
+_TYPES = {"float32": ("float", "REAL"), "float64": ("double", "REAL")} | {
+    f"{kind}{n}": (f"{kind}{n}_t", f"{kind[0].upper()}{n}")
+    for kind in ("int", "uint")
+    for n in (8, 16, 32)
 }
-_MOST_USED = {True: 32, False: 64}  # atoms in one code, for ACDL+ and for ACDL
-_FRAME_BYTES = 320  # saved registers, scalars and the calls into math.h
+_LARGEST_16, _LARGEST_32 = 32_000, 2e9  # with room for rounding
+_N_RECRUITS = 4  # atoms that join a code at once, since each turn reads all atoms
 _WIDTH = 100
 _AS_GIVEN = {"number": "", "date": ", in days since 1970-01-01 UTC", "category": ", by its code:"}
 
@@ -28,21 +29,46 @@ def input_type(model: Portable) -> str:
 def c_values(model: Portable) -> dict[str, Any]:
     arrays = model.arrays | _encoder_arrays(model)
     n_atoms, n_axes = arrays["atoms"].shape
-    most_used = min(n_atoms, _MOST_USED[model.is_plus], n_atoms if model.ridge else n_axes + 1)
-    n_reals = 2 * n_axes + most_used * (most_used + 1) // 2 + 4 * most_used
+    bits = {name: bits_of(arrays[name]) for name in MATRICES if name in arrays}
+    stored = arrays | {name: paired(arrays[name]) for name in bits if bits[name] == 4}
+    types = {name: _TYPES[array.dtype.name] for name, array in stored.items()}
+    is_narrow = max(bits.values()) <= 8 and n_axes * 127 * _LARGEST_16 < _LARGEST_32
+    in_integers = model.soft_clip > 0 and is_narrow
     return {
         "arrays": arrays,
-        "input": input_type(model),
+        "bits": bits,
+        "strides": {name: stored[name].shape[1] for name in bits},
+        "types": {name: both[0] for name, both in types.items()},
+        "readers": {name: both[1] for name, both in types.items()},
         "declarations": [
-            (_TYPES.get(array.dtype.name, "float"), name, array.size, _initialiser(array))
-            for name, array in arrays.items()
+            (types[k][0], k, one.size, _initialiser(one)) for k, one in stored.items()
         ],
+        "input": input_type(model),
+        "in_integers": in_integers,
+        **(_factors(model) if in_integers else {"cell_factor": 1, "metric_factor": 1}),
+        "real_of": lambda value: f"{value:.9e}f" if model.is_plus else f"{value:.16e}",
         "n_features": len(model.columns or ()) or model.n_inputs,
-        "most_used": most_used,
-        "flash": sum(array.nbytes for array in arrays.values()),
-        "stack": (4 if model.is_plus else 8) * n_reals + 4 * most_used + _FRAME_BYTES,
+        "padded": n_axes + 1,
+        "most_used": model.most_used,
+        "n_recruits": _N_RECRUITS,
+        "flash": sum(array.nbytes for array in stored.values()),
+        "stack": stack_bytes(n_atoms, n_axes, model.most_used, 4 if model.is_plus else 8)
+        + (0 if in_integers else (4 if model.is_plus else 8) * (n_axes + 1)),
+        "avr_stack": stack_bytes(n_atoms, n_axes, model.most_used),  # its doubles are floats
         "feature_lines": list(_feature_lines(model)),
         "class_names": [(_literal(str(name)), _quoted(str(name))) for name in model.classes],
+    }
+
+
+def _factors(model: Portable) -> dict[str, float]:
+    """On the scaled cells and on the metric: the largest with which no sum can overflow."""
+    axes, atoms = (model.arrays[name].astype(float) for name in ("axes", "atoms"))
+    metric = np.square(model.arrays["atom_scale"], dtype=float)
+    cell = min(_LARGEST_16, _LARGEST_32 / max(np.abs(axes).sum(axis=0).max(), 1))
+    longest = (np.square(atoms) @ metric).max()
+    return {
+        "cell_factor": cell * model.soft_clip**0.5,
+        "metric_factor": 1 / max(metric.max() / _LARGEST_16, longest / _LARGEST_32, 1e-30),
     }
 
 

@@ -18,11 +18,12 @@ from acdl.features._table import EncodedColumn, TableEncoder
 from acdl.models.acdl import ACDLClassifier
 from acdl.models.acdl.scaling import CLIP
 from acdl.models.plus.classifier import ACDLPlusClassifier
-from acdl.models.plus.compact import compact, factored, to_bytes
-from acdl.models.plus.dictionary import LOCALITY, RIDGE
+from acdl.models.plus.compact import MATRICES
+from acdl.models.plus.plan import LOCALITY, RIDGE
+from acdl.models.plus.rounding import quantised
 from acdl.storage.files import steps_of
 
-_REMAINDER_STEPS = 254
+_MOST_USED = 64  # atoms in one of ACDL's codes
 _COARSE = 1e-3  # of a column's spread: a float that rounds by more may change an answer
 
 
@@ -30,14 +31,15 @@ _COARSE = 1e-3  # of a column's spread: a float that rounds by more may change a
 class Portable:
     """`Compact` names the arrays, and says how to predict from them.
 
-    An array that a model does not need is absent. ACDL and the ACDL+ of format 1 were not
-    trained for 8 bits, so `NAME_rest` holds what rounding took from `NAME`, in 254ths.
+    An array that a model does not need is absent. Weights that were not trained for rounding,
+    such as ACDL's, get 16 bits.
     """
 
     is_plus: bool
     classes: list[Any]
     arrays: dict[str, Array]
-    bend: float
+    soft_clip: float
+    most_used: int  # atoms in one code
     locality: float
     ridge: float
     n_inputs: int  # of the classifier
@@ -70,25 +72,31 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
     first = [*steps, classifier][0]
     n_inputs, is_plus = classifier.n_features_in_, isinstance(classifier, ACDLPlusClassifier)
     locality, ridge = (LOCALITY, RIDGE) if is_plus else (0.0, 0.0)
-    if is_plus and classifier.axes_ is not None:
-        form = compact(classifier)
-        arrays, bend, used = form.arrays, form.bend, form.columns
-        arrays["centre"] = classifier.centre_[used[: len(form.centre)]]  # with all its digits
-    elif not is_plus and classifier.atoms_ is not None:
-        arrays, used = _path_arrays(classifier) | _votes(classifier.coef_.T), np.arange(n_inputs)
-        bend = CLIP**-2 if classifier.chosen_["standardize"] else 0.0
+    used, soft_clip, most_used = np.arange(n_inputs), 0.0, _MOST_USED
+    if is_plus:
+        form = classifier.weights_
+        arrays, soft_clip, used, most_used = (
+            form.arrays,
+            form.soft_clip,
+            form.columns,
+            form.most_used,
+        )
+    elif classifier.atoms_ is not None:
+        arrays = _path_arrays(classifier)
+        soft_clip = CLIP**-2 if classifier.chosen_["standardize"] else 0.0
         locality, ridge = classifier.chosen_["locality"], classifier._setting("ridge")
     else:
-        arrays = (_format_1_arrays if is_plus else _acdl_arrays)(classifier)
-        arrays |= _votes(classifier.coef_.T)
-        bend, used = 0.0, np.arange(n_inputs)
+        arrays = _paper_arrays(classifier)
+    arrays = _in_16_bits(arrays if is_plus else arrays | {"votes": classifier.coef_.T})
+    n_atoms, n_axes = arrays["atoms"].shape
     centre, gain = arrays["centre"].astype(np.float64), arrays["gain"].astype(np.float64)
     for step in reversed(steps):
         if (scaling := _scaling(step)) is not None:
             origin, unit = (np.broadcast_to(part, n_inputs)[used] for part in scaling)
             centre, gain = origin + unit * centre, gain / unit
     with np.errstate(over="ignore"):
-        arrays |= {"centre": centre.astype(np.float32), "gain": gain.astype(np.float32)}
+        arrays |= {"centre": centre, "gain": gain}
+        arrays |= {k: one.astype(np.float32) for k, one in arrays.items() if one.dtype.kind == "f"}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise UsageError("The columns' values are too large or too small for 32-bit floats.")
     if (np.spacing(np.abs(arrays["centre"])) * np.abs(gain) > _COARSE).any():
@@ -100,7 +108,8 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
         is_plus,
         classifier.classes_.tolist(),
         {name: array for name, array in arrays.items() if array.size},
-        bend,
+        soft_clip,
+        min(most_used, n_atoms, n_atoms if ridge else n_axes + 1),
         float(locality),
         float(ridge),
         n_inputs,
@@ -149,12 +158,11 @@ def _path_arrays(model: ACDLClassifier) -> dict[str, Array]:
     if axes is None:
         axes = np.linalg.svd(atoms, full_matrices=False)[2].T
         atoms = atoms @ axes
-    arrays = {"centre": model.centre_, "gain": model.gain_}
-    arrays |= _in_two_bytes(model.scale_ * axes, "axes", "axis")
-    return arrays | _in_two_bytes(model.scale_ * atoms, "atoms", "atom")
+    axes, atoms = model.scale_ * axes, model.scale_ * atoms
+    return {"centre": model.centre_, "gain": model.gain_, "axes": axes, "atoms": atoms}
 
 
-def _acdl_arrays(model: ACDLClassifier) -> dict[str, Array]:
+def _paper_arrays(model: ACDLClassifier) -> dict[str, Array]:
     """The paper's codes ignore a shift, a scale, and whatever lies outside the atoms' span."""
     centre = model.components_.mean(axis=0, dtype=np.float64)
     atoms = model.components_.astype(np.float64) - centre
@@ -163,29 +171,15 @@ def _acdl_arrays(model: ACDLClassifier) -> dict[str, Array]:
     arrays = {"centre": centre, "gain": gain}
     if len(atoms) <= len(centre):  # then working memory follows the atoms, and not the columns
         axes = np.linalg.svd(atoms - atoms.mean(axis=0), full_matrices=False)[2][:-1].T
-        arrays, atoms = arrays | _axes(gain[:, None] * axes), atoms @ axes
-    return arrays | _in_two_bytes(atoms, "atoms", "atom")
+        arrays["axes"], atoms = axes, atoms @ axes
+    return arrays | {"atoms": atoms}
 
 
-def _format_1_arrays(model: ACDLPlusClassifier) -> dict[str, Array]:
-    axes, atoms = factored(model)
-    return {"centre": model.mean_, **_axes(axes), **_in_two_bytes(atoms, "atoms", "atom")}
-
-
-def _axes(axes: Array) -> dict[str, Array]:
-    """Each column's size goes into its gain, so that columns of any unit keep their digits."""
-    gain = np.abs(axes).max(axis=1)
-    return {"gain": gain} | _in_two_bytes(
-        axes / np.where(gain > 0, gain, 1)[:, None], "axes", "axis"
-    )
-
-
-def _votes(votes: Array) -> dict[str, Array]:
-    flat = _in_two_bytes(votes.reshape(-1, 1), "votes", "vote")
-    return flat | {key: flat[key].reshape(votes.shape) for key in ("votes", "votes_rest")}
-
-
-def _in_two_bytes(matrix: Array, name: str, singular: str) -> dict[str, Array]:
-    rounded, scale = to_bytes(matrix)
-    rest = np.rint((matrix / np.where(scale > 0, scale, 1) - rounded) * _REMAINDER_STEPS)
-    return {name: rounded, f"{name}_rest": rest.astype(np.int8), f"{singular}_scale": scale}
+def _in_16_bits(arrays: dict[str, Array]) -> dict[str, Array]:
+    """With integers for the matrices that are floats. All votes share one scale."""
+    arrays = dict(arrays)
+    for name, key in zip(MATRICES, ("axis_scale", "atom_scale", "vote_scale"), strict=True):
+        if name in arrays and (matrix := arrays[name]).dtype.kind == "f":
+            levels, scale = quantised(matrix.reshape(-1, 1) if name == "votes" else matrix, 16)
+            arrays[name], arrays[key] = levels.reshape(matrix.shape), scale * arrays.get(key, 1)
+    return arrays

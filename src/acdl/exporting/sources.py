@@ -16,10 +16,11 @@ from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import Portable, portable
 
 MARK = "Written by `acdl export`"
+_STEMS = {"ino": "sketch", "properties": "library"}
 _LANGUAGES = {".h": "h", ".hpp": "h", ".py": "py"}
 
 
-def export(model: Any, path: str | os.PathLike[str]) -> None:
+def export(model: Any, path: str | os.PathLike[str], *, arduino: bool = False) -> None:
     """Write a model as one source file that predicts without acdl.
 
     `wines.h` is a C99 header with `int wines_predict(const float *features)`, and needs only
@@ -32,6 +33,8 @@ def export(model: Any, path: str | os.PathLike[str]) -> None:
         A pipeline may begin with a `TableEncoder`, and may standardise the columns.
     path : str or path-like
         Its suffix, `.h` or `.py`, chooses the language, and its stem begins the names in C.
+    arduino : bool
+        Write `path` as the folder of an Arduino library, with the header and an example sketch.
 
     Examples
     --------
@@ -44,7 +47,25 @@ def export(model: Any, path: str | os.PathLike[str]) -> None:
     ...     runpy.run_path(f"{folder}/wines.py")["predict"](X[[0, 100, 170]]).tolist()
     [0, 1, 2]
     """
-    write_text(Path(path), source(portable(model), identifier(Path(path)), language(Path(path))))
+    write(portable(model), Path(path), arduino)
+
+
+def outputs(path: Path, arduino: bool) -> tuple[str, dict[str, Path]]:
+    """The name in C, and the file for each template."""
+    if not arduino:
+        return identifier(path), {language(path): path}
+    if path.suffix.lower() in _LANGUAGES or path.is_file():
+        raise UsageError(f"An Arduino library is a folder, and {path} names a file.")
+    name = identifier(path.resolve())
+    sketch, properties = path / "examples/Predict/Predict.ino", path / "library.properties"
+    return name, {"h": path / f"src/{name}.h", "ino": sketch, "properties": properties}
+
+
+def write(model: Portable, path: Path, arduino: bool) -> None:
+    """File by file, so that whatever else a library's folder holds stays."""
+    name, paths = outputs(path, arduino)
+    for file, text in [(file, source(model, name, suffix)) for suffix, file in paths.items()]:
+        write_text(file, text)
 
 
 def language(path: Path) -> str:
@@ -60,14 +81,15 @@ def identifier(path: Path) -> str:
 
 
 def source(model: Portable, name: str, suffix: str) -> str:
+    file = files("acdl.exporting") / f"{_STEMS.get(suffix, 'model')}.{suffix}.jinja"
     template = jinja2.Template(
-        (files("acdl.exporting") / f"model.{suffix}.jinja").read_text(encoding="utf-8"),
+        file.read_text(encoding="utf-8"),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    values = c_values(model) if suffix == "h" else _python_values(model)
+    values = _python_values(model) if suffix == "py" else c_values(model)
     method = "ACDL+" if model.is_plus else "ACDL"
     return template.render(model=model, name=name, NAME=name.upper(), method=method, **values)
 

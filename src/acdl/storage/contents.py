@@ -44,6 +44,11 @@ def class_named(name: str) -> type[Any]:
     return storable_classes()[name]
 
 
+def held_attributes(kind: type[Any]) -> list[str]:
+    """Those that a file holds. A property follows from them, and is only checked."""
+    return [key for key in stored_by(kind) if not isinstance(getattr(kind, key, None), property)]
+
+
 def check_contents(model: Any) -> None:
     """Raise ValueError unless the fitted arrays are as their class declares them."""
     lengths = {"features": model.n_features_in_} if hasattr(model, "n_features_in_") else {}

@@ -15,9 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from acdl._errors import UsageError
 from acdl._files import atomic
-from acdl._stored import stored_by
 from acdl._types import Array, Json
-from acdl.storage.contents import can_save, check_contents, check_steps, class_named
+from acdl.storage.contents import (
+    can_save,
+    check_contents,
+    check_steps,
+    class_named,
+    held_attributes,
+)
 from acdl.storage.migrations import FORMAT_VERSION, upgraded, upgraded_settings
 from acdl.storage.values import decode, encode
 
@@ -97,7 +102,9 @@ def write_model(model: BaseEstimator, path: str | os.PathLike[str], notes: Json)
     }
     # ZipInfo's fixed date gives equal models equal bytes.
     with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False))
+        archive.writestr(
+            zipfile.ZipInfo(_HEADER), json.dumps(header, separators=(",", ":"), allow_nan=False)
+        )
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -154,7 +161,7 @@ def _describe(model: Any, arrays: list[Array]) -> Json:
             "Pipeline. Use joblib for others."
         )
     check_is_fitted(model)
-    stored = [*stored_by(type(model)), *(key for key in _INPUTS if hasattr(model, key))]
+    stored = [*held_attributes(type(model)), *(key for key in _INPUTS if hasattr(model, key))]
     settings = {k: v for k, v in model.get_params().items() if k not in _LOCAL_SETTINGS}
     return {
         "class": name,
@@ -172,7 +179,7 @@ def _rebuild(entry: Json, archive: zipfile.ZipFile, format_version: int) -> Any:
     settings = upgraded_settings(kind, settings, format_version)
     model = kind(**{k: decode(v, archive) for k, v in settings.items() if k not in _LOCAL_SETTINGS})
     fitted = upgraded(kind, {k: decode(v, archive) for k, v in fitted.items()}, format_version)
-    for key in [*stored_by(kind), *(key for key in _INPUTS if key in fitted)]:
+    for key in [*held_attributes(kind), *(key for key in _INPUTS if key in fitted)]:
         setattr(model, key, fitted[key])
     check_contents(model)
     return model

@@ -2,7 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from acdl._stored import stored_by
+from acdl.models.plus.compact import Compact, pack
+from acdl.models.plus.dictionary import Dictionary
+from acdl.models.plus.scaling import Scaling
+from acdl.models.plus.typical import TypicalRows
 
 FORMAT_VERSION = 3
 
@@ -23,4 +29,45 @@ def upgraded(kind: type[Any], fitted: dict[str, Any], version: int) -> dict[str,
     }
     if kind.__name__ == "TableEncoder" and version < 3:
         added |= {"dates_": [], "spelling_": {}}
+    if kind.__name__ == "ACDLPlusClassifier" and version < 3:
+        # A model of format 1 keeps its own form in a file of format 2.
+        has_axes = fitted.get("axes_") is not None
+        added["weights_"] = _plus_of_format_2(fitted) if has_axes else _plus_of_format_1(fitted)
+        added["typical_rows_"] = TypicalRows(fitted["components_"], np.zeros(1), np.ones(1))
     return fitted | added
+
+
+def _plus_of_format_2(fitted: dict[str, Any]) -> Compact:
+    """Its floats lie on the grid of 8 bits. Its probabilities do not fade."""
+    if not all(np.isfinite(fitted[key]).all() for key in ("axes_", "atoms_", "coef_")):
+        raise ValueError("its weights hold NaN or infinity")
+    model = Dictionary(fitted["axes_"], fitted["atoms_"], fitted["coef_"].T, np.empty(0))
+    return pack(Scaling(fitted["centre_"], fitted["gain_"]), fitted["mean_"], model)
+
+
+def _plus_of_format_1(fitted: dict[str, Any]) -> Compact:
+    """It has only inner products. Any axes and atoms that have them give the same codes.
+
+    It was not trained for rounding, so its matrices stay floats.
+    """
+    values, vectors = np.linalg.eigh(fitted["gram_"].astype(np.float64))
+    kept = values >= min(max(1e-9 * values[-1], 1e-30), values[-1])
+    lengths = np.sqrt(np.maximum(values[kept], 1e-30))
+    axes, votes = fitted["projection_"].T @ vectors[:, kept] / lengths, fitted["coef_"].T
+    gain = np.abs(axes).max(axis=1)  # so that columns of any unit keep their digits in an export
+    return Compact(
+        n_features=len(axes),
+        n_classes=votes.shape[1],
+        soft_clip=0.0,
+        used=np.empty(0, np.uint8),
+        centre=fitted["mean_"],
+        gain=gain,
+        axes=axes / np.where(gain > 0, gain, 1)[:, None],
+        axis_scale=np.ones_like(lengths),
+        axis_offset=np.zeros_like(lengths),
+        atoms=vectors[:, kept],
+        atom_scale=lengths,
+        votes=votes,
+        vote_classes=np.empty((len(votes), 0), np.uint8),
+        vote_scale=np.ones(1),
+    )

@@ -1,5 +1,6 @@
 """Python values as JSON, with arrays set aside as members of the file."""
 
+import dataclasses
 import math
 import os
 import zipfile
@@ -8,9 +9,20 @@ from typing import Any
 import numpy as np
 
 from acdl._types import Array
+from acdl.models.plus.compact import Compact
+from acdl.models.plus.plan import Plan
+from acdl.models.plus.rounding import bits_of, paired, unpaired
+from acdl.models.plus.typical import TypicalRows
+
+_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Compact, Plan, TypicalRows)}
+_INLINE_TYPES = {np.dtype(code).name: code for code in "bBHfd"}
+_INLINE_VALUES = 32  # up to here, text is shorter than a member's headers
 
 
 def encode(value: Any, arrays: list[Array]) -> Any:
+    if type(value) in _RECORDS.values():
+        fields = {f.name: _field(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
+        return {"record": type(value).__name__, "fields": fields}
     if isinstance(value, np.ndarray):
         is_object = value.dtype == object
         arrays.append(np.array(value.tolist()) if is_object else value)
@@ -27,6 +39,15 @@ def encode(value: Any, arrays: list[Array]) -> Any:
     return {"float": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _field(value: Any, arrays: list[Array]) -> Any:
+    if isinstance(value, np.ndarray) and value.size <= _INLINE_VALUES:
+        values = encode(value.ravel().tolist(), arrays)
+        return {"values": values, "dtype": value.dtype.name, "shape": value.shape}
+    if isinstance(value, np.ndarray) and value.ndim == 2 and bits_of(value) == 4:
+        return {"nibbles": encode(paired(value), arrays), "width": value.shape[1]}
+    return encode(value, arrays)
+
+
 def decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(value, list):
         return [decode(item, archive) for item in value]
@@ -34,6 +55,15 @@ def decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return value
     if "pairs" in value:
         return dict(decode(value["pairs"], archive))
+    if "record" in value:
+        fields = {name: decode(one, archive) for name, one in value["fields"].items()}
+        fields = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+        return _RECORDS[value["record"]](**fields)
+    if "values" in value:
+        dtype = _INLINE_TYPES[value["dtype"]]
+        return np.array(decode(value["values"], archive), dtype).reshape(value["shape"])
+    if "nibbles" in value:
+        return unpaired(decode(value["nibbles"], archive), value["width"])
     if "float" in value:
         return float(value["float"])
     if npy_bytes(archive, value["array"]) > archive.getinfo(value["array"]).file_size:

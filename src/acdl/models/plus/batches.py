@@ -1,37 +1,21 @@
 """The batches on which a dictionary is tuned."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from acdl._numerics.linalg import one_hot, squared_distances
 from acdl._numerics.threads import slices
 from acdl._types import Array
+from acdl.models.plus.plan import COPIED, MOVED, NEIGHBOURS, REAL_SHARE, SWAPPED
 from acdl.models.plus.sample import Sample
 from acdl.models.plus.teacher import Teacher
-
-_REAL_SHARE = 0.15
-_NEIGHBOURS = 200
-_COPIED = 0.25
-_MOVED = 0.3
-_SWAPPED = 0.1
-_NOISE = 0.15
-
-
-class Lesson(Protocol):
-    @property
-    def noise(self) -> float:
-        """On projected rows, as a share of their root mean square."""
-
-    def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Rows, and for each the probabilities to aim at."""
 
 
 class NoisyRows:
     """The real rows and labels, with some cells of each taken from another row."""
 
-    def __init__(self, data: Sample, noise: float = _NOISE) -> None:
+    def __init__(self, data: Sample, noise: float) -> None:
         self._data, self._n_classes, self.noise = data, data.n_classes, noise
         self._cumulative = data.weights.cumsum(dtype=np.float64)
 
@@ -39,46 +23,46 @@ class NoisyRows:
         chosen = _by_weight(self._cumulative, n_rows, rng)
         rows = self._data.rows[chosen]
         width = rows.shape[1]
-        cells = rng.integers(rows.size, size=int(_SWAPPED * rows.size * min(width / 100, 1) ** 2))
+        cells = rng.integers(rows.size, size=int(SWAPPED * rows.size * min(width / 100, 1) ** 2))
         # The batch is in random order, so the row before is as good as any.
         rows.ravel()[cells] = rows.ravel()[cells - width]
         return rows, one_hot(self._data.labels[chosen], self._n_classes, np.float32)
 
 
 @dataclass(frozen=True)
-class TaughtRows:
-    """Invented rows with a teacher's probabilities, and some real ones with their labels."""
+class DistillationSet:
+    """Synthetic samples with a teacher's probabilities, and some real ones with their labels."""
 
     rows: Array
     targets: Array
     noise: float = 0.0
 
     @classmethod
-    def of(cls, data: Sample, teacher: Teacher, n_rows: int, seed: int) -> "TaughtRows":
+    def of(cls, data: Sample, teacher: Teacher, n_rows: int, seed: int) -> "DistillationSet":
         rng = np.random.default_rng(seed)
-        invented = invent(data, n_rows, rng)
+        synthetic = synthesise(data, n_rows, rng)
         real = data.take(
-            _by_weight(data.weights.cumsum(dtype=float), int(_REAL_SHARE * n_rows), rng, True)
+            _by_weight(data.weights.cumsum(dtype=float), int(REAL_SHARE * n_rows), rng, True)
         )
         truth = one_hot(real.labels, data.n_classes, np.float32)
-        return cls(np.vstack([invented, real.rows]), np.vstack([teacher(invented), truth]))
+        return cls(np.vstack([synthetic, real.rows]), np.vstack([teacher(synthetic), truth]))
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         chosen = rng.integers(len(self.rows), size=n_rows)
         return self.rows[chosen], self.targets[chosen]
 
 
-def invent(data: Sample, n_rows: int, rng: np.random.Generator) -> Array:
+def synthesise(data: Sample, n_rows: int, rng: np.random.Generator) -> Array:
     """Each is a real row with some cells copied from a neighbour, moved along their difference."""
-    rows, most = data.rows, max(min(_NEIGHBOURS, len(data.rows) // 4), 2)
+    rows, most = data.rows, max(min(NEIGHBOURS, len(data.rows) // 4), 2)
     nearest = np.vstack([_nearest(rows[part], rows, most) for part in slices(len(rows), 256)])
     anchors = _by_weight(data.weights.cumsum(dtype=float), n_rows, rng, True)
     # Ranks are uniform in their square root, so that near neighbours come more often.
     ranks = 1 + ((most - 1) * rng.random(n_rows) ** 2).astype(np.intp)
     gaps = rows[nearest[anchors, ranks]] - rows[anchors]
     is_continuous = ((rows != rows.min(axis=0)) & (rows != rows.max(axis=0))).any(axis=0)
-    steps = _MOVED * rng.standard_normal((n_rows, 1), np.float32) * is_continuous
-    steps += rng.random(gaps.shape, np.float32) < _COPIED
+    steps = MOVED * rng.standard_normal((n_rows, 1), np.float32) * is_continuous
+    steps += rng.random(gaps.shape, np.float32) < COPIED
     return rows[anchors] + steps * gaps
 
 

@@ -2,7 +2,8 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,18 +17,25 @@ from acdl._errors import UsageError, checking_input
 from acdl._numerics.threads import serial_blas
 from acdl._stored import RECORD, VOTES, Stored
 from acdl._types import Array, Seed
-from acdl.coding.chunks import encode_rows
 from acdl.models.explaining import ExplainedClassifier
-from acdl.models.plus.budget import Prices
-from acdl.models.plus.compact import compact, rounded
-from acdl.models.plus.dictionary import LocalCoder
-from acdl.models.plus.path import MOST_ROWS, ladder
-from acdl.models.plus.plan import PLENTY, Request
+from acdl.models.plus.budget import check_budgets
+from acdl.models.plus.compact import Compact, pack
+from acdl.models.plus.plan import CLUSTERED_ROWS, PROBE_ROWS, Plan, make_plan
 from acdl.models.plus.sample import Distinct, Sample
-from acdl.models.plus.scaling import Taming
 from acdl.models.plus.search import Search
+from acdl.models.plus.typical import TypicalRows
 from acdl.models.plus.weights import row_weights
-from acdl.models.sizes import SizeError, require_atom_per_class, total_atoms
+from acdl.models.sizes import require_atom_per_class, total_atoms
+
+
+def _derived(read: Callable[[Any], Any]) -> Any:
+    """A fitted attribute that follows from others, and so is in no file."""
+
+    def checked(model: Any) -> Any:
+        check_is_fitted(model)
+        return read(model)
+
+    return property(checked)
 
 
 class ACDLPlusClassifier(ExplainedClassifier):
@@ -35,9 +43,9 @@ class ACDLPlusClassifier(ExplainedClassifier):
 
         ½‖z − xD‖² + (ℓ/2) Σk xk‖z − dk‖² + (ρ/2)‖x‖²
 
-    for z, a narrow projection of the row's tamed columns. The projection, the atoms D and the
-    votes W are learned together, and held in 8 bits. The size and the calibration are chosen on
-    held-out parts of the training data. docs/acdl-plus.md has the method.
+    for z, a narrow projection of the row's scaled columns. The projection, the atoms D and the
+    votes W are learned together, and held in 4 or 8 bits. The size, the bits and the calibration
+    are chosen on held-out parts of the training data. docs/acdl-plus.md has the method.
 
     Parameters
     ----------
@@ -46,6 +54,8 @@ class ACDLPlusClassifier(ExplainedClassifier):
         budget of atoms, at least one per class.
     max_bytes : int or None
         A budget for `n_bytes_`. The model within it that validates best is chosen.
+    max_ram : int or None
+        A budget for the bytes of stack that the exported C needs.
     class_weight : None, "balanced" or dict
         A weight per label. It enters the fit, the validation and the probabilities.
     whiten : bool
@@ -61,6 +71,8 @@ class ACDLPlusClassifier(ExplainedClassifier):
     ----------
     n_bytes_ : int
         The size of all that prediction needs.
+    plan_ : Plan
+        What the fit decided from the data's shape: its regime, sizes and steps.
     components_ : (n_components_, n_features)
         A typical row for each atom, in the input's units. Prediction does not read it.
     atom_classes_, atom_shares_ : (n_components_,)
@@ -73,12 +85,13 @@ class ACDLPlusClassifier(ExplainedClassifier):
     validation_accuracy_ : float
         The path's accuracy at the size chosen.
     centre_, gain_ : (n_features,)
-        A row y is tamed to t = u / √(1 + u²/9), where u = (y − centre_)·gain_.
+        A row y is scaled to t = u / √(1 + u²/9), where u = (y − centre_)·gain_. Both are
+        zero for a column that the model does not use.
     mean_, axes_, atoms_ : (n_features,), (n_features, n_axes), (n_components_, n_axes)
         z = (t − mean_) @ axes_, and D.
     projection_, gram_ : (n_components_, n_features), (n_components_, n_components_)
         z's inner products with the atoms are (t − mean_) @ projection_.T, and theirs with each
-        other are `gram_`. In a model from a file of format 1, t is y itself.
+        other are `gram_`.
 
     Examples
     --------
@@ -91,19 +104,14 @@ class ACDLPlusClassifier(ExplainedClassifier):
     """
 
     _stored = {
-        "components_": Stored("atoms features", predicts=False),
-        "atom_classes_": Stored("atoms", predicts=False, indexes="classes", since=2),
-        "coef_": VOTES,
+        "weights_": Stored(),
+        "typical_rows_": RECORD,
+        "plan_": Stored(predicts=False, since=3),
         "path_": RECORD,
         "validation_accuracy_": RECORD,
-        "centre_": Stored("features", since=2),
-        "gain_": Stored("features", since=2),
-        "mean_": Stored("features"),
-        "axes_": Stored("features axes", since=2),
-        "atoms_": Stored("atoms axes", since=2),
-        "projection_": Stored("atoms features"),
-        "gram_": Stored("atoms atoms"),
+        "coef_": VOTES,
     }
+    weights_: Compact
     _held_out: tuple[Array, Array] | None = None  # rows of X, and their held-out probabilities
 
     def __init__(
@@ -111,6 +119,7 @@ class ACDLPlusClassifier(ExplainedClassifier):
         n_components: int | str = "auto",
         *,
         max_bytes: int | None = None,
+        max_ram: int | None = None,
         class_weight: str | dict[Any, float] | None = None,
         whiten: bool = True,
         tune: bool = True,
@@ -119,6 +128,7 @@ class ACDLPlusClassifier(ExplainedClassifier):
     ) -> None:
         self.n_components = n_components
         self.max_bytes = max_bytes
+        self.max_ram = max_ram
         self.class_weight = class_weight
         self.whiten = whiten
         self.tune = tune
@@ -156,48 +166,67 @@ class ACDLPlusClassifier(ExplainedClassifier):
             rows, labels = self._training_data(X, y)
             weights = row_weights(labels, self.classes_, self.class_weight, sample_weight)
             distinct = Distinct.of(rows, labels, weights)
+            self.plan_ = self._plan(len(distinct.sources), rows.shape[1])
             search = self._search(rows, distinct, groups)
             self.path_ = _path_of(search)
             self._adopt(search, search.chosen, rows, distinct)
-        yield search.rungs[search.chosen].size, self
-        for index, rung in enumerate(search.rungs):
+        yield search.points[search.chosen].size, self
+        for index, point in enumerate(search.points):
             if index != search.chosen:
                 other = copy.copy(self)
                 other.path_ = copy.deepcopy(self.path_)
-                yield rung.size, other._adopt(search, index, rows, distinct)
+                yield point.size, other._adopt(search, index, rows, distinct)
 
-    @property
-    def n_bytes_(self) -> int:
-        check_is_fitted(self)
-        return compact(self).n_bytes
+    n_bytes_ = _derived(lambda one: one.weights_.n_bytes)
+    n_components_ = _derived(lambda one: len(one.weights_.atoms))
+    components_ = _derived(lambda one: one.typical_rows_.values)
+    coef_ = _derived(lambda one: one.weights_.coef)
+    atom_classes_ = _derived(lambda one: one.coef_.argmax(axis=0))
+    centre_ = _derived(lambda one: one.weights_.by_feature(one.weights_.centre))
+    gain_ = _derived(lambda one: one.weights_.by_feature(one.weights_.gain))
+    axes_ = _derived(
+        lambda one: one.weights_.by_feature(one.weights_.axes) * one.weights_.axis_scale
+    )
+    atoms_ = _derived(lambda one: one.weights_.atoms * one.weights_.atom_scale.astype(float))
+    mean_ = _derived(lambda one: np.linalg.lstsq(one.axes_.T, -one.weights_.axis_offset, 1e-12)[0])
+    projection_ = _derived(lambda one: one.atoms_ @ one.axes_.T)
+    gram_ = _derived(lambda one: one.atoms_ @ one.atoms_.T)
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Calibrated probabilities (n_samples, n_classes)."""
+        """Calibrated probabilities, which fade to the classes' shares far from training."""
         return softmax(self._scores(X), axis=1)
 
     def count_numbers(self) -> int:
-        """Those of the 8-bit form, with its scales, its indices and its mask's bytes."""
-        return sum(array.size for array in compact(self).arrays.values())
+        """Those of the rounded form, with its scales, its indices and its mask's bytes."""
+        return sum(array.size for array in self.weights_.arrays.values())
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
-        teacher = 12 * n_rows**2 if n_rows < PLENTY else 0
+        teacher = 12 * n_rows**2 if make_plan(n_rows, n_features, n_classes).n_synthetic else 0
         atoms = self._atoms_asked(n_rows, n_classes)
         return teacher + 32 * min(n_rows, n_features) ** 2 + 64 * atoms**2
 
     def _fit(self, rows: Array, labels: Array) -> None:
         self.fit(rows, self.classes_[labels])
 
+    def _plan(self, n_rows: int, n_features: int) -> Plan:
+        n_atoms, n_classes = None, len(self.classes_)
+        if not isinstance(self.n_components, str):
+            check_counts(n_components=self.n_components)
+            require_atom_per_class(self.n_components, n_classes)
+            n_atoms = total_atoms(self.n_components, n_classes, n_rows)
+        elif self.n_components != "auto":
+            raise UsageError(
+                f"n_components must be 'auto' or a number of atoms, not {self.n_components!r}."
+            )
+        check_optional_counts(max_bytes=self.max_bytes, max_ram=self.max_ram)
+        given = {key: getattr(self, key) for key in ("max_bytes", "max_ram", "whiten", "tune")}
+        plan = make_plan(n_rows, n_features, n_classes, n_atoms=n_atoms, **given)
+        check_budgets(plan, n_features, n_classes)
+        return plan
+
     def _search(self, rows: Array, distinct: Distinct, groups: ArrayLike | None) -> Search:
         with checking_input():
             check_consistent_length(rows, groups)
-        sizes = self._sizes(len(distinct.sources))
-        check_optional_counts(max_bytes=self.max_bytes)
-        least = Prices(rows.shape[1], len(self.classes_), False).least(sizes[-1])
-        if self.max_bytes is not None and self.max_bytes < least:
-            raise SizeError(
-                f"max_bytes={self.max_bytes} is too small: the least possible is {least}, "
-                f"for {sizes[-1]} atoms and {rows.shape[1]} features."
-            )
         rng = check_random_state(self.random_state)
         seed = rng.randint(2**31)
         folds = distinct.folds(
@@ -205,81 +234,67 @@ class ACDLPlusClassifier(ExplainedClassifier):
         )
         if not folds:
             hint = " The third argument of fit is groups; weights go in sample_weight."
+            hint = "" if groups is None else hint
             warnings.warn(
                 "No rows can be held out without losing a class, so nothing is validated or "
-                f"tuned, and probabilities are not calibrated.{hint * (groups is not None)}",
+                f"tuned, and probabilities are not calibrated.{hint}",
                 stacklevel=4,
             )
-        request = Request(sizes, self.max_bytes, self.whiten, self.tune, seed, self.verbose)
         with serial_blas():
-            return Search(rows, distinct, folds, request)
-
-    def _sizes(self, n_rows: int) -> list[int]:
-        n_classes = len(self.classes_)
-        if isinstance(self.n_components, str):
-            if self.n_components != "auto":
-                raise UsageError(
-                    f"n_components must be 'auto' or a number of atoms, not {self.n_components!r}."
-                )
-            return ladder(n_rows, n_classes)
-        check_counts(n_components=self.n_components)
-        require_atom_per_class(self.n_components, n_classes)
-        return [total_atoms(self.n_components, n_classes, n_rows)]
+            return Search(rows, distinct, folds, self.plan_, seed, self.verbose)
 
     def _adopt(self, search: Search, index: int, rows: Array, distinct: Distinct) -> Self:
         with serial_blas():
-            model, verdict = search.finish(index)
-        data = search.data.thinned(MOST_ROWS)
+            model, score = search.finish(index)
+        data = search.data.thinned(CLUSTERED_ROWS)
         served = model.codes(data.rows).T.multiply(data.weights).tocsr()
         usage = served.sum(axis=1)
-        model, served, usage = model.keeping(usage > 0), served[usage > 0], usage[usage > 0]
-        model = rounded(model)
+        kept = usage > 0
+        # The idle atoms go after the rounding, which they may have set the scales for.
+        weights = pack(search.scaling, search.mean, model).keeping(kept)
+        weights = replace(weights, vote_scale=weights.vote_scale * (score.factor if score else 1))
+        some = Sample(distinct.sources, distinct.labels, distinct.weights).thinned(PROBE_ROWS)
+        totals = np.bincount(distinct.labels, distinct.weights)
+        self.weights_ = weights.measured_on(rows[some.rows], some.labels, totals, self.max_ram)
+        self.typical_rows_ = TypicalRows.of(
+            served[kept], self.atom_classes_, data, search.scaling, search.mean, rows
+        )
+        self._remember_rows(rows, usage[kept])
 
-        self.centre_, self.gain_ = search.taming.centre, search.taming.gain
-        self.mean_ = search.mean.astype(np.float64)
-        self.axes_, self.atoms_ = model.axes.astype(np.float64), model.atoms.astype(np.float64)
-        self.coef_ = (verdict.sharpness if verdict else 1.0) * model.votes.T.astype(np.float64)
-        self.projection_, self.gram_ = self.atoms_ @ self.axes_.T, self.atoms_ @ self.atoms_.T
-        self.atom_classes_ = self.coef_.argmax(axis=0)
-        typical = search.taming.undo(_typical(served, self.atom_classes_, data) + self.mean_)
-        self.components_ = typical.clip(rows.min(axis=0), rows.max(axis=0))
-        self._remember_rows(rows, usage)
-
-        self.validation_accuracy_ = verdict.accuracy if verdict else np.nan
-        self.path_["size"][index], self.path_["bytes"][index] = len(usage), self.n_bytes_
+        self.validation_accuracy_ = score.accuracy if score else np.nan
+        self.path_["size"][index], self.path_["bytes"][index] = kept.sum(), self.n_bytes_
         self._held_out = None
-        if verdict:
-            self.path_["accuracy"][index] = verdict.accuracy
-            self.path_["error"][index] = verdict.error
+        if score:
+            self.path_["accuracy"][index], self.path_["error"][index] = score.accuracy, score.error
             positions = np.full(len(distinct.sources) + 1, -1)
             positions[search.held] = np.arange(len(search.held))
             held = np.flatnonzero(positions[distinct.places] >= 0)
-            self._held_out = held, verdict.probabilities[positions[distinct.places[held]]]
+            self._held_out = held, score.probabilities[positions[distinct.places[held]]]
         return self
 
+    def _check_loaded(self) -> None:
+        self.weights_.check()
+        if self.weights_.n_features != self.n_features_in_:
+            raise ValueError("weights_ is for another number of features")
+
     def _encode(self, rows: Array) -> Array:
-        solve = LocalCoder(self.gram_).solve
-        if self.axes_ is None:
-            return encode_rows(rows, self.projection_, solve, self.mean_)
-        points = Taming(self.centre_, self.gain_).project(rows, self.mean_, self.axes_)
-        return encode_rows(points, self.atoms_, solve)
+        return self.weights_.encode(rows)[0]
+
+    def _score_classes(self, rows: Array) -> Array:
+        return self.weights_.scores(rows)
 
     def _as_floats(self, rows: Array) -> Array:
         return rows
 
 
-def _typical(served: Any, owners: Array, data: Sample) -> Array:
-    """The mean of the rows that each atom serves. Other classes count only if its own has none."""
-    served = served.tocoo()
-    served.data = served.data * np.where(owners[served.row] == data.labels[served.col], 1, 1e-9)
-    return served @ data.rows / served.sum(axis=1)[:, None]
-
-
 def _path_of(search: Search) -> dict[str, Array]:
-    verdicts = [rung.verdict for rung in search.rungs]
+    models = [point.models[0] for point in search.points]
+    scores = [point.score for point in search.points]
+    # A fold's model lacks what fades the probabilities: two reaches, a scale and the priors.
+    fading = 12 + search.data.n_classes
     return {
-        "size": np.array([len(rung.model.atoms) for rung in search.rungs]),
-        "bytes": np.array([search.n_bytes(rung.model) for rung in search.rungs]),
-        "accuracy": np.array([one.accuracy if one else np.nan for one in verdicts]),
-        "error": np.array([one.error if one else np.nan for one in verdicts]),
+        "size": np.array([len(model.atoms) for model in models]),
+        "bytes": np.array([pack(search.scaling, search.mean, m).n_bytes + fading for m in models]),
+        "accuracy": np.array([one.accuracy if one else np.nan for one in scores]),
+        "error": np.array([one.error if one else np.nan for one in scores]),
     }

@@ -1,51 +1,66 @@
-"""The 8-bit form of a fitted ACDL+: all that prediction needs, and what `n_bytes_` counts."""
+"""A fitted ACDL+: all that prediction needs, as files and exports hold it and `n_bytes_` counts."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from acdl._numerics.linalg import squared_distances, squared_norms
+from acdl._numerics.threads import row_chunks, thread_map
 from acdl._types import Array
-from acdl.models.plus.dictionary import Dictionary
-from acdl.models.plus.scaling import BEND, Taming
+from acdl.models.plus import plan
+from acdl.models.plus.dictionary import Dictionary, LocalCoder
+from acdl.models.plus.rounding import bits_of, quantised, row_bytes
+from acdl.models.plus.scaling import Scaling
 
-_LEVELS = 127
+MATRICES = ("axes", "atoms", "votes")
+FRAME_BYTES = 200  # of a 32-bit device's stack: saved registers, scalars and calls into math.h
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Compact:
     """To predict from a row y, of which only the `used` columns are read:
 
-    1. u = (y − centre)·gain. If bend > 0, clip u to ±10⁴. Then t = u / √(1 + bend·u²).
+    1. u = (y − centre)·gain, clipped to ±10⁴, and t = u / √(1 + soft_clip·u²).
     2. z = (t @ axes)·axis_scale + axis_offset, and D = atoms·atom_scale.
     3. The code x ≥ 0, Σx = 1 minimises ½‖z − xD‖² + (ℓ/2)Σk xk‖z − dk‖² + (ρ/2)‖x‖².
     4. Atom k adds xk·votes[k, j]·vote_scale to the score of class vote_classes[k, j].
-       The probabilities are the softmax of the scores.
+    5. e is the largest of 1, Σ|u| / reach[0] and min‖z − dk‖ / reach[1]. With w = e⁻⁴, the
+       probabilities are the softmax of w·scores + (1 − w)·priors·prior_scale.
     """
 
     n_features: int
     n_classes: int
-    bend: float
+    soft_clip: float
     used: Array  # uint8: column i is bit i % 8 of byte i // 8. Empty: all columns are used.
-    centre: Array  # float32, one per used column or one for all
-    gain: Array  # float32, likewise
-    axes: Array  # int8 (used columns, n_axes)
-    axis_scale: Array  # float32 (n_axes,)
-    axis_offset: Array  # float32 (n_axes,)
-    atoms: Array  # int8 (n_atoms, n_axes)
-    atom_scale: Array  # float32 (n_axes,)
-    votes: Array  # int8 (n_atoms, m)
+    centre: Array  # one per used column, or one for all
+    gain: Array  # likewise
+    axes: Array  # (used columns, n_axes)
+    axis_scale: Array
+    axis_offset: Array
+    atoms: Array  # (n_atoms, n_axes)
+    atom_scale: Array
+    votes: Array  # (n_atoms, m)
     vote_classes: Array  # uint8, or uint16 past 256 classes. Empty: the last m classes, in order.
-    vote_scale: Array  # float32 (1,)
+    vote_scale: Array  # (1,)
+    reach: Array = field(default_factory=lambda: np.empty(0))  # Empty: w is 1.
+    priors: Array = field(
+        default_factory=lambda: np.empty(0)
+    )  # the logarithms of the classes' shares, less the largest
+    prior_scale: Array = field(default_factory=lambda: np.empty(0))
+    most_used: int = plan.MOST_USED  # atoms in a code that the C makes room for
 
     @property
     def arrays(self) -> dict[str, Array]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
 
     @property
     def n_bytes(self) -> int:
-        return sum(array.nbytes for array in self.arrays.values())
+        return sum(
+            len(one) * row_bytes(one.shape[1], bits_of(one))
+            if name in MATRICES
+            else one.size * min(one.itemsize, 4)
+            for name, one in self.arrays.items()
+        )
 
     @property
     def columns(self) -> Array:
@@ -54,82 +69,142 @@ class Compact:
             return np.arange(self.n_features)
         return np.flatnonzero(np.unpackbits(self.used, bitorder="little"))
 
+    @property
+    def coef(self) -> Array:
+        coef = np.zeros((self.n_classes, len(self.votes)))
+        if self.vote_classes.size:
+            np.put_along_axis(coef.T, self.vote_classes.astype(int), self.votes, axis=1)
+        else:
+            coef[-self.votes.shape[1] :] = self.votes.T
+        return coef * self.vote_scale
 
-def compact(model: Any) -> Compact:
-    """The 8-bit form of a fitted `ACDLPlusClassifier`."""
-    if model.axes_ is not None:
-        taming = Taming(model.centre_, model.gain_)
-        return pack(taming, BEND, model.mean_, model.axes_, model.atoms_, model.coef_.T)
-    axes, atoms = factored(model)
-    gain = np.abs(axes).max(axis=1)
-    axes /= np.where(gain > 0, gain, 1)[:, None]
-    return pack(Taming(model.mean_, gain), 0.0, np.zeros_like(gain), axes, atoms, model.coef_.T)
+    def keeping(self, kept: Array) -> "Compact":
+        atoms, votes, classes = self.atoms[kept], self.votes[kept], self.vote_classes[kept]
+        return replace(self, atoms=atoms, votes=votes, vote_classes=classes)
+
+    def by_feature(self, values: Array) -> Array:
+        """What is held for the used columns, with zeros for the others."""
+        full = np.zeros((self.n_features, *values.shape[1:]))
+        full[self.columns] = values
+        return full
+
+    def encode(self, rows: Array) -> tuple[Array, Array]:
+        """The codes, and each row's two distances of step 5."""
+        columns, atoms = self.columns, self.atoms * self.atom_scale.astype(np.float64)
+        axes, coder = self.axes * self.axis_scale.astype(np.float64), LocalCoder(atoms @ atoms.T)
+        constants = np.broadcast_arrays(self.centre, self.gain, columns)[:2]
+        scaling = Scaling(*(one.astype(np.float64) for one in constants))
+        codes, distances = np.zeros((len(rows), len(atoms))), np.empty((len(rows), 2))
+
+        def encode(chunk: slice) -> None:
+            block = rows[chunk].take(columns, axis=1) if self.used.size else rows[chunk]
+            cells, distances[chunk, 0] = scaling.exact(block, self.soft_clip)
+            points = cells @ axes + self.axis_offset
+            products = points @ atoms.T
+            coder.solve(products, codes[chunk])
+            squares = squared_norms(points) + (squared_norms(atoms) - 2 * products).min(axis=1)
+            distances[chunk, 1] = np.sqrt(squares.clip(0))
+
+        thread_map(encode, row_chunks(len(rows), max(len(atoms), len(columns))))
+        return codes, distances
+
+    def scores(self, rows: Array) -> Array:
+        codes, distances = self.encode(rows)
+        if not self.reach.size:
+            return codes @ self.coef.T
+        trust = (distances / self.reach).max(axis=1, initial=1, keepdims=True) ** -4
+        return trust * (codes @ self.coef.T) + (1 - trust) * self.priors * self.prior_scale
+
+    def measured_on(
+        self, rows: Array, labels: Array, totals: Array, max_ram: int | None
+    ) -> "Compact":
+        """With what it must know of the training rows, and of the classes' total weights."""
+        codes, distances = self.encode(rows)
+        by_class = (distances[labels == label] for label in range(self.n_classes))
+        reaches = [
+            np.quantile(one, plan.REACH_QUANTILE, axis=0, method="lower") for one in by_class
+        ]
+        # Where nearly every row is an atom, a new row lies about as far off as the next atom does.
+        atoms = self.atoms * self.atom_scale
+        gaps = squared_distances(atoms, atoms) + np.diag(np.full(len(atoms), np.inf))
+        reach = np.max([*reaches, [1, 1], [1, np.median(gaps.min(axis=1)) ** 0.5]], axis=0)
+        priors, scale = quantised(np.log(totals / totals.max())[:, None], 8)
+        most_used = np.count_nonzero(codes, axis=1).max() + plan.SPARE_USED
+        return replace(
+            self,
+            reach=reach * plan.REACH_FACTORS,
+            priors=priors.ravel(),
+            prior_scale=scale,
+            most_used=int(min(most_used, used_within(max_ram, *self.atoms.shape))),
+        )
+
+    def check(self) -> None:
+        """Raise ValueError unless the arrays fit each other."""
+        (n_atoms, n_axes), n_used = self.atoms.shape, len(self.columns)
+        fades = bool(self.reach.size)
+        shapes = {
+            "axes": [(n_used, n_axes)],
+            "votes": [(n_atoms, m + 1) for m in range(self.n_classes)],
+            "vote_classes": [self.votes.shape, (n_atoms, 0)],
+            "vote_scale": [(1,)],
+            "reach": [(2,), (0,)],
+            "priors": [(self.n_classes if fades else 0,)],
+            "prior_scale": [(int(fades),)],
+            **dict.fromkeys(["centre", "gain"], ((1,), (n_used,))),
+            **dict.fromkeys(["axis_scale", "axis_offset", "atom_scale"], ((n_axes,),)),
+        }
+        for name, allowed in shapes.items():
+            array = getattr(self, name)
+            if array.shape not in allowed or not np.isfinite(array).all():
+                raise ValueError(f"{name} has a wrong shape, or holds NaN or infinity")
+        is_counted = isinstance(self.most_used, int) and self.most_used > 0
+        if not (is_counted and 0 <= self.soft_clip <= 1 and (self.reach > 0).all()):
+            raise ValueError("most_used, soft_clip or reach is out of range")
 
 
-def factored(model: Any) -> tuple[Array, Array]:
-    """Format 1 has only inner products. Any axes and atoms that have them give the same codes."""
-    values, vectors = np.linalg.eigh(model.gram_)
-    kept = values >= min(max(1e-9 * values[-1], 1e-30), values[-1])
-    lengths = np.sqrt(np.maximum(values[kept], 1e-30))
-    return model.projection_.T @ vectors[:, kept] / lengths, vectors[:, kept] * lengths
+def stack_bytes(n_atoms: int, n_axes: int, n_used: int, real_bytes: int = 4) -> int:
+    """The most that the exported C needs, when a code may hold `n_used` atoms."""
+    n_reals = n_atoms + 3 * (n_axes + 1) + n_used * (n_used + 1) // 2 + 5 * n_used
+    return real_bytes * n_reals + FRAME_BYTES
 
 
-def pack(
-    taming: Taming, bend: float, mean: Array, axes: Array, atoms: Array, votes: Array
-) -> Compact:
+def used_within(max_ram: int | None, n_atoms: int, n_axes: int) -> int:
+    """The most atoms in a code that this much stack has room for."""
+    counts = range(1, min(n_atoms, plan.MOST_USED) + 1)
+    return sum(max_ram is None or stack_bytes(n_atoms, n_axes, n) <= max_ram for n in counts)
+
+
+def pack(scaling: Scaling, mean: Array, model: Dictionary) -> Compact:
     """Round a model in which z = (t − mean) @ axes, leaving out what is zero or repeated."""
-    centre, gain = taming.centre, taming.gain
-    small_axes, axis_scale = to_bytes(axes)
-    used = np.count_nonzero(small_axes, axis=1) > 0
+    axes, axis_scale = quantised(model.axes, model.bits)
+    used = axes.any(axis=1)
     used[0] |= not used.any()
-    mask = np.packbits(used, bitorder="little")
-    per_column = np.ptp(centre[used]) > 0 or np.ptp(gain[used]) > 0
-    first = np.flatnonzero(used)[:1]
-    if mask.size >= np.sum(~used) * (axes.shape[1] + 8 * per_column):
+    mask, first = np.packbits(used, bitorder="little"), np.flatnonzero(used)[:1]
+    per_column = np.ptp(scaling.centre[used]) > 0 or np.ptp(scaling.gain[used]) > 0
+    if mask.size >= np.sum(~used) * (row_bytes(axes.shape[1], model.bits) + 8 * per_column):
         used[:], mask = True, mask[:0]
     constants = used if per_column else first
     return Compact(
         len(axes),
-        votes.shape[1],
-        bend,
+        model.votes.shape[1],
+        plan.SOFT_CLIP,
         mask,
-        centre[constants].astype(np.float32),
-        gain[constants].astype(np.float32),
-        small_axes[used],
+        scaling.centre[constants],
+        scaling.gain[constants],
+        axes[used],
         axis_scale,
-        (-(mean @ small_axes) * axis_scale).astype(np.float32),
-        *to_bytes(atoms),
-        *_pack_votes(votes),
+        -(mean.astype(np.float64) @ axes) * axis_scale,
+        *quantised(model.atoms, model.bits),
+        *_pack_votes(model),
     )
 
 
-def rounded(model: Dictionary) -> Dictionary:
-    """The model on the grid of its 8-bit form, so that packing it loses nothing more."""
-
-    def on_grid(matrix: Array) -> Array:
-        small, scale = to_bytes(matrix)
-        return small * scale
-
-    votes = model.votes - model.votes[:, :1] if model.votes.shape[1] == 2 else model.votes
-    votes = on_grid(votes.reshape(-1, 1)).reshape(votes.shape)
-    return replace(model, axes=on_grid(model.axes), atoms=on_grid(model.atoms), votes=votes)
-
-
-def to_bytes(matrix: Array) -> tuple[Array, Array]:
-    """The matrix as int8, and a float32 scale for each of its columns."""
-    scale = (np.abs(matrix).max(axis=0) / _LEVELS).astype(np.float32)
-    return np.rint(matrix / np.where(scale > 0, scale, 1)).astype(np.int8), scale
-
-
-def _pack_votes(votes: Array) -> tuple[Array, Array, Array]:
-    n_atoms, n_classes = votes.shape
-    if n_classes == 2:
-        votes = votes[:, 1:] - votes[:, :1]
-    flat, scale = to_bytes(votes.reshape(-1, 1))
-    small = flat.reshape(n_atoms, -1)
-    index = np.dtype(np.uint8 if n_classes <= 256 else np.uint16)
-    n_votes = max(np.count_nonzero(small, axis=1).max(), 1)
-    if n_votes * (1 + index.itemsize) >= small.shape[1]:
-        return small, np.empty((n_atoms, 0), index), scale
-    classes = np.argsort(small == 0, axis=1, kind="stable")[:, :n_votes]
-    return np.take_along_axis(small, classes, axis=1), classes.astype(index), scale
+def _pack_votes(model: Dictionary) -> tuple[Array, Array, Array]:
+    votes, scale = model.quantised_votes()
+    index = np.dtype(np.uint8 if votes.shape[1] <= 256 else np.uint16)
+    n_votes = max(np.count_nonzero(votes, axis=1).max(), 1)
+    sparse = row_bytes(n_votes, model.bits) + n_votes * index.itemsize
+    if sparse >= row_bytes(votes.shape[1], model.bits):
+        return votes, np.empty((len(votes), 0), index), scale
+    classes = np.argsort(votes == 0, axis=1, kind="stable")[:, :n_votes]
+    return np.take_along_axis(votes, classes, axis=1), classes.astype(index), scale

@@ -12,7 +12,7 @@ from numba import float32, int32, intp, uint32
 from acdl._numerics.jit import kernel
 from acdl._types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
-from acdl.models.plus.dictionary import LOCALITY, RIDGE
+from acdl.models.plus.plan import LOCALITY, RIDGE
 
 _MOST_USED = 24
 _TOLERANCE = 1e-3
@@ -26,9 +26,9 @@ def gradients(
     All are float32. A row of `targets` sums to that row's weight.
     """
     transposed = np.ascontiguousarray(atoms.T)
-    slopes = np.zeros_like(points), np.zeros_like(atoms), np.zeros_like(votes)
-    _accumulate(points, atoms, votes, targets, points @ transposed, atoms @ transposed, *slopes)
-    return slopes
+    by_each = np.zeros_like(points), np.zeros_like(atoms), np.zeros_like(votes)
+    _accumulate(points, atoms, votes, targets, points @ transposed, atoms @ transposed, *by_each)
+    return by_each
 
 
 @kernel
@@ -65,11 +65,11 @@ def _accumulate(
 
         # On the support, solve Kβ + μ1 = ∂loss/∂x with Σβ = 0.
         for i in range(size):
-            k, share, slope = support[i], float32(code[i]), float32(0)
+            k, share, gradient = support[i], float32(code[i]), float32(0)
             for c in range(len(errors)):
-                slope += votes[k, c] * errors[c]
+                gradient += votes[k, c] * errors[c]
                 by_votes[k, c] += share * errors[c]
-            total = float(slope)
+            total = float(gradient)
             for j in range(i):
                 total -= factor[i, j] * solved[0, j]
             solved[0, i] = total * factor[i, i]

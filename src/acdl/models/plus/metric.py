@@ -7,9 +7,8 @@ import numpy as np
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import principal_axes, squared_norms
 from acdl._types import Array
+from acdl.models.plus.plan import FRAME_ROWS
 from acdl.models.plus.sample import Sample
-
-_MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Frame:
     @classmethod
     def fit(cls, data: Sample, evenly: bool = False) -> "Frame":
         """With `evenly`, each column is first divided by its own spread within classes."""
-        data = data.thinned(_MOST_ROWS)
+        data = data.thinned(FRAME_ROWS)
         means = group_means(data.rows, data.labels, data.n_classes)
         counts = np.bincount(data.labels)
         priors = (counts / len(data.rows)).astype(np.float32)

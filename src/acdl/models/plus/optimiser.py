@@ -6,59 +6,62 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acdl._types import Array
-from acdl.models.plus.batches import Lesson
+from acdl.models.plus import plan as constants
+from acdl.models.plus.batches import DistillationSet, NoisyRows
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.gradients import gradients
 
-_AXIS_RATE = 0.03
-_GAIN_RATE = 0.04
-_FADING = 0.002
-_ATOM_RATE = 0.06
-_VOTE_RATE = 1.2
-_NOISE_BATCHES = 40
+_NOISE_BATCHES = 40  # drawn once, since drawing costs as much as a step
 
 
 @dataclass(frozen=True)
-class Tuner:
-    lesson: Lesson
-    batch_size: int
-    moves_axes: bool
+class Optimiser:
+    batches: DistillationSet | NoisyRows
+    plan: constants.Plan
     seed: int
 
-    def __call__(self, start: Dictionary, n_steps: int, pace: float = 1.0) -> Dictionary:
-        """Columns that `start` does not use stay unused, and its zero votes stay zero."""
+    def __call__(self, start: Dictionary, n_steps: int, peak_rate: float) -> Dictionary:
+        """Columns that `start` does not use stay unused, and its zero votes stay zero.
+
+        A model of 4 bits is rounded in the last steps, and the gradient passes straight through.
+        """
         rng = np.random.default_rng([self.seed, n_steps, len(start.atoms)])
-        n_atoms, n_classes = start.votes.shape
+        (n_atoms, n_classes), batch_size = start.votes.shape, self.plan.batch_size
         scale = math.sqrt(n_atoms)
-        axes = _Adam(start.axes, _AXIS_RATE * float(np.linalg.norm(start.axes)))
+        axes = _Adam(start.axes, constants.AXIS_RATE * float(np.linalg.norm(start.axes)))
         # A gain on each column lets a useless one fade, which the axes alone do slowly.
-        log_gains = _Adam(np.zeros((len(start.axes), 1)), _GAIN_RATE, each=True)
-        atoms = _Adam(start.atoms, _ATOM_RATE * scale * max(1.0, math.sqrt(n_atoms / 50)))
-        votes = _Adam(start.votes, _VOTE_RATE * scale * max(1.0, math.log10(n_classes)))
+        log_gains = _Adam(np.zeros((len(start.axes), 1)), constants.GAIN_RATE, each=True)
+        atoms = _Adam(start.atoms, constants.ATOM_RATE * scale * max(1, math.sqrt(n_atoms / 50)))
+        votes = _Adam(start.votes, constants.VOTE_RATE * scale * max(1, math.log10(n_classes)))
         used, free = start.axes.any(axis=1, keepdims=True), start.votes != 0
-        noise = rng.standard_normal(
-            (_NOISE_BATCHES * self.batch_size, start.axes.shape[1]), np.float32
-        )
+        noise = rng.standard_normal((_NOISE_BATCHES * batch_size, start.axes.shape[1]), np.float32)
+        limits = None
+
+        def current(gains: Array) -> Dictionary:
+            return replace(start, axes=axes.value * gains, atoms=atoms.value, votes=votes.value)
 
         for step in range(1, n_steps + 1):
-            rows, targets = self.lesson.draw(self.batch_size, rng)
+            rate = peak_rate * (1 + math.cos(math.pi * step / (n_steps + 1))) / 2
             gains = used * np.exp(log_gains.value)
-            projection = axes.value * gains
-            points = rows @ projection
-            if self.lesson.noise:
-                level = self.lesson.noise * math.sqrt(np.vdot(points, points) / points.size)
+            model = current(gains)
+            if start.bits == 4 and rate <= constants.GENTLE_RATE:
+                limits = limits or model.limits()
+                model = model.clipped(limits).rounded()
+            rate *= min(step / constants.WARM_UP, 1)
+            rows, targets = self.batches.draw(batch_size, rng)
+            points = rows @ model.axes
+            if self.batches.noise:
+                level = self.batches.noise * math.sqrt(np.vdot(points, points) / points.size)
                 points += level * noise[rng.integers(len(noise) - len(rows)) :][: len(rows)]
-            by_points, by_atoms, by_votes = gradients(points, atoms.value, votes.value, targets)
-            rate = pace * (1 + math.cos(math.pi * step / (n_steps + 1))) / 2 * min(step / 10, 1)
+            by_points, by_atoms, by_votes = gradients(points, model.atoms, model.votes, targets)
             atoms.descend(by_atoms, step, rate)
             votes.descend(by_votes * free, step, rate)
-            if self.moves_axes:
-                slope = rows.T @ by_points
-                log_gains.descend(np.einsum("ij,ij->i", slope, projection)[:, None], step, rate)
-                log_gains.value -= _FADING * rate
-                axes.descend(slope * gains, step, rate)
-        projection = axes.value * used * np.exp(log_gains.value)
-        return replace(start, axes=projection, atoms=atoms.value, votes=votes.value)
+            if self.plan.learns_axes:
+                by_axes = rows.T @ by_points
+                log_gains.descend(np.einsum("ij,ij->i", by_axes, model.axes)[:, None], step, rate)
+                log_gains.value -= constants.GAIN_DECAY * rate
+                axes.descend(by_axes * gains, step, rate)
+        return current(used * np.exp(log_gains.value)).clipped(limits)
 
 
 class _Adam:
@@ -70,10 +73,10 @@ class _Adam:
         self._momentum = np.zeros_like(self.value)
         self._energy: Array | float = 0.0
 
-    def descend(self, slope: Array, step: int, pace: float) -> None:
+    def descend(self, gradient: Array, step: int, factor: float) -> None:
         self._momentum *= 0.9
-        self._momentum += slope
-        energy = slope * slope if self._each else float(np.vdot(slope, slope))
+        self._momentum += gradient
+        energy = gradient * gradient if self._each else float(np.vdot(gradient, gradient))
         self._energy = 0.99 * self._energy + 0.01 * energy
-        rate = 0.1 * self._rate * pace * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+        rate = 0.1 * self._rate * factor * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
         self.value -= rate / (self._energy**0.5 + 1e-4) * self._momentum

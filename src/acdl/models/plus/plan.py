@@ -1,15 +1,152 @@
-"""What the estimator asks of a fit."""
+"""What a fit will do: the constants of the method, and the plan that follows from the data's shape.
 
+The constants were chosen on the development problems that docs/acdl-plus.md names.
+"""
+
+import math
 from dataclasses import dataclass
 
-PLENTY = 8000  # rows, from which no teacher is needed
+import numpy as np
+
+# The model
+LOCALITY = 0.3  # ℓ, which makes a row use the atoms near it
+RIDGE = 0.1  # ρ, which makes the code unique and its gradient finite
+SOFT_CLIP = 1 / 9  # scaled cells lie within ±3, so a wild one does bounded harm
+FARTHEST = 1e4  # scaled cells are first cut here, so that their squares are finite
+REACH_QUANTILE = 0.999  # of each class's distances in training; the largest may be a wild row's
+REACH_FACTORS = (1.5, 2.0)  # on that quantile, in the columns and among the atoms: new rows stray
+MOST_USED = 32  # atoms in an exported code, whose stack grows with the square of this
+SPARE_USED = 2  # beyond the largest code in training
+LEAST_USED = 3  # below which a code is little more than the nearest atom
+
+# The regimes
+MANY_ROWS = 8000  # from here a teacher's kernels cost too much, and the labels suffice
+LEAST_TAUGHT_ROWS = 100  # with fewer, validation cannot weigh the teacher's members
+MOST_TAUGHT_COLUMNS = 1024  # past these, the synthetic samples take too much memory
+MOST_TABLE_COLUMNS = 256  # past these, columns are like pixels, and trees are too slow
+
+# Rows that a step reads at most, since more would only take longer
+CLUSTERED_ROWS, FRAME_ROWS, PROBE_ROWS, PRUNING_ROWS = 20_000, 10_000, 4000, 3000
+
+# The start
+NORMAL_SPAN = 2.56  # between a standard normal's 10th and 90th percentiles
+COMMON_REACH = 1.5  # of ordinary cells on a common scale, where the soft clip is still mild
+SHRINKAGES = (0.9, 1.0, 0.5, 0.1, 0.01)  # of the whitening, from the likeliest
+PROBE_ATOMS = 100  # enough to tell a good projection from a poor one
+UNSEEN_SHARE = 0.75  # of a row's leverage; all of it would add the left-out fits' noise
+FIRST_VOTE = 6.0  # an atom's lead for its own class, in log-odds
+
+# The teacher
+TEACHER_AXES = 128  # that its kernels see of wide data
+TEACHER_CENTRES = 6000  # a kernel's factorisation grows with the cube of these
+BOOSTED_CLASSES = 8  # boosting grows a tree per class
+LEAST_SHARE = 0.08  # a member with less is not worth fitting again
+EVENNESS = 1.0  # pulls the shares toward equal ones, against validation's noise
+FOLD_EFFORT = 0.4  # the share of the synthetic samples that a fold gets
+REAL_SHARE = 0.15  # real rows per synthetic sample, which correct the teacher
+NEIGHBOURS = 200  # of which a synthetic sample borrows from one
+COPIED, MOVED = 0.25, 0.3  # the share of cells that it copies, and the deviation of its move
+SWAPPED = 0.1  # without a teacher, the share of a wide row's cells taken from another row
+
+# The optimiser. Learning rates are relative to the size of what they move.
+AXIS_RATE, GAIN_RATE, ATOM_RATE, VOTE_RATE = 0.03, 0.04, 0.06, 1.2
+GAIN_DECAY = 0.002  # lets a useless column fade
+WARM_UP = 10  # steps, while Adam's moments settle
+GENTLE_RATE = 0.3  # keeps what was learned. At or below it, tuning sees the rounding to 4 bits.
+
+# The size path
+GROWTH = 1.5  # between neighbouring sizes
+FAINT_AXES, FAINT_COLUMNS = 0.003, 0.001  # shares of the variance that may be dropped
+# Least and most margin for the simpler choice, in Brier score, where 0.003 is about 0.2 points.
+START_MARGINS = (0.003, 0.01)
+BITS_MARGIN = 0.003  # for 4 bits, which save about two bytes in five
+UNTUNED_DOUBT = 0.02  # a taught model gains this from its last tuning, which validation never sees
 
 
 @dataclass(frozen=True)
-class Request:
-    sizes: list[int]  # falling
+class Plan:
+    """All that a fit decides before it reads a value. Validation chooses within it."""
+
+    regime: str  # "small", "wide", "taught" or "many rows"
+    sizes: tuple[int, ...]  # numbers of atoms, falling
+    n_axes: int  # at the start
+    n_votes: int  # per atom
+    scalings: tuple[str, ...]  # "each" column, a "common" scale, or each "evened" within classes
+    shrinkages: tuple[float, ...]
+    learns_axes: bool
+    moves_rows: bool  # to where they would lie had the projection not seen them
+    tunings: tuple[bool, ...]  # whether each candidate at a size is tuned
+    n_synthetic: int  # samples that the teacher labels; 0 if there is none
+    noise: float  # on projected real rows, as a share of their root mean square
+    batch_size: int
+    learning_rate: float
+    n_steps: int  # at each size
+    n_last_steps: int  # at the chosen size
+    margins: tuple[float, float]  # for fewer atoms, as in START_MARGINS
     max_bytes: int | None
-    whiten: bool
-    tune: bool
-    seed: int
-    verbose: bool
+    max_ram: int | None
+
+
+def make_plan(
+    n_rows: int,
+    n_features: int,
+    n_classes: int,
+    *,
+    n_atoms: int | None = None,
+    max_bytes: int | None = None,
+    max_ram: int | None = None,
+    whiten: bool = True,
+    tune: bool = True,
+) -> Plan:
+    regime = _regime(n_rows, n_features)
+    is_wide, is_many = regime == "wide", regime == "many rows"
+    is_taught = tune and regime == "taught"
+    # A synthetic set holds more to learn than its real rows do. Large batches need fewer steps.
+    n_steps = int(np.clip(n_rows / (5 if is_taught else 12), 20, 300))
+    n_last_steps = 12 * n_steps if is_taught else 0
+    if is_many:
+        n_steps, n_last_steps = int(np.clip(n_rows / 80, 400, 1000)), 12_000
+    # The classes' means need an axis each. Without whitening, more axes keep the distances.
+    n_axes = max(int(np.clip(n_rows**0.5 / 5, 24, 48)), min(n_classes - 1, 256))
+    scalings = ("common", "evened")
+    # With few rows and no teacher, validation is noisy, and so a small model gets more credit.
+    margins = (0.001, 0.001) if is_taught or is_many else (0.003, 0.0075)
+    return Plan(
+        regime=regime,
+        sizes=(n_atoms,) if n_atoms else _sizes(n_rows, n_classes),
+        n_axes=n_axes if whiten else 128,
+        n_votes=n_classes if n_classes <= 12 else 4,  # among many, an atom knows of only a few
+        scalings=("common",)
+        if not whiten
+        else (scalings if n_features > MOST_TABLE_COLUMNS else ("each", *scalings)),
+        shrinkages=SHRINKAGES if whiten else (1.0,),
+        learns_axes=whiten,
+        moves_rows=whiten and is_wide,
+        tunings=(False,) if not tune else (True,) if is_many else (False, True),
+        n_synthetic=min(30_000, 30 * n_rows) if is_taught else 0,
+        # With little noise, or at the full rate, so many columns would learn the rows by heart.
+        noise=0.5 if is_wide else 0.15,
+        learning_rate=max((n_rows / (4 * n_features)) ** 2, 0.03) if is_wide else 1.0,
+        batch_size=256 if is_many else min(128, 2 * n_rows),
+        n_steps=n_steps,
+        n_last_steps=n_last_steps,
+        margins=margins if max_bytes is None else (0.0, 0.0),  # a budget is there to be spent
+        max_bytes=max_bytes,
+        max_ram=max_ram,
+    )
+
+
+def _regime(n_rows: int, n_features: int) -> str:
+    if n_rows >= MANY_ROWS:
+        return "many rows"
+    if n_features > max(n_rows / 2, MOST_TABLE_COLUMNS):
+        return "wide"
+    is_teachable = n_rows >= LEAST_TAUGHT_ROWS and n_features <= MOST_TAUGHT_COLUMNS
+    return "taught" if is_teachable else "small"
+
+
+def _sizes(n_rows: int, n_classes: int) -> tuple[int, ...]:
+    """Down to one atom per class, from about 5.5√rows, but from at least three steps above."""
+    most = min(max(min(5.5 * n_rows**0.5, 1000), 3.4 * n_classes), n_rows / 2)
+    n_steps = int(math.log(max(most / n_classes, 1), GROWTH))
+    return tuple(int(n_classes * GROWTH**step + 0.5) for step in range(n_steps, -1, -1))

@@ -14,6 +14,8 @@ from acdl._numerics.folds import (
 from acdl._numerics.threads import slices
 from acdl._types import Array
 
+Folds = list[tuple[Array, Array]]
+
 _FAINTEST = 1e-6
 _CHUNK_VALUES = 2**20
 _MOST_HELD_OUT = 4000
@@ -49,7 +51,7 @@ class Distinct:
 
     sources: Array  # for each distinct row, one row of X
     places: Array  # for each row of X, its distinct row, or −1 if it has no weight
-    twins: Array  # for each distinct row, a number shared by those that differ only in label
+    duplicates: Array  # a number shared by the distinct rows that differ only in label
     labels: Array
     weights: Array
 
@@ -76,9 +78,9 @@ class Distinct:
         numbers = related_rows(rows if is_whole else rows[self.sources[first]], self.labels[first])
         return None if numbers is None else numbers[np.argsort(first)][self.places]
 
-    def folds(self, groups: Array | None, rng: np.random.RandomState) -> list[tuple[Array, Array]]:
-        """(training, held-out) distinct rows. Twins and groups stay on one side."""
-        leaders = np.unique(self.twins, return_index=True)[1]
+    def folds(self, groups: Array | None, rng: np.random.RandomState) -> Folds:
+        """(training, held-out) distinct rows. Duplicates and groups stay on one side."""
+        leaders = np.unique(self.duplicates, return_index=True)[1]
         n_folds = int(np.clip(len(leaders) / 1500, N_FOLDS, max(12, len(leaders) / _MOST_HELD_OUT)))
         if groups is not None and len(np.unique(groups)) < len(groups):
             groups, n_folds = groups[self.sources[leaders]], min(n_folds, 12)
@@ -86,7 +88,7 @@ class Distinct:
             groups = None
         pairs = []
         for _, out in validation_folds(self.labels[leaders], n_folds, LEAST_HELD_OUT, rng, groups):
-            held = np.isin(self.twins, out)
+            held = np.isin(self.duplicates, out)
             held &= np.isin(self.labels, self.labels[~held])
             pairs.append((np.flatnonzero(~held), np.flatnonzero(held)))
         return [pair for pair in pairs if len(pair[1])]

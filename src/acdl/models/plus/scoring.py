@@ -10,28 +10,28 @@ from acdl.models.plus.calibration import calibrate
 
 
 @dataclass(frozen=True)
-class Verdict:
-    sharpness: float  # the factor that calibrates the scores
+class Score:
+    factor: float  # on the scores, which calibrates them: the inverse temperature
     probabilities: Array
     losses: Array  # each row's Brier score
     accuracy: float
     error: float  # the accuracy's standard error
 
 
-class Judge:
+class Scorer:
     def __init__(self, labels: Array, weights: Array) -> None:
         self.labels, self.weights = labels, weights
         self._shares = weights.astype(np.float64) / weights.sum(dtype=np.float64)
 
-    def __call__(self, parts: list[Array]) -> Verdict:
+    def __call__(self, parts: list[Array]) -> Score:
         """From each fold's scores."""
         scores = np.vstack(parts)
-        sharpness, losses = calibrate(scores, self.labels, self.weights)
+        factor, losses = calibrate(scores, self.labels, self.weights)
         accuracy, error = self._mean_and_error(scores.argmax(axis=1) == self.labels)
-        return Verdict(sharpness, softmax(sharpness * scores, axis=1), losses, accuracy, error)
+        return Score(factor, softmax(factor * scores, axis=1), losses, accuracy, error)
 
-    def loss(self, verdict: Verdict) -> float:
-        return float(self._shares @ verdict.losses)
+    def loss(self, score: Score) -> float:
+        return float(self._shares @ score.losses)
 
     def first_as_good(self, losses: list[Array], least: float, most: float) -> int:
         """The first candidate within a paired standard error of the best, kept within bounds."""

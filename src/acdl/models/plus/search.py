@@ -1,194 +1,156 @@
-"""The whole fit: choose the taming, the start and the size on held-out rows, then use all rows."""
+"""The whole fit: choose the start, the size and the bits on held-out rows, then use all rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from acdl._progress import progress
 from acdl._types import Array
-from acdl.models.plus.batches import Lesson, NoisyRows, TaughtRows
-from acdl.models.plus.budget import Prices
-from acdl.models.plus.compact import pack, rounded
+from acdl.models.plus.batches import DistillationSet, NoisyRows
+from acdl.models.plus.budget import ByteCost, affordable_sizes
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.metric import Frame
-from acdl.models.plus.optimiser import Tuner
-from acdl.models.plus.path import Walk, votes_wanted
-from acdl.models.plus.plan import PLENTY, Request
-from acdl.models.plus.sample import Distinct, Sample
-from acdl.models.plus.scaling import BEND
-from acdl.models.plus.scoring import Judge, Verdict
-from acdl.models.plus.start import choose_start, is_short_of_rows
+from acdl.models.plus.optimiser import Optimiser
+from acdl.models.plus.path import SizePath
+from acdl.models.plus.plan import BITS_MARGIN, FOLD_EFFORT, GENTLE_RATE, UNTUNED_DOUBT, Plan
+from acdl.models.plus.sample import Distinct, Folds, Sample
+from acdl.models.plus.scoring import Score, Scorer
+from acdl.models.plus.start import choose_start
 from acdl.models.plus.teacher import Blend, Teacher, members
-
-_LEAST_TAUGHT_ROWS = 100
-_MOST_TAUGHT_COLUMNS = 1024
-_INVENTED = 30_000
-_FINAL = 12  # times the steps of one size, for the last tuning under a teacher
-_LONG_STEPS = 12_000
-_UNTAUGHT_DOUBT = 0.02
-_WIDE_NOISE = 0.5
-# Margins of the Brier score, in which 0.003 is about 0.2 points of accuracy.
-_SIZE_MARGINS = (0.003, 0.0075)
-_TAUGHT_MARGINS = (0.001, 0.001)
 
 
 @dataclass(frozen=True)
-class Rung:
+class PathPoint:
     """What validation found for one size."""
 
     size: int
     is_tuned: bool
-    model: Dictionary  # the first fold's
-    verdict: Verdict | None
+    models: list[Dictionary]  # one per fold
+    score: Score | None
 
 
 class Search:
-    """Once made, it has `rungs` and the index of the `chosen` one. `finish` gives their models."""
+    """Once made, it has `points` and the index of the `chosen` one. `finish` gives their models."""
 
     def __init__(
-        self, rows: Array, distinct: Distinct, folds: list[tuple[Array, Array]], request: Request
+        self, rows: Array, distinct: Distinct, folds: Folds, plan: Plan, seed: int, verbose: bool
     ) -> None:
-        self._folds, self._request = folds, request
-        self._n_rows = len(distinct.sources)
+        self._folds, self._plan, self._seed = folds, plan, seed
         self.held = np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])
-        self._judge = Judge(distinct.labels[self.held], distinct.weights[self.held])
-        self._is_short = is_short_of_rows(self._n_rows, rows.shape[1])
-        self._start, frames = choose_start(rows, distinct, folds, self._judge, request)
-        self.taming = self._start.taming
-        self.data, self.mean = self._start.tamed(rows, distinct)
-        self._prices = Prices(rows.shape[1], self.data.n_classes, not self.taming.is_common)
-        self._sizes = self._affordable(request.sizes)
+        self._scorer = Scorer(distinct.labels[self.held], distinct.weights[self.held])
+        self._start, frames = choose_start(rows, distinct, folds, self._scorer, plan, seed, verbose)
+        self.scaling = self._start.scaling
+        self.data, self.mean = self._start.scaled(rows, distinct)
+        self._cost = ByteCost(rows.shape[1], self.data.n_classes, not self.scaling.is_common)
+        self._sizes = affordable_sizes(plan, self._cost)
         self._blend: Blend | None = None
-        self._walked: dict[bool, tuple[Walk, Iterator[Dictionary], list[Dictionary]]] = {}
+        self._taught: Array | None = None  # the teachers' probabilities for the held-out rows
+        self._fold_paths: dict[bool, list[SizePath]] = {}
+        self._replays: dict[bool, tuple[SizePath, Iterator[Dictionary], list[Dictionary]]] = {}
         if folds:
-            self.rungs, self.chosen = self._validate(frames)
+            self.points = self._validate(frames, verbose)
+            self.chosen = len(self.points) - 1 - self._simplest(self.points[::-1], *plan.margins)
         else:
             self._sizes, self.chosen = self._sizes[-1:], 0
-            self.rungs = [Rung(self._sizes[0], False, self._replay(False, 0)[1], None)]
+            self.points = [PathPoint(self._sizes[0], False, [self._replay(False, 0)[1]], None)]
 
-    def finish(self, index: int) -> tuple[Dictionary, Verdict | None]:
-        """The rounded model of a rung, from all rows, and the verdict that stands for it."""
-        rung = self.rungs[index]
-        verdict, checked = rung.verdict, rung.model
-        if rung.is_tuned and self._n_rows >= PLENTY and verdict:
-            # A long tuning can be validated here, for the rows held out are hardly missed.
-            (train, held), n_steps = self._folds[0], self._n_steps
-            if index == self.chosen:
-                longer = self._tuner(NoisyRows(self.data.take(train)))(checked, _LONG_STEPS)
-                again = self._judge([rounded(longer).scores(self.data.rows[held])])
-                if self._judge.loss(again) < self._judge.loss(verdict):
-                    verdict, checked = again, longer
-            model = self._tuner(NoisyRows(self.data))(checked, 2 * n_steps, 0.3)
+    def finish(self, index: int) -> tuple[Dictionary, Score | None]:
+        """The model of a point, from all rows, and the validation score that stands for it."""
+        point, plan = self.points[index], self._plan
+        if point.score is None:
+            return point.models[0].rounded(), None
+        paths, is_chosen = self._fold_paths[point.is_tuned], index == self.chosen
+        # With many rows those held out are hardly missed, so the fold's own model goes on.
+        goes_on = point.is_tuned and plan.regime == "many rows"
+        if goes_on and is_chosen:
+            longer = map(lambda p, m: p.tuned(m, 1.0, plan.n_last_steps), paths, point.models)
+            point = min(point, self._scored(point, list(longer)), key=self._loss)
+        rounds = False
+        if is_chosen and plan.max_bytes is None and point.models[0].atoms.shape[1] > 1:
+            smaller = self._scored(point, list(map(SizePath.in_4_bits, paths, point.models)))
+            if rounds := self._simplest([smaller, point], BITS_MARGIN, BITS_MARGIN) == 0:
+                point = smaller
+        if goes_on:
+            optimiser = Optimiser(NoisyRows(self.data, plan.noise), plan, self._seed)
+            model = optimiser(point.models[0], 2 * plan.n_steps, GENTLE_RATE)
         else:
-            walk, model = self._replay(rung.is_tuned, index)
-            if walk.tuner and self._blend:
-                model = walk.tuner(model, _FINAL * walk.n_steps)
-        model = rounded(model)
-        if verdict:
-            # Having seen the held-out rows, it should do at least as well on them.
-            seen = self._judge([model.scores(self.data.rows[self.held])])
-            if seen.accuracy < verdict.accuracy - 3 * verdict.error - 0.01:
-                return rounded(checked), verdict
-        return model, verdict
+            path, model = self._replay(point.is_tuned, index)
+            if point.is_tuned and plan.n_last_steps:
+                model = replace(model, bits=4) if rounds else model
+                model = path.tuned(model, 1.0, plan.n_last_steps)
+            elif rounds:
+                model = path.in_4_bits(model)
+        # Having seen the held-out rows, it should do at least as well on them.
+        seen, score = self._scorer([model.rounded().scores(self.data.rows[self.held])]), point.score
+        if score and seen.accuracy < score.accuracy - 3 * score.error - 0.01:
+            model = point.models[0]
+        return model.rounded(), score
 
-    def n_bytes(self, model: Dictionary) -> int:
-        return pack(self.taming, BEND, self.mean, model.axes, model.atoms, model.votes).n_bytes
-
-    def _affordable(self, sizes: list[int]) -> list[int]:
-        budget, prices = self._request.max_bytes, self._prices
-        if budget is None or len(sizes) == 1:
-            return sizes
-        n_axes, n_votes = min(self._start.n_axes, prices.n_features), votes_wanted(prices.n_classes)
-        few = min(n_axes, 4)
-        most = prices.atoms_within(budget, few, few, n_votes)
-        sizes = [size for size in sizes if size <= most] or sizes[-1:]
-        # One size spends the budget exactly, with nothing cut.
-        exact = prices.atoms_within(budget, n_axes, prices.n_features, n_votes)
-        if sizes[-1] < exact < 1.5 * sizes[0]:
-            nearest = min(sizes[:-1], key=lambda size: abs(np.log(size / exact)), default=exact)
-            sizes = sorted({*sizes, exact} - {nearest} | {exact}, reverse=True)
-        return sizes
-
-    def _validate(self, frames: list[Frame]) -> tuple[list[Rung], int]:
-        request, (n_rows, n_features) = self._request, self.data.rows.shape
+    def _validate(self, frames: list[Frame], verbose: bool) -> list[PathPoint]:
         parts = [self.data.take(train) for train, _ in self._folds]
-        held = [self.data.rows[rows] for _, rows in self._folds]
         teachers: list[Teacher | None] = [None] * len(parts)
-        is_teachable = not self._is_short and n_features <= _MOST_TAUGHT_COLUMNS
-        if request.tune and _LEAST_TAUGHT_ROWS <= n_rows < PLENTY and is_teachable:
-            teams = [members(part, request.seed) for part in parts]
-            scores = [[fit()(rows) for fit in team] for team, rows in zip(teams, held, strict=True)]
-            self._blend = Blend.fit(np.hstack(scores), self._judge.labels, self._judge.weights)
-            teachers = [Teacher(team, self._blend) for team in teams]
-
-        ways = [True] if n_rows >= PLENTY else [False, True]
-        options: list[list[tuple[bool, Dictionary, Verdict]]] = [[] for _ in self._sizes]
-        for is_tuned in ways if request.tune else [False]:
-            paths = [
-                self._walk(part, frame, is_tuned, teacher, 0.4).down(self._sizes)
+        if self._plan.n_synthetic:
+            teams = [members(part, self._seed) for part in parts]
+            tests = list(zip(teams, (self.data.rows[out] for _, out in self._folds), strict=True))
+            scores = np.hstack([[fit()(rows) for fit in team] for team, rows in tests])
+            self._blend = blend = Blend.fit(scores, self._scorer.labels, self._scorer.weights)
+            teachers = [Teacher(team, blend) for team in teams]
+            self._taught = np.vstack([Teacher(team, blend)(rows) for team, rows in tests])
+        candidates = []
+        for is_tuned in self._plan.tunings:
+            self._fold_paths[is_tuned] = paths = [
+                self._path(part, frame, is_tuned, teacher, FOLD_EFFORT)
                 for part, frame, teacher in zip(parts, frames, teachers, strict=True)
             ]
-            for option in progress(options, "sizes", request.verbose):
-                models = [next(path) for path in paths]
-                found = [rounded(one).scores(rows) for one, rows in zip(models, held, strict=True)]
-                option.append((is_tuned, models[0], self._judge(found)))
-        # A taught dictionary gains from its last, long tuning, which validation does not see.
-        doubt = _UNTAUGHT_DOUBT if self._blend else 0.0
-        best = [
-            min(option, key=lambda one: self._judge.loss(one[2]) + doubt * (not one[0]))
-            for option in options
-        ]
-        rungs = [Rung(size, *one) for size, one in zip(self._sizes, best, strict=True)]
-        verdicts = [verdict for _, _, verdict in best]
+            models = [path.down(self._sizes) for path in paths]
+            candidates.append(
+                [
+                    self._scored(PathPoint(size, is_tuned, [], None), list(map(next, models)))
+                    for size in progress(self._sizes, "sizes", verbose)
+                ]
+            )
+        return [min(rivals, key=self._loss) for rivals in zip(*candidates, strict=True)]
 
-        losses = [verdict.losses for verdict in verdicts]
-        if self._blend:
-            # The distance from the teacher's probabilities is far less noisy than the labels are.
-            taught = np.vstack([one(rows) for one, rows in zip(teachers, held, strict=True) if one])
-            gaps = [np.square(one.probabilities - taught).sum(axis=1) for one in verdicts]
-            losses = [(one + gap) / 2 for one, gap in zip(losses, gaps, strict=True)]
-        margins = _TAUGHT_MARGINS if self._blend or n_rows >= PLENTY else _SIZE_MARGINS
-        if request.max_bytes is not None:
-            margins = (0.0, 0.0)
-        return rungs, len(rungs) - 1 - self._judge.first_as_good(losses[::-1], *margins)
+    def _scored(self, point: PathPoint, models: list[Dictionary]) -> PathPoint:
+        pairs = zip(models, self._folds, strict=True)
+        scores = [model.rounded().scores(self.data.rows[held]) for model, (_, held) in pairs]
+        return replace(point, models=models, score=self._scorer(scores))
 
-    def _replay(self, is_tuned: bool, index: int) -> tuple[Walk, Dictionary]:
-        """The walk that validation made, now on all rows, as far as a rung."""
-        if is_tuned not in self._walked:
-            team = members(self.data, self._request.seed)
-            teacher = Teacher(team, self._blend) if self._blend else None
+    def _loss(self, point: PathPoint) -> float:
+        doubt = UNTUNED_DOUBT if self._blend and not point.is_tuned else 0.0
+        return self._scorer.loss(point.score) + doubt if point.score else np.inf
+
+    def _simplest(self, points: list[PathPoint], least: float, most: float) -> int:
+        """The first that validates about as well as the best."""
+        losses = []
+        for score in (point.score for point in points if point.score):
+            losses.append(score.losses)
+            if self._taught is not None:  # far less noisy than the labels are
+                gaps = np.square(score.probabilities - self._taught).sum(axis=1)
+                losses[-1] = (score.losses + gaps) / 2
+        return self._scorer.first_as_good(losses, least, most)
+
+    def _replay(self, is_tuned: bool, index: int) -> tuple[SizePath, Dictionary]:
+        """The path that validation took, now on all rows, as far as a point."""
+        if is_tuned not in self._replays:
+            teacher = Teacher(members(self.data, self._seed), self._blend) if self._blend else None
             frame = Frame.fit(self.data, self._start.evenly)
-            walk = self._walk(self.data, frame, is_tuned, teacher, 1.0)
-            self._walked[is_tuned] = walk, walk.down(self._sizes), []
-        walk, path, passed = self._walked[is_tuned]
+            path = self._path(self.data, frame, is_tuned, teacher, 1.0)
+            self._replays[is_tuned] = path, path.down(self._sizes), []
+        path, models, passed = self._replays[is_tuned]
         while len(passed) <= index:
-            passed.append(next(path))
-        return walk, passed[index]
+            passed.append(next(models))
+        return path, passed[index]
 
-    def _walk(
+    def _path(
         self, data: Sample, frame: Frame, is_tuned: bool, teacher: Teacher | None, effort: float
-    ) -> Walk:
-        seed, tuner, pace = self._request.seed, None, 1.0
-        data, axes = self._start.on(data, frame)
+    ) -> SizePath:
+        plan, seed, optimiser = self._plan, self._seed, None
+        data, axes = self._start.on(data, frame, plan)
         if is_tuned and teacher:
-            n_invented = int(effort * min(_INVENTED, 30 * self._n_rows))
-            tuner = self._tuner(TaughtRows.of(data, teacher, n_invented, seed))
-        elif is_tuned and self._is_short:
-            # At full pace, so many columns would soon learn the rows by heart.
-            tuner = self._tuner(NoisyRows(data, _WIDE_NOISE))
-            pace = max((self._n_rows / (4 * len(axes))) ** 2, 0.03)
+            taught = DistillationSet.of(data, teacher, int(effort * plan.n_synthetic), seed)
+            optimiser = Optimiser(taught, plan, seed)
         elif is_tuned:
-            tuner = self._tuner(NoisyRows(data))
-        budget = self._request.max_bytes
-        return Walk(data, axes, tuner, self._n_steps, pace, budget, self._prices, seed)
-
-    def _tuner(self, lesson: Lesson) -> Tuner:
-        batch_size = 256 if self._n_rows >= PLENTY else min(128, 2 * self._n_rows)
-        return Tuner(lesson, batch_size, self._request.whiten, self._request.seed)
-
-    @property
-    def _n_steps(self) -> int:
-        if self._n_rows >= PLENTY:
-            return int(np.clip(self._n_rows / 80, 400, 1000))
-        return int(np.clip(self._n_rows / (5 if self._blend else 12), 20, 300))
+            optimiser = Optimiser(NoisyRows(data, plan.noise), plan, seed)
+        return SizePath(data, axes, optimiser, plan, self._cost, seed)

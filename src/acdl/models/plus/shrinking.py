@@ -9,12 +9,9 @@ from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances, squared_norms
 from acdl._types import Array
 from acdl.models.plus.dictionary import Dictionary
+from acdl.models.plus.plan import FAINT_AXES, FAINT_COLUMNS, FIRST_VOTE
 from acdl.models.plus.sample import Sample
 from acdl.models.sizes import keep_used
-
-_SHARPNESS = 6.0
-_FAINT_AXES = 0.003
-_FAINT_COLUMNS = 0.001
 
 
 def clustered(data: Sample, axes: Array, n_atoms: int, seed: int) -> Dictionary:
@@ -24,7 +21,7 @@ def clustered(data: Sample, axes: Array, n_atoms: int, seed: int) -> Dictionary:
     blocks = [kmeans(points[data.labels == c], n, rng, max_iter=5) for c, n in enumerate(shares)]
     owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
     # No vote is zero, which would fix it there.
-    votes = _sharpness(len(blocks)) * (one_hot(owners, len(blocks), np.float32) - 1e-3)
+    votes = _first_vote(len(blocks)) * (one_hot(owners, len(blocks), np.float32) - 1e-3)
     return Dictionary(axes, np.vstack(blocks), votes, owners)
 
 
@@ -36,7 +33,7 @@ def with_fitted_votes(model: Dictionary, data: Sample) -> Dictionary:
         model.owners, data.n_classes
     )
     votes = solve_ridge((weighted @ codes).toarray(), moments, 1.0)
-    return replace(model, votes=(_sharpness(data.n_classes) * votes).astype(np.float32))
+    return replace(model, votes=(_first_vote(data.n_classes) * votes).astype(np.float32))
 
 
 def merged(model: Dictionary, data: Sample, n_atoms: int) -> Dictionary:
@@ -68,7 +65,7 @@ def with_fewer_axes(model: Dictionary, most: int | None = None) -> Dictionary:
     A code ignores every direction in which the atoms agree, so K atoms need K − 1 axes at most.
     """
     _, spreads, turn = np.linalg.svd(model.atoms - model.atoms.mean(axis=0), full_matrices=False)
-    turn = turn[: _needed(spreads**2, _FAINT_AXES)][:most].T
+    turn = turn[: _needed(spreads**2, FAINT_AXES)][:most].T
     return replace(model, axes=model.axes @ turn, atoms=model.atoms @ turn)
 
 
@@ -76,7 +73,7 @@ def with_fewer_columns(model: Dictionary, variances: Array, most: int | None = N
     """Drop the columns that move the projected rows least."""
     energies = variances * squared_norms(model.axes)
     order = np.argsort(-energies, kind="stable")
-    kept = order[: _needed(energies[order], _FAINT_COLUMNS)][:most]
+    kept = order[: _needed(energies[order], FAINT_COLUMNS)][:most]
     axes = np.zeros_like(model.axes)
     axes[kept] = model.axes[kept]
     return replace(model, axes=axes)
@@ -86,8 +83,8 @@ def _needed(falling: Array, faint: float) -> int:
     return 1 + int(np.sum(falling.cumsum(dtype=float) < (1 - faint) * falling.sum(dtype=float)))
 
 
-def _sharpness(n_classes: int) -> float:
-    return _SHARPNESS * max(1.0, math.log10(n_classes))
+def _first_vote(n_classes: int) -> float:
+    return FIRST_VOTE * max(1.0, math.log10(n_classes))
 
 
 def _shares(counts: Array, n_atoms: int) -> Array:

@@ -1,4 +1,4 @@
-"""A large, accurate model that labels invented rows for the small one, and is then thrown away."""
+"""A large model that labels synthetic samples for the small one, and is then thrown away."""
 
 import functools
 from collections.abc import Callable
@@ -15,21 +15,15 @@ from acdl._numerics.linalg import one_hot, principal_axes, squared_distances
 from acdl._numerics.threads import slices
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
+from acdl.models.plus import plan
 from acdl.models.plus.calibration import calibrate
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.sample import Sample
 
-Scorer = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
-Member = Callable[[], Scorer]
+Predictor = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
+Member = Callable[[], Predictor]
 
-MOST_COLUMNS = 256  # past these, trees are too slow, and kernels see only the principal axes
-_WIDE_AXES = 128
-_MOST_CENTRES = 6000
-_SLOPE_ROWS = 600
-_SLOPE_OUTPUTS = 10
-_MOST_BOOSTED_CLASSES = 8
-_LEAST_SHARE = 0.08
-_EVENNESS = 1.0
+_GRADIENT_ROWS, _GRADIENT_OUTPUTS = 600, 10  # enough to estimate a metric
 
 
 @dataclass(frozen=True)
@@ -46,10 +40,10 @@ class Blend:
         errors = softmax(factors[:, None, None] * scores, axis=2) - one_hot(labels, scores.shape[2])
         errors = (errors * np.sqrt(weights / weights.mean())[:, None]).reshape(len(scores), -1)
         # The least Brier score on the simplex, pulled toward equal shares.
-        gram = errors @ errors.T + _EVENNESS * np.eye(len(scores))
+        gram = errors @ errors.T + plan.EVENNESS * np.eye(len(scores))
         shares = np.zeros((1, len(scores)))
         QuadraticCoder(gram, gram.dtype)(np.zeros_like(shares), shares)
-        kept = np.where(shares[0] >= _LEAST_SHARE, shares[0], 0)
+        kept = np.where(shares[0] >= plan.LEAST_SHARE, shares[0], 0)
         return cls(factors, kept / kept.sum())
 
 
@@ -69,8 +63,8 @@ class Teacher:
 def members(data: Sample, seed: int) -> list[Member]:
     """Kernel ridge regressions, extra trees and boosting, each fitted when first needed."""
     n_features = data.rows.shape[1]
-    is_wide = n_features > MOST_COLUMNS
-    n_axes = _WIDE_AXES if is_wide else n_features
+    is_wide = n_features > plan.MOST_TABLE_COLUMNS
+    n_axes = plan.TEACHER_AXES if is_wide else n_features
 
     def plain() -> Array:
         return principal_axes(data.rows, n_axes)[1].T if is_wide else np.eye(n_axes, dtype="f")
@@ -88,7 +82,7 @@ def members(data: Sample, seed: int) -> list[Member]:
     ]
     if not is_wide:
         others.append(lambda: _forest(data, seed))
-    if not is_wide and data.n_classes <= _MOST_BOOSTED_CLASSES:
+    if not is_wide and data.n_classes <= plan.BOOSTED_CLASSES:
         others.append(lambda: _boosting(data, seed))
     return [first, second, whitened, *map(functools.cache, others)]
 
@@ -110,7 +104,7 @@ _BROAD = Kernel(2, 0.4, 0.03)
 
 class KernelRidge:
     def __init__(self, data: Sample, metric: Array, kernel: Kernel) -> None:
-        data = data.thinned(_MOST_CENTRES)
+        data = data.thinned(plan.TEACHER_CENTRES)
         centres = data.rows @ metric
         unit = np.float32(np.sqrt(2 * centres.var(axis=0).sum()) or 1)
         self._metric, self._mean, self._kernel = metric / unit, centres.mean(axis=0) / unit, kernel
@@ -139,16 +133,16 @@ class KernelRidge:
     @functools.cached_property
     def _relevance(self) -> tuple[Array, Array]:
         """The eigenvalues and axes of a Laplace fit's mean outer product of gradients."""
-        points, dual = self._centres[:: -(-len(self._centres) // _SLOPE_ROWS)], self._dual
-        if dual.shape[1] > _SLOPE_OUTPUTS:
-            mixing = np.random.default_rng(0).standard_normal((dual.shape[1], _SLOPE_OUTPUTS))
+        points, dual = self._centres[:: -(-len(self._centres) // _GRADIENT_ROWS)], self._dual
+        if dual.shape[1] > _GRADIENT_OUTPUTS:
+            mixing = np.random.default_rng(0).standard_normal((dual.shape[1], _GRADIENT_OUTPUTS))
             dual = dual @ mixing.astype(np.float32)
         distances = np.sqrt(squared_distances(points, self._centres))
         pulls = np.exp(-self._kernel.width * distances) / np.where(
             distances > 0.01, distances, np.inf
         )
-        slopes = [(pulls * one) @ self._centres - (pulls @ one)[:, None] * points for one in dual.T]
-        return principal_axes(np.vstack(slopes) @ self._metric.T)
+        grads = [(pulls * one) @ self._centres - (pulls @ one)[:, None] * points for one in dual.T]
+        return principal_axes(np.vstack(grads) @ self._metric.T)
 
     def _similarities(self, points: Array) -> Array:
         values = squared_distances(points, self._centres)
@@ -159,13 +153,13 @@ class KernelRidge:
         return np.exp(np.maximum(values, -20, out=values), out=values)
 
 
-def _forest(data: Sample, seed: int) -> Scorer:
+def _forest(data: Sample, seed: int) -> Predictor:
     trees = ExtraTreesClassifier(min(40, len(data.rows) // 10), max_features=0.4, random_state=seed)
     trees.fit(data.rows, data.labels, data.weights)
     return lambda rows: np.log(trees.predict_proba(rows) + 0.02 / data.n_classes)
 
 
-def _boosting(data: Sample, seed: int) -> Scorer:
+def _boosting(data: Sample, seed: int) -> Predictor:
     trees = HistGradientBoostingClassifier(
         learning_rate=0.15 if data.n_classes == 2 else 0.25,
         max_iter=min(70 if data.n_classes == 2 else 30, len(data.rows) // 10),

@@ -45,13 +45,13 @@ def _by_class(given: Mapping[object, float], classes: Array) -> Array:
     """A key names the label that equals it or is spelled like it: 1 serves for '1', and back."""
     names = classes.tolist()
     places = {str(name): i for i, name in enumerate(names)} | {n: i for i, n in enumerate(names)}
-    found = {places.get(key, places.get(str(key))): weight for key, weight in given.items()}
+    by_place = {places.get(key, places.get(str(key))): weight for key, weight in given.items()}
     # A fold may lack a class, so spare keys are a mistake only beside a class without one.
-    if None in found and len(found) <= len(names):
+    if None in by_place and len(by_place) <= len(names):
         spare = [key for key in given if key not in places and str(key) not in places]
         raise UsageError(f"class_weight names {listed(spare)}; the classes are {listed(names)}.")
     with checking_input():
-        weights = np.array([found.get(i, 1.0) for i in range(len(names))], np.float64)
+        weights = np.array([by_place.get(i, 1.0) for i in range(len(names))], np.float64)
     if not (np.isfinite(weights).all() and weights.min() >= 0):
         raise UsageError(f"class_weight must be finite and positive: {dict(given)!r}.")
     return weights

@@ -1,0 +1,48 @@
+"""Matrices as small integers, with a scale for each column."""
+
+import numpy as np
+
+from acdl._types import Array
+
+_CLIPS = np.linspace(1, 0.4, 7, dtype=np.float32)
+
+
+def quantised(matrix: Array, bits: int) -> tuple[Array, Array]:
+    """The integers, and the scales."""
+    scale = (np.abs(matrix).max(axis=0) / (2 ** (bits - 1) - 1)).astype(np.float32)
+    levels = np.rint(matrix / np.where(scale > 0, scale, 1))
+    return levels.astype(np.int8 if bits <= 8 else np.int16), scale
+
+
+def on_grid(matrix: Array, bits: int) -> Array:
+    levels, scale = quantised(matrix, bits)
+    return levels * scale
+
+
+def best_limits(matrix: Array, bits: int) -> Array:
+    """Where to clip each column so that rounding moves it least: one outlier wastes many levels."""
+    limits = _CLIPS[:, None] * np.abs(matrix).max(axis=0)
+    errors = [np.square(on_grid(matrix.clip(-one, one), bits) - matrix).sum(0) for one in limits]
+    return limits[np.argmin(errors, axis=0), np.arange(matrix.shape[1])]
+
+
+def bits_of(levels: Array) -> int:
+    """What a file or a device spends on each. Floats count as the 16 bits of their export."""
+    if levels.dtype != np.int8:
+        return 16
+    return 4 if levels.min(initial=0) >= -8 and levels.max(initial=0) < 8 else 8
+
+
+def row_bytes(width: int, bits: int) -> int:
+    return -(-width * bits // 8)
+
+
+def paired(levels: Array) -> Array:
+    """Two columns of 4 bits in each byte, the first in the low half, in two's complement."""
+    even = np.pad(levels, ((0, 0), (0, levels.shape[1] % 2))).astype(np.uint8)
+    return even[:, ::2] & 15 | even[:, 1::2] << 4
+
+
+def unpaired(pairs: Array, width: int) -> Array:
+    halves = np.stack([pairs << 4, pairs], axis=2).astype(np.int8) >> 4
+    return halves.reshape(len(pairs), -1)[:, :width]
