@@ -127,7 +127,7 @@ class Compact:
         # Where nearly every row is an atom, a new row lies about as far off as the next atom does.
         atoms = self.atoms * self.atom_scale
         gaps = squared_distances(atoms, atoms) + np.diag(np.full(len(atoms), np.inf))
-        reach = np.max([*reaches, [1, 1], [1, np.median(gaps.min(axis=1)) ** 0.5]], axis=0)
+        reach = np.max(reaches, axis=0).clip([1, max(np.median(gaps.min(axis=1)) ** 0.5, 1)])
         priors, scale = quantised(np.log(totals / totals.max())[:, None], 8)
         most_used = np.count_nonzero(codes, axis=1).max() + plan.SPARE_USED
         return replace(
@@ -177,7 +177,7 @@ def used_within(max_ram: int | None, n_atoms: int, n_axes: int) -> int:
 def pack(scaling: Scaling, mean: Array, model: Dictionary) -> Compact:
     """Round a model in which z = (t − mean) @ axes, leaving out what is zero or repeated."""
     axes, axis_scale = quantised(model.axes, model.bits)
-    used = axes.any(axis=1)
+    used = np.count_nonzero(axes, axis=1) > 0
     used[0] |= not used.any()
     mask, first = np.packbits(used, bitorder="little"), np.flatnonzero(used)[:1]
     per_column = np.ptp(scaling.centre[used]) > 0 or np.ptp(scaling.gain[used]) > 0

@@ -69,22 +69,23 @@ def members(data: Sample, seed: int) -> list[Member]:
     def plain() -> Array:
         return principal_axes(data.rows, n_axes)[1].T if is_wide else np.eye(n_axes, dtype="f")
 
-    first = functools.cache(lambda: KernelRidge(data, plain(), _LAPLACE))
-    second = functools.cache(lambda: KernelRidge(data, first().metric(0.5), _LAPLACE))
+    # Two rounds only learn a metric for the members.
+    learned = functools.cache(
+        lambda: KernelRidge(data, KernelRidge(data, plain(), _LAPLACE).metric(0.5), _LAPLACE)
+    )
     whitened = functools.cache(
         lambda: KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), _LAPLACE)
     )
     others: list[Member] = [
-        lambda: KernelRidge(data, second().metric(0.5), _LAPLACE),
-        lambda: KernelRidge(data, second().metric(0.25), _BROAD),
-        lambda: KernelRidge(data, second().metric(0.25), _SMOOTH),
+        lambda: KernelRidge(data, learned().metric(0.5), _LAPLACE),
+        lambda: KernelRidge(data, learned().metric(0.25), _BROAD),
         lambda: KernelRidge(data, whitened().metric(0.25), _NARROW),
     ]
     if not is_wide:
         others.append(lambda: _forest(data, seed))
     if not is_wide and data.n_classes <= plan.BOOSTED_CLASSES:
         others.append(lambda: _boosting(data, seed))
-    return [first, second, whitened, *map(functools.cache, others)]
+    return [whitened, *map(functools.cache, others)]
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,6 @@ class Kernel:
 
 _LAPLACE = Kernel(1, 1.0, 0.02)
 _NARROW = Kernel(2, 5.0, 0.05)
-_SMOOTH = Kernel(2, 0.5, 1.0)
 _BROAD = Kernel(2, 0.4, 0.03)
 
 
