@@ -108,14 +108,14 @@ def development() -> None:
 
 
 def report() -> None:
-    request = Request(named_methods({"ACDL": "acdl"}))
+    request = Request(named_methods({"ACDL": "acdl", "acdl_plus": "acdl_plus"}))
     ranking = Ranking(run_request(request, {}, "suite_report", for_command()).parts)
     method = (
-        "ACDL with no settings, added to the stored results of the suite's report part, on their "
-        "three splits. No default was chosen on these problems. The other methods are tuned, and "
-        "as release 19b2a08 computed them. Wins and p are against ACDL."
+        "ACDL and ACDL+ with no settings, trained on the three stored splits of the suite's report "
+        "part. No default was chosen on these problems. The other methods are tuned, and as "
+        "release 19b2a08 computed them. Wins and p are against ACDL."
     )
-    title, tables = "ACDL on the report suite", (rank_table(ranking), score_table(ranking))
+    title, tables = "ACDL and ACDL+ on the report suite", (rank_table(ranking), score_table(ranking))
     publish("acdl_report", title, "acdl_automatic.py report", method, *tables)
 
 
