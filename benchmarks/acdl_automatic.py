@@ -19,6 +19,7 @@ from acdl.experiment.runners.scheduling import for_command
 
 PAPER = {"mnist": 10, "bmw": 3, "scene15": 3, "caltech101": 1}  # with their numbers of splits
 BASELINES = ["ksvd", "dksvd", "lcksvd1", "lcksvd2", "sdl", "fddl", "copar", "lcc"]
+CONTROLS = ["kmeans", "logistic"]
 NAMED = ["lcksvd2", "sdl", "fddl"]
 DEPARTURES = {
     "Nothing": {},
@@ -54,13 +55,13 @@ def at_its_size(dataset: str, baselines: list[str], repeats: int) -> Results:
 def paper() -> None:
     table = [["Data", "Splits", "Method", "Atoms", "Accuracy %", "Gap to ACDL", "95% interval"]]
     for dataset, repeats in PAPER.items():
-        results = at_its_size(dataset, BASELINES, repeats)
+        results = at_its_size(dataset, BASELINES + CONTROLS, repeats)
         rows = {row.method: row for row in results.selected.itertuples()}
         for gap in gaps_table(results, "acdl").itertuples():
             cells = [f"{gap.gap:+z.1f}", f"{gap.low:z.1f} to {gap.high:z.1f}"]
             own = [
                 results.methods[gap.method].title,
-                f"{gap.size:.0f}",
+                "" if pd.isna(gap.size) else f"{gap.size:.0f}",
                 percent(rows[gap.method], "accuracy"),
             ]
             table.append(

@@ -67,8 +67,9 @@ def paper_on_cores() -> list[list[str]]:
 
 def main() -> None:
     method = (
-        "The last table is an estimate from the paper's stored timings, without extraction. On "
-        "many cores, each data set waits for its longest fits."
+        "A fit's overhead includes scoring and storing it. A Dask worker runs beside the client, "
+        "which can hide part of that. The last table is an estimate from the paper's stored "
+        "timings, without extraction. On many cores, each data set waits for its longest fits."
     )
     tables = against_overhead(), dask_overhead(), paper_on_cores()
     publish("cluster", "Overheads, and the paper on a cluster", "cluster.py", method, *tables)
