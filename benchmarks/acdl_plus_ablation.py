@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -11,23 +12,28 @@ from development_suite import Problem, problems
 
 from acdl import ACDLPlusClassifier
 from acdl._types import Array
-from acdl.models.plus.scaling import Taming
+from acdl.models.plus.plan import make_plan
+from acdl.models.plus.scaling import Scaling
 
+_CANDIDATES = Scaling.candidates
 FOR_WIDE_DATA = "Moving rows as if left out"
 # The estimator's arguments, and what to replace inside acdl.models.plus.
 WITHOUT = {
-    "A scale per column": ({}, {"scaling.Taming.each_column": Taming.all_columns}),
+    "A scale per column": (
+        {},
+        {"scaling.Scaling.candidates": lambda rows: _CANDIDATES(rows)[1:] * 2},
+    ),
     "Learning the projection": (
         {},
-        {f"optimiser._{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "FADING")},
+        {f"plan.{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "GAIN_DECAY")},
     ),
-    FOR_WIDE_DATA: ({}, {"start._UNSEEN_SHARE": 0.0}),
-    "The teacher": ({}, {"search._LEAST_TAUGHT_ROWS": math.inf}),
+    FOR_WIDE_DATA: ({}, {"start.UNSEEN_SHARE": 0.0}),
+    "The teacher": ({}, {"plan.LEAST_TAUGHT_ROWS": math.inf}),
     "All tuning": ({"tune": False}, {}),
     "Tuning and the projection": ({"tune": False, "whiten": False}, {}),
-    "Rounding to 8 bits": (
+    "Rounding to 4 bits": (
         {},
-        {f"{n}.rounded": lambda model: model for n in ("search", "classifier")},
+        {"classifier.make_plan": lambda *a, **k: replace(make_plan(*a, **k), tries_4_bits=False)},
     ),
 }
 
@@ -75,8 +81,7 @@ def main() -> None:
     method = (
         "Points of test accuracy that ACDL+ loses when one step is taken away, on one split of "
         "the development problems, where its defaults were chosen. Each variant chooses its own "
-        "size, and its bytes, always counted in 8 bits, are in times the whole method's.\n\n"
-        + on_uneven_classes()
+        "size, and its bytes are in times the whole method's.\n\n" + on_uneven_classes()
     )
     tables = summary, [["Problem", *WITHOUT], *rows]
     publish("acdl_plus_ablation", "What each step adds", "acdl_plus_ablation.py", method, *tables)

@@ -1,12 +1,11 @@
-"""The 16 kB MNIST model on an emulated Cortex-M, and ACDL+ beside emlearn at equal flash."""
+"""ACDL+ beside emlearn at equal flash."""
 
 import contextlib
 import tempfile
 
-import cortex_m
 import emlearn
 import numpy as np
-from common import best_fit, first_split, plus_within, publish, tuned
+from common import best_fit, plus_within, publish, tuned
 from development_suite import Problem, problems
 from sklearn.ensemble import RandomForestClassifier
 
@@ -17,32 +16,8 @@ from acdl.exporting.running import find_compiler, run_c
 from acdl.models.sizes import SizeError
 
 BUDGETS = (2048, 16_384)
-_EMULATED_ROWS = 5000
 _NODE_BYTES, _ROOT_BYTES, _WEIGHT_BYTES = 8, 4, 4  # in emlearn's tables
 _MOST_HIDDEN = 128
-
-
-def on_device() -> list[list[str]]:
-    train, test = first_split("mnist_pixels")
-    model, rows = plus_within(16_384, train), test.rows[:_EMULATED_ROWS]
-    (flash, static), run = cortex_m.flash_and_static_ram(model), cortex_m.run(model, rows)
-    return [
-        ["MNIST on a Cortex-M4F", ""],
-        ["Flash: weights, and code", f"{model.n_bytes_:,} and {flash - model.n_bytes_:,} bytes"],
-        ["RAM beyond the input: deepest stack, and static", f"{run.stack:,} and {static} bytes"],
-        [
-            "Instructions per row: mean, and most",
-            f"{run.instructions.mean():,.0f} and {run.instructions.max():,}",
-        ],
-        [
-            "Time per row at 100 million instructions a second",
-            f"{run.instructions.mean() / 1e5:.1f} ms",
-        ],
-        [
-            "Rows with the library's answer",
-            f"{np.sum(run.labels == model.predict(rows)):,} of {len(rows):,}",
-        ],
-    ]
 
 
 def ours(train: Part, rows: np.ndarray, budget: int) -> np.ndarray | None:
@@ -81,8 +56,7 @@ def contest(problem: Problem) -> list[float]:
 
 def main() -> None:
     np.seterr(all="warn", under="ignore")  # NumPy's defaults, which importing emlearn changes
-    device, rows, scores = on_device(), [], []
-    print(*device, sep="\n", flush=True)
+    rows, scores = [], []
     for problem in (problem for problem in problems() if problem.is_table):
         scores.append(contest(problem))
         rows.append(
@@ -96,10 +70,7 @@ def main() -> None:
             tally = f"{sum(lead > 0)}, {sum(lead == 0)}, {sum(lead < 0)}"
             summary.append([f"{budget:,}", name, tally, f"{np.median(lead):+.1f}"])
     method = (
-        f"The first table is from QEMU's board mps2-an386, with `-Os`, on the first "
-        f"{_EMULATED_ROWS:,} test images. QEMU counts instructions, and a real chip needs more "
-        "than one cycle for some. "
-        f"The others give the test accuracy of compiled C beside emlearn {emlearn.__version__}, on "
+        f"The test accuracy of compiled C beside emlearn {emlearn.__version__}, on "
         "the development tables, where ACDL+'s defaults were chosen. Code and the table's encoder "
         f"are not counted on either side. A forest is charged {_NODE_BYTES} bytes a node, as in "
         "emlearn's 16-bit tables, but keeps float thresholds. A network has one hidden layer of at "
@@ -110,8 +81,8 @@ def main() -> None:
         "Problem",
         *(f"{n}, {b // 1024} kB" for b in BUDGETS for n in ("ACDL+", "Forest", "Network")),
     ]
-    tables = device, summary, [header, *rows]
-    publish("export_device", "On a small device", "export_device.py", method, *tables)
+    tables = summary, [header, *rows]
+    publish("export_device", "Beside emlearn", "export_device.py", method, *tables)
 
 
 if __name__ == "__main__":

@@ -255,7 +255,7 @@ class ACDLPlusClassifier(ExplainedClassifier):
         weights = replace(weights, vote_scale=weights.vote_scale * (score.factor if score else 1))
         some = Sample(distinct.sources, distinct.labels, distinct.weights).thinned(PROBE_ROWS)
         totals = np.bincount(distinct.labels, distinct.weights)
-        self.weights_ = weights.measured_on(rows[some.rows], some.labels, totals, self.max_ram)
+        self.weights_ = weights.measured_on(rows[some.rows], some.labels, totals, self.plan_)
         self.typical_rows_ = TypicalRows.of(
             served[kept], self.atom_classes_, data, search.scaling, search.mean, rows
         )

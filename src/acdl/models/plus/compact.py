@@ -116,7 +116,7 @@ class Compact:
         return trust * (codes @ self.coef.T) + (1 - trust) * self.priors * self.prior_scale
 
     def measured_on(
-        self, rows: Array, labels: Array, totals: Array, max_ram: int | None
+        self, rows: Array, labels: Array, totals: Array, planned: plan.Plan
     ) -> "Compact":
         """With what it must know of the training rows, and of the classes' total weights."""
         codes, distances = self.encode(rows)
@@ -129,13 +129,13 @@ class Compact:
         gaps = squared_distances(atoms, atoms) + np.diag(np.full(len(atoms), np.inf))
         reach = np.max(reaches, axis=0).clip([1, max(np.median(gaps.min(axis=1)) ** 0.5, 1)])
         priors, scale = quantised(np.log(totals / totals.max())[:, None], 8)
-        most_used = np.count_nonzero(codes, axis=1).max() + plan.SPARE_USED
+        most_used = np.count_nonzero(codes, axis=1).max() + planned.n_spare
         return replace(
             self,
             reach=reach * plan.REACH_FACTORS,
             priors=priors.ravel(),
             prior_scale=scale,
-            most_used=int(min(most_used, used_within(max_ram, *self.atoms.shape))),
+            most_used=int(min(most_used, used_within(planned.max_ram, *self.atoms.shape))),
         )
 
     def check(self) -> None:
@@ -153,6 +153,8 @@ class Compact:
             **dict.fromkeys(["centre", "gain"], ((1,), (n_used,))),
             **dict.fromkeys(["axis_scale", "axis_offset", "atom_scale"], ((n_axes,),)),
         }
+        if any(self.arrays[name].dtype.kind not in "if" for name in MATRICES):
+            raise ValueError("a matrix does not hold signed numbers")
         for name, allowed in shapes.items():
             array = getattr(self, name)
             if array.shape not in allowed or not np.isfinite(array).all():

@@ -16,7 +16,6 @@ FARTHEST = 1e4  # scaled cells are first cut here, so that their squares are fin
 REACH_QUANTILE = 0.999  # of each class's distances in training; the largest may be a wild row's
 REACH_FACTORS = (1.5, 2.0)  # on that quantile, in the columns and among the atoms: new rows stray
 MOST_USED = 32  # atoms in an exported code, whose stack grows with the square of this
-SPARE_USED = 2  # beyond the largest code in training
 LEAST_USED = 3  # below which a code is little more than the nearest atom
 
 # The regimes
@@ -59,6 +58,7 @@ GROWTH = 1.5  # between neighbouring sizes
 FAINT_AXES, FAINT_COLUMNS = 0.003, 0.001  # shares of the variance that may be dropped
 # Least and most margin for the simpler choice, in Brier score, where 0.003 is about 0.2 points.
 START_MARGINS = (0.003, 0.01)
+MOST_SMOOTHING = 0.002  # that a size's loss may gain from its neighbours, so that a knee stays
 BITS_MARGIN = 0.003  # for 4 bits, which save about two bytes in five
 UNTUNED_DOUBT = 0.02  # a taught model gains this from its last tuning, which validation never sees
 
@@ -83,6 +83,9 @@ class Plan:
     n_steps: int  # at each size
     n_last_steps: int  # at the chosen size
     margins: tuple[float, float]  # for fewer atoms, as in START_MARGINS
+    size_penalty: float  # in Brier score, for each step up the path. If 0, the margins decide.
+    n_spare: int  # atoms that an exported code has room for, beyond the largest in training
+    tries_4_bits: bool  # at the chosen size. Under max_bytes, pruning tries them at every size.
     max_bytes: int | None
     max_ram: int | None
 
@@ -131,6 +134,9 @@ def make_plan(
         n_steps=n_steps,
         n_last_steps=n_last_steps,
         margins=margins if max_bytes is None else (0.0, 0.0),  # a budget is there to be spent
+        size_penalty=0.001 if is_taught and max_bytes is None else 0.0,
+        n_spare=MOST_USED if is_wide else 2,  # on wide data, new rows fall between the atoms
+        tries_4_bits=max_bytes is None,
         max_bytes=max_bytes,
         max_ram=max_ram,
     )

@@ -30,12 +30,15 @@ class Scorer:
         accuracy, error = self._mean_and_error(scores.argmax(axis=1) == self.labels)
         return Score(factor, softmax(factor * scores, axis=1), losses, accuracy, error)
 
+    def mean(self, losses: Array) -> float:
+        return float(self._shares @ losses)
+
     def loss(self, score: Score) -> float:
-        return float(self._shares @ score.losses)
+        return self.mean(score.losses)
 
     def first_as_good(self, losses: list[Array], least: float, most: float) -> int:
         """The first candidate within a paired standard error of the best, kept within bounds."""
-        best = min(losses, key=lambda one: self._shares @ one)
+        best = min(losses, key=self.mean)
         gaps, errors = np.transpose([self._mean_and_error(one - best) for one in losses])
         return int(np.argmax(gaps <= errors.clip(least, most)))
 

@@ -13,7 +13,14 @@ from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.optimiser import Optimiser
 from acdl.models.plus.path import SizePath
-from acdl.models.plus.plan import BITS_MARGIN, FOLD_EFFORT, GENTLE_RATE, UNTUNED_DOUBT, Plan
+from acdl.models.plus.plan import (
+    BITS_MARGIN,
+    FOLD_EFFORT,
+    GENTLE_RATE,
+    MOST_SMOOTHING,
+    UNTUNED_DOUBT,
+    Plan,
+)
 from acdl.models.plus.sample import Distinct, Folds, Sample
 from acdl.models.plus.scoring import Score, Scorer
 from acdl.models.plus.start import choose_start
@@ -50,7 +57,7 @@ class Search:
         self._replays: dict[bool, tuple[SizePath, Iterator[Dictionary], list[Dictionary]]] = {}
         if folds:
             self.points = self._validate(frames, verbose)
-            self.chosen = len(self.points) - 1 - self._simplest(self.points[::-1], *plan.margins)
+            self.chosen = len(self.points) - 1 - self._smallest(self._losses(self.points[::-1]))
         else:
             self._sizes, self.chosen = self._sizes[-1:], 0
             self.points = [PathPoint(self._sizes[0], False, [self._replay(False, 0)[1]], None)]
@@ -67,9 +74,10 @@ class Search:
             longer = map(lambda p, m: p.tuned(m, 1.0, plan.n_last_steps), paths, point.models)
             point = min(point, self._scored(point, list(longer)), key=self._loss)
         rounds = False
-        if is_chosen and plan.max_bytes is None and point.models[0].atoms.shape[1] > 1:
+        if is_chosen and plan.tries_4_bits and point.models[0].atoms.shape[1] > 1:
             smaller = self._scored(point, list(map(SizePath.in_4_bits, paths, point.models)))
-            if rounds := self._simplest([smaller, point], BITS_MARGIN, BITS_MARGIN) == 0:
+            in_4, in_8 = map(self._scorer.mean, self._losses([smaller, point]))
+            if rounds := in_4 <= in_8 + BITS_MARGIN:
                 point = smaller
         if goes_on:
             optimiser = Optimiser(NoisyRows(self.data, plan.noise), plan, self._seed)
@@ -121,15 +129,24 @@ class Search:
         doubt = UNTUNED_DOUBT if self._blend and not point.is_tuned else 0.0
         return self._scorer.loss(point.score) + doubt if point.score else np.inf
 
-    def _simplest(self, points: list[PathPoint], least: float, most: float) -> int:
-        """The first that validates about as well as the best."""
+    def _smallest(self, losses: list[Array]) -> int:
+        """Of rising sizes, the first that validates about as well as the best."""
+        if not self._plan.size_penalty:
+            return self._scorer.first_as_good(losses, *self._plan.margins)
+        # Where many sizes validate alike, one lucky size would otherwise decide.
+        means = np.array([self._scorer.mean(one) for one in losses])
+        smooth = np.convolve(np.pad(means, 1, "edge"), [0.25, 0.5, 0.25], "valid")
+        smooth = np.minimum(smooth, means + MOST_SMOOTHING)
+        return int(np.argmin(smooth + self._plan.size_penalty * np.arange(len(means))))
+
+    def _losses(self, points: list[PathPoint]) -> list[Array]:
         losses = []
         for score in (point.score for point in points if point.score):
             losses.append(score.losses)
             if self._taught is not None:  # far less noisy than the labels are
                 gaps = np.square(score.probabilities - self._taught).sum(axis=1)
                 losses[-1] = (score.losses + gaps) / 2
-        return self._scorer.first_as_good(losses, least, most)
+        return losses
 
     def _replay(self, is_tuned: bool, index: int) -> tuple[SizePath, Dictionary]:
         """The path that validation took, now on all rows, as far as a point."""
