@@ -3,7 +3,6 @@
 import base64
 import os
 import re
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -81,14 +80,14 @@ def identifier(path: Path) -> str:
 
 
 def source(model: Portable, name: str, suffix: str) -> str:
-    file = files("acdl.exporting") / f"{_STEMS.get(suffix, 'model')}.{suffix}.jinja"
-    template = jinja2.Template(
-        file.read_text(encoding="utf-8"),
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("acdl.exporting", ""),
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
+    template = environment.get_template(f"{_STEMS.get(suffix, 'model')}.{suffix}.jinja")
     values = _python_values(model) if suffix == "py" else c_values(model)
     method = "ACDL+" if model.is_plus else "ACDL"
     return template.render(model=model, name=name, NAME=name.upper(), method=method, **values)
