@@ -40,7 +40,7 @@ def main(arguments: Namespace) -> None:
 def _describe(model: Portable, start: str) -> None:
     values = c_values(model)
     print(f"{start}(const {values['input']} *features)")
-    print(f"Flash: {values['flash']:,} bytes of weights, and a few kB of code")
+    print(f"Flash: {values['flash']:,} bytes of weights, and up to about 12 kB of code")
     print(f"RAM: about {values['stack']:,} bytes of stack")
     if values["in_integers"]:
         times = {chip.title: 1e3 * seconds_per_row(model, chip) for chip in (CORTEX_M4, AVR)}
