@@ -212,3 +212,45 @@ def test_the_store_lies_in_an_oddly_named_folder_and_moves_with_it(acdl, here, m
         assert [path.name for path in here.iterdir()] == [name]
     client, [run] = logged(here / "moved")
     assert "table.csv" in [file.path for file in client.list_artifacts(run.info.run_id)]
+
+
+def test_against_trains_new_sizes_and_refuses_other_tuning(acdl, here):
+    write_table("data.csv")
+    acdl(f"{COMPARE} --methods sdl,lda --sizes 3")
+    (here / "out/results/notes.txt").write_text("mine")
+    acdl("compare --against out --methods sdl --sizes 6 --highlight lda -o out")
+    assert set(results().query("method == 'sdl'").asked) == {6}
+    assert (here / "out/results/notes.txt").read_text() == "mine"
+    with pytest.raises(SystemExit, match="the metric is macro_f1, not accuracy"):
+        acdl("compare --against out --methods sdl --set tuning.metric=macro_f1 -o out")
+
+
+def test_a_named_data_set_takes_no_file_flags_and_is_not_hidden_by_its_report(acdl):
+    line = "compare toy --methods lda --repeats 1 -o toy"
+    assert acdl(line).count("Shrinkage LDA") == acdl(line).count("Shrinkage LDA") > 0
+    with pytest.raises(SystemExit, match="--groups is for data in a file"):
+        acdl(f"{line} --groups patient")
+
+
+@pytest.mark.parametrize("n_test_groups", [6, 0])
+def test_a_test_file_of_grouped_data_gives_intervals(n_test_groups, acdl):
+    rows, labels = blobs(40)
+    rows += np.random.default_rng(0).normal(0, 3, rows.shape)
+    table = pd.DataFrame(rows).add_prefix("x").assign(kind=labels).sample(frac=1, random_state=0)
+    table[:60].assign(site=[f"a{i % 6}" for i in range(60)]).to_csv("data.csv", index=False)
+    sites = {"site": [f"b{i % 6}" for i in range(60)]} if n_test_groups else {}
+    table[60:].assign(**sites).to_csv("test.csv", index=False)
+    acdl(f"{COMPARE} --test test.csv --groups site --methods lda,nearest")
+    stored = load_results("out")
+    assert len(set(stored.parts[0].splits[0].groups)) == (n_test_groups or 60)
+    gap = stored.gaps(to="lda").set_index("method").loc["nearest"]
+    assert gap.low < gap.gap < gap.high
+
+
+def test_predictions_with_a_column_added_by_hand_are_not_replaced(acdl, here):
+    write_table("data.csv")
+    acdl("fit data.csv --label kind --method lda -o m.acdl")
+    (here / "p.csv").write_text(text := "prediction,probability_a,checked\na,1,yes\n")
+    with pytest.raises(SystemExit, match="--force"):
+        acdl("predict m.acdl data.csv -o p.csv")
+    assert (here / "p.csv").read_text() == text

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
 from acdl._errors import UsageError
 from acdl._files import writable_cache
@@ -18,7 +19,7 @@ from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.runners.comparing import run_request
 from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.store.fits import FitCache
-from acdl.experiment.store.folder import claimed, write_models
+from acdl.experiment.store.folder import claimed, is_comparison, write_models
 from acdl.experiment.tracking.runs import log_results
 from acdl.experiment.tracking.store import tolerating_errors
 
@@ -88,11 +89,23 @@ def _read_data(
         name = stem if stems.count(stem) == 1 else path.as_posix()
         if name in given:
             raise UsageError(f"{path} is given twice.")
-        if not path.exists() and str(path) in catalogue.options("dataset"):
+        if not _holds_data(path) and str(path) in catalogue.options("dataset"):
             given[str(path)] = str(path)
         else:
             options = layout_options(arguments) | {"label": label, "test": test}
             given[name] = data = read_files(path, **options)
             sources[name] = {"reader": "files", "path": str(path), **options}
             review_values(data, path)
+    if not sources:
+        flags = layout_options(arguments) | {"test": tests}
+        if used := [key for key, value in flags.items() if value not in (None, [], "utf-8")]:
+            raise UsageError(
+                f"--{used[0].replace('_', '-')} is for data in a file. A named data set takes it "
+                f"from `source.{used[0]}` in its config."
+            )
     return given, sources
+
+
+def _holds_data(path: Path) -> bool:
+    """A report that was named after its data set does not hide it."""
+    return path.exists() and not is_comparison(path)

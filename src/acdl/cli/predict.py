@@ -78,8 +78,9 @@ def _holds_predictions(start: bytes, keep: list[str]) -> bool:
     if "prediction" not in names:
         return False
     before, after = names[: names.index("prediction")], names[names.index("prediction") + 1 :]
-    if after:  # the last name may be cut short
-        return all(name.startswith(_AFTER_PREDICTION) for name in after[:-1] or after)
+    if after:
+        whole = after if b"\n" in start else after[:-1] or after  # the last name may be cut short
+        return all(name.startswith(_AFTER_PREDICTION) for name in whole)
     # A training table may end in a column of this name too.
     return len(before) <= len(keep) or before == ["file"]
 

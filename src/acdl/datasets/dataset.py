@@ -170,11 +170,13 @@ def join(train: Dataset, test: Dataset) -> Dataset:
             tested = np.nan_to_num(inputs[n_train:, place], nan=-1).astype(np.intp)
             inputs[n_train:, place] = np.array([*recoded, np.nan])[tested]
             categories[name] = list(codes)
+    # Intervals count groups, so test rows that name none each get their own.
+    test_groups = [f"test row {i}" for i in range(n_test)] if test.groups is None else test.groups
     return Dataset(
         inputs,
         np.concatenate([train.labels, test.labels]),
         is_test=np.arange(n_train + n_test) >= n_train,
-        groups=None if train.groups is None else np.append(train.groups, [""] * n_test),
+        groups=None if train.groups is None else np.append(train.groups, test_groups),
         columns=train.columns,
         origin=train.origin,
         schema=train.schema,

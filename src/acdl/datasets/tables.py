@@ -89,7 +89,8 @@ class Table:
             row, place = np.argwhere(np.isnan(parsed.values))[0]
             raise UsageError(
                 f"{self._place(row)}, column {list(features)[place]!r}: the value is missing, and "
-                "the model was trained on a table without missing values."
+                "the model was trained on a table without missing values. Fill it in, or "
+                "remove the row."
             )
         return parsed
 

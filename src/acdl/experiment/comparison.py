@@ -3,6 +3,7 @@
 import html
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -151,10 +152,11 @@ class Comparison:
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Store the results and draw their report, in a new or empty folder or a comparison's.
 
-        Other results that the folder holds stay in it.
+        Other results that the folder holds stay in it, and a warning says where.
         """
         with claimed(Path(folder)):
-            self._save(Path(folder))
+            for note in self._save(Path(folder)):
+                warnings.warn(note, stacklevel=2)
 
     def track(self) -> None:
         """Log each result that is new to the MLflow store that `acdl ui` shows."""

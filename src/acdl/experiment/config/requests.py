@@ -41,7 +41,9 @@ class Request:
         assigned = (pair for pair in self.assignments if pair[0].startswith(f"{section}."))
         return named | {key.removeprefix(f"{section}."): value for key, value in assigned}
 
-    def experiment_on(self, name: str, data: Dataset | str) -> Experiment:
+    def experiment_on(
+        self, name: str, data: Dataset | str, stored: Iterable[str] = ()
+    ) -> Experiment:
         """`data` is in hand, or the name of a config. No methods means those of the paper."""
         holds_images = not isinstance(data, str) and data.holds_images
         features = self.features or ("spm" if holds_images else None)
@@ -72,7 +74,7 @@ class Request:
                 assign(own, key, value, section)
         methods = {key: self._method(key, *pair, dataset) for key, pair in wanted.items()}
         for key in self.highlight:
-            check_name("method to highlight named", key, list(methods))
+            check_name("method to highlight named", key, [*methods, *stored])
         users = [key for key, (what, _) in wanted.items() if not _is_packaged(what)]
         experiment = as_experiment(settings, methods)
         return replace(

@@ -38,7 +38,7 @@ def run_request(
         (one, _problem_against(one, request, data))
         for one, data in _paired(stored.parts, dict(given))
     ]
-    return Comparison(_run_against(pairs, execution), stored.preface)
+    return Comparison(_run_against(pairs, request.sizes or [], execution), stored.preface)
 
 
 def _paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, Any]]:
@@ -64,12 +64,16 @@ def _problem_against(stored: Results, request: Request, data: Dataset | str | No
         )
     experiment = _experiment(stored, request)
     if isinstance(data, str):
-        data = load_data(request.experiment_on(data, data))
+        data = load_data(request.experiment_on(data, data, stored.methods))
     elif data is None and not experiment.source:
         raise UsageError(
             f"The results on {stored.name} do not say where their data are. Give the data too."
         )
-    problem = Problem(experiment, data or load_data(experiment), _partitions(stored.splits))
+    try:
+        data = data or load_data(experiment)
+    except FileNotFoundError as error:  # a path is stored as it was typed
+        raise UsageError(f"{error} Give the data of {stored.name} too.") from error
+    problem = Problem(experiment, data, _partitions(stored.splits))
     difference = data_difference(stored.dataset.fingerprint, problem.fingerprint)
     if not difference and (
         request.given("split") or request.cv is not None or request.seed is not None
@@ -78,19 +82,22 @@ def _problem_against(stored: Results, request: Request, data: Dataset | str | No
         seed = experiment.seed if request.seed is None else request.seed
         asked = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
         difference = split_difference(stored.splits, asked.records)
-    if not difference and request.metric not in (None, stored.dataset.metric):
-        difference = f"the metric is {request.metric}, not {stored.dataset.metric}"
+    for key, value in request.given("tuning").items():
+        if not difference and value != (before := getattr(experiment.tuning, key)):
+            difference = f"the {key} is {value}, not {before}"
     if difference:
         raise UsageError(f"This differs from the stored results on {stored.name}: {difference}.")
     return problem
 
 
-def _run_against(pairs: list[tuple[Results, Problem]], execution: Execution) -> list[Results]:
-    due = [
-        replace(problem, experiment=replace(problem.experiment, methods=new))
-        for stored, problem in pairs
-        if (new := {n: m for n, m in problem.experiment.methods.items() if _is_new(stored, n, m)})
-    ]
+def _run_against(
+    pairs: list[tuple[Results, Problem]], sizes: list[int], execution: Execution
+) -> list[Results]:
+    due = []
+    for stored, problem in pairs:
+        methods = problem.experiment.methods.items()
+        if new := {name: one for name, one in methods if _is_new(stored, name, one, sizes)}:
+            due.append(replace(problem, experiment=replace(problem.experiment, methods=new)))
     added, all_results = {one.name: one for one in run(due, execution)}, []
     for stored, problem in pairs:
         dataset = replace(stored.dataset, highlight=problem.experiment.highlight)
@@ -101,14 +108,17 @@ def _run_against(pairs: list[tuple[Results, Problem]], execution: Execution) -> 
     return all_results
 
 
-def _is_new(stored: Results, name: str, method: Method) -> bool:
+def _is_new(stored: Results, name: str, method: Method, sizes: list[int]) -> bool:
     if (old := stored.methods.get(name)) is None:
         return True
     is_same = (old.settings, old.code) == (
         as_json(method.recipe.as_config()),
         training_code(method.recipe),
     )
-    if is_same and isinstance(method.recipe.estimator.target, str):
+    fits = stored.fits[stored.fits.method == name]
+    takes_sizes = method.recipe.size_key and not method.recipe.sizes
+    lacks_fits = (fits.status == "failed").any() or (takes_sizes and set(sizes) - set(fits.asked))
+    if is_same and not lacks_fits and isinstance(method.recipe.estimator.target, str):
         return False
     warnings.warn(f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=2)
     return True
@@ -117,7 +127,7 @@ def _is_new(stored: Results, name: str, method: Method) -> bool:
 def _experiment(stored: Results, request: Request) -> Experiment:
     settings, catalogue = stored.dataset.settings, request.catalogue
     config = settings["config"] if settings["config"] in catalogue.options("dataset") else "files"
-    experiment = request.experiment_on(stored.name, config)
+    experiment = request.experiment_on(stored.name, config, stored.methods)
     features = settings["features"]
     if (request.features or request.given("features")) and experiment.features != features:
         raise UsageError(

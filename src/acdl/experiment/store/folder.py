@@ -24,12 +24,17 @@ def file_name(name: str) -> str:
     return name if safe == name and name else f"{safe}-{hash_json(name)[:6]}"
 
 
+def is_comparison(folder: Path) -> bool:
+    return (folder / "results/provenance.json").exists() or (folder / _LISTING).exists()
+
+
 @contextmanager
 def claimed(folder: Path) -> Iterator[Path]:
     """Hold the folder against other runs, and yield the subfolder for work in progress."""
     work = folder / "work"
-    is_ours = (folder / "results/provenance.json").exists() or (folder / _LISTING).exists()
-    if folder.is_file() or (folder.exists() and any(folder.iterdir()) and not is_ours):
+    if folder.is_file() or (
+        folder.exists() and any(folder.iterdir()) and not is_comparison(folder)
+    ):
         raise UsageError(f"{folder} exists and is not a comparison. Give a new or empty folder.")
     check_writable(work, "Give another folder.")
     try:
@@ -115,7 +120,10 @@ def _written(folder: Path) -> list[str]:
 def _set_aside(folder: Path, replaced: list[tuple[str, str]]) -> Path:
     places = (folder / "earlier" / str(number) for number in itertools.count(1))
     target = next(place for place in places if not place.exists())
-    results = [*folder.glob("results/*"), *(folder / name for name in _written(folder))]
+    results = [
+        *filter(Path.is_file, folder.glob("results/*")),
+        *(folder / name for name in _written(folder)),
+    ]
     models = [file for names in replaced for file in _model_files(folder / "work/models", *names)]
     if not (folder / "results").exists():  # format 1 kept its models in another layout
         models = [path for path in folder.glob("work/*/") if path.name != "fits"]

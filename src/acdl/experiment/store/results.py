@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -47,7 +48,9 @@ def write_results(all_results: Sequence[Results], report: Path, preface: str = "
         "timings": fits[[*_FIT_KEYS, *TIMES]],
     }
     with atomic(report / "results") as folder:
-        folder.mkdir()
+        if (report / "results").is_dir():  # it may hold files of the user's own
+            shutil.copytree(report / "results", folder, symlinks=True)
+        folder.mkdir(exist_ok=True)
         for name, table in tables.items():
             _write_table(table, folder / f"{name}.parquet")
         checked = [name for name in tables if name != "timings"]
