@@ -152,7 +152,7 @@ def test_the_header_is_cpp_too_and_knows_its_stack(case, tmp_path):
     compile_c(tmp_path, "-xc++", "-fsyntax-only", "one.c")
     compile_c(tmp_path, "-O2", "-fstack-usage", "-c", "one.c")
     used = sum(map(int, re.findall(r"\t(\d+)\t", (tmp_path / "one.su").read_text())))
-    # The figure is for a microcontroller, where tests/test_export_devices.py holds it exactly.
+    # The figure is for a microcontroller, where tests/exporting/test_export_devices.py holds it exactly.
     assert abs(int(re.search(r"Stack: about (\d+)", header)[1]) - used) < 600
 
 
