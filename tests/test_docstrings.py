@@ -9,6 +9,8 @@ import pytest
 import acdl
 import acdl.features
 
+pytestmark = pytest.mark.slow
+
 PUBLIC = [getattr(module, name) for module in (acdl, acdl.features) for name in module.__all__]
 each = pytest.mark.parametrize("value", PUBLIC, ids=lambda value: value.__name__)
 

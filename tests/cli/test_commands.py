@@ -12,6 +12,8 @@ from helpers import blobs, write_images, write_table
 from acdl import SRCClassifier, load, save
 from acdl.experiment.reporting import formats
 
+pytestmark = pytest.mark.slow
+
 
 def read_csv(path):
     with path.open(newline="", encoding="utf-8") as file:

@@ -16,6 +16,8 @@ from mlflow import MlflowClient
 from acdl import SDLClassifier, SRCClassifier, load, load_results
 from acdl.experiment.protocol import fitting
 
+pytestmark = pytest.mark.slow
+
 COMPARE = "compare data.csv --label kind -o out --repeats 2"
 
 

@@ -13,6 +13,8 @@ from helpers import write_table
 from acdl import load
 from acdl.cli.summaries import judgement
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 IS_SICK = np.arange(200) % 10 == 0
 TABLE = pd.DataFrame(

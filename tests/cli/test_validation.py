@@ -13,6 +13,8 @@ from acdl import ACDLPlusClassifier, read_data
 from acdl._numerics.folds import related_rows
 from acdl.cli.validation import interval
 
+pytestmark = pytest.mark.slow
+
 
 def log(seed=0, n_rows=600):
     """Five drifting sensors, and a state that lasts. Neither says anything about the other."""

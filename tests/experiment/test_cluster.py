@@ -13,6 +13,8 @@ from helpers import blobs, free_port, write_table
 
 from acdl import compare
 
+pytestmark = pytest.mark.slow
+
 METHOD = """
 import os, pathlib, signal
 from sklearn.neighbors import KNeighborsClassifier

@@ -11,6 +11,8 @@ import pytest
 
 from acdl._code import hash_code
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 from acdl._numerics.jit import kernel
 from helper import STEP, inner

@@ -22,6 +22,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import acdl
 
+pytestmark = pytest.mark.slow
+
 IRIS = load_iris(return_X_y=True)
 
 

@@ -17,6 +17,8 @@ from acdl.experiment.runners.scheduling import Execution
 from acdl.experiment.schema import Experiment, extractors
 from acdl.models.controls.prototypes import KMeansPrototypes
 
+pytestmark = pytest.mark.slow
+
 CATALOGUE = Catalogue()
 DATASETS = [file.stem for file in (ROOT / "conf/dataset").glob("*.yaml")]
 

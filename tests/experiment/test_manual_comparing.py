@@ -5,7 +5,10 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_classifier_goes_to_a_ranked_table_and_a_diagram(acdl, here, monkeypatch, capsys):

@@ -17,6 +17,8 @@ from mlflow import MlflowClient
 
 from acdl import load, load_results
 
+pytestmark = pytest.mark.slow
+
 ACDL = [sys.executable, "-m", "acdl"]
 QUICK = ["method=lda", "dataset.split.repeats=1"]
 

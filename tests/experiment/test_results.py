@@ -15,6 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 from acdl import SDLClassifier, compare, load_results
 from acdl.experiment.store.results import published_results
 
+pytestmark = pytest.mark.slow
+
 IRIS = load_iris(return_X_y=True)
 OLD = ROOT / "tests/results_v1"
 

@@ -14,6 +14,8 @@ from mlflow.exceptions import MlflowException
 
 from acdl.experiment.runners import jobs
 
+pytestmark = pytest.mark.slow
+
 SWEEP = "run -m hydra.sweep.dir=out dataset=toy dataset.split.repeats=1"
 
 

@@ -23,7 +23,10 @@ from acdl.features._plain import Pixels
 from acdl.storage.files import steps_of
 
 needs_compiler = pytest.mark.skipif(not find_compiler(), reason="there is no C compiler")
-pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|never saw|Filled missing)")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*(Left out|never saw|Filled missing)"),
+]
 
 STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 SANITISED = ["-std=c99", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -152,7 +155,7 @@ def test_the_header_is_cpp_too_and_knows_its_stack(case, tmp_path):
     compile_c(tmp_path, "-xc++", "-fsyntax-only", "one.c")
     compile_c(tmp_path, "-O2", "-fstack-usage", "-c", "one.c")
     used = sum(map(int, re.findall(r"\t(\d+)\t", (tmp_path / "one.su").read_text())))
-    # The figure is for a microcontroller, where tests/exporting/test_export_devices.py holds it exactly.
+    # The figure is for a microcontroller, where test_export_devices.py holds it exactly.
     assert abs(int(re.search(r"Stack: about (\d+)", header)[1]) - used) < 600
 
 

@@ -18,6 +18,8 @@ from acdl.exporting.portable import portable
 from acdl.exporting.running import c_features
 from acdl.features import TableEncoder
 
+pytestmark = pytest.mark.slow
+
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
 UNO = ["-mmcu=atmega328p", "-Os"]
 TOOLS = {"avr": ["avr-gcc", "simavr"], "cortex_m": ["arm-none-eabi-gcc", "qemu-system-arm"]}

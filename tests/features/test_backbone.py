@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 
 from acdl.features import Backbone, _base
 
+pytestmark = pytest.mark.slow
+
 torch = pytest.importorskip("torch")
 tf = pytest.importorskip("transformers")
 

@@ -18,6 +18,8 @@ from acdl.features._columns import StandardColumns
 from acdl.features._sift import dense_sift
 from acdl.features._sparse_pca import sparse_loadings
 
+pytestmark = pytest.mark.slow
+
 VIEWS = make_multiview(8)
 EXTRACTORS = [
     SpatialPyramid(30, n_components=20, step=12, random_state=0),

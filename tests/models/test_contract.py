@@ -20,6 +20,8 @@ from acdl.features import SparsePCASelector
 from acdl.models.base import StandardizingClassifier
 from acdl.models.controls.svm import RbfSVM
 
+pytestmark = pytest.mark.slow
+
 ESTIMATORS = [
     acdl.ACDLClassifier(random_state=0),
     acdl.ACDLClassifier(init="exact", epsilon=0.9, radius=1.0),

@@ -13,6 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from acdl import ACDLClassifier, ACDLPlusClassifier, load
 from acdl.features import TableEncoder
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 IS_OAK = np.arange(400) % 4 > 0
 LABELS = np.where(IS_OAK, "oak", "elm")

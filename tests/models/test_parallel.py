@@ -5,6 +5,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from acdl._numerics.threads import n_workers, serial_blas, thread_map
 
+pytestmark = pytest.mark.slow
+
 
 def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}

@@ -14,6 +14,8 @@ from acdl.experiment.protocol.scores import calibration_error
 from acdl.models.plus.dictionary import LOCALITY, RIDGE, LocalCoder
 from acdl.models.plus.gradients import gradients
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def moons():

@@ -12,6 +12,8 @@ from acdl.exporting.portable import portable
 from acdl.exporting.sources import source
 from acdl.models.plus.dictionary import LocalCoder
 
+pytestmark = pytest.mark.slow
+
 
 def probabilities_from_bytes(form, rows):
     """The five steps of Compact's docstring."""

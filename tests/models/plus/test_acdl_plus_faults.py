@@ -12,6 +12,8 @@ from acdl.models.plus import optimiser, search
 from acdl.models.plus.sample import Distinct
 from acdl.models.plus.weights import row_weights
 
+pytestmark = pytest.mark.slow
+
 
 def fitted(rows, labels, size=6, **keywords):
     return ACDLPlusClassifier(size, random_state=0).fit(rows, labels, **keywords)

@@ -18,6 +18,8 @@ from acdl.models.plus.plan import make_plan
 from acdl.models.plus.rounding import bits_of, paired, unpaired
 from acdl.storage.values import decode
 
+pytestmark = pytest.mark.slow
+
 
 def plus(*arguments, **settings):
     return acdl.ACDLPlusClassifier(*arguments, random_state=0, **settings)

@@ -10,6 +10,8 @@ from acdl import ACDLPlusClassifier
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.sample import Sample
 
+pytestmark = pytest.mark.slow
+
 
 def sample(counts, n_columns, distance, rng):
     labels = np.repeat(np.arange(len(counts)), counts)

@@ -9,6 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from acdl import compare, load_results
 
+pytestmark = pytest.mark.slow
+
 ROWS, LABELS = blobs(30)
 ROWS = ROWS + np.random.default_rng(0).normal(0, 2, ROWS.shape)
 NEAREST = {"it": KNeighborsClassifier(1)}

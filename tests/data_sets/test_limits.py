@@ -12,6 +12,8 @@ import pytest
 
 from acdl import read_data
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "parts", "message"),
