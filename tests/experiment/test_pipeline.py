@@ -94,11 +94,7 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     assert changes("repro") == ({"report@mine", "summary"}, set())
     assert changes("repro", "--force", "--single-item", "train@mine")[1] == set(known)
     edit("src/acdl/models/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
-    edit(
-        "src/acdl/models/acdl/classifier.py",
-        "import numpy as np",
-        "import numpy as np  # a comment",
-    )
+    edit("src/acdl/models/sdl.py", "import numpy as np", "import numpy as np  # a comment")
     assert changes("repro") == (after, {"src"})
 
     for key, value in (("user.name", "Test"), ("user.email", "test@example.org")):
