@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from acdl._numerics.rounding import bits_of, paired
 from acdl._types import Array
 from acdl.exporting.portable import Portable
 from acdl.models.plus.compact import MATRICES, stack_bytes
-from acdl.models.plus.rounding import bits_of, paired
 
 _TYPES = {"float32": ("float", "REAL"), "float64": ("double", "REAL")} | {
     f"{kind}{n}": (f"{kind}{n}_t", f"{kind[0].upper()}{n}")

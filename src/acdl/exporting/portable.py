@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from acdl._cells import Schema
 from acdl._errors import UsageError
+from acdl._numerics.rounding import quantised
 from acdl._types import Array
 from acdl.features._columns import MEAN, StandardColumns
 from acdl.features._plain import Pixels
@@ -20,7 +21,6 @@ from acdl.models.acdl.scaling import CLIP
 from acdl.models.plus.classifier import ACDLPlusClassifier
 from acdl.models.plus.compact import MATRICES
 from acdl.models.plus.plan import LOCALITY, RIDGE
-from acdl.models.plus.rounding import quantised
 from acdl.storage.files import steps_of
 
 _MOST_USED = 64  # atoms in one of ACDL's codes

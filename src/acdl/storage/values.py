@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from acdl._numerics.rounding import bits_of, paired, unpaired
 from acdl._types import Array
 from acdl.models.plus.compact import Compact
 from acdl.models.plus.plan import Plan
-from acdl.models.plus.rounding import bits_of, paired, unpaired
 from acdl.models.plus.typical import TypicalRows
 
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Compact, Plan, TypicalRows)}

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_moons
 
 import acdl
+from acdl._numerics.rounding import bits_of, paired, unpaired
 from acdl.models.plus.plan import make_plan
-from acdl.models.plus.rounding import bits_of, paired, unpaired
 from acdl.storage.values import decode
 
 pytestmark = pytest.mark.slow

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from acdl._numerics.rounding import row_bytes
 from acdl._types import Array
 from acdl.models.plus.calibration import calibrate
 from acdl.models.plus.compact import stack_bytes, used_within
 from acdl.models.plus.dictionary import Dictionary, strongest_votes
 from acdl.models.plus.plan import GROWTH, LEAST_USED, PRUNING_ROWS, Plan
-from acdl.models.plus.rounding import row_bytes
 from acdl.models.plus.sample import Sample
 from acdl.models.plus.shrinking import with_fewer_axes, with_fewer_columns
 from acdl.models.sizes import SizeError

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse
 
+from acdl._numerics.rounding import best_limits, on_grid, quantised
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.plus.plan import LOCALITY, RIDGE
-from acdl.models.plus.rounding import best_limits, on_grid, quantised
 
 
 @dataclass(frozen=True)
