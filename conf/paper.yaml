@@ -4,10 +4,12 @@ methods: [
   acdl, acdl_plus, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, lcc, src,
   acdl_printed, acdl_demo, acdl_no_s2o, acdl_no_nn,
 ]
-# The paper ablates on BMW. On thousands of features, each ablation would take hours.
+# The paper ablates on BMW. On thousands of features, each variant would take an hour.
 only_on:
   acdl_no_s2o: [bmw, mnist]
   acdl_no_nn: [bmw, mnist]
+  acdl_demo: [bmw, mnist]
+  acdl_printed: [bmw, mnist, scene15, caltech101] # the paper has no settings for other features
 preface: >-
-  ACDL+'s constants were first found with these test sets in view, and its step for wide data
-  answers a loss seen on Caltech101. So its rank here is optimistic.
+  Some of these test sets were in view when the defaults of ACDL and ACDL+ were chosen, so their
+  ranks here are optimistic: see "What was in view" in reports/README.md.

@@ -10,6 +10,8 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 _INSTALLED = {"site-packages", "dist-packages"}
+# No fit opens an old file, and through this module every method would depend on ACDL+.
+_IRRELEVANT = {"acdl.storage.migrations"}
 _parsing = threading.Lock()  # Python 3.11's parser keeps one depth counter for all threads
 
 
@@ -44,7 +46,8 @@ def _sources(modules: tuple[str, ...]) -> dict[str, Path]:
     while waiting:
         module = waiting.pop()
         package = module.partition(".")[0]
-        if module in found or package in sys.stdlib_module_names or not (file := _file(module)):
+        is_done = module in found or module in _IRRELEVANT or package in sys.stdlib_module_names
+        if is_done or not (file := _file(module)):
             continue
         if package in packages or not _INSTALLED & set(file.parts):
             found[module] = file

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from acdl._code import hash_code
+from acdl._code import _sources, hash_code
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +64,14 @@ def test_the_code_hash_follows_every_form_of_import(line, here):
         (here / "tools/helper.py").write_text(text)
         hashes.append(python("from acdl._code import hash_code; print(hash_code('tools.method'))"))
     assert hashes[0] != hashes[1] == hashes[2]
+
+
+def test_an_edit_of_one_method_retrains_no_other():
+    shared = _sources(("acdl.experiment.protocol.training",))
+    assert "acdl.models.base" in shared
+    assert not [
+        name for name in shared if name.startswith(("acdl.models.plus", "acdl.models.acdl"))
+    ]
 
 
 def test_threads_never_parse_at_once(monkeypatch):

@@ -4,23 +4,26 @@ import dataclasses
 import math
 import os
 import zipfile
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from acdl._numerics.rounding import bits_of, paired, unpaired
 from acdl._types import Array
-from acdl.models.plus.compact import Compact
-from acdl.models.plus.plan import Plan
-from acdl.models.plus.typical import TypicalRows
 
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Compact, Plan, TypicalRows)}
+# By name, so that an edit of ACDL+ retrains no other method.
+_RECORDS = {
+    "Compact": "acdl.models.plus.compact",
+    "Plan": "acdl.models.plus.plan",
+    "TypicalRows": "acdl.models.plus.typical",
+}
 _INLINE_TYPES = {np.dtype(code).name: code for code in "bBHfd"}
 _INLINE_VALUES = 32  # up to here, text is shorter than a member's headers
 
 
 def encode(value: Any, arrays: list[Array]) -> Any:
-    if type(value) in _RECORDS.values():
+    if _RECORDS.get(type(value).__name__) == type(value).__module__:
         fields = {f.name: _field(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
         return {"record": type(value).__name__, "fields": fields}
     if isinstance(value, np.ndarray):
@@ -58,7 +61,7 @@ def decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if "record" in value:
         fields = {name: decode(one, archive) for name, one in value["fields"].items()}
         fields = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
-        return _RECORDS[value["record"]](**fields)
+        return getattr(import_module(_RECORDS[value["record"]]), value["record"])(**fields)
     if "values" in value:
         dtype = _INLINE_TYPES[value["dtype"]]
         return np.array(decode(value["values"], archive), dtype).reshape(value["shape"])
