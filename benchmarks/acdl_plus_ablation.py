@@ -1,90 +1,181 @@
-"""What each step of ACDL+ adds: the development suite with one step at a time taken away."""
+"""What each stage of ACDL+, and each member of its teacher, adds on the development suite."""
 
 import math
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
-from common import publish
+import pandas as pd
+from common import first_split, publish
 from development_data import fashion_pairs, split
-from development_suite import Problem, problems
 
 from acdl import ACDLPlusClassifier
-from acdl._types import Array
+from acdl._numerics.threads import serial_blas
+from acdl.datasets.suite import suite_part
+from acdl.experiment.protocol.parts import Part
+from acdl.models.plus import search
 from acdl.models.plus.plan import make_plan
-from acdl.models.plus.scaling import Scaling
+from acdl.models.plus.teacher import Blend, Teacher
 
-_CANDIDATES = Scaling.candidates
-FOR_WIDE_DATA = "Moving rows as if left out"
-# The estimator's arguments, and what to replace inside acdl.models.plus.
-WITHOUT = {
-    "A scale per column": (
-        {},
-        {"scaling.Scaling.candidates": lambda rows: _CANDIDATES(rows)[1:] * 2},
-    ),
-    "Learning the projection": (
-        {},
-        {f"plan.{n}": 0.0 for n in ("AXIS_RATE", "GAIN_RATE", "GAIN_DECAY")},
-    ),
-    FOR_WIDE_DATA: ({}, {"start.UNSEEN_SHARE": 0.0}),
-    "The teacher": ({}, {"plan.LEAST_TAUGHT_ROWS": math.inf}),
-    "All tuning": ({"tune": False}, {}),
-    "Tuning and the projection": ({"tune": False, "whiten": False}, {}),
-    "Rounding to 4 bits": (
-        {},
-        {"classifier.make_plan": lambda *a, **k: replace(make_plan(*a, **k), tries_4_bits=False)},
-    ),
+MEMBERS = [
+    "Laplace kernel, whitened",
+    "Laplace kernel, learned metric",
+    "Broad kernel, learned metric",
+    "Narrow kernel, learned metric",
+    "Extra trees",
+    "Boosting",
+]
+
+
+def planned(**changes: object) -> dict[str, object]:
+    """New values for the plan, or functions of the old ones."""
+
+    def changed(*shape: int, **settings: object) -> object:
+        plan = make_plan(*shape, **settings)
+        new = {k: v(getattr(plan, k)) if callable(v) else v for k, v in changes.items()}
+        return replace(plan, **new)
+
+    return {"classifier.make_plan": changed}
+
+
+def scalings_but(name: str) -> dict[str, object]:
+    return planned(scalings=lambda names: tuple(one for one in names if one != name))
+
+
+# The trait of the fits that a stage reaches, and what to replace inside acdl.models.plus.
+STAGES = {
+    "A scale per column": ("each", scalings_but("each")),
+    "A common scale": ("common", scalings_but("common")),
+    "Evened scales": ("evened", scalings_but("evened")),
+    "Whitening": ("whitened", planned(shrinkages=(1.0,))),
+    "Moving rows as if left out": ("wide", planned(moves_rows=False)),
+    "Noise on real rows": ("wide", planned(noise=0.0) | {"batches.SWAPPED": 0.0}),
+    "Untuned candidates": ("wide", planned(tunings=(True,))),
+    "The teacher": ("taught", {"plan.LEAST_TAUGHT_ROWS": math.inf}),
+    "Real rows among the synthetic": ("taught", {"batches.REAL_SHARE": 0.0}),
+    "Copied cells": ("taught", {"batches.COPIED": 0.0}),
+    "Moved cells": ("taught", {"batches.MOVED": 0.0}),
+    "All tuning": ("any", planned(tunings=(False,), n_synthetic=0)),
+    "Learning the projection": ("any", planned(learns_axes=False)),
+    "A gain per column": ("any", {"plan.GAIN_RATE": 0.0}),
+    "Dropping faint axes and columns": ("any", planned(faint=1e-9)),
+    "The last tuning": ("taught", planned(n_last_steps=0)),
+    "Rounding to 4 bits": ("4 bits", planned(tries_4_bits=False)),
 }
 
 
-def fit_without(step: str, rows: Array, labels: Array) -> ACDLPlusClassifier:
-    settings, replaced = WITHOUT[step]
+def scores(probabilities: np.ndarray, classes: np.ndarray, test: Part) -> list[float]:
+    truth = test.labels[:, None] == classes
+    accuracy = np.mean(classes[probabilities.argmax(axis=1)] == test.labels)
+    return [100 * accuracy, np.square(probabilities - truth).sum(axis=1).mean()]
+
+
+def fitted(train: Part, size: int | str, replaced: dict[str, object]) -> tuple:
+    """The model, its search, and what its teacher's blend was fitted on, if it has one."""
+    searches = []
+
+    class Recorded(search.Search):
+        def __init__(self, *arguments: object) -> None:
+            searches.append(self)
+            super().__init__(*arguments)
+
     with ExitStack() as patches:
-        for name, value in replaced.items():
+        for name, value in (replaced | {"classifier.Search": Recorded}).items():
             patches.enter_context(patch(f"acdl.models.plus.{name}", value))
-        return ACDLPlusClassifier(random_state=0, **settings).fit(rows, labels)
+        blend = patches.enter_context(patch.object(Blend, "fit", wraps=Blend.fit))
+        model = ACDLPlusClassifier(size, random_state=0)
+        model.fit(train.rows, train.labels, np.arange(len(train.labels)))
+    return model, searches[0], blend.call_args and blend.call_args.args
 
 
-def without(step: str, problem: Problem) -> ACDLPlusClassifier:
-    if step == FOR_WIDE_DATA and problem.is_table:
-        return problem.plus
-    return fit_without(step, problem.split.train.rows, problem.split.train.labels)
+def stage_rows(name: str, train: Part, test: Part, whole: ACDLPlusClassifier) -> list[list]:
+    def measured(model: ACDLPlusClassifier) -> np.ndarray:
+        own = scores(model.predict_proba(test.rows), model.classes_, test)
+        return np.array([*own, math.log(model.n_bytes_)])
+
+    size = max(whole.n_components_, len(whole.classes_))
+    model, done, _ = fitted(train, size, {})
+    start, base = done._start, measured(model)
+    traits = {
+        "any",
+        model.plan_.regime,
+        "common" if start.scaling.is_common else "evened" if start.evenly else "each",
+        "whitened" if start.shrinkage < 1 else "",
+        "4 bits" if np.abs(model.weights_.atoms).max() < 8 else "",
+    }
+    rows = [[name, "Shrinking along the path", *(base - measured(whole))]]
+    for stage, (trait, replaced) in STAGES.items():
+        if trait in traits:
+            rows.append([name, stage, *(measured(fitted(train, size, replaced)[0]) - base)])
+    return rows
+
+
+def member_rows(name: str, test: Part, classes: np.ndarray, done: object, held: tuple) -> list:
+    """The teacher's own test scores, since a small model keeps only a part of any gain."""
+    rows = done.scaling(test.rows, np.arange(len(test.rows))) - done.mean
+    team = search.members(done.data, 0)
+
+    def teacher(kept: list[int]) -> np.ndarray:
+        blend = Blend.fit(held[0][kept], *held[1:])
+        with serial_blas():
+            return np.array(scores(Teacher([team[i] for i in kept], blend)(rows), classes, test))
+
+    everyone = list(range(len(team)))
+    whole = teacher(everyone)
+    return [
+        [name, MEMBERS[i], *(teacher(everyone[:i] + everyone[i + 1 :]) - whole)] for i in everyone
+    ]
+
+
+def summary(rows: list[list], first: str, order: list[str]) -> list[list[str]]:
+    changes = pd.DataFrame(rows).reindex(columns=range(5)).groupby(1)
+    table = [
+        [first, "Problems", "Points lost", "Its standard error", "Rise in Brier score", "Bytes"]
+    ]
+    for name in (name for name in order if name in changes.groups):
+        own = changes.get_group(name)
+        cells = f"{-own[2].mean():+.2f}", f"{own[2].sem():.2f}", f"{own[3].mean():+.4f}"
+        table.append([name, str(len(own)), *cells, f"{math.exp(own[4].mean()):.2f}×"])
+    return table if len(rows[0]) == 5 else [row[:-1] for row in table]
 
 
 def on_uneven_classes() -> str:
     images, labels = fashion_pairs()
     train, test, known, unknown = split(images.reshape(len(images), -1), labels, 1500, seed=0)
-    full = ACDLPlusClassifier(random_state=0).fit(train, known).score(test, unknown)
-    less = fit_without(FOR_WIDE_DATA, train, known).score(test, unknown)
+    full, less = (
+        fitted(Part(train, known), "auto", replaced)[0].score(test, unknown)
+        for replaced in ({}, planned(moves_rows=False))
+    )
     return (
-        "Rows are moved only on wide problems, whose classes here are few or even. On pairs of "
-        f"Fashion-MNIST images in sixty uneven classes, ACDL+ has {full:.1%} with that step and "
-        f"{less:.1%} without."
+        "The wide problems' classes are few or even. On pairs of Fashion-MNIST images in sixty "
+        f"uneven classes, ACDL+ has {full:.1%} with its rows moved and {less:.1%} without."
     )
 
 
 def main() -> None:
-    rows, losses, sizes = [], [], []
-    for problem in problems():
-        full, models = problem.percent(problem.plus), [without(step, problem) for step in WITHOUT]
-        losses.append([full - problem.percent(model) for model in models])
-        sizes.append([model.n_bytes_ / problem.plus.n_bytes_ for model in models])
-        rows.append([problem.name, *(f"{loss:+.1f}" for loss in losses[-1])])
-        print(*rows[-1], flush=True)
-    summary = [["Without", "Mean loss", "Median loss", "Step wins, ties, loses", "Median bytes"]]
-    for step, loss, size in zip(WITHOUT, np.transpose(losses), np.median(sizes, 0), strict=True):
-        tally = f"{sum(loss > 0)}, {sum(loss == 0)}, {sum(loss < 0)}"
-        summary.append(
-            [step, f"{loss.mean():+.2f}", f"{np.median(loss):+.2f}", tally, f"{size:.2f}×"]
-        )
+    warnings.simplefilter("ignore", UserWarning)
+    stages, members = [], []
+    for name in suite_part("development"):
+        train, test = first_split(name)
+        whole, done, held = fitted(train, "auto", {})
+        new = stage_rows(name, train, test, whole)
+        stages += new
+        members += member_rows(name, test, whole.classes_, done, held) if held else []
+        print(pd.DataFrame(new).round(4).to_string(header=False, index=False), flush=True)
     method = (
-        "Points of test accuracy that ACDL+ loses when one step is taken away, on one split of "
-        "the development problems, where its defaults were chosen. Each variant chooses its own "
-        "size, and its bytes are in times the whole method's.\n\n" + on_uneven_classes()
+        "What is lost on test rows when one part is taken away, on one split of the development "
+        "problems, where ACDL+'s defaults were chosen. Each line is a mean over the problems whose "
+        "fit uses that part. Every variant has as many atoms as the whole method chose, and "
+        "starts at that size; the first line is what that shortcut loses. The second table scores "
+        f"the teacher itself. {on_uneven_classes()}"
     )
-    tables = summary, [["Problem", *WITHOUT], *rows]
-    publish("acdl_plus_ablation", "What each step adds", "acdl_plus_ablation.py", method, *tables)
+    tables = (
+        summary(stages, "Without", ["Shrinking along the path", *STAGES]),
+        summary(members, "The teacher without", MEMBERS),
+    )
+    publish("acdl_plus_ablation", "What each stage adds", "acdl_plus_ablation.py", method, *tables)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from sklearn.datasets import make_moons
 import acdl
 from acdl._numerics.rounding import bits_of, paired, unpaired
 from acdl.models.plus.plan import make_plan
+from acdl.models.plus.search import best_size
 from acdl.storage.values import decode
 
 pytestmark = pytest.mark.slow
@@ -36,6 +37,21 @@ def test_each_regime_learns_a_curved_boundary(regime, n_rows, n_noise):
     assert model.plan_.regime == regime
     assert model.plan_ == make_plan(n_rows, rows.shape[1], 2, n_atoms=12)
     assert model.score(rows[n_rows:], labels[n_rows:]) > 0.94  # a line reaches 0.88
+
+
+@given(st.integers(4, 10**6), st.integers(2, 300))
+def test_neighbouring_sizes_differ_by_half_at_most(n_rows, n_classes):
+    sizes = np.array(make_plan(n_rows, 10, n_classes).sizes)
+    assert sizes[-1] == n_classes
+    assert ((sizes[:-1] > sizes[1:]) & (sizes[:-1] <= 1.5 * sizes[1:])).all()
+
+
+def test_one_lucky_size_does_not_move_the_choice_from_the_knee():
+    losses = [0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2]
+    assert best_size(losses, 0.0025) == 5
+    losses[2] -= 0.01
+    assert best_size(losses, 0.0025) == 5
+    assert best_size(losses, 0.0) == 2
 
 
 def test_the_wide_regime_learns_from_few_rows_and_halves_its_bytes():

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
-from acdl._numerics.linalg import one_hot, squared_distances
+from acdl._numerics.linalg import one_hot, squared_distances, squared_norms
 from acdl._numerics.threads import slices
 from acdl._types import Array
+from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.plan import COPIED, MOVED, NEIGHBOURS, REAL_SHARE, SWAPPED
 from acdl.models.plus.sample import Sample
 from acdl.models.plus.teacher import Teacher
@@ -20,7 +22,7 @@ class NoisyRows:
         self._cumulative = data.weights.cumsum(dtype=np.float64)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        chosen = _by_weight(self._cumulative, n_rows, rng)
+        chosen = self._cumulative.searchsorted(rng.random(n_rows) * self._cumulative[-1])
         rows = self._data.rows[chosen]
         width = rows.shape[1]
         cells = rng.integers(rows.size, size=int(SWAPPED * rows.size * min(width / 100, 1) ** 2))
@@ -41,9 +43,7 @@ class DistillationSet:
     def of(cls, data: Sample, teacher: Teacher, n_rows: int, seed: int) -> "DistillationSet":
         rng = np.random.default_rng(seed)
         synthetic = synthesise(data, n_rows, rng)
-        real = data.take(
-            _by_weight(data.weights.cumsum(dtype=float), int(REAL_SHARE * n_rows), rng, True)
-        )
+        real = data.take(_evenly_by_weight(data, int(REAL_SHARE * n_rows), rng))
         truth = one_hot(real.labels, data.n_classes, np.float32)
         return cls(np.vstack([synthetic, real.rows]), np.vstack([teacher(synthetic), truth]))
 
@@ -51,12 +51,16 @@ class DistillationSet:
         chosen = rng.integers(len(self.rows), size=n_rows)
         return self.rows[chosen], self.targets[chosen]
 
+    def distance(self, model: Dictionary) -> float:
+        """The mean squared distance of a model's probabilities from the targets."""
+        return float(squared_norms(softmax(model.scores(self.rows), axis=1) - self.targets).mean())
+
 
 def synthesise(data: Sample, n_rows: int, rng: np.random.Generator) -> Array:
     """Each is a real row with some cells copied from a neighbour, moved along their difference."""
     rows, most = data.rows, max(min(NEIGHBOURS, len(data.rows) // 4), 2)
     nearest = np.vstack([_nearest(rows[part], rows, most) for part in slices(len(rows), 256)])
-    anchors = _by_weight(data.weights.cumsum(dtype=float), n_rows, rng, True)
+    anchors = _evenly_by_weight(data, n_rows, rng)
     # Ranks are uniform in their square root, so that near neighbours come more often.
     ranks = 1 + ((most - 1) * rng.random(n_rows) ** 2).astype(np.intp)
     gaps = rows[nearest[anchors, ranks]] - rows[anchors]
@@ -72,8 +76,6 @@ def _nearest(queries: Array, rows: Array, count: int) -> Array:
     return np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1)
 
 
-def _by_weight(
-    cumulative: Array, count: int, rng: np.random.Generator, evenly: bool = False
-) -> Array:
-    spots = (np.arange(count) + rng.random()) / count if evenly else rng.random(count)
-    return cumulative.searchsorted(spots * cumulative[-1])
+def _evenly_by_weight(data: Sample, count: int, rng: np.random.Generator) -> Array:
+    cumulative = data.weights.cumsum(dtype=np.float64)
+    return cumulative.searchsorted((np.arange(count) + rng.random()) / count * cumulative[-1])

@@ -8,11 +8,11 @@ import numpy as np
 
 from acdl._numerics.rounding import row_bytes
 from acdl._types import Array
-from acdl.models.plus.calibration import calibrate
 from acdl.models.plus.compact import stack_bytes, used_within
 from acdl.models.plus.dictionary import Dictionary, strongest_votes
 from acdl.models.plus.plan import GROWTH, LEAST_USED, PRUNING_ROWS, Plan
 from acdl.models.plus.sample import Sample
+from acdl.models.plus.scoring import calibrate
 from acdl.models.plus.shrinking import with_fewer_axes, with_fewer_columns
 from acdl.models.sizes import SizeError
 
@@ -87,7 +87,8 @@ def pruned(
             columns = replace(cost, bits=bits).columns_within(budget, n_atoms, axes, votes)
             used = used_within(plan.max_ram, n_atoms, axes)
             if columns >= axes and used >= min(n_atoms, LEAST_USED):
-                cut = with_fewer_columns(with_fewer_axes(model, axes), variances, columns)
+                cut = with_fewer_axes(model, plan.faint, axes)
+                cut = with_fewer_columns(cut, variances, plan.faint, columns)
                 cut = replace(cut, votes=strongest_votes(cut.votes, votes), bits=bits)
                 cuts.append(replace(cut, most_used=used if plan.max_ram else None))
             if columns == cost.n_features and used == used_within(None, n_atoms, axes):

@@ -43,9 +43,8 @@ class Compact:
     vote_classes: Array  # uint8, or uint16 past 256 classes. Empty: the last m classes, in order.
     vote_scale: Array  # (1,)
     reach: Array = field(default_factory=lambda: np.empty(0))  # Empty: w is 1.
-    priors: Array = field(
-        default_factory=lambda: np.empty(0)
-    )  # the logarithms of the classes' shares, less the largest
+    # The logarithms of the classes' shares, less the largest.
+    priors: Array = field(default_factory=lambda: np.empty(0))
     prior_scale: Array = field(default_factory=lambda: np.empty(0))
     most_used: int = plan.MOST_USED  # atoms in a code that the C makes room for
 

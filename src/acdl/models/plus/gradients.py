@@ -12,10 +12,7 @@ from numba import float32, int32, intp, uint32
 from acdl._numerics.jit import kernel
 from acdl._types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
-from acdl.models.plus.plan import LOCALITY, RIDGE
-
-_MOST_USED = 24
-_TOLERANCE = 1e-3
+from acdl.models.plus.plan import LOCALITY, RIDGE, TUNING_TOLERANCE, TUNING_USED
 
 
 def gradients(
@@ -48,12 +45,9 @@ def _accumulate(
     for k in range(n_atoms):
         offsets[k] = gram[k, k] / 2
         gram[k, k] += RIDGE
-    factor, solved = np.empty((_MOST_USED, _MOST_USED)), np.empty((2, _MOST_USED))
-    support, code, adjoint = (
-        np.empty(_MOST_USED, np.uint32),
-        np.empty(_MOST_USED),
-        np.empty(_MOST_USED),
-    )
+    factor, solved = np.empty((TUNING_USED, TUNING_USED)), np.empty((2, TUNING_USED))
+    support = np.empty(TUNING_USED, np.uint32)
+    code, adjoint = np.empty(TUNING_USED), np.empty(TUNING_USED)
     scratch, errors = np.empty(n_atoms, np.float32), np.empty(votes.shape[1], np.float32)
     bits = scratch.view(np.int32)
     residual = np.empty(n_axes, np.float32)
@@ -109,7 +103,7 @@ def _code(
         scratch[k] = products[row, k] - offsets[k]
         products[row, k] += float32(LOCALITY) * scratch[k]
     atom, size = _largest(bits), intp(0)
-    for _ in range(2 * _MOST_USED):
+    for _ in range(2 * TUNING_USED):
         support[size], solved[0, size], solved[1, size] = atom, products[row, atom], 1.0
         for i in range(size):
             factor[size, i] = gram[atom, support[i]]
@@ -136,7 +130,7 @@ def _code(
         for i in range(size):
             scratch[support[i]] = 0
         atom = _largest(bits)
-        if size == _MOST_USED or not scratch[atom] > _TOLERANCE:
+        if size == TUNING_USED or not scratch[atom] > TUNING_TOLERANCE:
             break
     return size
 

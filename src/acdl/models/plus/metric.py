@@ -7,7 +7,7 @@ import numpy as np
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import principal_axes, squared_norms
 from acdl._types import Array
-from acdl.models.plus.plan import FRAME_ROWS
+from acdl.models.plus.plan import BETWEEN_SHARE, FRAME_ROWS
 from acdl.models.plus.sample import Sample
 
 
@@ -32,8 +32,7 @@ class Frame:
         scatter = (data.rows - means[data.labels]) / len(data.rows) ** 0.5
         units = np.ones(scatter.shape[1], np.float32)
         if evenly:
-            # A share of the variance between classes keeps a perfect column's weight finite.
-            units = np.sqrt(squared_norms(scatter.T) + 0.05 * squared_norms(between.T))
+            units = np.sqrt(squared_norms(scatter.T) + BETWEEN_SHARE * squared_norms(between.T))
             units[np.ptp(data.rows, axis=0) == 0] = np.inf
         scatter /= units
         between /= units

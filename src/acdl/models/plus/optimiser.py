@@ -10,8 +10,7 @@ from acdl.models.plus import plan as constants
 from acdl.models.plus.batches import DistillationSet, NoisyRows
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.gradients import gradients
-
-_NOISE_BATCHES = 40  # drawn once, since drawing costs as much as a step
+from acdl.models.plus.plan import MEMORY, MOMENTUM, NOISE_BATCHES
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Optimiser:
         atoms = _Adam(start.atoms, constants.ATOM_RATE * scale * max(1, math.sqrt(n_atoms / 50)))
         votes = _Adam(start.votes, constants.VOTE_RATE * scale * max(1, math.log10(n_classes)))
         used, free = start.axes.any(axis=1, keepdims=True), start.votes != 0
-        noise = rng.standard_normal((_NOISE_BATCHES * batch_size, start.axes.shape[1]), np.float32)
+        noise = rng.standard_normal((NOISE_BATCHES * batch_size, start.axes.shape[1]), np.float32)
         limits = None
 
         def current(gains: Array) -> Dictionary:
@@ -59,7 +58,6 @@ class Optimiser:
             if self.plan.learns_axes:
                 by_axes = rows.T @ by_points
                 log_gains.descend(np.einsum("ij,ij->i", by_axes, model.axes)[:, None], step, rate)
-                log_gains.value -= constants.GAIN_DECAY * rate
                 axes.descend(by_axes * gains, step, rate)
         return current(used * np.exp(log_gains.value)).clipped(limits)
 
@@ -74,9 +72,10 @@ class _Adam:
         self._energy: Array | float = 0.0
 
     def descend(self, gradient: Array, step: int, factor: float) -> None:
-        self._momentum *= 0.9
+        self._momentum *= MOMENTUM
         self._momentum += gradient
         energy = gradient * gradient if self._each else float(np.vdot(gradient, gradient))
-        self._energy = 0.99 * self._energy + 0.01 * energy
-        rate = 0.1 * self._rate * factor * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+        self._energy = MEMORY * self._energy + (1 - MEMORY) * energy
+        unbiasing = (1 - MOMENTUM) * math.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step)
+        rate = self._rate * factor * unbiasing
         self.value -= rate / (self._energy**0.5 + 1e-4) * self._momentum

@@ -35,7 +35,8 @@ class SizePath:
         for size in sizes:
             if self.optimiser is None:
                 model = with_fitted_votes(clustered(data, self.axes, size, self.seed), data)
-            model = with_fewer_columns(with_fewer_axes(merged(model, data, size)), variances)
+            model = with_fewer_axes(merged(model, data, size), plan.faint)
+            model = with_fewer_columns(model, variances, plan.faint)
             if self.optimiser is None:
                 model = with_fitted_votes(model, data)
             model = self.tuned(replace(model, votes=strongest_votes(model.votes, plan.n_votes)))

@@ -3,7 +3,6 @@
 The constants were chosen on the development problems that docs/acdl-plus.md names.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,18 +26,30 @@ MOST_TABLE_COLUMNS = 256  # past these, columns are like pixels, and trees are t
 # Rows that a step reads at most, since more would only take longer
 CLUSTERED_ROWS, FRAME_ROWS, PROBE_ROWS, PRUNING_ROWS = 20_000, 10_000, 4000, 3000
 
+# Validation
+ROWS_PER_FOLD, MOST_FOLDS = 1500, 12  # with more rows, a smaller share of them is held out
+MOST_HELD_OUT = 4000  # which judge as well as any more would
+
 # The start
+TAIL = 0.1  # of a column at each end, which has no say in its scale
 NORMAL_SPAN = 2.56  # between a standard normal's 10th and 90th percentiles
 COMMON_REACH = 1.5  # of ordinary cells on a common scale, where the soft clip is still mild
 SHRINKAGES = (0.9, 1.0, 0.5, 0.1, 0.01)  # of the whitening, from the likeliest
+START_MARGINS = (0.003, 0.01)  # the least and most loss by which a likelier start may trail
 PROBE_ATOMS = 100  # enough to tell a good projection from a poor one
+BETWEEN_SHARE = 0.05  # of the variance between classes, so that a perfect column's weight is finite
 UNSEEN_SHARE = 0.75  # of a row's leverage; all of it would add the left-out fits' noise
 FIRST_VOTE = 6.0  # an atom's lead for its own class, in log-odds
 
 # The teacher
 TEACHER_AXES = 128  # that its kernels see of wide data
 TEACHER_CENTRES = 6000  # a kernel's factorisation grows with the cube of these
+# Its kernels are exp(−width·distance^power), as (power, width, ridge). They err in different ways.
+LAPLACE, NARROW, BROAD = (1, 1.0, 0.02), (2, 5.0, 0.05), (2, 0.4, 0.03)
+GRADIENT_ROWS, GRADIENT_OUTPUTS = 600, 10  # enough to estimate a metric
+FOREST_TREES, SPLIT_COLUMNS = 40, 0.4  # and the share of columns that a split chooses from
 BOOSTED_CLASSES = 8  # boosting grows a tree per class
+BOOSTING = {"max_leaf_nodes": 16, "min_samples_leaf": 10, "l2_regularization": 1.0}  # for few rows
 LEAST_SHARE = 0.08  # a member with less is not worth fitting again
 EVENNESS = 1.0  # pulls the shares toward equal ones, against validation's noise
 FOLD_EFFORT = 0.4  # the share of the synthetic samples that a fold gets
@@ -49,18 +60,19 @@ SWAPPED = 0.1  # without a teacher, the share of a wide row's cells taken from a
 
 # The optimiser. Learning rates are relative to the size of what they move.
 AXIS_RATE, GAIN_RATE, ATOM_RATE, VOTE_RATE = 0.03, 0.04, 0.06, 1.2
-GAIN_DECAY = 0.002  # lets a useless column fade
+MOMENTUM, MEMORY = 0.9, 0.99  # Adam's β₁ and β₂; a short memory suits a few hundred steps
+NOISE_BATCHES = 40  # drawn once, since drawing costs as much as a step
+TUNING_USED, TUNING_TOLERANCE = 24, 1e-3  # where tuning's coder stops: a gradient needs no more
 WARM_UP = 10  # steps, while Adam's moments settle
 GENTLE_RATE = 0.3  # keeps what was learned. At or below it, tuning sees the rounding to 4 bits.
 
-# The size path
-GROWTH = 1.5  # between neighbouring sizes
-FAINT_AXES, FAINT_COLUMNS = 0.003, 0.001  # shares of the variance that may be dropped
-# Least and most margin for the simpler choice, in Brier score, where 0.003 is about 0.2 points.
-START_MARGINS = (0.003, 0.01)
+# The size path. Losses are Brier scores, in which 0.003 is about 0.2 points of accuracy.
+GROWTH = 1.5  # between neighbouring sizes, at most
+FAINT_COLUMNS = 1 / 3  # of the plan's `faint`: a dropped column never comes back, even in part
+CHECKED_SAMPLES = 2000  # synthetic ones, on which a model is held against its teacher
+TEACHER_SHARE = 0.75  # of that distance in the loss; the labels alone would let luck pick the size
 MOST_SMOOTHING = 0.002  # that a size's loss may gain from its neighbours, so that a knee stays
-BITS_MARGIN = 0.003  # for 4 bits, which save about two bytes in five
-UNTUNED_DOUBT = 0.02  # a taught model gains this from its last tuning, which validation never sees
+BITS_MARGIN = 0.0015  # for 4 bits, which save a third of the bytes
 
 
 @dataclass(frozen=True)
@@ -82,8 +94,9 @@ class Plan:
     learning_rate: float
     n_steps: int  # at each size
     n_last_steps: int  # at the chosen size
-    margins: tuple[float, float]  # for fewer atoms, as in START_MARGINS
-    size_penalty: float  # in Brier score, for each step up the path. If 0, the margins decide.
+    faint: float  # the share of the atoms' variance whose axes are dropped at each size
+    refits: bool  # on all rows. With many, those held out are hardly missed: a fold's model goes on
+    size_penalty: float  # the loss that each step up the path must save
     n_spare: int  # atoms that an exported code has room for, beyond the largest in training
     tries_4_bits: bool  # at the chosen size. Under max_bytes, pruning tries them at every size.
     max_bytes: int | None
@@ -112,8 +125,8 @@ def make_plan(
     # The classes' means need an axis each. Without whitening, more axes keep the distances.
     n_axes = max(int(np.clip(n_rows**0.5 / 5, 24, 48)), min(n_classes - 1, 256))
     scalings = ("common", "evened")
-    # With few rows and no teacher, validation is noisy, and so a small model gets more credit.
-    margins = (0.001, 0.001) if is_taught or is_many else (0.003, 0.0075)
+    # Many rows measure a small gain, and a budget is there to be spent.
+    size_penalty = 0.0 if max_bytes else 0.001 if is_many else 0.0025
     return Plan(
         regime=regime,
         sizes=(n_atoms,) if n_atoms else _sizes(n_rows, n_classes),
@@ -125,7 +138,7 @@ def make_plan(
         shrinkages=SHRINKAGES if whiten else (1.0,),
         learns_axes=whiten,
         moves_rows=whiten and is_wide,
-        tunings=(False,) if not tune else (True,) if is_many else (False, True),
+        tunings=(False,) if not tune else (True,) if is_many or is_taught else (False, True),
         n_synthetic=min(30_000, 30 * n_rows) if is_taught else 0,
         # With little noise, or at the full rate, so many columns would learn the rows by heart.
         noise=0.5 if is_wide else 0.15,
@@ -133,8 +146,9 @@ def make_plan(
         batch_size=256 if is_many else min(128, 2 * n_rows),
         n_steps=n_steps,
         n_last_steps=n_last_steps,
-        margins=margins if max_bytes is None else (0.0, 0.0),  # a budget is there to be spent
-        size_penalty=0.001 if is_taught and max_bytes is None else 0.0,
+        faint=0.007 if is_taught else 0.003,  # a teacher's many samples mend the cut
+        refits=not is_many,
+        size_penalty=size_penalty,
         n_spare=MOST_USED if is_wide else 2,  # on wide data, new rows fall between the atoms
         tries_4_bits=max_bytes is None,
         max_bytes=max_bytes,
@@ -154,5 +168,7 @@ def _regime(n_rows: int, n_features: int) -> str:
 def _sizes(n_rows: int, n_classes: int) -> tuple[int, ...]:
     """Down to one atom per class, from about 5.5√rows, but from at least three steps above."""
     most = min(max(min(5.5 * n_rows**0.5, 1000), 3.4 * n_classes), n_rows / 2)
-    n_steps = int(math.log(max(most / n_classes, 1), GROWTH))
-    return tuple(int(n_classes * GROWTH**step + 0.5) for step in range(n_steps, -1, -1))
+    sizes = [n_classes]
+    while (size := max(int(GROWTH * sizes[-1]), sizes[-1] + 1)) <= most:
+        sizes.append(size)
+    return tuple(sizes[::-1])

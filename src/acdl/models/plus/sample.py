@@ -13,12 +13,12 @@ from acdl._numerics.folds import (
 )
 from acdl._numerics.threads import slices
 from acdl._types import Array
+from acdl.models.plus.plan import MOST_FOLDS, MOST_HELD_OUT, ROWS_PER_FOLD
 
 Folds = list[tuple[Array, Array]]
 
 _FAINTEST = 1e-6
 _CHUNK_VALUES = 2**20
-_MOST_HELD_OUT = 4000
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,10 @@ class Distinct:
     def folds(self, groups: Array | None, rng: np.random.RandomState) -> Folds:
         """(training, held-out) distinct rows. Duplicates and groups stay on one side."""
         leaders = np.unique(self.duplicates, return_index=True)[1]
-        n_folds = int(np.clip(len(leaders) / 1500, N_FOLDS, max(12, len(leaders) / _MOST_HELD_OUT)))
+        most = max(MOST_FOLDS, len(leaders) / MOST_HELD_OUT)
+        n_folds = int(np.clip(len(leaders) / ROWS_PER_FOLD, N_FOLDS, most))
         if groups is not None and len(np.unique(groups)) < len(groups):
-            groups, n_folds = groups[self.sources[leaders]], min(n_folds, 12)
+            groups, n_folds = groups[self.sources[leaders]], min(n_folds, MOST_FOLDS)
         else:
             groups = None
         pairs = []

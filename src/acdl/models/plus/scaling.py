@@ -8,7 +8,7 @@ import numpy as np
 from acdl._numerics.jit import kernel
 from acdl._numerics.threads import row_chunks
 from acdl._types import Array
-from acdl.models.plus.plan import COMMON_REACH, FARTHEST, NORMAL_SPAN, SOFT_CLIP
+from acdl.models.plus.plan import COMMON_REACH, FARTHEST, NORMAL_SPAN, SOFT_CLIP, TAIL
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Scaling:
     def candidates(cls, rows: Array) -> tuple["Scaling", "Scaling"]:
         """A centre and a scale for each column, or one for all, as suits pixels and embeddings."""
         # The 10th, 50th and 90th percentiles. Each is a real cell, and the outer ones lean inward.
-        inner = math.ceil(0.1 * (len(rows) - 1)) if len(rows) > 4 else 0
+        inner = math.ceil(TAIL * (len(rows) - 1)) if len(rows) > 4 else 0
         low, median, high = np.sort(rows, axis=0)[[inner, len(rows) // 2, -1 - inner]].astype(float)
         spans = high - low
         for column in np.flatnonzero(spans == 0):

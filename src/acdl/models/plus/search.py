@@ -7,20 +7,14 @@ import numpy as np
 
 from acdl._progress import progress
 from acdl._types import Array
-from acdl.models.plus.batches import DistillationSet, NoisyRows
+from acdl.models.plus import plan as constants
+from acdl.models.plus.batches import DistillationSet, NoisyRows, synthesise
 from acdl.models.plus.budget import ByteCost, affordable_sizes
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.optimiser import Optimiser
 from acdl.models.plus.path import SizePath
-from acdl.models.plus.plan import (
-    BITS_MARGIN,
-    FOLD_EFFORT,
-    GENTLE_RATE,
-    MOST_SMOOTHING,
-    UNTUNED_DOUBT,
-    Plan,
-)
+from acdl.models.plus.plan import Plan
 from acdl.models.plus.sample import Distinct, Folds, Sample
 from acdl.models.plus.scoring import Score, Scorer
 from acdl.models.plus.start import choose_start
@@ -29,12 +23,13 @@ from acdl.models.plus.teacher import Blend, Teacher, members
 
 @dataclass(frozen=True)
 class PathPoint:
-    """What validation found for one size."""
+    """One size, as validation saw it."""
 
     size: int
     is_tuned: bool
     models: list[Dictionary]  # one per fold
-    score: Score | None
+    score: Score | None = None
+    loss: float = np.inf
 
 
 class Search:
@@ -52,42 +47,32 @@ class Search:
         self._cost = ByteCost(rows.shape[1], self.data.n_classes, not self.scaling.is_common)
         self._sizes = affordable_sizes(plan, self._cost)
         self._blend: Blend | None = None
-        self._taught: Array | None = None  # the teachers' probabilities for the held-out rows
+        self._checks: list[DistillationSet] = []  # each fold's teacher on samples of its own
         self._fold_paths: dict[bool, list[SizePath]] = {}
         self._replays: dict[bool, tuple[SizePath, Iterator[Dictionary], list[Dictionary]]] = {}
         if folds:
             self.points = self._validate(frames, verbose)
-            self.chosen = len(self.points) - 1 - self._smallest(self._losses(self.points[::-1]))
+            self.chosen = best_size([point.loss for point in self.points], plan.size_penalty)
         else:
             self._sizes, self.chosen = self._sizes[-1:], 0
-            self.points = [PathPoint(self._sizes[0], False, [self._replay(False, 0)[1]], None)]
+            self.points = [PathPoint(self._sizes[0], False, [self._replay(False, 0)[1]])]
 
     def finish(self, index: int) -> tuple[Dictionary, Score | None]:
         """The model of a point, from all rows, and the validation score that stands for it."""
         point, plan = self.points[index], self._plan
         if point.score is None:
             return point.models[0].rounded(), None
-        paths, is_chosen = self._fold_paths[point.is_tuned], index == self.chosen
-        # With many rows those held out are hardly missed, so the fold's own model goes on.
-        goes_on = point.is_tuned and plan.regime == "many rows"
-        if goes_on and is_chosen:
-            longer = map(lambda p, m: p.tuned(m, 1.0, plan.n_last_steps), paths, point.models)
-            point = min(point, self._scored(point, list(longer)), key=self._loss)
-        rounds = False
-        if is_chosen and plan.tries_4_bits and point.models[0].atoms.shape[1] > 1:
-            smaller = self._scored(point, list(map(SizePath.in_4_bits, paths, point.models)))
-            in_4, in_8 = map(self._scorer.mean, self._losses([smaller, point]))
-            if rounds := in_4 <= in_8 + BITS_MARGIN:
-                point = smaller
-        if goes_on:
+        if index == self.chosen:
+            point = self._refined(point)
+        if point.is_tuned and not plan.refits:
             optimiser = Optimiser(NoisyRows(self.data, plan.noise), plan, self._seed)
-            model = optimiser(point.models[0], 2 * plan.n_steps, GENTLE_RATE)
+            model = optimiser(point.models[0], 2 * plan.n_steps, constants.GENTLE_RATE)
         else:
             path, model = self._replay(point.is_tuned, index)
+            bits = point.models[0].bits if plan.tries_4_bits else model.bits
             if point.is_tuned and plan.n_last_steps:
-                model = replace(model, bits=4) if rounds else model
-                model = path.tuned(model, 1.0, plan.n_last_steps)
-            elif rounds:
+                model = path.tuned(replace(model, bits=bits), 1.0, plan.n_last_steps)
+            elif bits < model.bits:
                 model = path.in_4_bits(model)
         # Having seen the held-out rows, it should do at least as well on them.
         seen, score = self._scorer([model.rounded().scores(self.data.rows[self.held])]), point.score
@@ -97,56 +82,53 @@ class Search:
 
     def _validate(self, frames: list[Frame], verbose: bool) -> list[PathPoint]:
         parts = [self.data.take(train) for train, _ in self._folds]
-        teachers: list[Teacher | None] = [None] * len(parts)
-        if self._plan.n_synthetic:
-            teams = [members(part, self._seed) for part in parts]
-            tests = list(zip(teams, (self.data.rows[out] for _, out in self._folds), strict=True))
-            scores = np.hstack([[fit()(rows) for fit in team] for team, rows in tests])
-            self._blend = blend = Blend.fit(scores, self._scorer.labels, self._scorer.weights)
-            teachers = [Teacher(team, blend) for team in teams]
-            self._taught = np.vstack([Teacher(team, blend)(rows) for team, rows in tests])
+        teachers = self._teach(parts) if self._plan.n_synthetic else [None] * len(parts)
         candidates = []
         for is_tuned in self._plan.tunings:
             self._fold_paths[is_tuned] = paths = [
-                self._path(part, frame, is_tuned, teacher, FOLD_EFFORT)
+                self._path(part, frame, is_tuned, teacher, constants.FOLD_EFFORT)
                 for part, frame, teacher in zip(parts, frames, teachers, strict=True)
             ]
             models = [path.down(self._sizes) for path in paths]
-            candidates.append(
-                [
-                    self._scored(PathPoint(size, is_tuned, [], None), list(map(next, models)))
-                    for size in progress(self._sizes, "sizes", verbose)
-                ]
-            )
-        return [min(rivals, key=self._loss) for rivals in zip(*candidates, strict=True)]
+            sizes = progress(self._sizes, "sizes", verbose)
+            candidates.append([self._scored(n, is_tuned, list(map(next, models))) for n in sizes])
+        return [min(rivals, key=lambda one: one.loss) for rivals in zip(*candidates, strict=True)]
 
-    def _scored(self, point: PathPoint, models: list[Dictionary]) -> PathPoint:
-        pairs = zip(models, self._folds, strict=True)
-        scores = [model.rounded().scores(self.data.rows[held]) for model, (_, held) in pairs]
-        return replace(point, models=models, score=self._scorer(scores))
+    def _teach(self, parts: list[Sample]) -> list[Teacher]:
+        """Each fold's teacher, blended by the members' scores on the held-out rows."""
+        teams = [members(part, self._seed) for part in parts]
+        tests = zip(teams, (self.data.rows[held] for _, held in self._folds), strict=True)
+        scores = np.hstack([[fit()(rows) for fit in team] for team, rows in tests])
+        self._blend = Blend.fit(scores, self._scorer.labels, self._scorer.weights)
+        teachers = [Teacher(team, self._blend) for team in teams]
+        rng = np.random.default_rng([self._seed, 1])  # apart from the samples that tuning sees
+        for part, teacher in zip(parts, teachers, strict=True):
+            rows = synthesise(part, constants.CHECKED_SAMPLES // len(parts), rng)
+            self._checks.append(DistillationSet(rows, teacher(rows)))
+        return teachers
 
-    def _loss(self, point: PathPoint) -> float:
-        doubt = UNTUNED_DOUBT if self._blend and not point.is_tuned else 0.0
-        return self._scorer.loss(point.score) + doubt if point.score else np.inf
+    def _refined(self, point: PathPoint) -> PathPoint:
+        """The chosen point, tuned for longer and in 4 bits where validation allows each."""
+        plan, paths = self._plan, self._fold_paths[point.is_tuned]
+        if point.is_tuned and not plan.refits:
+            longer = map(lambda p, m: p.tuned(m, 1.0, plan.n_last_steps), paths, point.models)
+            tried = self._scored(point.size, point.is_tuned, list(longer))
+            point = tried if tried.loss < point.loss else point
+        if plan.tries_4_bits and point.models[0].atoms.shape[1] > 1:
+            smaller = map(SizePath.in_4_bits, paths, point.models)
+            tried = self._scored(point.size, point.is_tuned, list(smaller))
+            point = tried if tried.loss <= point.loss + constants.BITS_MARGIN else point
+        return point
 
-    def _smallest(self, losses: list[Array]) -> int:
-        """Of rising sizes, the first that validates about as well as the best."""
-        if not self._plan.size_penalty:
-            return self._scorer.first_as_good(losses, *self._plan.margins)
-        # Where many sizes validate alike, one lucky size would otherwise decide.
-        means = np.array([self._scorer.mean(one) for one in losses])
-        smooth = np.convolve(np.pad(means, 1, "edge"), [0.25, 0.5, 0.25], "valid")
-        smooth = np.minimum(smooth, means + MOST_SMOOTHING)
-        return int(np.argmin(smooth + self._plan.size_penalty * np.arange(len(means))))
-
-    def _losses(self, points: list[PathPoint]) -> list[Array]:
-        losses = []
-        for score in (point.score for point in points if point.score):
-            losses.append(score.losses)
-            if self._taught is not None:  # far less noisy than the labels are
-                gaps = np.square(score.probabilities - self._taught).sum(axis=1)
-                losses[-1] = (score.losses + gaps) / 2
-        return losses
+    def _scored(self, size: int, is_tuned: bool, models: list[Dictionary]) -> PathPoint:
+        rounded = [model.rounded() for model in models]
+        pairs = zip(rounded, self._folds, strict=True)
+        score = self._scorer([model.scores(self.data.rows[held]) for model, (_, held) in pairs])
+        loss = self._scorer.loss(score)
+        if self._checks:
+            distance = np.mean(list(map(DistillationSet.distance, self._checks, rounded)))
+            loss += constants.TEACHER_SHARE * (float(distance) - loss)
+        return PathPoint(size, is_tuned, models, score, loss)
 
     def _replay(self, is_tuned: bool, index: int) -> tuple[SizePath, Dictionary]:
         """The path that validation took, now on all rows, as far as a point."""
@@ -165,9 +147,18 @@ class Search:
     ) -> SizePath:
         plan, seed, optimiser = self._plan, self._seed, None
         data, axes = self._start.on(data, frame, plan)
-        if is_tuned and teacher:
+        if teacher:
             taught = DistillationSet.of(data, teacher, int(effort * plan.n_synthetic), seed)
             optimiser = Optimiser(taught, plan, seed)
         elif is_tuned:
             optimiser = Optimiser(NoisyRows(data, plan.noise), plan, seed)
         return SizePath(data, axes, optimiser, plan, self._cost, seed)
+
+
+def best_size(losses: list[float], penalty: float) -> int:
+    """The position, among falling sizes, of the least loss once each step up pays the penalty."""
+    rising = np.array(losses[::-1])
+    if penalty:  # where many sizes validate alike, one lucky size would otherwise decide
+        smooth = np.convolve(np.pad(rising, 1, "edge"), [0.25, 0.5, 0.25], "valid")
+        rising = np.minimum(smooth, rising + constants.MOST_SMOOTHING)
+    return len(losses) - 1 - int(np.argmin(rising + penalty * np.arange(len(losses))))

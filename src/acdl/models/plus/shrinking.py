@@ -9,7 +9,7 @@ from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances, squared_norms
 from acdl._types import Array
 from acdl.models.plus.dictionary import Dictionary
-from acdl.models.plus.plan import FAINT_AXES, FAINT_COLUMNS, FIRST_VOTE
+from acdl.models.plus.plan import FAINT_COLUMNS, FIRST_VOTE
 from acdl.models.plus.sample import Sample
 from acdl.models.sizes import keep_used
 
@@ -29,10 +29,8 @@ def with_fitted_votes(model: Dictionary, data: Sample) -> Dictionary:
     """By least squares on the codes, pulled toward each atom's own class."""
     codes = model.codes(data.rows)
     weighted = codes.T.multiply(data.weights).tocsr()
-    moments = weighted @ one_hot(data.labels, data.n_classes) + one_hot(
-        model.owners, data.n_classes
-    )
-    votes = solve_ridge((weighted @ codes).toarray(), moments, 1.0)
+    targets, own = (one_hot(labels, data.n_classes) for labels in (data.labels, model.owners))
+    votes = solve_ridge((weighted @ codes).toarray(), weighted @ targets + own, 1.0)
     return replace(model, votes=(_first_vote(data.n_classes) * votes).astype(np.float32))
 
 
@@ -59,21 +57,23 @@ def merged(model: Dictionary, data: Sample, n_atoms: int) -> Dictionary:
     return replace(model, atoms=atoms, votes=votes).keeping(alive)
 
 
-def with_fewer_axes(model: Dictionary, most: int | None = None) -> Dictionary:
+def with_fewer_axes(model: Dictionary, faint: float, most: int | None = None) -> Dictionary:
     """Turn to the atoms' principal axes, and drop the faint ones.
 
     A code ignores every direction in which the atoms agree, so K atoms need K − 1 axes at most.
     """
     _, spreads, turn = np.linalg.svd(model.atoms - model.atoms.mean(axis=0), full_matrices=False)
-    turn = turn[: _needed(spreads**2, FAINT_AXES)][:most].T
+    turn = turn[: _needed(spreads**2, faint)][:most].T
     return replace(model, axes=model.axes @ turn, atoms=model.atoms @ turn)
 
 
-def with_fewer_columns(model: Dictionary, variances: Array, most: int | None = None) -> Dictionary:
+def with_fewer_columns(
+    model: Dictionary, variances: Array, faint: float, most: int | None = None
+) -> Dictionary:
     """Drop the columns that move the projected rows least."""
     energies = variances * squared_norms(model.axes)
     order = np.argsort(-energies, kind="stable")
-    kept = order[: _needed(energies[order], FAINT_COLUMNS)][:most]
+    kept = order[: _needed(energies[order], FAINT_COLUMNS * faint)][:most]
     axes = np.zeros_like(model.axes)
     axes[kept] = model.axes[kept]
     return replace(model, axes=axes)

@@ -7,15 +7,9 @@ import numpy as np
 from acdl._numerics.linalg import squared_norms
 from acdl._progress import progress
 from acdl._types import Array
+from acdl.models.plus import plan as constants
 from acdl.models.plus.metric import Frame
-from acdl.models.plus.plan import (
-    CLUSTERED_ROWS,
-    PROBE_ATOMS,
-    PROBE_ROWS,
-    START_MARGINS,
-    UNSEEN_SHARE,
-    Plan,
-)
+from acdl.models.plus.plan import Plan
 from acdl.models.plus.sample import Distinct, Folds, Sample
 from acdl.models.plus.scaling import Scaling
 from acdl.models.plus.scoring import Scorer
@@ -40,7 +34,7 @@ class Start:
         axes = frame.projection(self.shrinkage, plan.n_axes)
         if not plan.moves_rows:
             return data, axes
-        data = frame.unseen(data, self.shrinkage, UNSEEN_SHARE)
+        data = frame.unseen(data, self.shrinkage, constants.UNSEEN_SHARE)
         return data, axes / (float(squared_norms(data.rows @ axes).mean()) ** 0.5 or 1.0)
 
 
@@ -54,7 +48,7 @@ def choose_start(
     verbose: bool,
 ) -> tuple[Start, list[Frame]]:
     """Also gives each fold's frame. A candidate scores as the better of two untuned models."""
-    some = rows[distinct.sources[:: -(-len(distinct.sources) // CLUSTERED_ROWS)]]
+    some = rows[distinct.sources[:: -(-len(distinct.sources) // constants.CLUSTERED_ROWS)]]
     each, common = Scaling.candidates(some)
     kinds = [
         Start(common if name == "common" else each, name == "evened") for name in plan.scalings
@@ -62,7 +56,7 @@ def choose_start(
     if not folds:
         return kinds[0], []
     n_classes = int(distinct.labels.max()) + 1
-    sizes = sorted({n_classes, max(min(plan.sizes[0], PROBE_ATOMS), n_classes)})
+    sizes = sorted({n_classes, max(min(plan.sizes[0], constants.PROBE_ATOMS), n_classes)})
 
     def probe(part: Sample, axes: Array, held: Array, size: int) -> Array:
         part, plain = replace(part, rows=part.rows @ axes), np.eye(axes.shape[1], dtype="f")
@@ -72,7 +66,7 @@ def choose_start(
     for kind in progress(kinds, "start", verbose):
         data = kind.scaled(rows, distinct)[0]
         frames = [Frame.fit(data.take(train), kind.evenly) for train, _ in folds]
-        parts = [data.take(train).thinned(PROBE_ROWS) for train, _ in folds]
+        parts = [data.take(train).thinned(constants.PROBE_ROWS) for train, _ in folds]
         held = [data.rows[out] for _, out in folds]
         del data
         for shrinkage in plan.shrinkages:
@@ -84,4 +78,4 @@ def choose_start(
             ]
             options.append((start, frames))
             losses.append(min(scores, key=scorer.loss).losses)
-    return options[scorer.first_as_good(losses, *START_MARGINS)]
+    return options[scorer.first_as_good(losses, *constants.START_MARGINS)]

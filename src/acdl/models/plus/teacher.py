@@ -16,14 +16,12 @@ from acdl._numerics.threads import slices
 from acdl._types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.plus import plan
-from acdl.models.plus.calibration import calibrate
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.sample import Sample
+from acdl.models.plus.scoring import calibrate
 
 Predictor = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
 Member = Callable[[], Predictor]
-
-_GRADIENT_ROWS, _GRADIENT_OUTPUTS = 600, 10  # enough to estimate a metric
 
 
 @dataclass(frozen=True)
@@ -69,17 +67,19 @@ def members(data: Sample, seed: int) -> list[Member]:
     def plain() -> Array:
         return principal_axes(data.rows, n_axes)[1].T if is_wide else np.eye(n_axes, dtype="f")
 
-    # Two rounds only learn a metric for the members.
-    learned = functools.cache(
-        lambda: KernelRidge(data, KernelRidge(data, plain(), _LAPLACE).metric(0.5), _LAPLACE)
-    )
-    whitened = functools.cache(
-        lambda: KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), _LAPLACE)
-    )
+    @functools.cache
+    def learned() -> KernelRidge:
+        """Two rounds, which only learn a metric for the members."""
+        return KernelRidge(data, KernelRidge(data, plain(), plan.LAPLACE).metric(0.5), plan.LAPLACE)
+
+    @functools.cache
+    def whitened() -> KernelRidge:
+        return KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), plan.LAPLACE)
+
     others: list[Member] = [
-        lambda: KernelRidge(data, learned().metric(0.5), _LAPLACE),
-        lambda: KernelRidge(data, learned().metric(0.25), _BROAD),
-        lambda: KernelRidge(data, whitened().metric(0.25), _NARROW),
+        lambda: KernelRidge(data, learned().metric(0.5), plan.LAPLACE),
+        lambda: KernelRidge(data, learned().metric(0.25), plan.BROAD),
+        lambda: KernelRidge(data, whitened().metric(0.25), plan.NARROW),
     ]
     if not is_wide:
         others.append(lambda: _forest(data, seed))
@@ -88,32 +88,19 @@ def members(data: Sample, seed: int) -> list[Member]:
     return [whitened, *map(functools.cache, others)]
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """exp(−width·distance^power), with distances in units of their root mean square."""
-
-    power: int
-    width: float
-    ridge: float
-
-
-_LAPLACE = Kernel(1, 1.0, 0.02)
-_NARROW = Kernel(2, 5.0, 0.05)
-_BROAD = Kernel(2, 0.4, 0.03)
-
-
 class KernelRidge:
-    def __init__(self, data: Sample, metric: Array, kernel: Kernel) -> None:
+    def __init__(self, data: Sample, metric: Array, kernel: tuple[int, float, float]) -> None:
+        self._power, self._width, ridge = kernel  # distances count in their root mean square
         data = data.thinned(plan.TEACHER_CENTRES)
         centres = data.rows @ metric
         unit = np.float32(np.sqrt(2 * centres.var(axis=0).sum()) or 1)
-        self._metric, self._mean, self._kernel = metric / unit, centres.mean(axis=0) / unit, kernel
+        self._metric, self._mean = metric / unit, centres.mean(axis=0) / unit
         self._centres = centres / unit - self._mean
         targets = one_hot(data.labels, data.n_classes, np.float32)
         self._priors = data.weights @ targets / data.weights.sum()
         system = self._similarities(self._centres)
         # Single precision needs a floor under the ridge.
-        ridges = kernel.ridge * np.clip(data.weights.mean() / data.weights, 0.1, 1e6)
+        ridges = ridge * np.clip(data.weights.mean() / data.weights, 0.1, 1e6)
         np.fill_diagonal(system, 1 + ridges)
         factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
         self._dual = scipy.linalg.cho_solve(factor, targets - self._priors, check_finite=False)
@@ -133,28 +120,27 @@ class KernelRidge:
     @functools.cached_property
     def _relevance(self) -> tuple[Array, Array]:
         """The eigenvalues and axes of a Laplace fit's mean outer product of gradients."""
-        points, dual = self._centres[:: -(-len(self._centres) // _GRADIENT_ROWS)], self._dual
-        if dual.shape[1] > _GRADIENT_OUTPUTS:
-            mixing = np.random.default_rng(0).standard_normal((dual.shape[1], _GRADIENT_OUTPUTS))
-            dual = dual @ mixing.astype(np.float32)
+        points, dual = self._centres[:: -(-len(self._centres) // plan.GRADIENT_ROWS)], self._dual
+        if dual.shape[1] > plan.GRADIENT_OUTPUTS:
+            shape = dual.shape[1], plan.GRADIENT_OUTPUTS
+            dual = dual @ np.random.default_rng(0).standard_normal(shape).astype(np.float32)
         distances = np.sqrt(squared_distances(points, self._centres))
-        pulls = np.exp(-self._kernel.width * distances) / np.where(
-            distances > 0.01, distances, np.inf
-        )
+        pulls = np.exp(-self._width * distances) / np.where(distances > 0.01, distances, np.inf)
         grads = [(pulls * one) @ self._centres - (pulls @ one)[:, None] * points for one in dual.T]
         return principal_axes(np.vstack(grads) @ self._metric.T)
 
     def _similarities(self, points: Array) -> Array:
         values = squared_distances(points, self._centres)
-        if self._kernel.power == 1:
+        if self._power == 1:
             np.sqrt(values, out=values)
-        values *= -self._kernel.width
+        values *= -self._width
         # Subnormal numbers would slow the factorisation many times over.
         return np.exp(np.maximum(values, -20, out=values), out=values)
 
 
 def _forest(data: Sample, seed: int) -> Predictor:
-    trees = ExtraTreesClassifier(min(40, len(data.rows) // 10), max_features=0.4, random_state=seed)
+    n_trees = min(plan.FOREST_TREES, len(data.rows) // 10)
+    trees = ExtraTreesClassifier(n_trees, max_features=plan.SPLIT_COLUMNS, random_state=seed)
     trees.fit(data.rows, data.labels, data.weights)
     return lambda rows: np.log(trees.predict_proba(rows) + 0.02 / data.n_classes)
 
@@ -163,12 +149,10 @@ def _boosting(data: Sample, seed: int) -> Predictor:
     trees = HistGradientBoostingClassifier(
         learning_rate=0.15 if data.n_classes == 2 else 0.25,
         max_iter=min(70 if data.n_classes == 2 else 30, len(data.rows) // 10),
-        max_leaf_nodes=16,
-        min_samples_leaf=10,
-        l2_regularization=1.0,
         max_features=0.5,
         early_stopping=False,
         random_state=seed,
+        **plan.BOOSTING,
     )
     # Copies of a few rows make weights nearly equal, and weighted binning is slow.
     weights = data.weights if data.weights.std() > 0.2 * data.weights.mean() else None
