@@ -80,7 +80,7 @@ CASES = {
     "mixed": (make_pipeline(TableEncoder(), plus()), mixed_table()),
     "two classes": (make_pipeline(StandardScaler(), plus()), noisy_blobs(2, 6)),
     "few columns used": (plus(max_bytes=300), noisy_blobs(3, 200)),
-    "few votes kept": (plus(n_components=60, max_bytes=1500), noisy_blobs(20, 20)),
+    "few coefs kept": (plus(n_components=60, max_bytes=1500), noisy_blobs(20, 20)),
     "acdl mixed": (
         make_pipeline(TableEncoder(), StandardColumns(0), acdl.ACDLClassifier(random_state=0)),
         mixed_table(),

@@ -87,7 +87,7 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
         locality, ridge = classifier.chosen_["locality"], classifier._setting("ridge")
     else:
         arrays = _paper_arrays(classifier)
-    arrays = _in_16_bits(arrays if is_plus else arrays | {"votes": classifier.coef_.T})
+    arrays = _in_16_bits(arrays if is_plus else arrays | {"coefs": classifier.coef_.T})
     n_atoms, n_axes = arrays["atoms"].shape
     centre, gain = arrays["centre"].astype(np.float64), arrays["gain"].astype(np.float64)
     for step in reversed(steps):
@@ -176,10 +176,10 @@ def _paper_arrays(model: ACDLClassifier) -> dict[str, Array]:
 
 
 def _in_16_bits(arrays: dict[str, Array]) -> dict[str, Array]:
-    """With integers for the matrices that are floats. All votes share one scale."""
+    """With integers for the matrices that are floats. Class weights share one scale."""
     arrays = dict(arrays)
-    for name, key in zip(MATRICES, ("axis_scale", "atom_scale", "vote_scale"), strict=True):
+    for name, key in zip(MATRICES, ("axis_scale", "atom_scale", "coef_scale"), strict=True):
         if name in arrays and (matrix := arrays[name]).dtype.kind == "f":
-            levels, scale = quantised(matrix.reshape(-1, 1) if name == "votes" else matrix, 16)
+            levels, scale = quantised(matrix.reshape(-1, 1) if name == "coefs" else matrix, 16)
             arrays[name], arrays[key] = levels.reshape(matrix.shape), scale * arrays.get(key, 1)
     return arrays

@@ -53,11 +53,11 @@ def _plus_of_format_1(fitted: dict[str, Any]) -> Compact:
     values, vectors = np.linalg.eigh(fitted["gram_"].astype(np.float64))
     kept = values >= min(max(1e-9 * values[-1], 1e-30), values[-1])
     lengths = np.sqrt(np.maximum(values[kept], 1e-30))
-    axes, votes = fitted["projection_"].T @ vectors[:, kept] / lengths, fitted["coef_"].T
+    axes, coefs = fitted["projection_"].T @ vectors[:, kept] / lengths, fitted["coef_"].T
     gain = np.abs(axes).max(axis=1)  # so that columns of any unit keep their digits in an export
     return Compact(
         n_features=len(axes),
-        n_classes=votes.shape[1],
+        n_classes=coefs.shape[1],
         soft_clip=0.0,
         used=np.empty(0, np.uint8),
         centre=fitted["mean_"],
@@ -67,7 +67,7 @@ def _plus_of_format_1(fitted: dict[str, Any]) -> Compact:
         axis_offset=np.zeros_like(lengths),
         atoms=vectors[:, kept],
         atom_scale=lengths,
-        votes=votes,
-        vote_classes=np.empty((len(votes), 0), np.uint8),
-        vote_scale=np.ones(1),
+        coefs=coefs,
+        coef_classes=np.empty((len(coefs), 0), np.uint8),
+        coef_scale=np.ones(1),
     )

@@ -40,23 +40,23 @@ def test_codes_minimise_the_stated_objective():
 @pytest.mark.parametrize("seed", range(3))
 def test_gradients_match_finite_differences(seed):
     rng = np.random.default_rng(seed)
-    points, atoms, votes = (
+    points, atoms, coefs = (
         rng.normal(size=(20, 4)),
         rng.normal(size=(6, 4)),
         rng.normal(size=(6, 3)),
     )
     targets = rng.uniform(0, 1, (20, 3))
 
-    def loss(points, atoms, votes):
+    def loss(points, atoms, coefs):
         codes = LocalCoder(atoms @ atoms.T)(points @ atoms.T)
-        return -np.sum(targets * log_softmax(codes @ votes, axis=1))
+        return -np.sum(targets * log_softmax(codes @ coefs, axis=1))
 
     expected = (
-        finite_differences(lambda one: loss(one, atoms, votes), points),
-        finite_differences(lambda one: loss(points, one, votes), atoms),
-        finite_differences(lambda one: loss(points, atoms, one), votes),
+        finite_differences(lambda one: loss(one, atoms, coefs), points),
+        finite_differences(lambda one: loss(points, one, coefs), atoms),
+        finite_differences(lambda one: loss(points, atoms, one), coefs),
     )
-    found = gradients(*(part.astype(np.float32) for part in (points, atoms, votes, targets)))
+    found = gradients(*(part.astype(np.float32) for part in (points, atoms, coefs, targets)))
     for slope, truth in zip(found, expected, strict=True):
         assert np.abs(truth).max() > 0.1
         assert_allclose(slope, truth, atol=1e-4)

@@ -21,14 +21,14 @@ def probabilities_from_bytes(form, rows):
     z = (u / np.sqrt(1 + form.soft_clip * u**2)) @ form.axes * form.axis_scale + form.axis_offset
     atoms = form.atoms * form.atom_scale.astype(float)
     codes = LocalCoder(atoms @ atoms.T)(z @ atoms.T)
-    votes = np.zeros((len(atoms), form.n_classes))
-    if form.vote_classes.size:
-        np.put_along_axis(votes, form.vote_classes.astype(int), form.votes, axis=1)
+    coefs = np.zeros((len(atoms), form.n_classes))
+    if form.coef_classes.size:
+        np.put_along_axis(coefs, form.coef_classes.astype(int), form.coefs, axis=1)
     else:
-        votes[:, -form.votes.shape[1] :] = form.votes
+        coefs[:, -form.coefs.shape[1] :] = form.coefs
     nearest = cdist(z, atoms).min(axis=1)
     e = np.maximum(np.abs(u).sum(axis=1) / form.reach[0], nearest / form.reach[1]).clip(1)[:, None]
-    scores, priors = codes @ votes * form.vote_scale, form.priors * form.prior_scale
+    scores, priors = codes @ coefs * form.coef_scale, form.priors * form.prior_scale
     return softmax(scores / e**4 + (1 - e**-4) * priors, axis=1)
 
 
@@ -48,7 +48,7 @@ def test_the_counted_bytes_give_the_models_probabilities(n_classes):
     )
     sizes = {"float": 4, "int8_t": 1, "uint8_t": 1}
     assert model.n_bytes_ == sum(sizes[kind] * int(count) for kind, count in written)
-    assert (form.vote_classes.size > 0) == (n_classes == 15)
+    assert (form.coef_classes.size > 0) == (n_classes == 15)
     assert_allclose(probabilities_from_bytes(form, rows), model.predict_proba(rows), atol=1e-4)
 
 

@@ -118,7 +118,7 @@ def test_a_file_holds_the_weights_as_they_are(digits, tmp_path):
     [
         {"atom_scale": np.ones(30)},
         {"reach": np.zeros(2)},
-        {"vote_scale": np.full(1, np.nan)},
+        {"coef_scale": np.full(1, np.nan)},
         {"most_used": "1]; int x[1"},
         {"n_features": 7},
     ],

@@ -1,4 +1,4 @@
-"""Spending budgets of flash and stack: on how many bits, axes, columns and votes."""
+"""Spending budgets of flash and stack: on how many bits, axes, columns and class weights."""
 
 import itertools
 import sys
@@ -9,7 +9,7 @@ import numpy as np
 from acdl._numerics.rounding import row_bytes
 from acdl._types import Array
 from acdl.models.plus.compact import stack_bytes, used_within
-from acdl.models.plus.dictionary import Dictionary, strongest_votes
+from acdl.models.plus.dictionary import Dictionary, strongest_coefs
 from acdl.models.plus.plan import GROWTH, LEAST_USED, PRUNING_ROWS, Plan
 from acdl.models.plus.sample import Sample
 from acdl.models.plus.scoring import calibrate
@@ -26,21 +26,21 @@ class ByteCost:
     each_column: bool  # has its own centre and gain
     bits: int = 8
 
-    def total(self, n_atoms: int, n_axes: int, n_columns: int, n_votes: int) -> int:
+    def total(self, n_atoms: int, n_axes: int, n_columns: int, n_coefs: int) -> int:
         mask = -(-self.n_features // 8) if n_columns < self.n_features else 0
         width = row_bytes(n_axes, self.bits)
         columns = mask + n_columns * width + 8 * (n_columns if self.each_column else 1)
         dense = 1 if self.n_classes == 2 else row_bytes(self.n_classes, self.bits)
-        sparse = row_bytes(n_votes, self.bits) + n_votes * (1 if self.n_classes <= 256 else 2)
+        sparse = row_bytes(n_coefs, self.bits) + n_coefs * (1 if self.n_classes <= 256 else 2)
         return columns + 12 * n_axes + n_atoms * (width + min(dense, sparse)) + self.n_classes + 16
 
-    def atoms_within(self, budget: int, n_axes: int, n_columns: int, n_votes: int) -> int:
-        fixed = self.total(0, n_axes, n_columns, n_votes)
-        return (budget - fixed) // (self.total(1, n_axes, n_columns, n_votes) - fixed)
+    def atoms_within(self, budget: int, n_axes: int, n_columns: int, n_coefs: int) -> int:
+        fixed = self.total(0, n_axes, n_columns, n_coefs)
+        return (budget - fixed) // (self.total(1, n_axes, n_columns, n_coefs) - fixed)
 
-    def columns_within(self, budget: int, n_atoms: int, n_axes: int, n_votes: int) -> int:
-        spare = budget - self.total(n_atoms, n_axes, 0, n_votes)
-        if self.total(n_atoms, n_axes, self.n_features, n_votes) <= budget:
+    def columns_within(self, budget: int, n_atoms: int, n_axes: int, n_coefs: int) -> int:
+        spare = budget - self.total(n_atoms, n_axes, 0, n_coefs)
+        if self.total(n_atoms, n_axes, self.n_features, n_coefs) <= budget:
             return self.n_features
         each = row_bytes(n_axes, self.bits) + 8 * self.each_column
         return min(spare // each, self.n_features - 1)
@@ -62,10 +62,10 @@ def affordable_sizes(plan: Plan, cost: ByteCost) -> list[int]:
     if budget is not None and len(sizes) > 1:
         n_axes = min(plan.n_axes, cost.n_features)
         few = min(n_axes, 4)
-        most = cost.atoms_within(budget, few, few, plan.n_votes)
+        most = cost.atoms_within(budget, few, few, plan.n_coefs)
         sizes = [size for size in sizes if size <= most] or sizes[-1:]
         # One size spends the budget exactly, with nothing pruned.
-        exact = cost.atoms_within(budget, n_axes, cost.n_features, plan.n_votes)
+        exact = cost.atoms_within(budget, n_axes, cost.n_features, plan.n_coefs)
         if sizes[-1] < exact < GROWTH * sizes[0]:
             nearest = min(sizes[:-1], key=lambda size: abs(np.log(size / exact)), default=exact)
             sizes = sorted({*sizes} - {nearest} | {exact}, reverse=True)
@@ -77,19 +77,19 @@ def pruned(
 ) -> Dictionary:
     """The model itself if it is within the budgets, or else its least harmful cut."""
     (n_atoms, n_axes), budget = model.atoms.shape, plan.max_bytes or sys.maxsize
-    n_votes = int(np.count_nonzero(model.votes, axis=1).max())
-    fits = cost.columns_within(budget, n_atoms, n_axes, n_votes) >= model.axes.any(axis=1).sum()
+    n_coefs = int(np.count_nonzero(model.coefs, axis=1).max())
+    fits = cost.columns_within(budget, n_atoms, n_axes, n_coefs) >= model.axes.any(axis=1).sum()
     if fits and used_within(plan.max_ram, n_atoms, n_axes) == used_within(None, n_atoms, n_axes):
         return model
-    cuts, fewest_votes = [], n_votes if fits or cost.n_classes == 2 else 1
-    for bits, votes in itertools.product([8] if fits else [8, 4], {n_votes, fewest_votes}):
+    cuts, fewest_coefs = [], n_coefs if fits or cost.n_classes == 2 else 1
+    for bits, coefs in itertools.product([8] if fits else [8, 4], {n_coefs, fewest_coefs}):
         for axes in np.unique(np.geomspace(1, n_axes, 16).round().astype(int))[::-1]:
-            columns = replace(cost, bits=bits).columns_within(budget, n_atoms, axes, votes)
+            columns = replace(cost, bits=bits).columns_within(budget, n_atoms, axes, coefs)
             used = used_within(plan.max_ram, n_atoms, axes)
             if columns >= axes and used >= min(n_atoms, LEAST_USED):
                 cut = with_fewer_axes(model, plan.faint, axes)
                 cut = with_fewer_columns(cut, variances, plan.faint, columns)
-                cut = replace(cut, votes=strongest_votes(cut.votes, votes), bits=bits)
+                cut = replace(cut, coefs=strongest_coefs(cut.coefs, coefs), bits=bits)
                 cuts.append(replace(cut, most_used=used if plan.max_ram else None))
             if columns == cost.n_features and used == used_within(None, n_atoms, axes):
                 break

@@ -44,8 +44,8 @@ class ACDLPlusClassifier(ExplainedClassifier):
         ½‖z − xD‖² + (ℓ/2) Σk xk‖z − dk‖² + (ρ/2)‖x‖²
 
     for z, a narrow projection of the row's scaled columns. The projection, the atoms D and the
-    votes W are learned together, and held in 4 or 8 bits. The size, the bits and the calibration
-    are chosen on held-out parts of the training data. docs/acdl-plus.md has the method.
+    class weights W are learned together, and held in 4 or 8 bits. The size, the bits and the
+    calibration are chosen on held-out parts of the training data. docs/acdl-plus.md has the method.
 
     Parameters
     ----------
@@ -76,9 +76,9 @@ class ACDLPlusClassifier(ExplainedClassifier):
     components_ : (n_components_, n_features)
         A typical row for each atom, in the input's units. Prediction does not read it.
     atom_classes_, atom_shares_ : (n_components_,)
-        The index of the class that an atom votes for most, and its mean code in training.
+        The index of the class that an atom weighs most, and its mean code in training.
     coef_ : (n_classes, n_components_)
-        The votes, giving calibrated log-odds.
+        W, transposed, giving calibrated log-odds.
     path_ : dict of arrays
         "size", "bytes", "accuracy" and "error" (its standard error), by falling size. Accuracy is
         on the held-out rows, and NaN if none could be held out.
@@ -252,7 +252,7 @@ class ACDLPlusClassifier(ExplainedClassifier):
         kept = usage > 0
         # The idle atoms go after the rounding, which they may have set the scales for.
         weights = pack(search.scaling, search.mean, model).keeping(kept)
-        weights = replace(weights, vote_scale=weights.vote_scale * (score.factor if score else 1))
+        weights = replace(weights, coef_scale=weights.coef_scale * (score.factor if score else 1))
         some = Sample(distinct.sources, distinct.labels, distinct.weights).thinned(PROBE_ROWS)
         totals = np.bincount(distinct.labels, distinct.weights)
         self.weights_ = weights.measured_on(rows[some.rows], some.labels, totals, self.plan_)

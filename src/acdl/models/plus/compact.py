@@ -12,7 +12,7 @@ from acdl.models.plus import plan
 from acdl.models.plus.dictionary import Dictionary, LocalCoder
 from acdl.models.plus.scaling import Scaling
 
-MATRICES = ("axes", "atoms", "votes")
+MATRICES = ("axes", "atoms", "coefs")
 FRAME_BYTES = 200  # of a 32-bit device's stack: saved registers, scalars and calls into math.h
 
 
@@ -23,7 +23,7 @@ class Compact:
     1. u = (y − centre)·gain, clipped to ±10⁴, and t = u / √(1 + soft_clip·u²).
     2. z = (t @ axes)·axis_scale + axis_offset, and D = atoms·atom_scale.
     3. The code x ≥ 0, Σx = 1 minimises ½‖z − xD‖² + (ℓ/2)Σk xk‖z − dk‖² + (ρ/2)‖x‖².
-    4. Atom k adds xk·votes[k, j]·vote_scale to the score of class vote_classes[k, j].
+    4. Atom k adds xk·coefs[k, j]·coef_scale to the score of class coef_classes[k, j].
     5. e is the largest of 1, Σ|u| / reach[0] and min‖z − dk‖ / reach[1]. With w = e⁻⁴, the
        probabilities are the softmax of w·scores + (1 − w)·priors·prior_scale.
     """
@@ -39,9 +39,9 @@ class Compact:
     axis_offset: Array
     atoms: Array  # (n_atoms, n_axes)
     atom_scale: Array
-    votes: Array  # (n_atoms, m)
-    vote_classes: Array  # uint8, or uint16 past 256 classes. Empty: the last m classes, in order.
-    vote_scale: Array  # (1,)
+    coefs: Array  # (n_atoms, m)
+    coef_classes: Array  # uint8, or uint16 past 256 classes. Empty: the last m classes, in order.
+    coef_scale: Array  # (1,)
     reach: Array = field(default_factory=lambda: np.empty(0))  # Empty: w is 1.
     # The logarithms of the classes' shares, less the largest.
     priors: Array = field(default_factory=lambda: np.empty(0))
@@ -70,16 +70,16 @@ class Compact:
 
     @property
     def coef(self) -> Array:
-        coef = np.zeros((self.n_classes, len(self.votes)))
-        if self.vote_classes.size:
-            np.put_along_axis(coef.T, self.vote_classes.astype(int), self.votes, axis=1)
+        coef = np.zeros((self.n_classes, len(self.coefs)))
+        if self.coef_classes.size:
+            np.put_along_axis(coef.T, self.coef_classes.astype(int), self.coefs, axis=1)
         else:
-            coef[-self.votes.shape[1] :] = self.votes.T
-        return coef * self.vote_scale
+            coef[-self.coefs.shape[1] :] = self.coefs.T
+        return coef * self.coef_scale
 
     def keeping(self, kept: Array) -> "Compact":
-        atoms, votes, classes = self.atoms[kept], self.votes[kept], self.vote_classes[kept]
-        return replace(self, atoms=atoms, votes=votes, vote_classes=classes)
+        atoms, coefs, classes = self.atoms[kept], self.coefs[kept], self.coef_classes[kept]
+        return replace(self, atoms=atoms, coefs=coefs, coef_classes=classes)
 
     def by_feature(self, values: Array) -> Array:
         """What is held for the used columns, with zeros for the others."""
@@ -143,9 +143,9 @@ class Compact:
         fades = bool(self.reach.size)
         shapes = {
             "axes": [(n_used, n_axes)],
-            "votes": [(n_atoms, m + 1) for m in range(self.n_classes)],
-            "vote_classes": [self.votes.shape, (n_atoms, 0)],
-            "vote_scale": [(1,)],
+            "coefs": [(n_atoms, m + 1) for m in range(self.n_classes)],
+            "coef_classes": [self.coefs.shape, (n_atoms, 0)],
+            "coef_scale": [(1,)],
             "reach": [(2,), (0,)],
             "priors": [(self.n_classes if fades else 0,)],
             "prior_scale": [(int(fades),)],
@@ -187,7 +187,7 @@ def pack(scaling: Scaling, mean: Array, model: Dictionary) -> Compact:
     constants = used if per_column else first
     return Compact(
         len(axes),
-        model.votes.shape[1],
+        model.coefs.shape[1],
         plan.SOFT_CLIP,
         mask,
         scaling.centre[constants],
@@ -196,16 +196,16 @@ def pack(scaling: Scaling, mean: Array, model: Dictionary) -> Compact:
         axis_scale,
         -(mean.astype(np.float64) @ axes) * axis_scale,
         *quantised(model.atoms, model.bits),
-        *_pack_votes(model),
+        *_pack_coefs(model),
     )
 
 
-def _pack_votes(model: Dictionary) -> tuple[Array, Array, Array]:
-    votes, scale = model.quantised_votes()
-    index = np.dtype(np.uint8 if votes.shape[1] <= 256 else np.uint16)
-    n_votes = max(np.count_nonzero(votes, axis=1).max(), 1)
-    sparse = row_bytes(n_votes, model.bits) + n_votes * index.itemsize
-    if sparse >= row_bytes(votes.shape[1], model.bits):
-        return votes, np.empty((len(votes), 0), index), scale
-    classes = np.argsort(votes == 0, axis=1, kind="stable")[:, :n_votes]
-    return np.take_along_axis(votes, classes, axis=1), classes.astype(index), scale
+def _pack_coefs(model: Dictionary) -> tuple[Array, Array, Array]:
+    coefs, scale = model.quantised_coefs()
+    index = np.dtype(np.uint8 if coefs.shape[1] <= 256 else np.uint16)
+    n_coefs = max(np.count_nonzero(coefs, axis=1).max(), 1)
+    sparse = row_bytes(n_coefs, model.bits) + n_coefs * index.itemsize
+    if sparse >= row_bytes(coefs.shape[1], model.bits):
+        return coefs, np.empty((len(coefs), 0), index), scale
+    classes = np.argsort(coefs == 0, axis=1, kind="stable")[:, :n_coefs]
+    return np.take_along_axis(coefs, classes, axis=1), classes.astype(index), scale

@@ -1,4 +1,4 @@
-"""The model: a projection, atoms that code its points on the simplex, and the atoms' votes."""
+"""The model: a projection, atoms that code its points on the simplex, and their class weights."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ from acdl.models.plus.plan import LOCALITY, RIDGE
 class Dictionary:
     axes: Array  # (n_features, n_axes). A column that is not used has a row of zeros.
     atoms: Array  # (n_atoms, n_axes)
-    votes: Array  # (n_atoms, n_classes): class scores are codes @ votes
+    coefs: Array  # (n_atoms, n_classes): class scores are codes @ coefs
     owners: Array  # the class that each atom started from
     bits: int = 8
     most_used: int | None = None  # atoms in a code, where a device's stack limits them
@@ -35,38 +35,38 @@ class Dictionary:
         return scipy.sparse.vstack(thread_map(encode, row_chunks(len(rows), len(atoms))), "csr")
 
     def scores(self, rows: Array) -> Array:
-        return self.codes(rows) @ self.votes
+        return self.codes(rows) @ self.coefs
 
     def keeping(self, kept: Array) -> "Dictionary":
-        atoms, votes, owners = self.atoms[kept], self.votes[kept], self.owners[kept]
-        return replace(self, atoms=atoms, votes=votes, owners=owners)
+        atoms, coefs, owners = self.atoms[kept], self.coefs[kept], self.owners[kept]
+        return replace(self, atoms=atoms, coefs=coefs, owners=owners)
 
-    def quantised_votes(self) -> tuple[Array, Array]:
+    def quantised_coefs(self) -> tuple[Array, Array]:
         """They share one scale. Two classes need only the second's lead, which gets a byte."""
-        is_binary = self.votes.shape[1] == 2
-        votes = np.diff(self.votes) if is_binary else self.votes
-        levels, scale = quantised(votes.reshape(-1, 1), 8 if is_binary else self.bits)
-        return levels.reshape(votes.shape), scale
+        is_binary = self.coefs.shape[1] == 2
+        coefs = np.diff(self.coefs) if is_binary else self.coefs
+        levels, scale = quantised(coefs.reshape(-1, 1), 8 if is_binary else self.bits)
+        return levels.reshape(coefs.shape), scale
 
     def rounded(self) -> "Dictionary":
         """On the grid of its bits, so that packing it loses nothing more."""
-        (levels, scale), votes = self.quantised_votes(), np.zeros_like(self.votes)
-        votes[:, -levels.shape[1] :] = levels * scale
+        (levels, scale), coefs = self.quantised_coefs(), np.zeros_like(self.coefs)
+        coefs[:, -levels.shape[1] :] = levels * scale
         axes, atoms = on_grid(self.axes, self.bits), on_grid(self.atoms, self.bits)
-        return replace(self, axes=axes, atoms=atoms, votes=votes)
+        return replace(self, axes=axes, atoms=atoms, coefs=coefs)
 
     def limits(self) -> list[Array]:
-        bits = 8 if self.votes.shape[1] == 2 else self.bits
+        bits = 8 if self.coefs.shape[1] == 2 else self.bits
         limits = [best_limits(matrix, self.bits) for matrix in (self.axes, self.atoms)]
-        return [*limits, best_limits(self.votes.reshape(-1, 1), bits)]
+        return [*limits, best_limits(self.coefs.reshape(-1, 1), bits)]
 
     def clipped(self, limits: list[Array] | None = None) -> "Dictionary":
         """Ready for rounding. With 8 bits there are levels to spare."""
         if self.bits == 8:
             return self
-        pairs = zip((self.axes, self.atoms, self.votes), limits or self.limits(), strict=True)
-        axes, atoms, votes = (matrix.clip(-limit, limit) for matrix, limit in pairs)
-        return replace(self, axes=axes, atoms=atoms, votes=votes)
+        pairs = zip((self.axes, self.atoms, self.coefs), limits or self.limits(), strict=True)
+        axes, atoms, coefs = (matrix.clip(-limit, limit) for matrix, limit in pairs)
+        return replace(self, axes=axes, atoms=atoms, coefs=coefs)
 
 
 class LocalCoder:
@@ -88,10 +88,10 @@ class LocalCoder:
         return codes
 
 
-def strongest_votes(votes: Array, n_votes: int) -> Array:
-    """Zero all but each atom's `n_votes` highest votes, counted from its median vote."""
-    if np.count_nonzero(votes, axis=1).max() <= n_votes:
-        return votes
-    votes = votes - np.median(votes, axis=1, keepdims=True)
-    np.put_along_axis(votes, np.argsort(-votes, axis=1, kind="stable")[:, n_votes:], 0, axis=1)
-    return votes
+def strongest_coefs(coefs: Array, n_coefs: int) -> Array:
+    """Zero all but each atom's `n_coefs` highest class weights, counted from their median."""
+    if np.count_nonzero(coefs, axis=1).max() <= n_coefs:
+        return coefs
+    coefs = coefs - np.median(coefs, axis=1, keepdims=True)
+    np.put_along_axis(coefs, np.argsort(-coefs, axis=1, kind="stable")[:, n_coefs:], 0, axis=1)
+    return coefs

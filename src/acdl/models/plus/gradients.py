@@ -16,15 +16,15 @@ from acdl.models.plus.plan import LOCALITY, RIDGE, TUNING_TOLERANCE, TUNING_USED
 
 
 def gradients(
-    points: Array, atoms: Array, votes: Array, targets: Array
+    points: Array, atoms: Array, coefs: Array, targets: Array
 ) -> tuple[Array, Array, Array]:
-    """Of −Σ targets·log softmax(codes @ votes), by the points, the atoms and the votes.
+    """Of −Σ targets·log softmax(codes @ coefs), by the points, the atoms and the coefs.
 
     All are float32. A row of `targets` sums to that row's weight.
     """
     transposed = np.ascontiguousarray(atoms.T)
-    by_each = np.zeros_like(points), np.zeros_like(atoms), np.zeros_like(votes)
-    _accumulate(points, atoms, votes, targets, points @ transposed, atoms @ transposed, *by_each)
+    by_each = np.zeros_like(points), np.zeros_like(atoms), np.zeros_like(coefs)
+    _accumulate(points, atoms, coefs, targets, points @ transposed, atoms @ transposed, *by_each)
     return by_each
 
 
@@ -32,13 +32,13 @@ def gradients(
 def _accumulate(
     points: Array,
     atoms: Array,
-    votes: Array,
+    coefs: Array,
     targets: Array,
     products: Array,
     gram: Array,
     by_points: Array,
     by_atoms: Array,
-    by_votes: Array,
+    by_coefs: Array,
 ) -> None:
     n_atoms, n_axes = atoms.shape
     offsets = np.empty(n_atoms, np.float32)
@@ -48,21 +48,21 @@ def _accumulate(
     factor, solved = np.empty((TUNING_USED, TUNING_USED)), np.empty((2, TUNING_USED))
     support = np.empty(TUNING_USED, np.uint32)
     code, adjoint = np.empty(TUNING_USED), np.empty(TUNING_USED)
-    scratch, errors = np.empty(n_atoms, np.float32), np.empty(votes.shape[1], np.float32)
+    scratch, errors = np.empty(n_atoms, np.float32), np.empty(coefs.shape[1], np.float32)
     bits = scratch.view(np.int32)
     residual = np.empty(n_axes, np.float32)
     more, locality = float32(1 + LOCALITY), float32(LOCALITY)
 
     for row in range(len(points)):
         size = _code(products, row, gram, offsets, factor, solved, support, code, scratch, bits)
-        _class_errors(votes, targets, row, support, code, size, errors)
+        _class_errors(coefs, targets, row, support, code, size, errors)
 
         # On the support, solve Kβ + μ1 = ∂loss/∂x with Σβ = 0.
         for i in range(size):
             k, share, gradient = support[i], float32(code[i]), float32(0)
             for c in range(len(errors)):
-                gradient += votes[k, c] * errors[c]
-                by_votes[k, c] += share * errors[c]
+                gradient += coefs[k, c] * errors[c]
+                by_coefs[k, c] += share * errors[c]
             total = float(gradient)
             for j in range(i):
                 total -= factor[i, j] * solved[0, j]
@@ -161,14 +161,14 @@ def _solve_with_sum(factor: Array, solved: Array, size: int, total: float, out: 
 
 @kernel
 def _class_errors(
-    votes: Array, targets: Array, row: int, support: Array, code: Array, size: int, out: Array
+    coefs: Array, targets: Array, row: int, support: Array, code: Array, size: int, out: Array
 ) -> None:
     """out = ∂loss/∂scores."""
     out[:] = 0
     for i in range(size):
         k, share = support[i], float32(code[i])
         for c in range(len(out)):
-            out[c] += share * votes[k, c]
+            out[c] += share * coefs[k, c]
     top, total, weight = out[0], float32(0), float32(0)
     for c in range(len(out)):
         top = max(top, out[c])

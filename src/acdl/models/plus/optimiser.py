@@ -1,4 +1,4 @@
-"""Descent on the classification loss, for the projection, the atoms and the votes together."""
+"""Descent on the classification loss, for the projection, the atoms and their class weights."""
 
 import math
 from dataclasses import dataclass, replace
@@ -20,24 +20,24 @@ class Optimiser:
     seed: int
 
     def __call__(self, start: Dictionary, n_steps: int, peak_rate: float) -> Dictionary:
-        """Columns that `start` does not use stay unused, and its zero votes stay zero.
+        """Columns that `start` does not use stay unused, and its zero class weights stay zero.
 
         A model of 4 bits is rounded in the last steps, and the gradient passes straight through.
         """
         rng = np.random.default_rng([self.seed, n_steps, len(start.atoms)])
-        (n_atoms, n_classes), batch_size = start.votes.shape, self.plan.batch_size
+        (n_atoms, n_classes), batch_size = start.coefs.shape, self.plan.batch_size
         scale = math.sqrt(n_atoms)
         axes = _Adam(start.axes, constants.AXIS_RATE * float(np.linalg.norm(start.axes)))
         # A gain on each column lets a useless one fade, which the axes alone do slowly.
         log_gains = _Adam(np.zeros((len(start.axes), 1)), constants.GAIN_RATE, each=True)
         atoms = _Adam(start.atoms, constants.ATOM_RATE * scale * max(1, math.sqrt(n_atoms / 50)))
-        votes = _Adam(start.votes, constants.VOTE_RATE * scale * max(1, math.log10(n_classes)))
-        used, free = start.axes.any(axis=1, keepdims=True), start.votes != 0
+        coefs = _Adam(start.coefs, constants.COEF_RATE * scale * max(1, math.log10(n_classes)))
+        used, free = start.axes.any(axis=1, keepdims=True), start.coefs != 0
         noise = rng.standard_normal((NOISE_BATCHES * batch_size, start.axes.shape[1]), np.float32)
         limits = None
 
         def current(gains: Array) -> Dictionary:
-            return replace(start, axes=axes.value * gains, atoms=atoms.value, votes=votes.value)
+            return replace(start, axes=axes.value * gains, atoms=atoms.value, coefs=coefs.value)
 
         for step in range(1, n_steps + 1):
             rate = peak_rate * (1 + math.cos(math.pi * step / (n_steps + 1))) / 2
@@ -52,9 +52,9 @@ class Optimiser:
             if self.batches.noise:
                 level = self.batches.noise * math.sqrt(np.vdot(points, points) / points.size)
                 points += level * noise[rng.integers(len(noise) - len(rows)) :][: len(rows)]
-            by_points, by_atoms, by_votes = gradients(points, model.atoms, model.votes, targets)
+            by_points, by_atoms, by_coefs = gradients(points, model.atoms, model.coefs, targets)
             atoms.descend(by_atoms, step, rate)
-            votes.descend(by_votes * free, step, rate)
+            coefs.descend(by_coefs * free, step, rate)
             if self.plan.learns_axes:
                 by_axes = rows.T @ by_points
                 log_gains.descend(np.einsum("ij,ij->i", by_axes, model.axes)[:, None], step, rate)

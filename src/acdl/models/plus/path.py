@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from acdl._types import Array
 from acdl.models.plus.budget import ByteCost, pruned
-from acdl.models.plus.dictionary import Dictionary, strongest_votes
+from acdl.models.plus.dictionary import Dictionary, strongest_coefs
 from acdl.models.plus.optimiser import Optimiser
 from acdl.models.plus.plan import CLUSTERED_ROWS, GENTLE_RATE, Plan
 from acdl.models.plus.sample import Sample
@@ -14,7 +14,7 @@ from acdl.models.plus.shrinking import (
     merged,
     with_fewer_axes,
     with_fewer_columns,
-    with_fitted_votes,
+    with_fitted_coefs,
 )
 
 
@@ -34,12 +34,12 @@ class SizePath:
         model = self.tuned(clustered(data, self.axes, sizes[0], self.seed))
         for size in sizes:
             if self.optimiser is None:
-                model = with_fitted_votes(clustered(data, self.axes, size, self.seed), data)
+                model = with_fitted_coefs(clustered(data, self.axes, size, self.seed), data)
             model = with_fewer_axes(merged(model, data, size), plan.faint)
             model = with_fewer_columns(model, variances, plan.faint)
             if self.optimiser is None:
-                model = with_fitted_votes(model, data)
-            model = self.tuned(replace(model, votes=strongest_votes(model.votes, plan.n_votes)))
+                model = with_fitted_coefs(model, data)
+            model = self.tuned(replace(model, coefs=strongest_coefs(model.coefs, plan.n_coefs)))
             cut = pruned(model, plan, self.cost, data, variances)
             # A cut is mended at the full rate, even on wide data.
             yield cut if cut is model else self.tuned(cut, 1 / plan.learning_rate)

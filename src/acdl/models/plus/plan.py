@@ -39,7 +39,7 @@ START_MARGINS = (0.003, 0.01)  # the least and most loss by which a likelier sta
 PROBE_ATOMS = 100  # enough to tell a good projection from a poor one
 BETWEEN_SHARE = 0.05  # of the variance between classes, so that a perfect column's weight is finite
 UNSEEN_SHARE = 0.75  # of a row's leverage; all of it would add the left-out fits' noise
-FIRST_VOTE = 6.0  # an atom's lead for its own class, in log-odds
+FIRST_COEF = 6.0  # an atom's lead for its own class, in log-odds
 
 # The teacher
 TEACHER_AXES = 128  # that its kernels see of wide data
@@ -59,7 +59,7 @@ COPIED, MOVED = 0.25, 0.3  # the share of cells that it copies, and the deviatio
 SWAPPED = 0.1  # without a teacher, the share of a wide row's cells taken from another row
 
 # The optimiser. Learning rates are relative to the size of what they move.
-AXIS_RATE, GAIN_RATE, ATOM_RATE, VOTE_RATE = 0.03, 0.04, 0.06, 1.2
+AXIS_RATE, GAIN_RATE, ATOM_RATE, COEF_RATE = 0.03, 0.04, 0.06, 1.2
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's β₁ and β₂; a short memory suits a few hundred steps
 NOISE_BATCHES = 40  # drawn once, since drawing costs as much as a step
 TUNING_USED, TUNING_TOLERANCE = 24, 1e-3  # where tuning's coder stops: a gradient needs no more
@@ -82,7 +82,7 @@ class Plan:
     regime: str  # "small", "wide", "taught" or "many rows"
     sizes: tuple[int, ...]  # numbers of atoms, falling
     n_axes: int  # at the start
-    n_votes: int  # per atom
+    n_coefs: int  # class weights per atom
     scalings: tuple[str, ...]  # "each" column, a "common" scale, or each "evened" within classes
     shrinkages: tuple[float, ...]
     learns_axes: bool
@@ -131,7 +131,7 @@ def make_plan(
         regime=regime,
         sizes=(n_atoms,) if n_atoms else _sizes(n_rows, n_classes),
         n_axes=n_axes if whiten else 128,
-        n_votes=n_classes if n_classes <= 12 else 4,  # among many, an atom knows of only a few
+        n_coefs=n_classes if n_classes <= 12 else 4,  # among many, an atom knows of only a few
         scalings=("common",)
         if not whiten
         else (scalings if n_features > MOST_TABLE_COLUMNS else ("each", *scalings)),

@@ -1,4 +1,4 @@
-"""Making a dictionary, and making it smaller: fewer atoms, axes, columns and votes."""
+"""Making a dictionary, and making it smaller: fewer atoms, axes, columns and class weights."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances, squared_norms
 from acdl._types import Array
 from acdl.models.plus.dictionary import Dictionary
-from acdl.models.plus.plan import FAINT_COLUMNS, FIRST_VOTE
+from acdl.models.plus.plan import FAINT_COLUMNS, FIRST_COEF
 from acdl.models.plus.sample import Sample
 from acdl.models.sizes import keep_used
 
@@ -20,18 +20,18 @@ def clustered(data: Sample, axes: Array, n_atoms: int, seed: int) -> Dictionary:
     shares = _shares(np.bincount(data.labels), n_atoms)
     blocks = [kmeans(points[data.labels == c], n, rng, max_iter=5) for c, n in enumerate(shares)]
     owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-    # No vote is zero, which would fix it there.
-    votes = _first_vote(len(blocks)) * (one_hot(owners, len(blocks), np.float32) - 1e-3)
-    return Dictionary(axes, np.vstack(blocks), votes, owners)
+    # No class weight is zero, which would fix it there.
+    coefs = _first_coef(len(blocks)) * (one_hot(owners, len(blocks), np.float32) - 1e-3)
+    return Dictionary(axes, np.vstack(blocks), coefs, owners)
 
 
-def with_fitted_votes(model: Dictionary, data: Sample) -> Dictionary:
+def with_fitted_coefs(model: Dictionary, data: Sample) -> Dictionary:
     """By least squares on the codes, pulled toward each atom's own class."""
     codes = model.codes(data.rows)
     weighted = codes.T.multiply(data.weights).tocsr()
     targets, own = (one_hot(labels, data.n_classes) for labels in (data.labels, model.owners))
-    votes = solve_ridge((weighted @ codes).toarray(), weighted @ targets + own, 1.0)
-    return replace(model, votes=(_first_vote(data.n_classes) * votes).astype(np.float32))
+    coefs = solve_ridge((weighted @ codes).toarray(), weighted @ targets + own, 1.0)
+    return replace(model, coefs=(_first_coef(data.n_classes) * coefs).astype(np.float32))
 
 
 def merged(model: Dictionary, data: Sample, n_atoms: int) -> Dictionary:
@@ -39,7 +39,7 @@ def merged(model: Dictionary, data: Sample, n_atoms: int) -> Dictionary:
     usage = data.weights @ model.codes(data.rows)
     kept = keep_used(usage > 0, model.owners)
     model, usage = model.keeping(kept), usage[kept] + 1e-9
-    atoms, votes = model.atoms.copy(), model.votes.copy()
+    atoms, coefs = model.atoms.copy(), model.coefs.copy()
     costs = squared_distances(atoms, atoms) * np.outer(usage, usage) / (usage[:, None] + usage)
     costs[model.owners[:, None] != model.owners] = np.inf
     np.fill_diagonal(costs, np.inf)
@@ -47,14 +47,14 @@ def merged(model: Dictionary, data: Sample, n_atoms: int) -> Dictionary:
     for _ in range(len(atoms) - n_atoms):
         i, j = np.unravel_index(costs.argmin(), costs.shape)
         usage[i] += usage[j]
-        for part in (atoms, votes):
+        for part in (atoms, coefs):
             part[i] += usage[j] / usage[i] * (part[j] - part[i])
         alive[j] = False
         costs[j] = costs[:, j] = np.inf
         peers = np.flatnonzero(np.isfinite(costs[i]))
         weights = usage[i] * usage[peers] / (usage[i] + usage[peers])
         costs[i, peers] = costs[peers, i] = weights * squared_norms(atoms[peers] - atoms[i])
-    return replace(model, atoms=atoms, votes=votes).keeping(alive)
+    return replace(model, atoms=atoms, coefs=coefs).keeping(alive)
 
 
 def with_fewer_axes(model: Dictionary, faint: float, most: int | None = None) -> Dictionary:
@@ -83,8 +83,8 @@ def _needed(falling: Array, faint: float) -> int:
     return 1 + int(np.sum(falling.cumsum(dtype=float) < (1 - faint) * falling.sum(dtype=float)))
 
 
-def _first_vote(n_classes: int) -> float:
-    return FIRST_VOTE * max(1.0, math.log10(n_classes))
+def _first_coef(n_classes: int) -> float:
+    return FIRST_COEF * max(1.0, math.log10(n_classes))
 
 
 def _shares(counts: Array, n_atoms: int) -> Array:

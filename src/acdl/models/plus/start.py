@@ -13,7 +13,7 @@ from acdl.models.plus.plan import Plan
 from acdl.models.plus.sample import Distinct, Folds, Sample
 from acdl.models.plus.scaling import Scaling
 from acdl.models.plus.scoring import Scorer
-from acdl.models.plus.shrinking import clustered, with_fitted_votes
+from acdl.models.plus.shrinking import clustered, with_fitted_coefs
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def choose_start(
 
     def probe(part: Sample, axes: Array, held: Array, size: int) -> Array:
         part, plain = replace(part, rows=part.rows @ axes), np.eye(axes.shape[1], dtype="f")
-        return with_fitted_votes(clustered(part, plain, size, seed), part).scores(held @ axes)
+        return with_fitted_coefs(clustered(part, plain, size, seed), part).scores(held @ axes)
 
     options, losses = [], []
     for kind in progress(kinds, "start", verbose):

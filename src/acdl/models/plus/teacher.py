@@ -52,10 +52,10 @@ class Teacher:
 
     def __call__(self, rows: Array) -> Array:
         parts = zip(self.members, self.blend.factors, self.blend.shares, strict=True)
-        votes = (
+        coefs = (
             share * softmax(factor * fit()(rows), axis=1) for fit, factor, share in parts if share
         )
-        return np.asarray(sum(votes), np.float32)
+        return np.asarray(sum(coefs), np.float32)
 
 
 def members(data: Sample, seed: int) -> list[Member]:
