@@ -26,10 +26,18 @@ class Run(NamedTuple):
     stack: int
 
 
+def _write(model: Any, folder: str) -> None:
+    """A model of ours, or the text of a header that has `model_predict` and MODEL_N_FEATURES."""
+    if isinstance(model, str):
+        Path(folder, "model.h").write_text(model)
+    else:
+        acdl.export(model, Path(folder, "model.h"))
+
+
 def flash_and_static_ram(model: Any) -> tuple[int, int]:
     """Of `model_predict` alone, linked with what it needs of the C library."""
     with tempfile.TemporaryDirectory() as folder:
-        acdl.export(model, Path(folder, "model.h"))
+        _write(model, folder)
         link = ["-DMODEL_API=", "-Wl,-e,model_predict", "-xc", "model.h", "-lm"]
         subprocess.run([*_COMPILER, *link], cwd=folder, check=True)
         sizes = subprocess.check_output(["arm-none-eabi-size", "a.out"], cwd=folder, text=True)
@@ -39,7 +47,7 @@ def flash_and_static_ram(model: Any) -> tuple[int, int]:
 
 def run(model: Any, rows: Array) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        acdl.export(model, Path(folder, "model.h"))
+        _write(model, folder)
         rows.astype("<f4").tofile(Path(folder, "rows"))
         link = ["-Wl,--section-start=.vectors=0,-e,start,-u,vectors", _FIRMWARE, "-lm"]
         given = [f"-DN_ROWS={len(rows)}", f"-DROWS_AT={_ROWS_AT}"]
@@ -50,4 +58,5 @@ def run(model: Any, rows: Array) -> Run:
             ["qemu-system-arm", *board, *load], cwd=folder, stderr=subprocess.STDOUT, timeout=600
         )
     *pairs, stack = map(int, printed.split())
-    return Run(model.classes_[pairs[::2]], _INSTRUCTIONS_PER_TICK * np.array(pairs[1::2]), stack)
+    labels = np.array(pairs[::2]) if isinstance(model, str) else model.classes_[pairs[::2]]
+    return Run(labels, _INSTRUCTIONS_PER_TICK * np.array(pairs[1::2]), stack)

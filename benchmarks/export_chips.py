@@ -1,9 +1,15 @@
 """Flash, stack and time per row of exported ACDL+ models, on a simulated Uno and Cortex-M4."""
 
+import os
+import warnings
+
 import avr
 import cortex_m
+import emlearn
 import numpy as np
 from common import first_split, plus_within, publish
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import portable
@@ -12,6 +18,53 @@ from acdl.exporting.timing import AVR, CORTEX_M4, seconds_per_row
 ON_AVR = [("digits", 1024), ("digits", 2048), ("vehicle", 1024), ("spambase", 2048)]
 ON_CORTEX_M = [("digits", 2048), ("mnist_pixels", 10_240)]
 _AVR_ROWS, _CORTEX_M_ROWS = 100, 1000
+np.seterr(all="warn", under="ignore")  # NumPy's defaults, which importing emlearn changes
+_POOLS = (2, 4)  # sides of the averaged squares. On all 784 pixels, three hidden units would fit.
+_POOLING = """
+#ifndef MODEL_API
+#define MODEL_API static
+#endif
+#define MODEL_N_FEATURES 784
+MODEL_API int model_predict(const float *pixels)
+{{
+    float means[{side} * {side}] = {{0}};
+    for (int y = 0; y < 28; y++)
+        for (int x = 0; x < 28; x++)
+            means[y / {pool} * {side} + x / {pool}] += *pixels++ * (1.0f / 255 / {pool} / {pool});
+    return network_predict(means, {side} * {side});
+}}
+"""
+
+
+def emlearn_network(budget: int) -> str:
+    """The header of the hidden layer, on averaged pixels, that validates best within the budget."""
+    train, _ = first_split("mnist_pixels")
+    candidates = []
+    for pool in _POOLS:
+        side = 28 // pool
+        rows = train.rows.reshape(-1, side, pool, side, pool).mean(axis=(2, 4)) / 255
+        n_hidden = (budget // 4 - 10) // (side**2 + 1 + 10)
+        network = MLPClassifier((n_hidden,), learning_rate_init=0.005, early_stopping=True)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            network.set_params(random_state=0).fit(rows.reshape(len(rows), -1), train.labels)
+        candidates.append((network.best_validation_score_, pool, network))
+    _, pool, network = max(candidates)
+    header = emlearn.convert(network, method="loadable").save(name="network")
+    return header + _POOLING.format(pool=pool, side=28 // pool)
+
+
+def beside_emlearn(budget: int) -> list[list[str]]:
+    train, test = first_split("mnist_pixels")
+    table = [["MNIST on a Cortex-M4F", "Test %", "Flash", "RAM", "Instructions"]]
+    models = {"ACDL+": plus_within(budget, train), "emlearn's network": emlearn_network(budget)}
+    for name, model in models.items():
+        flash, static = cortex_m.flash_and_static_ram(model)
+        parts = [cortex_m.run(model, rows) for rows in np.array_split(test.rows, 4)]
+        accuracy = np.mean(np.concatenate([one.labels for one in parts]).astype(str) == test.labels)
+        ram = static + max(one.stack for one in parts)
+        counts = flash, ram, np.mean([one.instructions.mean() for one in parts])
+        table.append([name, f"{100 * accuracy:.2f}", *(f"{count:,.0f}" for count in counts)])
+    return table
 
 
 def measured(name: str, budget: int, on_avr: bool) -> list[str]:
@@ -42,6 +95,7 @@ def measured(name: str, budget: int, on_avr: bool) -> list[str]:
 
 
 def main() -> None:
+    os.environ["CPATH"] = emlearn.includedir
     start = ["Data, max_bytes", "Atoms × axes, bits", "Test %", "Weights and code", "Stack"]
     tables = [
         [
@@ -54,9 +108,13 @@ def main() -> None:
         "The Uno is simavr's ATmega328P at 16 MHz, and the Cortex-M4F is QEMU's board mps2-an386. "
         "Both are compiled with `-Os`, and run the first test rows. QEMU counts instructions, and "
         "a real chip needs more than one cycle for some. Sizes are in bytes, and the code includes "
-        "what it needs of the C library. In brackets is what `acdl export` estimates."
+        "what it needs of the C library. In brackets is what `acdl export` estimates. The last "
+        f"table runs all test rows, beside emlearn {emlearn.__version__} with as many bytes of "
+        "weights. Those are floats, so its pixels are first averaged in squares, whose size "
+        "validation chose."
     )
-    publish("export_chips", "On simulated chips", "export_chips.py", method, *tables)
+    rival = beside_emlearn(ON_CORTEX_M[-1][1])
+    publish("export_chips", "On simulated chips", "export_chips.py", method, *tables, rival)
 
 
 if __name__ == "__main__":
