@@ -9,7 +9,7 @@ only_on:
   acdl_no_s2o: [bmw, mnist]
   acdl_no_nn: [bmw, mnist]
   acdl_demo: [bmw, mnist]
-  acdl_printed: [bmw, mnist, scene15, caltech101] # the paper has no settings for other features
+  acdl_printed: [bmw, mnist, scene15]
 preface: >-
   Some of these test sets were in view when the defaults of ACDL and ACDL+ were chosen, so their
   ranks here are optimistic: see "What was in view" in reports/README.md.

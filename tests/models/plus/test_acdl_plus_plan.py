@@ -49,9 +49,9 @@ def test_neighbouring_sizes_differ_by_half_at_most(n_rows, n_classes):
 def test_one_lucky_size_does_not_move_the_choice_from_the_knee():
     losses = [0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2]
     assert best_size(losses, 0.0025) == 5
-    losses[2] -= 0.01
+    losses[1] -= 0.01
     assert best_size(losses, 0.0025) == 5
-    assert best_size(losses, 0.0) == 2
+    assert best_size(losses, 0.0) == 1
 
 
 def test_the_wide_regime_learns_from_few_rows_and_halves_its_bytes():

@@ -68,10 +68,12 @@ GENTLE_RATE = 0.3  # keeps what was learned. At or below it, tuning sees the rou
 
 # The size path. Losses are Brier scores, in which 0.003 is about 0.2 points of accuracy.
 GROWTH = 1.5  # between neighbouring sizes, at most
+LEAST_AXES = 3  # that stay however faint: a boundary may curve along a faint one
 FAINT_COLUMNS = 1 / 3  # of the plan's `faint`: a dropped column never comes back, even in part
 CHECKED_SAMPLES = 2000  # synthetic ones, on which a model is held against its teacher
 TEACHER_SHARE = 0.75  # of that distance in the loss; the labels alone would let luck pick the size
 MOST_SMOOTHING = 0.002  # that a size's loss may gain from its neighbours, so that a knee stays
+REFIT_MARGINS = (0.01, 0.03)  # the least and most by which the final model may trail a fold's
 BITS_MARGIN = 0.0015  # for 4 bits, which save a third of the bytes
 
 

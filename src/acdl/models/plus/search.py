@@ -76,7 +76,8 @@ class Search:
                 model = path.in_4_bits(model)
         # Having seen the held-out rows, it should do at least as well on them.
         seen, score = self._scorer([model.rounded().scores(self.data.rows[self.held])]), point.score
-        if score and seen.accuracy < score.accuracy - 3 * score.error - 0.01:
+        margins = constants.REFIT_MARGINS
+        if score and self._scorer.first_as_good([seen.losses, score.losses], *margins):
             model = point.models[0]
         return model.rounded(), score
 

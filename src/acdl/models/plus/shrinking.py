@@ -9,7 +9,7 @@ from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances, squared_norms
 from acdl._types import Array
 from acdl.models.plus.dictionary import Dictionary
-from acdl.models.plus.plan import FAINT_COLUMNS, FIRST_COEF
+from acdl.models.plus.plan import FAINT_COLUMNS, FIRST_COEF, LEAST_AXES
 from acdl.models.plus.sample import Sample
 from acdl.models.sizes import keep_used
 
@@ -63,7 +63,8 @@ def with_fewer_axes(model: Dictionary, faint: float, most: int | None = None) ->
     A code ignores every direction in which the atoms agree, so K atoms need K − 1 axes at most.
     """
     _, spreads, turn = np.linalg.svd(model.atoms - model.atoms.mean(axis=0), full_matrices=False)
-    turn = turn[: _needed(spreads**2, faint)][:most].T
+    n_axes = max(_needed(spreads**2, faint), min(LEAST_AXES, len(model.atoms) - 1))
+    turn = turn[:n_axes][:most].T
     return replace(model, axes=model.axes @ turn, atoms=model.atoms @ turn)
 
 
