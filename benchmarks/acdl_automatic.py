@@ -116,10 +116,8 @@ def report() -> None:
         "part. No default was chosen on these problems. The other methods are tuned, and as "
         "release 19b2a08 computed them. Wins and p are against ACDL."
     )
-    title, tables = (
-        "ACDL and ACDL+ on the report suite",
-        (rank_table(ranking), score_table(ranking)),
-    )
+    title = "ACDL and ACDL+ on the report suite"
+    tables = (rank_table(ranking), score_table(ranking))
     publish("acdl_report", title, "acdl_automatic.py report", method, *tables)
 
 

@@ -29,10 +29,8 @@ def shapes(name: str, n_numbers: int, model) -> list[dict[str, int]]:
 
 def rival(name: str, problem: Problem) -> float:
     recipe = recipe_of(name)
-    split, sizes = (
-        problem.split.for_method(recipe),
-        shapes(name, problem.plus.count_numbers(), problem.plus),
-    )
+    split = problem.split.for_method(recipe)
+    sizes = shapes(name, problem.plus.count_numbers(), problem.plus)
     grid = [point | size for size in sizes for point in recipe.grid]
     return problem.percent(best_fit(replace(recipe, grid=grid), split.train)[0], split)
 

@@ -54,10 +54,8 @@ def _check(saved: Saved, model: Portable, data: Dataset, is_c: bool) -> None:
     expected = saved.last.predict(saved.features(data)).astype(str)
     samples = saved.steps[0].transform(data.inputs) if model.side else saved.samples(data)
     if is_c and (compiler := find_compiler()):
-        title, answers = (
-            "C",
-            run_c(model, c_features(saved.steps[0], samples), compiler).astype(str),
-        )
+        title = "C"
+        answers = run_c(model, c_features(saved.steps[0], samples), compiler).astype(str)
     else:
         if is_c:
             note("there is no C compiler (CC names one), so the same weights are run in Python.")

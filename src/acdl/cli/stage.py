@@ -36,10 +36,8 @@ def features(arguments: Namespace) -> None:
     from acdl.storage.files import save
 
     problem = divide(planned(arguments.study, "features", arguments.dataset))
-    pairs, folder = (
-        problem.splits(verbose=True, is_kept=True),
-        Path("data/features", arguments.dataset),
-    )
+    pairs = problem.splits(verbose=True, is_kept=True)
+    folder = Path("data/features", arguments.dataset)
     for number, (_, prepared) in enumerate(pairs[: len(problem.partitions)]):
         if prepared.extractor and can_save(prepared.extractor):
             save(prepared.extractor, folder / f"extractor-{number:03}.acdl")
@@ -56,11 +54,9 @@ def train(arguments: Namespace) -> None:
     from acdl.experiment.store.results import write_results
 
     study, dataset = arguments.study, arguments.dataset
-    report, models, stamp = (
-        arguments.reports / dataset,
-        Path("data/models", dataset),
-        stamp_file(study, dataset),
-    )
+    report = arguments.reports / dataset
+    models = Path("data/models", dataset)
+    stamp = stamp_file(study, dataset)
 
     def state() -> str:
         folders = (Path("data/features", dataset), report / "results", models)

@@ -75,12 +75,10 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
     used, soft_clip, most_used = np.arange(n_inputs), 0.0, _MOST_USED
     if is_plus:
         form = classifier.weights_
-        arrays, soft_clip, used, most_used = (
-            form.arrays,
-            form.soft_clip,
-            form.columns,
-            form.most_used,
-        )
+        arrays = form.arrays
+        soft_clip = form.soft_clip
+        used = form.columns
+        most_used = form.most_used
     elif classifier.atoms_ is not None:
         arrays = _path_arrays(classifier)
         soft_clip = CLIP**-2 if classifier.chosen_["standardize"] else 0.0

@@ -110,10 +110,8 @@ class GMLVQClassifier(ProjectedClassifier):
             objective, start, jac=True, method="L-BFGS-B", callback=record, options=options
         )
         self.atom_classes_ = owners
-        self.history_, self.n_iter_ = (
-            {"objective": np.array(values or [found.fun])},
-            max(len(values), 1),
-        )
+        self.history_ = {"objective": np.array(values or [found.fun])}
+        self.n_iter_ = max(len(values), 1)
         both = found.x.reshape(-1, prototypes.shape[1])
         return both[: len(projection)], both[len(projection) :]
 

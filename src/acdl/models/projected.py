@@ -49,10 +49,8 @@ class ProjectedClassifier(StandardizingClassifier):
     def _fit(self, rows: Array, labels: Array) -> None:
         check_optional_counts(n_dimensions=self.n_dimensions)
         check_counts(max_iter=self.max_iter)
-        rng, shares = (
-            check_random_state(self.random_state),
-            atoms_per_class(self.n_components, labels, self.classes_),
-        )
+        rng = check_random_state(self.random_state)
+        shares = atoms_per_class(self.n_components, labels, self.classes_)
         centre, units = centre_and_units(rows, per_column=False)
         rows = (rows - centre) / units
         projection = _first_projection(

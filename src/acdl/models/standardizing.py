@@ -29,10 +29,8 @@ def column_scaling(rows: Array, labels: Array, is_forced: bool) -> tuple[Array, 
     """
     chosen = stratified_sample(labels, _MOST_ROWS, np.random.RandomState(0))
     sample, labels = rows[chosen].astype(np.float64), labels[chosen]
-    mean, variances = (
-        sample.mean(axis=0),
-        np.where(np.ptp(sample, axis=0) > 0, sample.var(axis=0), 0),
-    )
+    mean = sample.mean(axis=0)
+    variances = np.where(np.ptp(sample, axis=0) > 0, sample.var(axis=0), 0)
     deviations = np.sqrt(np.where(variances > 0, variances, variances.max() or 1.0))
     scaling = mean - offsets(len(mean)) * deviations, deviations
     if is_forced:

@@ -54,10 +54,8 @@ class Request:
             [f"{group}={one}" for group, one in groups.items() if one]
         )
         dataset, ours = settings["dataset"], Catalogue(packaged("conf"))
-        settings["seed"], dataset["sizes"] = (
-            self.seed or 0,
-            as_sizes(self.sizes) or dataset["sizes"],
-        )
+        settings["seed"] = self.seed or 0
+        dataset["sizes"] = as_sizes(self.sizes) or dataset["sizes"]
         wanted = self.methods or named_methods(ours.study("pipeline").methods + dataset["controls"])
         sections = {
             "features": settings["features"],

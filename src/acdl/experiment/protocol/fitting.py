@@ -103,10 +103,8 @@ class Fitter:
             choice = self._validator.choose(
                 step, grid, self._recipe.by_turns and grid == self._recipe.grid
             )
-        model, part = (
-            build(with_settings(step, choice.point), self._seed, self._verbose),
-            self._part,
-        )
+        model = build(with_settings(step, choice.point), self._seed, self._verbose)
+        part = self._part
         start = time.perf_counter()
         with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
             path = (

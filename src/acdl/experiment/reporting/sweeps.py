@@ -37,10 +37,8 @@ class SweepReport:
             results = self._results.get(number) or _failed(job)
             sizes.append(results.by_size[~results.by_size.on_path].assign(job=number))
             fits.append(results.fits[~results.fits.on_path].assign(job=number))
-        self._sizes, self._fits = (
-            pd.concat(sizes, ignore_index=True),
-            pd.concat(fits, ignore_index=True),
-        )
+        self._sizes = pd.concat(sizes, ignore_index=True)
+        self._fits = pd.concat(fits, ignore_index=True)
         data = self._sizes.job.map(self._data_of)
         best = self._sizes.validation.dropna().groupby(data).idxmax()
         self._sizes["best"] = self._sizes.index.isin(best)

@@ -61,10 +61,8 @@ def summary(results: Results, with_times: bool = True) -> Table:
         scores["Without duplicates %"] = "fresh_accuracy"
     rows = []
     for gap in gaps_table(results).itertuples():
-        own, method = (
-            next(results.selected.loc[[gap.method]].itertuples()),
-            results.methods[gap.method],
-        )
+        own = next(results.selected.loc[[gap.method]].itertuples())
+        method = results.methods[gap.method]
         cells = {title: percent(own, key) for title, key in scores.items()}
         if gap.gap > -1e-9:
             cells |= {

@@ -37,10 +37,8 @@ def for_command(
     fits: FitCache | None = None, keep_going: bool = False, scheduler: str | None = None
 ) -> Execution:
     """With all cores, progress and the user's cache."""
-    fits, scheduler = (
-        fits or FitCache(writable_cache("fits")),
-        scheduler or os.environ.get("ACDL_SCHEDULER"),
-    )
+    fits = fits or FitCache(writable_cache("fits"))
+    scheduler = scheduler or os.environ.get("ACDL_SCHEDULER")
     return Execution(n_workers(), True, keep_going, fits, True, scheduler)
 
 
@@ -70,12 +68,10 @@ class Plan:
     def __init__(
         self, experiment: Experiment, splits: Sequence[Split], fits: FitCache, draws_atoms: bool
     ) -> None:
-        self.experiment, self.splits, self.fits, self._draws_atoms = (
-            experiment,
-            splits,
-            fits,
-            draws_atoms,
-        )
+        self.experiment = experiment
+        self.splits = splits
+        self.fits = fits
+        self._draws_atoms = draws_atoms
         self._n_classes = len(set(splits[0].train.labels))
         self._inputs = [
             hash_json(

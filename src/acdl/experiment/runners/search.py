@@ -85,10 +85,8 @@ def _drawn(trial: Any, override: Any, catalogue: Catalogue) -> str:
     if not override.is_sweep_override():
         return override.input_line
     if override.is_interval_sweep():
-        is_log, is_whole = (
-            "log" in value.tags,
-            isinstance(value.start, int) and isinstance(value.end, int),
-        )
+        is_log = "log" in value.tags
+        is_whole = isinstance(value.start, int) and isinstance(value.end, int)
         suggest = trial.suggest_int if is_whole else trial.suggest_float
         return (
             f"{key}={suggest(key, value.start, value.end, log=is_log):{'d' if is_whole else '.4g'}}"

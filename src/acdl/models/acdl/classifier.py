@@ -260,10 +260,8 @@ class ACDLClassifier(ExplainedClassifier):
     def _fit_as_in_paper(
         self, rows: Array, labels: Array, _: Array | None, rng: np.random.RandomState
     ) -> list[tuple[int, Self]]:
-        spread, radius = (
-            float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum())),
-            self._setting("radius"),
-        )
+        spread = float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
+        radius = self._setting("radius")
         self.scale_ = float(radius / spread) if radius and spread else 1.0
         point = run_rounds(
             self.scale_ * rows,
