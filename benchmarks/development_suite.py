@@ -14,7 +14,7 @@ from acdl._types import Array
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.runners.features import divide
-from acdl.storage.files import steps_of
+from acdl.models.base import steps_of
 
 _MOST_TABLE_COLUMNS = 256
 

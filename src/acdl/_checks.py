@@ -32,6 +32,13 @@ def check_positive(**values: Any) -> None:
             raise UsageError(f"{name} must be a finite number above 0, not {value!r}.")
 
 
+def check_fractions(**values: Any) -> None:
+    check_positive(**values)
+    for name, value in values.items():
+        if value > 1:
+            raise UsageError(f"{name} must be at most 1, not {value!r}.")
+
+
 def check_choice(name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
         raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

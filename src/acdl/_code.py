@@ -41,21 +41,21 @@ def _digest(contents: dict[str, bytes]) -> str:
 def _sources(modules: tuple[str, ...]) -> dict[str, Path]:
     """Imports are followed into acdl, the modules' own packages, and all that is not installed."""
     packages = {"acdl", *(module.partition(".")[0] for module in modules)}
-    found: dict[str, Path] = {}
+    files: dict[str, Path] = {}
     waiting = list(modules)
     while waiting:
         module = waiting.pop()
         package = module.partition(".")[0]
-        is_done = module in found or module in _IRRELEVANT or package in sys.stdlib_module_names
+        is_done = module in files or module in _IRRELEVANT or package in sys.stdlib_module_names
         if is_done or not (file := _file(module)):
             continue
         if package in packages or not _INSTALLED & set(file.parts):
-            found[module] = file
+            files[module] = file
             waiting += _imports(module, file)
             # acdl's own __init__ names every estimator, but loads none.
             if (parent := module.rpartition(".")[0]) not in ("", "acdl"):
                 waiting.append(parent)
-    return found
+    return files
 
 
 @functools.cache
@@ -68,9 +68,11 @@ def _file(module: str) -> Path | None:
     if spec is None:
         return None
     stems = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
-    files = [file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py"))]
+    # A package that loads its names lazily lists them in its stub.
+    inits = ("__init__.pyi", "__init__.py") if module == "acdl" else ("__init__.py",)
+    files = [file for s in stems for file in (*map(s.joinpath, inits), s.with_suffix(".py"))]
     files += [Path(spec.origin)] if spec.origin and not inner else []
-    return next((file for file in files if file.suffix == ".py" and file.is_file()), None)
+    return next((file for file in files if file.suffix in (".py", ".pyi") and file.is_file()), None)
 
 
 @functools.cache

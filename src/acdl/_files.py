@@ -111,6 +111,12 @@ def hash_path(path: Path) -> str:
     return hash_json({file.relative_to(path).as_posix(): hash_file(file) for file in files})
 
 
+def packaged(name: str) -> Path:
+    """A wheel holds conf/, reports/ and dvc.yaml inside the package, and a checkout beside src/."""
+    package = Path(__file__).resolve().parent
+    return package / name if (package / name).exists() else package.parents[1] / name
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("ACDL_CACHE") or platformdirs.user_cache_path("acdl")).absolute()
 

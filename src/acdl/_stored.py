@@ -24,7 +24,7 @@ class Stored:
 RECORD = Stored(predicts=False)
 HISTORY = Stored(predicts=False, since=2)
 ATOMS = Stored("atoms features")
-VOTES = Stored("classes atoms", scores=True)
+COEF = Stored("classes atoms", scores=True)
 BIASES = Stored("classes", scores=True)
 ATOM_CLASSES = Stored("atoms", indexes="classes")
 

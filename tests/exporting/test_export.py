@@ -20,7 +20,7 @@ from acdl.exporting.running import c_features, find_compiler
 from acdl.features import TableEncoder
 from acdl.features._columns import StandardColumns
 from acdl.features._plain import Pixels
-from acdl.storage.files import steps_of
+from acdl.models.base import steps_of
 
 needs_compiler = pytest.mark.skipif(not find_compiler(), reason="there is no C compiler")
 pytestmark = [

@@ -38,6 +38,12 @@ def stratified_sample(labels: Array, n_rows: int, rng: np.random.RandomState) ->
     return np.sort(np.argsort(quantiles, kind="stable")[: max(n_rows, labels.max() + 1)])
 
 
+def stratified_folds(labels: Array, n_folds: int, rng: np.random.RandomState) -> Array:
+    """Each row's fold. One class goes on where the last stopped, so tiny ones spread out too."""
+    counts = np.bincount(labels)
+    return (rank_in_class(labels, rng) + (counts.cumsum() - counts)[labels]) % n_folds
+
+
 def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.RandomState) -> Array:
     """Give each whole group, in random order, to the fold that most lacks its classes."""
     groups = np.unique(groups, return_inverse=True)[1]
@@ -72,8 +78,7 @@ def validation_folds(
     elif n_groups <= N_FOLDS and len(labels) < _FEW_ROWS:
         enough = len(labels)  # a few stretches are little evidence, however many rows they have
     if groups is None:
-        counts = np.bincount(labels)
-        folds = (rank_in_class(labels, rng) + (counts.cumsum() - counts)[labels]) % n_folds
+        folds = stratified_folds(labels, n_folds, rng)
     else:
         folds = group_folds(labels, groups, np.ones(n_folds), rng)
     pairs: list[tuple[Array, Array]] = []

@@ -12,6 +12,7 @@ from acdl.cli.options import assignments, layout_options
 from acdl.cli.report import listed
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
+from acdl.datasets.layout import Layout
 from acdl.datasets.review import review_values
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
@@ -23,6 +24,8 @@ from acdl.experiment.store.folder import claimed, is_comparison, write_models
 from acdl.experiment.tracking.runs import log_results
 from acdl.experiment.tracking.store import tolerating_errors
 
+_SPLIT_FLAGS = ("repeats", "folds", "time_order", "random_rows")
+
 
 def main(arguments: Namespace) -> None:
     import_from_working_folder()
@@ -33,11 +36,10 @@ def main(arguments: Namespace) -> None:
         raise UsageError("Name the methods to add with --methods.")
     request, folder = _request(arguments), arguments.output
     given, sources = _read_data(arguments, request.catalogue)
+    request = replace(request, sources=sources)
     with claimed(folder) as work:
         execution = for_command(FitCache(work / "fits"), True, arguments.scheduler)
-        comparison = run_request(
-            replace(request, sources=sources), given, arguments.against, execution
-        )
+        comparison = run_request(request, given, arguments.against, execution)
         notes = comparison._save(folder, arguments.prune)
         for results in comparison.parts:
             write_models(results, work / "models")
@@ -56,10 +58,7 @@ def _request(arguments: Namespace) -> Request:
         raise UsageError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
     return Request(
         named_methods(listed(arguments.methods)) if arguments.methods else {},
-        split={
-            key: getattr(arguments, key)
-            for key in ("repeats", "folds", "time_order", "random_rows")
-        },
+        split={key: getattr(arguments, key) for key in _SPLIT_FLAGS},
         sizes=[int(size) for size in sizes] or None,
         metric=arguments.metric,
         features=arguments.features,
@@ -83,9 +82,8 @@ def _read_data(
     stems = [path.resolve().stem for path in paths]
     given: dict[str, Dataset | str] = {}
     sources = {}
-    for path, stem, label, test in zip(
-        paths, stems, labels, tests or [None] * len(paths), strict=True
-    ):
+    tested = tests or [None] * len(paths)
+    for path, stem, label, test in zip(paths, stems, labels, tested, strict=True):
         name = stem if stems.count(stem) == 1 else path.as_posix()
         if name in given:
             raise UsageError(f"{path} is given twice.")
@@ -98,7 +96,9 @@ def _read_data(
             review_values(data, path)
     if not sources:
         flags = layout_options(arguments) | {"test": tests}
-        if used := [key for key, value in flags.items() if value not in (None, [], "utf-8")]:
+        if used := [
+            key for key, value in flags.items() if value not in (None, [], Layout.encoding)
+        ]:
             raise UsageError(
                 f"--{used[0].replace('_', '-')} is for data in a file. A named data set takes it "
                 f"from `source.{used[0]}` in its config."

@@ -11,11 +11,11 @@ from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl._messages import listed, note
 from acdl._numerics.folds import related_rows
-from acdl._types import Array
+from acdl._types import Array, Settings
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.outputs import beside, claim_output
-from acdl.cli.summaries import column_lines, note_uneven_classes, size_of
-from acdl.cli.validation import Predictions, class_scores, predict_stretches
+from acdl.cli.summaries import column_lines, note_uneven_classes
+from acdl.cli.validation import predict_stretches, report
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
 from acdl.datasets.review import review_values
@@ -26,9 +26,11 @@ from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.extraction import prepare, uses_labels
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.parts import Split
+from acdl.experiment.protocol.tuning import HeldOut
 from acdl.features import TableEncoder
+from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
-from acdl.storage.files import is_model, steps_of, write_model
+from acdl.storage.files import is_model, write_model
 
 _NAMES_SHOWN = 8
 
@@ -64,42 +66,29 @@ def main(arguments: Namespace) -> None:
         steps.append(("standardcolumns", scaler))
     whole = Pipeline([*steps, ("classifier", model)]) if steps else model
     whole.set_params(**{key: False for key in whole.get_params() if key.endswith("verbose")})
-    held: Predictions | None
-    if stretches is not None:
-        held = predict_stretches(model, part.rows, part.labels, stretches)
-    elif own := fitter.held_out(trial):
-        held = Predictions(own.indices, own.predicted, own.scores)
-    else:
-        held = None
-    tested = _test(whole, data) if is_test.any() else None
+    held = (
+        fitter.held_out(trial) if stretches is None else predict_stretches(model, part, stretches)
+    )
+    tested = _test_report(whole, data, np.flatnonzero(is_test)) if is_test.any() else ""
     if data.columns is not None and extractor is None:
         (scaler or model).feature_names_in_ = data.columns.astype(object)
     if steps and isinstance(encoder := steps[0][1], TableEncoder):
         encoder.spelling_ = data.schema.spelling  # it saw only what the reader made of the text
-    accuracy = None if held is None else float(held.are_right(part.labels).mean())
+    accuracy = None if held is None else float(np.mean(held.predicted == part.labels[held.indices]))
     notes = {"label": arguments.label, "variable": arguments.variable} | data.notes()
     write_model(whole, arguments.output, notes | {"validation_accuracy": accuracy})
 
     with beside(arguments.output):
-        (n_rows, n_features), n_classes = part.rows.shape, len(model.classes_)
-        print(f"{method.title} on {n_rows} samples, {n_features} features, {n_classes} classes")
-        print(f"Classes: {listed(model.classes_)}")
-        for line in column_lines(steps[0][1], _NAMES_SHOWN) if steps else ():
-            print(*line)
-        if hasattr(model, "components_"):
-            print(f"Size: {size_of(model)}")
-        if point := trial.fit.settings:
-            print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in point.items()))
+        _describe(method.title, part.rows, whole, trial.fit.settings or {})
         if held is None:
             print("Validation accuracy: unknown, since no sample can be held out")
         else:
             print(f"Held out: {len(held.indices)} rows, {_manner(arguments, stretches)}")
             if uses_labels(extractor):
                 print("The extractor saw all labels, so validation is optimistic.")
-            print(held.report("Validation accuracy", part.labels, groups, model.classes_))
-        if tested is not None:
-            print(f"Tested on: {len(tested.indices)} rows of {arguments.test}")
-            print(tested.report("Test accuracy", data.labels, _test_groups(data), model.classes_))
+            print(report("Validation accuracy", held, part.labels, groups, model.classes_))
+        if tested:
+            print(f"Tested on: {is_test.sum()} rows of {arguments.test}\n{tested}")
         print(f"Saved to {arguments.output}")
     note_uneven_classes(part.labels, model)
 
@@ -120,6 +109,20 @@ def _request(arguments: Namespace) -> Request:
     )
 
 
+def _describe(title: str, rows: Array, whole: Any, chosen: Settings) -> None:
+    first, model = steps_of(whole)[0], steps_of(whole)[-1]
+    (n_rows, n_features), n_classes = rows.shape, len(model.classes_)
+    print(f"{title} on {n_rows} samples, {n_features} features, {n_classes} classes")
+    print(f"Classes: {listed(model.classes_)}")
+    for line in column_lines(first, _NAMES_SHOWN):
+        print(*line)
+    if hasattr(model, "components_"):
+        n_bytes = f", {model.n_bytes_:,} bytes" if hasattr(model, "n_bytes_") else ""
+        print(f"Size: {len(model.components_)} atoms{n_bytes}")
+    if chosen:
+        print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in chosen.items()))
+
+
 def _manner(arguments: Namespace, stretches: Array | None) -> str:
     if arguments.groups:
         return f"in whole groups of {arguments.groups!r}"
@@ -130,18 +133,12 @@ def _manner(arguments: Namespace, stretches: Array | None) -> str:
     return "in stretches, since neighbouring rows are alike (--random-rows draws them at random)"
 
 
-def _test(whole: Any, data: Dataset) -> Predictions:
-    assert data.is_test is not None
-    indices = np.flatnonzero(data.is_test)
+def _test_report(whole: Any, data: Dataset, indices: Array) -> str:
     *preparation, model = steps_of(whole)
     rows = data.take(indices)
     for step in preparation:
         rows = step.transform(rows)
-    return Predictions(indices, model.predict(rows), class_scores(model, rows))
-
-
-def _test_groups(data: Dataset) -> Array | None:
-    """The test rows' own stretches, for their interval."""
-    assert data.is_test is not None
-    stretches = related_rows(data.inputs[data.is_test], data.labels[data.is_test], data.is_timed)
-    return None if stretches is None else np.pad(stretches, (int(data.is_test.argmax()), 0))
+    # The interval counts the test rows' own stretches.
+    stretches = related_rows(data.inputs[indices], data.labels[indices], data.is_timed)
+    held = HeldOut.of(model, rows, np.arange(len(indices)))
+    return report("Test accuracy", held, data.labels[indices], stretches, model.classes_)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from acdl import __version__
 from acdl._errors import UsageError
-from acdl._files import check_writable, write_text
+from acdl._files import check_writable, packaged, write_text
 from acdl._messages import listed, note
-from acdl.experiment.config.project import packaged
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
+_QUIET_DVC = "[core]\n    analytics = false\n    check_update = false\n"
+_AUTHOR = ["-c", "user.name=acdl init", "-c", "user.email=acdl@localhost"]
 
 
 def main(arguments: Namespace) -> None:
@@ -30,14 +31,10 @@ def main(arguments: Namespace) -> None:
     if not (folder / ".dvc").exists():
         inner = [] if (folder / ".git").exists() else ["--subdir"]
         _run(folder, sys.executable, "-m", "dvc", "init", *inner)
-        write_text(
-            folder / ".dvc/config", "[core]\n    analytics = false\n    check_update = false\n"
-        )
+        write_text(folder / ".dvc/config", _QUIET_DVC)
     if is_new:  # `dvc exp run` starts from a commit
         is_known = _run(folder, "git", "var", "GIT_COMMITTER_IDENT", check=False).returncode == 0
-        author = (
-            [] if is_known else ["-c", "user.name=acdl init", "-c", "user.email=acdl@localhost"]
-        )
+        author = [] if is_known else _AUTHOR
         _run(folder, "git", "add", "--force", "--", ".dvc/config", *written)
         _run(folder, "git", *author, "commit", "--message", "Start a study")
     print(f"Made a study in {folder}. There, `dvc repro` runs it, and README.md says what to edit.")

@@ -7,17 +7,7 @@ from typing import Any
 from acdl import __version__
 from acdl.cli.arguments import DATA, LABEL, METHODS, add_layout, add_model_commands, add_training
 
-_STAGES = [
-    "configure",
-    "features",
-    "train",
-    "report",
-    "collect",
-    "summary",
-    "track",
-    "metrics",
-    "toy",
-]
+_STAGES = "configure features train report collect summary track metrics toy"
 _RESULTS = "a report's folder, or published results such as paper, digits or suite_report"
 
 
@@ -78,9 +68,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="where the report goes")
     add("--methods", metavar="A,B", help="only these, and draw them all")
     add("--datasets", metavar="A,B", help="only these")
-    add(
-        "--highlight", metavar="A,B", help="whose curves stand out; the first is tested against all"
-    )
+    add("--highlight", metavar="A,B", help="these stand out; the first is tested against all")
 
     init = command("init", "make a study of your own, with a pipeline", "acdl init my-study")
     init.add_argument("folder", type=Path, metavar="FOLDER", help="nothing in it is overwritten")
@@ -97,14 +85,12 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over listed values")
     run.add_argument("--config-dir", metavar="FOLDER", help="a folder of further configs")
 
-    ui = command(
-        "ui", "start the MLflow UI on this machine", "acdl ui --port 5001", "acdl ui paper"
-    )
+    ui = command("ui", "start the MLflow UI here", "acdl ui --port 5001", "acdl ui paper")
     ui.add_argument("results", nargs="*", metavar="RESULTS", help=f"{_RESULTS}, to log first")
     ui.add_argument("--port", type=int, default=5000)
 
     stage = command("stage", "run one stage of a study, as DVC does", "acdl stage report paper bmw")
-    stage.add_argument("stage", choices=_STAGES)
+    stage.add_argument("stage", choices=_STAGES.split())
     stage.add_argument("study", help="the name of its file in conf/")
     stage.add_argument("dataset", nargs="?", default="")
     stage.add_argument("--reports", type=Path, default=Path("reports"), metavar="FOLDER")

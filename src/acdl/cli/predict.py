@@ -67,7 +67,7 @@ def _explanations(model: ExplainedClassifier, rows: Array, is_wanted: bool) -> d
         return {}
     codes = [", ".join(f"{k}={x:.2f}" for k, x in code.items()) for code in reasons["atoms"]]
     if reasons["distance"].isna().all():
-        note("a model of format 1 knows no distances. Train it again to get them.")
+        note("this model knows no distances. Train it again to get them.")
         return {"atoms": codes}
     marks = np.where(reasons["far"], "yes", "no").tolist()
     return {"atoms": codes, "distance": reasons["distance"].round(2).tolist(), "far": marks}

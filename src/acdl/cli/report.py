@@ -8,9 +8,8 @@ from acdl.experiment.store.folder import claimed
 
 
 def main(arguments: Namespace) -> None:
-    chosen = (
-        listed(getattr(arguments, key)) or None for key in ("methods", "datasets", "highlight")
-    )
+    flags = arguments.methods, arguments.datasets, arguments.highlight
+    chosen = (listed(text) or None for text in flags)
     comparison = load_results(*arguments.results).select(*chosen)
     with claimed(arguments.output):
         notes = comparison._save(arguments.output)

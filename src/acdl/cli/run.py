@@ -14,16 +14,12 @@ from omegaconf import DictConfig
 from acdl._errors import UsageError
 from acdl._files import writable_cache
 from acdl._numerics.threads import n_workers
-from acdl.experiment.config.composition import (
-    GROUPS,
-    PRIMARY,
-    Catalogue,
-    assign,
-    parse,
-)
+from acdl.experiment.config.composition import GROUPS, PRIMARY, Catalogue, assign, parse
 from acdl.experiment.records import JobRecord
 from acdl.experiment.runners.jobs import Launch
 from acdl.experiment.runners.sweep import follow
+
+_OPEN_KEYS = ("method.about", "method.search", "method._", "dataset.settings")
 
 
 def main(arguments: Namespace) -> None:
@@ -38,9 +34,8 @@ def main(arguments: Namespace) -> None:
     config = catalogue.compose(own).hydra
     is_sweep = arguments.multirun or "hydra.mode=MULTIRUN" in own
     params = config.sweeper.params if is_sweep else {}
-    by_key = {
-        word.partition("=")[0]: word for word in (*(f"{k}={v}" for k, v in params.items()), *given)
-    }
+    configured = [f"{key}={value}" for key, value in params.items()]
+    by_key = {word.partition("=")[0]: word for word in (*configured, *given)}
     words = [word for word in by_key.values() if word not in own]
     varying = [one.key_or_group for one in parse(words) if one.is_sweep_override()]
     planned = catalogue.jobs(words)
@@ -70,15 +65,12 @@ def main(arguments: Namespace) -> None:
 
 def _check(catalogue: Catalogue, planned: list[list[str]]) -> None:
     """Every name and key, before any job starts. Hydra's message would not name the valid ones."""
-    for groups in {
-        tuple(word for word in job if word.partition("=")[0] in GROUPS) for job in planned
-    }:
+    choices = {tuple(word for word in job if word.partition("=")[0] in GROUPS) for job in planned}
+    for groups in choices:
         settings = catalogue.settings(groups)
         del settings["choices"]
         for override in parse([word for word in planned[0] if word[0] not in "+~"]):
-            if (key := override.key_or_group) not in GROUPS and not key.startswith(
-                ("method.about", "method.search", "method._", "dataset.settings")
-            ):
+            if (key := override.key_or_group) not in GROUPS and not key.startswith(_OPEN_KEYS):
                 assign(settings, key, None, "top-level")
 
 

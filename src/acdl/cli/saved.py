@@ -18,8 +18,9 @@ from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_path, spelled_as
 from acdl.datasets.layout import Layout
 from acdl.features import TableEncoder
+from acdl.models.base import steps_of
 from acdl.models.explaining import ExplainedClassifier
-from acdl.storage.files import read_model, steps_of
+from acdl.storage.files import read_model
 
 
 class Saved:
@@ -53,8 +54,9 @@ class Saved:
             raise UsageError(f"{self.path} holds no classifier, so it cannot predict.")
         data = read_path(path, self._layout(Layout(**layout_options(arguments))))
         if data.holds_images != self.takes_images:
-            kinds = ["rows of numbers", "images"][:: 1 if data.holds_images else -1]
-            raise UsageError(f"The model takes {kinds[0]}, but {path} holds {kinds[1]}.")
+            kinds = {True: "images", False: "rows of numbers"}
+            wanted, given = kinds[self.takes_images], kinds[data.holds_images]
+            raise UsageError(f"The model takes {wanted}, but {path} holds {given}.")
         return replace(data, labels=spelled_as(self.last.classes_.astype(str), data.labels))
 
     def features(self, data: Dataset) -> Array:

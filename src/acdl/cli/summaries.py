@@ -15,11 +15,6 @@ _WORST_CLASSES = 5
 _UNEVEN = 5  # times as many rows in the largest class as in the smallest
 
 
-def size_of(model: Any) -> str:
-    n_bytes = getattr(model, "n_bytes_", None)
-    return f"{len(model.components_)} atoms" + (f", {n_bytes:,} bytes" if n_bytes else "")
-
-
 def column_lines(first_step: Any, most: int | None = None) -> list[list[str]]:
     if not isinstance(first_step, TableEncoder):
         return []

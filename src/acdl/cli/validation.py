@@ -1,73 +1,44 @@
 """The accuracy that a command reports: which rows it rests on, and how sure it is."""
 
 import warnings
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import stats
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from acdl._numerics.folds import N_FOLDS
 from acdl._progress import progress
 from acdl._types import Array
 from acdl.cli.summaries import judgement
+from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.tuning import HeldOut, fit
 
 _ENOUGH_ROWS = 20_000
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """For some of a data set's rows, by a model that was not trained on them."""
-
-    indices: Array
-    predicted: Array
-    scores: Array | None
-
-    def are_right(self, labels: Array) -> Array:
-        return self.predicted == labels[self.indices]
-
-    def report(self, title: str, labels: Array, groups: Array | None, classes: Array) -> str:
-        is_right = self.are_right(labels)
-        doubt = interval_text(is_right, None if groups is None else groups[self.indices])
-        details = judgement(labels[self.indices], self.predicted, self.scores, classes)
-        return f"{title}: {is_right.mean():.1%} {doubt}\n{details}"
+def report(title: str, held: HeldOut, labels: Array, groups: Array | None, classes: Array) -> str:
+    truth = labels[held.indices]
+    is_right = held.predicted == truth
+    doubt = interval_text(is_right, None if groups is None else groups[held.indices])
+    details = judgement(truth, held.predicted, held.scores, classes)
+    return f"{title}: {is_right.mean():.1%} {doubt}\n{details}"
 
 
-def predict_stretches(
-    model: Any, rows: Array, labels: Array, stretches: Array
-) -> Predictions | None:
+def predict_stretches(model: Any, part: Part, stretches: Array) -> HeldOut | None:
     """Hold out each stretch in turn, from the last backwards.
 
     The model is trained anew for each. Its own validation would flatter it: a few stretches are
     so little evidence that the best of its candidates is partly the luckiest.
     """
-    indices: list[Array] = []
-    predicted: list[Array] = []
-    scores: list[Any] = []
+    done: list[HeldOut] = []
     for stretch in progress(np.unique(stretches)[::-1], "stretches", True):
-        is_held = (stretches == stretch) & np.isin(labels, labels[stretches != stretch])
-        if not is_held.any() or sum(map(len, indices)) >= _ENOUGH_ROWS:
-            continue
-        groups = {"groups": stretches[~is_held]} if has_fit_parameter(model, "groups") else {}
-        with warnings.catch_warnings(action="ignore"):  # the final fit has given them
-            fitted = clone(model).fit(rows[~is_held], labels[~is_held], **groups)
-        indices.append(np.flatnonzero(is_held))
-        predicted.append(fitted.predict(rows[is_held]))
-        scores.append(class_scores(fitted, rows[is_held]))
-    if not indices:
-        return None
-    joined = None if scores[0] is None else np.concatenate(scores)
-    return Predictions(np.concatenate(indices), np.concatenate(predicted), joined)
-
-
-def class_scores(model: Any, rows: Array) -> Array | None:
-    """Probabilities, or else decision values, if the model has either."""
-    for name in ("predict_proba", "decision_function"):
-        if hasattr(model, name):
-            return getattr(model, name)(rows)
-    return None
+        is_held = (stretches == stretch) & np.isin(part.labels, part.labels[stretches != stretch])
+        if is_held.any() and sum(len(one.indices) for one in done) < _ENOUGH_ROWS:
+            with warnings.catch_warnings(action="ignore"):  # the final fit has given them
+                fitted = fit(clone(model), part.take(np.flatnonzero(~is_held)))
+            done.append(HeldOut.of(fitted, part.rows[is_held], np.flatnonzero(is_held)))
+    return HeldOut.joined(done)
 
 
 def interval(is_right: Array, groups: Array | None = None) -> tuple[float, float]:

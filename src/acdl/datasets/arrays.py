@@ -23,6 +23,7 @@ from acdl.datasets.limits import check_limit, check_memory
 from acdl.datasets.review import warn
 
 _PLAIN_CLASSES = re.compile(r"double|single|u?int\d+|logical|char|cell")
+_DAMAGE = (EOFError, OSError, IndexError, TypeError, ValueError)
 
 
 def read_arrays(path: Path, layout: Layout) -> Dataset:
@@ -92,16 +93,7 @@ def load_variables(path: Path) -> dict[str, Array]:
             _check_size(path, sum(member.file_size for member in archive.infolist()))
         with np.load(path, allow_pickle=False) as arrays:
             return {name: np.asarray(arrays[name]) for name in arrays}
-    except (
-        scipy.io.matlab.MatReadError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        IndexError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (scipy.io.matlab.MatReadError, zipfile.BadZipFile, zlib.error, *_DAMAGE) as error:
         if "allow_pickle" in str(error):
             raise UsageError(
                 f"{path} holds pickled objects, which are never loaded. Save the features as "

@@ -7,7 +7,7 @@ import numpy as np
 
 from acdl._checks import check_counts
 from acdl._errors import UsageError, checking_input
-from acdl._numerics.folds import group_folds, rank_in_class
+from acdl._numerics.folds import group_folds, stratified_folds
 from acdl._numerics.neighbours import stretches
 from acdl._types import Array
 from acdl.datasets.dataset import Dataset
@@ -48,9 +48,8 @@ def fold_pairs(
             raise UsageError(f"Split {number} leaves no rows for training, or none to test.")
         if len(both := np.intersect1d(train, test)):
             raise UsageError(f"Split {number} both trains and tests on row {both[0]}.")
-        if data.groups is not None and len(
-            both := np.intersect1d(data.groups[train], data.groups[test])
-        ):
+        names = data.groups
+        if names is not None and len(both := np.intersect1d(names[train], names[test])):
             raise UsageError(f"Split {number} both trains and tests on the group {str(both[0])!r}.")
     return pairs
 
@@ -67,8 +66,7 @@ def _deal(labels: Array, groups: Array | None, n_folds: int, seed: int) -> Array
     check_counts(2, folds=n_folds)
     rng, kind = np.random.RandomState(seed), "samples" if groups is None else "groups"
     if groups is None:
-        counts = np.bincount(labels)
-        folds = (rank_in_class(labels, rng) + (counts.cumsum() - counts)[labels]) % n_folds
+        folds = stratified_folds(labels, n_folds, rng)
     else:
         folds = group_folds(labels, groups, np.ones(n_folds), rng)
     if len(np.unique(folds)) < n_folds:

@@ -64,14 +64,8 @@ class Dataset:
                 raise UsageError(f"X must have a row per sample, but its shape is {X.shape}.")
             X = X.astype(str)
         names = None if groups is None else _names("groups", groups, len(X))
-        return cls(
-            X,
-            _names("y", y, len(X)),
-            groups=names,
-            columns=columns,
-            categories=categories,
-            schema=schema,
-        )
+        labels = _names("y", y, len(X))
+        return cls(X, labels, groups=names, columns=columns, categories=categories, schema=schema)
 
     @property
     def X(self) -> Any:

@@ -18,7 +18,7 @@ from acdl.experiment.reporting.formats import as_html, as_text
 from acdl.experiment.reporting.gaps import gaps_table
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats, remarks
-from acdl.experiment.results import RESULT_COLUMNS, TIMES, Results, merged
+from acdl.experiment.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
 from acdl.experiment.store.folder import claimed, file_name, replacing_report, store_in
 from acdl.experiment.store.results import find_results, read_results
 
@@ -55,9 +55,8 @@ def load_results(*folders: str | os.PathLike[str]) -> "Comparison":
         raise UsageError("Give a folder of results, or the name of published ones.")
     loaded = {os.fspath(folder): read_results(find_results(folder)) for folder in folders}
     parts = [(origin, one) for origin, (own, _) in loaded.items() for one in own]
-    return Comparison(
-        merged(parts), " ".join(dict.fromkeys(text for _, text in loaded.values())).strip()
-    )
+    preface = " ".join(dict.fromkeys(text for _, text in loaded.values())).strip()
+    return Comparison(merged(parts), preface)
 
 
 class Comparison:
@@ -82,10 +81,7 @@ class Comparison:
     @property
     def results(self) -> pd.DataFrame:
         """A row per data set, method, split and size. Scores are fractions."""
-        fits = pd.concat(
-            [one.fits.assign(dataset=one.name) for one in self.parts], ignore_index=True
-        )
-        return fits[["dataset", *RESULT_COLUMNS, *TIMES]]
+        return all_fits(self.parts)[["dataset", *RESULT_COLUMNS, *TIMES]]
 
     def select(
         self, methods: Names = None, datasets: Names = None, highlight: Names = None

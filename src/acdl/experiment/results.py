@@ -112,9 +112,8 @@ class Results:
 
     def curves(self) -> pd.DataFrame:
         points = pd.concat([self.curve(name) for name in self.methods])
-        return points.assign(spread=points.accuracy_sd.fillna(0))[
-            ["method", "size", "accuracy", "spread"]
-        ]
+        points = points.assign(spread=points.accuracy_sd.fillna(0))
+        return points[["method", "size", "accuracy", "spread"]]
 
     def metrics(self) -> dict[str, dict[str, float]]:
         rows = self.selected[["accuracy", "size"]].round(4).iterrows()
@@ -128,10 +127,8 @@ class Results:
 
     def failures(self) -> list[str]:
         """A sentence for each method that raised an error, or that has no result at all."""
-        bad = self.fits[
-            (self.fits.status == "failed") | ~self.fits.method.isin(self.selected.index)
-        ]
-        notes = bad.groupby("method", sort=False).note.first()
+        is_bad = (self.fits.status == "failed") | ~self.fits.method.isin(self.selected.index)
+        notes = self.fits[is_bad].groupby("method", sort=False).note.first()
         return [f"{name} failed on {self.name}: {note}" for name, note in notes.items()]
 
     def keeping(self, names: Collection[str]) -> Self:
@@ -158,13 +155,9 @@ class Results:
         if difference := self.difference(other):
             raise UsageError(f"The results on {self.name} cannot be merged: {difference}.")
         kept = self.keeping([name for name in self.methods if name not in other.methods])
-        return type(self)(
-            self.dataset,
-            self.methods | other.methods,
-            fits_table(pd.concat([kept.fits, other.fits])),
-            self.splits,
-            kept.models | other.models,
-        )
+        methods, models = self.methods | other.methods, kept.models | other.models
+        fits = fits_table(pd.concat([kept.fits, other.fits]))
+        return replace(self, methods=methods, fits=fits, models=models)
 
     def difference(self, other: "Results") -> str:
         """Why the two cannot stand in one table, if they cannot."""
@@ -172,15 +165,16 @@ class Results:
         if ours.metric != theirs.metric:
             return f"the metric is {theirs.metric}, not {ours.metric}"
         if not (ours.fingerprint and theirs.fingerprint):
-            is_alike = (
-                ours.description == theirs.description and not self.splits and not other.splits
-            )
+            is_alike = ours.description == theirs.description and not (self.splits or other.splits)
             return "" if is_alike else "results of format 1 do not record their data and splits"
         if ours.settings["features"] != theirs.settings["features"]:
             return "the features have other settings"
-        return data_difference(ours.fingerprint, theirs.fingerprint) or split_difference(
-            self.splits, other.splits
-        )
+        in_data = data_difference(ours.fingerprint, theirs.fingerprint)
+        return in_data or split_difference(self.splits, other.splits)
+
+
+def all_fits(all_results: Iterable[Results]) -> pd.DataFrame:
+    return pd.concat([one.fits.assign(dataset=one.name) for one in all_results], ignore_index=True)
 
 
 def data_difference(stored: Json, given: Json) -> str:

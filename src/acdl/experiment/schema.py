@@ -18,9 +18,7 @@ class Splitting:
     folds: int | None = None  # this many stratified folds, in place of random splits
     time_order: bool = False  # train on earlier rows, and test on `repeats` stretches of later ones
     random_rows: bool = False  # split at random even where rows that lie together are alike
-    sample: int | None = (
-        None  # keep one split and one extractor, and draw this many rows per repeat
-    )
+    sample: int | None = None  # keep one split and extractor, and draw this many rows per repeat
     first: int | None = None  # train on only the first rows
     max_per_class: int | None = None  # for training and test together
     min_per_class: int | None = None  # leave out classes with fewer samples
@@ -60,9 +58,7 @@ class DatasetConfig:
     notes: list[str] = field(default_factory=list)
     # The reader's arguments. `path` is your own copy: a file, a folder or an archive.
     source: dict[str, Any] = field(default_factory=lambda: {"reader": "files", "path": None})
-    download: dict[str, Any] | None = (
-        None  # {folder: in ACDL_MIRROR, urls: […], files: {name: sum}}
-    )
+    download: dict[str, Any] | None = None  # {folder: in the mirror, urls: […], files: {name: sum}}
     expect: dict[str, int] | None = None  # {samples: N, classes: C}, checked after reading
     split: Splitting = field(default_factory=Splitting)
     tuning: Tuning = field(default_factory=Tuning)
@@ -130,6 +126,9 @@ class Step:
     target: Any
     settings: Settings = field(default_factory=dict)
 
+    def with_settings(self, settings: Settings) -> "Step":
+        return Step(self.target, self.settings | settings)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -145,16 +144,15 @@ class Recipe:
 
     def step(self, size: int | None, point: Settings) -> Step:
         sized = {self.size_key: size} if self.size_key and size else {}
-        return Step(self.estimator.target, self.estimator.settings | sized | point)
+        return self.estimator.with_settings(sized | point)
 
     def as_config(self) -> Settings:
         config = {"_target_": self.estimator.target, **self.estimator.settings}
         for key in dict.fromkeys(key for point in self.grid for key in point):
             config[key] = list({repr(p.get(key)): p.get(key) for p in self.grid}.values())
         if self.size_key:
-            config[self.size_key] = (
-                self.sizes[0] if self.sizes and len(self.sizes) == 1 else self.sizes
-            )
+            is_one = self.sizes and len(self.sizes) == 1
+            config[self.size_key] = self.sizes[0] if self.sizes and is_one else self.sizes
         return config
 
 

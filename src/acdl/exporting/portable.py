@@ -18,10 +18,10 @@ from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder
 from acdl.models.acdl import ACDLClassifier
 from acdl.models.acdl.scaling import CLIP
+from acdl.models.base import steps_of
 from acdl.models.plus.classifier import ACDLPlusClassifier
 from acdl.models.plus.compact import MATRICES
 from acdl.models.plus.plan import LOCALITY, RIDGE
-from acdl.storage.files import steps_of
 
 _MOST_USED = 64  # atoms in one of ACDL's codes
 _COARSE = 1e-3  # of a column's spread: a float that rounds by more may change an answer
@@ -67,7 +67,7 @@ class Portable:
 
 
 def portable(model: Any, schema: Schema | None = None) -> Portable:
-    *steps, classifier = (step for step in steps_of(model) if step not in (None, "passthrough"))
+    *steps, classifier = steps_of(model)
     _check(steps, classifier)
     first = [*steps, classifier][0]
     n_inputs, is_plus = classifier.n_features_in_, isinstance(classifier, ACDLPlusClassifier)

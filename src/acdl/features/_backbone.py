@@ -53,7 +53,7 @@ class Backbone(ImageTransformer):
     (2, 384)
     """
 
-    # A classifier in a file of format 1 was trained on the first token, so there this is None.
+    # None in an older model, whose classifier was trained on the first token.
     _stored = {"_pools": Stored("", predicts=False, since=2)}
     _pools: bool | None = True
 
@@ -89,16 +89,16 @@ class Backbone(ImageTransformer):
         model, pools = str(self.model), bool(self._pools)
         revision = hash_path(Path(model)) if Path(model).is_dir() else _hub_revision(model)
         cache = ImageCache(self.cache_dir, __name__, revision, pools)
-        found = {i: row for i, image in enumerate(images) if (row := cache.get(image)) is not None}
-        missing = [i for i in range(len(images)) if i not in found]
+        rows = {i: row for i, image in enumerate(images) if (row := cache.get(image)) is not None}
+        missing = [i for i in range(len(images)) if i not in rows]
         for batch in progress(slices(len(missing), self.batch_size), "embedding", self.verbose):
             embed = _load_network(model, revision, pools, self.device, self.verbose)
             pictures = thread_map(
                 lambda i: _central_part(open_image(images[i], "RGB", _MAX_SIDE)), missing[batch]
             )
             for i, row in zip(missing[batch], embed(pictures), strict=True):
-                found[i] = cache.put(images[i], row)
-        return np.stack([found[i] for i in range(len(images))])
+                rows[i] = cache.put(images[i], row)
+        return np.stack([rows[i] for i in range(len(images))])
 
 
 def _central_part(picture: Image.Image) -> Image.Image:

@@ -74,12 +74,8 @@ def extremes(source: Source) -> Array:
             pixels = _deep_pixels(image, stream)
     else:
         pixels = np.asarray(source)
-    if (
-        pixels is None
-        or pixels.dtype == np.uint8
-        or pixels.dtype.kind not in "iuf"
-        or not pixels.size
-    ):
+    is_deep = pixels is not None and pixels.dtype != np.uint8 and pixels.dtype.kind in "iuf"
+    if pixels is None or not is_deep or not pixels.size:
         return np.empty(0, np.uint8)
     return np.array([pixels.min(), pixels.max()])
 
@@ -87,9 +83,9 @@ def extremes(source: Source) -> Array:
 def usual_range(pixels: Array) -> tuple[float, float]:
     """Black and white in the narrowest usual range that holds the values."""
     least, most, is_float = float(pixels.min()), float(pixels.max()), pixels.dtype.kind in "bf"
-    for black, white in _FRACTIONS * is_float + _LEVELS:
+    for black, white in [*_FRACTIONS, *_LEVELS] if is_float else _LEVELS:
         slack = _OVERSHOOT * (white - black)
-        if black - slack <= least and most <= white + slack * is_float:
+        if black - slack <= least and most <= (white + slack if is_float else white):
             is_flattened = white > 1 and 0 < 255 * (most - least) / (white - black) < _FEWEST_LEVELS
             if is_flattened and (pixels % 1 != 0).any():
                 break

@@ -113,5 +113,5 @@ class SurfWords(ImageTransformer):
             return known
         # mahotas needs the range 0–255: on 0–1 it finds nothing.
         pixels = np.asarray(open_image(image, "L", self.max_side), dtype=np.float64)
-        found = surf.surf(pixels, max_points=self.max_keypoints, descriptor_only=True)
-        return cache.put(image, found[np.isfinite(found).all(axis=1)].astype(np.float32))
+        rows = surf.surf(pixels, max_points=self.max_keypoints, descriptor_only=True)
+        return cache.put(image, rows[np.isfinite(rows).all(axis=1)].astype(np.float32))

@@ -6,13 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from acdl._checks import (
-    check_choice,
-    check_counts,
-    check_nonnegative,
-    check_optional_counts,
-    check_positive,
-)
+from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
 from acdl._progress import progress
 from acdl._stored import RECORD
 from acdl._types import Array
@@ -52,9 +46,8 @@ class Problem(ABC):
         operator, norm, atom_term = self.code_form(atoms)
         linear = self.doubling * (self.rows @ atoms.T)
         codes, cost = fista(operator, linear, float(alpha), 1.001 * norm, codes, _CODE_STEPS)
-        return codes, cost + atom_term + self.n_fits * float(
-            np.square(self.rows).sum(dtype=np.float64)
-        )
+        energy = float(np.square(self.rows).sum(dtype=np.float64))
+        return codes, cost + atom_term + self.n_fits * energy
 
 
 class AlternatingClassifier(ResidualClassifier):
@@ -69,7 +62,7 @@ class AlternatingClassifier(ResidualClassifier):
     def _check_settings(self) -> None:
         check_nonnegative(alpha=self.alpha, tol=self.tol)
         check_positive(gamma=self.gamma)
-        check_optional_counts(n_components=self.n_components)
+        check_counts(n_components=1 if self.n_components is None else self.n_components)
         check_counts(max_iter=self.max_iter)
         check_choice("rule", getattr(self, "rule", "local"), "global", "local")
 

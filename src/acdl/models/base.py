@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -47,8 +48,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     # Settings whose values can share one fit, in `_fit_together`.
     _shares_work_across: frozenset[str] = frozenset()
 
-    @abstractmethod
-    def _fit(self, rows: Array, labels: Array) -> None: ...
+    def _fit(self, rows: Array, labels: Array) -> None:
+        raise NotImplementedError  # unless the class has a `fit` of its own
 
     @abstractmethod
     def _score_classes(self, rows: Array) -> Array: ...
@@ -145,12 +146,18 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
         return np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
 
 
+def steps_of(model: Any) -> list[Any]:
+    """The estimators in order, whether the model is one of them or a pipeline, nested or not."""
+    if isinstance(model, Pipeline):
+        return [inner for _, step in model.steps for inner in steps_of(step)]
+    return [] if model in (None, "passthrough") else [model]
+
+
 def _refuse_text(X: Any) -> None:
     if hasattr(X, "select_dtypes"):
         others = X.select_dtypes(exclude=["number", "bool"]).head(100)
-        if names := [
-            name for name, cells in others.items() if any(isinstance(c, str) for c in cells)
-        ]:
+        names = [name for name, cells in others.items() if any(isinstance(c, str) for c in cells)]
+        if names:
             raise UsageError(
                 f"X has text in the column(s) {listed(names)}. Put acdl.features.TableEncoder() "
                 "before this estimator, in a Pipeline."
@@ -205,9 +212,8 @@ class StandardizingClassifier(DictionaryClassifier):
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         rows, labels = super()._training_data(X, y)
         check_choice("standardize", self.standardize, "auto", True, False)
-        scaling = (
-            column_scaling(rows, labels, self.standardize != "auto") if self.standardize else None
-        )
+        is_forced = self.standardize != "auto"
+        scaling = column_scaling(rows, labels, is_forced) if self.standardize else None
         self.column_origins_, self.column_units_ = scaling or (None, None)
         return rows, labels
 

@@ -64,8 +64,8 @@ def _step(
     for i in range(codes.shape[0]):
         for k in range(codes.shape[1]):
             point = codes[i, k] + momentum * (codes[i, k] - earlier[i, k])
-            slope = image[i, k] + momentum * (image[i, k] - earlier_image[i, k]) - linear[i, k]
-            moved = point - slope / lipschitz
+            gradient = image[i, k] + momentum * (image[i, k] - earlier_image[i, k]) - linear[i, k]
+            moved = point - gradient / lipschitz
             trial[i, k] = moved - min(max(moved, -threshold), threshold)
     return trial
 
@@ -100,12 +100,14 @@ def sweep(
             overlaps = atoms[block] @ atoms.T
             overlaps[:, block] = 0
             coupling = coupling + incoherence * overlaps
-        slopes = coupling @ atoms - cross[block]
-        _sweep_block(atoms[block], second[block, block].copy(), slopes, damping, project)
+        gradients = coupling @ atoms - cross[block]
+        _sweep_block(atoms[block], second[block, block].copy(), gradients, damping, project)
 
 
 @kernel
-def _sweep_block(atoms: Array, second: Array, slopes: Array, damping: float, project: bool) -> None:
+def _sweep_block(
+    atoms: Array, second: Array, gradients: Array, damping: float, project: bool
+) -> None:
     width = atoms.shape[1]
     change = np.empty(width, atoms.dtype)
     for k in range(len(atoms)):
@@ -113,13 +115,13 @@ def _sweep_block(atoms: Array, second: Array, slopes: Array, damping: float, pro
             continue
         step, energy = 1 / (second[k, k] + damping), 0.0
         for j in range(width):
-            energy += (atoms[k, j] - step * slopes[k, j]) ** 2
+            energy += (atoms[k, j] - step * gradients[k, j]) ** 2
         shrink = 1 / math.sqrt(energy) if project and energy > 1 else 1.0
         for j in range(width):
-            new = shrink * (atoms[k, j] - step * slopes[k, j])
+            new = shrink * (atoms[k, j] - step * gradients[k, j])
             change[j] = new - atoms[k, j]
             atoms[k, j] = new
         for later in range(k + 1, len(atoms)):
             weight = second[later, k]
             for j in range(width):
-                slopes[later, j] += weight * change[j]
+                gradients[later, j] += weight * change[j]

@@ -89,9 +89,8 @@ class DPLClassifier(ResidualClassifier):
         check_positive(tau=self.tau, gamma=self.gamma)
         check_nonnegative(alpha=self.alpha, tol=self.tol)
         check_counts(max_iter=self.max_iter)
-        shares = atoms_per_class(
-            self.n_components, labels, self.classes_, subspace_atoms(rows.shape[1])
-        )
+        default = subspace_atoms(rows.shape[1])
+        shares = atoms_per_class(self.n_components, labels, self.classes_, default)
         members = [rows[labels == label].astype(np.float64) for label in range(len(shares))]
         solved = self._solved_rows(members)
         atoms = [principal_atoms(own, share) for own, share in zip(members, shares, strict=True)]

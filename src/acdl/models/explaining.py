@@ -4,14 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks
 from acdl._stored import Stored
 from acdl._types import Array
-from acdl.models.base import DictionaryClassifier
+from acdl.models.base import DictionaryClassifier, steps_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +45,7 @@ class ExplainedClassifier(DictionaryClassifier):
         Returns
         -------
         DataFrame
-            "class" is the one that the atom votes for most, and "share" its mean weight in the
+            "class" is the one that the atom weighs most, and "share" its mean weight in the
             training rows' codes. A column of the table with either name gets an underscore.
 
         Examples
@@ -61,7 +60,7 @@ class ExplainedClassifier(DictionaryClassifier):
 
         check_is_fitted(self)
         values = self.components_
-        for step in reversed(_steps(preparation)):
+        for step in reversed(steps_of(preparation)):
             values = step.inverse_transform(values)
         table = pd.DataFrame(values).set_axis(list(self._column_spans(preparation)), axis=1)
         owners = self.classes_[self.coef_.argmax(axis=0)]
@@ -117,8 +116,7 @@ class ExplainedClassifier(DictionaryClassifier):
         DataFrame
             "atoms" maps names of atoms to weights, the largest first. "distance" is from the row
             to its mixture of atoms, where a median training row has 1. "far" marks a row so far
-            outside the training rows that its prediction and probabilities mean little. A model
-            from a file of format 1 knows no distances, and marks none.
+            outside the training rows that its prediction and probabilities mean little.
 
         Examples
         --------
@@ -164,18 +162,12 @@ class ExplainedClassifier(DictionaryClassifier):
         return np.linalg.norm(residuals.clip(-1e100, 1e100), axis=1)
 
     def _column_spans(self, preparation: Any) -> dict[str, slice]:
-        first = [*_steps(preparation), self][0]
+        first = [*steps_of(preparation), self][0]
         if hasattr(first, "_columns"):  # a TableEncoder
             return {column.name: column.span for column in first._columns()}
         unnamed = (f"x{place}" for place in range(self.n_features_in_))
         names = getattr(first, "feature_names_in_", unnamed)
         return {name: slice(place, place + 1) for place, name in enumerate(names)}
-
-
-def _steps(preparation: Any) -> list[Any]:
-    if isinstance(preparation, Pipeline):
-        return [inner for _, step in preparation.steps for inner in _steps(step)]
-    return [] if preparation in (None, "passthrough") else [preparation]
 
 
 def _spreads(rows: Array) -> Array:

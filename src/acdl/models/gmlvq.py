@@ -95,24 +95,22 @@ class GMLVQClassifier(ProjectedClassifier):
         steps = iter(progress(range(self.max_iter), "GMLVQ", self.verbose))
 
         def objective(flat: Array) -> tuple[float, Array]:
-            parts = np.split(flat.reshape(-1, prototypes.shape[1]), [len(projection)])
-            value, *slopes = relative_distance_cost(
-                rows, is_right, *parts, steepness=self.steepness
-            )
-            return value, np.vstack(slopes).ravel()
+            axes, points = np.split(flat.reshape(-1, prototypes.shape[1]), [len(projection)])
+            value, *gradients = relative_distance_cost(rows, is_right, axes, points, self.steepness)
+            return value, np.vstack(gradients).ravel()
 
         def record(intermediate_result: OptimizeResult) -> None:
             values.append(intermediate_result.fun)
             next(steps, None)
 
         start, options = np.vstack([projection, prototypes]).ravel(), {"maxiter": self.max_iter}
-        found = minimize(
+        result = minimize(
             objective, start, jac=True, method="L-BFGS-B", callback=record, options=options
         )
         self.atom_classes_ = owners
-        self.history_ = {"objective": np.array(values or [found.fun])}
+        self.history_ = {"objective": np.array(values or [result.fun])}
         self.n_iter_ = max(len(values), 1)
-        both = found.x.reshape(-1, prototypes.shape[1])
+        both = result.x.reshape(-1, prototypes.shape[1])
         return both[: len(projection)], both[len(projection) :]
 
     def _encode(self, rows: Array) -> Array:
@@ -120,16 +118,15 @@ class GMLVQClassifier(ProjectedClassifier):
 
     def count_numbers(self) -> int:
         as_linear = count_as_linear(*self.components_.shape)
-        return min(self._numbers_in("projection_", "prototypes_"), as_linear) + self._numbers_in(
-            "atom_classes_"
-        )
+        as_stored = self._numbers_in("projection_", "prototypes_")
+        return min(as_stored, as_linear) + self._numbers_in("atom_classes_")
 
     def _score_classes(self, rows: Array) -> Array:
         return best_per_class(-self._distances(rows), self.atom_classes_)
 
 
 def relative_distance_cost(
-    rows: Array, is_right: Array, projection: Array, prototypes: Array, *, steepness: float
+    rows: Array, is_right: Array, projection: Array, prototypes: Array, steepness: float
 ) -> tuple[float, Array, Array]:
     """The objective, and its gradients in the projection and in the prototypes."""
     points = (rows @ projection.astype(rows.dtype)).astype(np.float64, copy=False)
@@ -138,14 +135,13 @@ def relative_distance_cost(
     wrong = np.where(is_right, np.inf, distances).argmin(axis=1)
     near, far = (distances[np.arange(len(rows)), chosen] for chosen in (right, wrong))
     total = np.maximum(near + far, 1e-12)
-    costs, slopes = (near - far) / total, np.ones(len(rows))
+    costs, derivatives = (near - far) / total, np.ones(len(rows))
     if steepness:
         costs = expit(steepness * costs)
-        slopes = steepness * costs * (1 - costs)
-    weights = 4 * slopes / total**2 / len(rows)
+        derivatives = steepness * costs * (1 - costs)
+    weights = 4 * derivatives / total**2 / len(rows)
     attraction = (weights * far)[:, None] * (points - prototypes[right])
     repulsion = (weights * near)[:, None] * (points - prototypes[wrong])
-    moves = group_sums(repulsion, wrong, len(prototypes)) - group_sums(
-        attraction, right, len(prototypes)
-    )
+    moves = group_sums(repulsion, wrong, len(prototypes))
+    moves -= group_sums(attraction, right, len(prototypes))
     return float(costs.mean()), rows.T @ (attraction - repulsion).astype(rows.dtype), moves

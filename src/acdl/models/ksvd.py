@@ -111,11 +111,8 @@ class KSVDClassifier(PursuitClassifier):
         lengths = np.sqrt(squared_norms(atoms))
         kept = codes.any(axis=0) & (lengths > 0)
         lengths = lengths[kept, None]
-        return (
-            atoms[kept] / lengths,
-            label_map[kept] / lengths / weights,
-            codes[:, kept] * lengths.T,
-        )
+        atoms, label_map = atoms[kept] / lengths, label_map[kept] / lengths / weights
+        return atoms, label_map, codes[:, kept] * lengths.T
 
 
 class DKSVDClassifier(KSVDClassifier):

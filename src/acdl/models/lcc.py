@@ -15,7 +15,7 @@ from acdl._numerics.kmeans import spread_seeds
 from acdl._numerics.linalg import one_hot, solve_ridge
 from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
 from acdl._progress import progress
-from acdl._stored import HISTORY, RECORD, VOTES, Stored
+from acdl._stored import COEF, HISTORY, RECORD, Stored
 from acdl._types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode
 from acdl.models.base import DictionaryMixin, StandardizingClassifier
@@ -126,8 +126,8 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         second, cross, cost = self._total_moments(rows, self.components_)
         for _ in progress(range(self.max_iter), "LCC passes", self.verbose):
             # Solving for the change, with a faint ridge, holds unused atoms where they are.
-            slope = cross - second @ self.components_
-            change = solve_ridge(second, slope, 1e-10 * np.trace(second))
+            descent = cross - second @ self.components_
+            change = solve_ridge(second, descent, 1e-10 * np.trace(second))
             for halvings in range(8):
                 atoms = self.components_ + change / 2**halvings
                 if (trial := self._total_moments(rows, atoms))[2] < cost:
@@ -145,8 +145,8 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         """A and B such that the objective's gradient in the atoms is AD − B, and the objective."""
         local = self._local_codes(rows, atoms)
         codes = local.dense(local.weights, len(atoms))
-        slope = self.alpha_ if self.sigma_ is None else 2 * local.penalties / self.sigma_**2
-        pulls = local.dense(slope * local.weights**2, len(atoms))
+        strength = self.alpha_ if self.sigma_ is None else 2 * local.penalties / self.sigma_**2
+        pulls = local.dense(strength * local.weights**2, len(atoms))
         second = codes.T @ codes
         second.flat[:: len(atoms) + 1] += pulls.sum(axis=0)
         return second, (codes + pulls).T @ rows, local.cost
@@ -278,7 +278,7 @@ class LCCClassifier(_LocalDictionary, StandardizingClassifier):
     True
     """
 
-    _stored = {"coef_": VOTES}
+    _stored = {"coef_": COEF}
 
     def __init__(
         self,

@@ -53,15 +53,13 @@ class ProjectedClassifier(StandardizingClassifier):
         shares = atoms_per_class(self.n_components, labels, self.classes_)
         centre, units = centre_and_units(rows, per_column=False)
         rows = (rows - centre) / units
-        projection = _first_projection(
-            rows, labels, self.n_dimensions or max(16, min(len(shares), 40))
-        )
+        n_dimensions = self.n_dimensions or max(16, min(len(shares), 40))
+        projection = _first_projection(rows, labels, n_dimensions)
         points = rows @ projection
         blocks = [kmeans(points[labels == label], share, rng) for label, share in enumerate(shares)]
         owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-        projection, prototypes = self._learn(
-            rows, labels, projection, np.vstack(blocks), owners, rng
-        )
+        start = np.vstack(blocks)
+        projection, prototypes = self._learn(rows, labels, projection, start, owners, rng)
         self.projection_ = projection.astype(np.float64) / units[:, None]
         self.prototypes_ = prototypes + centre @ self.projection_
         self.components_ = centre + prototypes @ np.linalg.pinv(self.projection_, 1e-6)
@@ -83,7 +81,6 @@ def _first_projection(rows: Array, labels: Array, n_dimensions: int) -> Array:
     means = group_means(white, labels, labels.max() + 1)
     white += ((1 + _BETWEEN_WEIGHT) ** 0.5 - 1) * means[labels]
     axes = principal_axes(white, n_dimensions)[1]
-    projection = (
-        whitened(axes, damped).T if len(axes) else np.eye(rows.shape[1], 1, dtype=rows.dtype)
-    )
+    axes = whitened(axes, damped) if len(axes) else np.eye(1, rows.shape[1], dtype=rows.dtype)
+    projection = axes.T
     return projection / float(np.sqrt(np.square(rows @ projection).sum(axis=1).mean()) or 1)

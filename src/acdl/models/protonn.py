@@ -6,23 +6,23 @@ from typing import Literal
 import numpy as np
 from scipy.special import log_softmax
 
-from acdl._checks import check_choice, check_positive
-from acdl._errors import UsageError
+from acdl._checks import check_choice, check_fractions, check_positive
 from acdl._numerics.linalg import one_hot, squared_distances
+from acdl._numerics.threads import slices
 from acdl._progress import progress
-from acdl._stored import VOTES, Stored
+from acdl._stored import COEF, Stored
 from acdl._types import Array, Seed
 from acdl.models.controls.prototypes import count_as_linear
 from acdl.models.projected import ProjectedClassifier
 
 _BATCH = 128
 _RECORDED_STEPS = 50
-# With cross-entropy, votes are logits, and need to be this much larger than for a squared error.
+# With cross-entropy, class weights are logits, and this much larger than for a squared error.
 _LOGIT = 8.0
 
 
 class ProtoNNClassifier(ProjectedClassifier):
-    """Minimise a loss on the scores Σj zj exp(−γ²‖yW − bj‖²), over W, prototypes b and votes z.
+    """Minimise a loss on the scores Σj zj exp(−γ²‖yW − bj‖²), over W, prototypes b and weights z.
 
     All three take Adam's steps together, as in the authors' PyTorch version. `transform` gives
     the exponentials.
@@ -38,7 +38,7 @@ class ProtoNNClassifier(ProjectedClassifier):
     loss : "cross_entropy" or "squared"
         The paper's experiments use the second.
     density : float
-        The share of W's and of the votes' entries that hard thresholding keeps.
+        The share of W's and of z's entries that hard thresholding keeps.
     learning_rate : float
         Adam's first step, relative to the size of each matrix's entries. It falls to zero.
     max_iter : int
@@ -57,7 +57,7 @@ class ProtoNNClassifier(ProjectedClassifier):
     components_ : ndarray (n_components_, n_features)
         The rows nearest to the mean that project onto the prototypes.
     coef_ : ndarray (n_classes, n_components_)
-        The votes.
+        Each prototype's class weights, z.
     gamma_ : float
     history_ : dict
         The mean "objective" of every 50 steps.
@@ -71,7 +71,7 @@ class ProtoNNClassifier(ProjectedClassifier):
     True
     """
 
-    _stored = {"coef_": VOTES, "gamma_": Stored("")}
+    _stored = {"coef_": COEF, "gamma_": Stored("")}
 
     def __init__(
         self,
@@ -115,38 +115,34 @@ class ProtoNNClassifier(ProjectedClassifier):
         owners: Array,
         rng: np.random.RandomState,
     ) -> tuple[Array, Array]:
-        check_positive(gamma=self.gamma, density=self.density, learning_rate=self.learning_rate)
+        check_positive(gamma=self.gamma, learning_rate=self.learning_rate)
+        check_fractions(density=self.density)
         check_choice("loss", self.loss, "cross_entropy", "squared")
-        if self.density > 1:
-            raise UsageError(f"density must be at most 1, not {self.density!r}.")
         sample = rows[rng.permutation(len(rows))[:2000]] @ projection
         median = math.sqrt(np.median(squared_distances(sample, prototypes)))
         self.gamma_ = self.gamma / (median if median > 1e-6 else 1.0)
         targets = one_hot(labels, len(self.classes_), rows.dtype)
-        votes = one_hot(owners, len(self.classes_), rows.dtype)
-        learned = [projection, prototypes, votes if self.loss == "squared" else _LOGIT * votes]
+        coefs = one_hot(owners, len(self.classes_), rows.dtype)
+        learned = [projection, prototypes, coefs if self.loss == "squared" else _LOGIT * coefs]
         rates = [self.learning_rate * (float(np.sqrt(np.mean(m**2))) or 1.0) for m in learned]
         moments = [np.zeros((2, *matrix.shape), rows.dtype) for matrix in learned]
         values = []
         for step in progress(range(1, self.max_iter + 1), "ProtoNN", self.verbose):
             batch = rng.randint(len(rows), size=_BATCH) if len(rows) > _BATCH else slice(None)
-            value, *slopes = score_loss(
+            value, *gradients = score_loss(
                 rows[batch], targets[batch], *learned, gamma=self.gamma_, loss=self.loss
             )
             values.append(value)
-            pace = (1 - (step - 1) / self.max_iter) * math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
-            for matrix, slope, rate, (first, second) in zip(
-                learned, slopes, rates, moments, strict=True
-            ):
-                first += 0.1 * (slope - first)
-                second += 0.001 * (slope**2 - second)
-                matrix -= rate * pace * first / (np.sqrt(second) + 1e-6)
+            decay = (1 - (step - 1) / self.max_iter) * math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+            updates = zip(learned, gradients, rates, moments, strict=True)
+            for matrix, gradient, rate, (first, second) in updates:
+                first += 0.1 * (gradient - first)
+                second += 0.001 * (gradient**2 - second)
+                matrix -= rate * decay * first / (np.sqrt(second) + 1e-6)
             if self.density < 1 and 3 * step >= self.max_iter:  # the first third finds the support
                 _keep_largest(learned[0], self.density)
                 _keep_largest(learned[2], self.density)
-        means = [
-            np.mean(values[i : i + _RECORDED_STEPS]) for i in range(0, len(values), _RECORDED_STEPS)
-        ]
+        means = [np.mean(values[part]) for part in slices(len(values), _RECORDED_STEPS)]
         self.coef_, self.n_iter_ = learned[2].T, self.max_iter
         self.history_ = {"objective": np.array(means)}
         return learned[0], learned[1]
@@ -160,23 +156,23 @@ def score_loss(
     targets: Array,
     projection: Array,
     prototypes: Array,
-    votes: Array,
+    coefs: Array,
     *,
     gamma: float,
     loss: str,
 ) -> tuple[float, Array, Array, Array]:
-    """The mean loss, and its gradients in the projection, the prototypes and the votes."""
+    """The mean loss, and its gradients in the projection, the prototypes and their weights."""
     points = rows @ projection
     # Below the cap, float32 would hold subnormal numbers, which are many times slower.
     likeness = np.exp(-np.minimum(gamma**2 * squared_distances(points, prototypes), 30))
-    scores = likeness @ votes
+    scores = likeness @ coefs
     if loss == "squared":
         value, errors = np.square(scores - targets).sum(), 2 * (scores - targets)
     else:
         logs = log_softmax(scores, axis=1)
         value, errors = -np.vdot(targets, logs), np.exp(logs) - targets
     errors /= len(rows)
-    pulls = 2 * gamma**2 * likeness * (errors @ votes.T)
+    pulls = 2 * gamma**2 * likeness * (errors @ coefs.T)
     on_points = pulls @ prototypes - pulls.sum(axis=1)[:, None] * points
     on_prototypes = pulls.T @ points - pulls.sum(axis=0)[:, None] * prototypes
     return float(value) / len(rows), rows.T @ on_points, on_prototypes, likeness.T @ errors

@@ -4,7 +4,7 @@ import numpy as np
 
 from acdl._checks import check_optional_counts
 from acdl._numerics.linalg import one_hot, solve_ridge
-from acdl._stored import VOTES, Stored
+from acdl._stored import COEF, Stored
 from acdl._types import Array
 from acdl.coding.omp import omp_encode
 from acdl.models.base import SphericalClassifier
@@ -13,7 +13,7 @@ _MOST_NONZERO = 30
 
 
 class PursuitClassifier(SphericalClassifier):
-    _stored = {"coef_": VOTES, "n_nonzero_": Stored("", predicts=False)}
+    _stored = {"coef_": COEF, "n_nonzero_": Stored("", predicts=False)}
 
     n_nonzero: int | None
     n_nonzero_: int

@@ -118,8 +118,8 @@ def neighbour_graph(rows: Array, n_neighbors: int) -> tuple[Array, Array]:
     def nearest(chunk: slice) -> tuple[Array, Array]:
         distances = squared_distances(centred[chunk], centred)
         np.fill_diagonal(distances[:, chunk], np.inf)
-        found = np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
-        return found, np.take_along_axis(distances, found, axis=1)
+        near = np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
+        return near, np.take_along_axis(distances, near, axis=1)
 
     parts = thread_map(nearest, row_chunks(n_rows, n_rows))
     ends, distances = (np.concatenate(part).ravel() for part in zip(*parts, strict=True))

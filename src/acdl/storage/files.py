@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from acdl._errors import UsageError
 from acdl._files import atomic
 from acdl._types import Array, Json
+from acdl.models.base import steps_of
 from acdl.storage.contents import (
     can_save,
     check_contents,
@@ -136,13 +137,6 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
 def is_model(start: bytes) -> bool:
     """From a file's first bytes, among which a zip names its first member."""
     return start.startswith(b"PK") and _HEADER.encode() in start[:100]
-
-
-def steps_of(model: Any) -> list[Any]:
-    """The estimators in order, whether the model is one of them or a pipeline, nested or not."""
-    if not isinstance(model, Pipeline):
-        return [model]
-    return [inner for _, step in model.steps for inner in steps_of(step)]
 
 
 def _name_columns(first_step: Any, columns: list[str] | None) -> None:

@@ -16,11 +16,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from acdl._checks import check_counts, check_name
 from acdl._errors import UsageError
+from acdl._files import packaged
 from acdl._types import Settings
 from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.methods import RESERVED, TUNED, as_method
 from acdl.experiment.config.mistakes import check_step, checked, naming
-from acdl.experiment.config.project import packaged, project_root
+from acdl.experiment.config.project import project_root
 from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, extractors
 
 PRIMARY = "acdl-run"
@@ -53,37 +54,28 @@ class Catalogue:
     def study(self, name: str) -> Study:
         with naming(f"{name}.yaml"):
             study = checked(Study, OmegaConf.load(self.file(name)))
-            for kind, names, valid in (
-                ("dataset", study.datasets, self.options("dataset")),
-                ("method", study.methods, self.options("method")),
-                ("method under `methods` named", study.only_on, study.methods),
-                (
-                    "data set under `datasets` named",
-                    itertools.chain(*study.only_on.values()),
-                    study.datasets,
-                ),
-            ):
-                for one in names:
-                    check_name(kind, one, valid)
+            for dataset in study.datasets:
+                check_name("dataset", dataset, self.options("dataset"))
+            for method in study.methods:
+                check_name("method", method, self.options("method"))
+            for method, datasets in study.only_on.items():
+                check_name("method under `methods` named", method, study.methods)
+                for dataset in datasets:
+                    check_name("data set under `datasets` named", dataset, study.datasets)
         return study
 
     def option(self, group: str, name: str) -> Settings:
         check_name(group, name, self.options(group))
         with naming(f"{group}/{name}.yaml"):
             own = OmegaConf.load(self.file(f"{group}/{name}"))
-            # Hydra would take thirty times as long to say the same.
-            return plain(
-                self.compose([f"{group}={name}", "~dataset"])[group] if "defaults" in own else own
-            )
+            if "defaults" not in own:
+                return plain(own)  # Hydra would take thirty times as long to say the same
+            return plain(self.compose([f"{group}={name}", "~dataset"])[group])
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
         for override in parse(overrides):
-            if override.key_or_group in GROUPS and not override.is_delete():
-                check_name(
-                    override.key_or_group,
-                    str(override.value()),
-                    self.options(override.key_or_group),
-                )
+            if (group := override.key_or_group) in GROUPS and not override.is_delete():
+                check_name(group, str(override.value()), self.options(group))
         with (
             self._own_hydra(),
             naming("the configs"),
@@ -128,9 +120,8 @@ class Catalogue:
         store.store("base", DatasetConfig, group="dataset")
         for name, keys in suite_datasets().items():
             if not self.file(f"dataset/{name}").exists():
-                store.store(
-                    f"{name}.yaml", {"defaults": ["files", "_self_"], **keys}, group="dataset"
-                )
+                config = {"defaults": ["files", "_self_"], **keys}
+                store.store(f"{name}.yaml", config, group="dataset")
 
     @contextmanager
     def _own_hydra(self) -> Iterator[None]:
@@ -167,22 +158,17 @@ def as_settings(config: DictConfig, choices: Any, overrides: Sequence[str]) -> S
             valid = list(OmegaConf.load(packaged("conf/dataset/files.yaml")).source)
             for key in dataset["source"]:
                 check_name("key of `source` named", key, valid)
-        for group, family in (
-            ("features", choices["features"]),
-            ("method", _family(settings["method"])),
-        ):
+        families = {"features": choices["features"], "method": _family(settings["method"])}
+        own = tuple(f"{path}." for path in given if "." in path)
+        for group, family in families.items():
             for key, value in _leaves(dataset["settings"].get(family, {})):
-                if not any(
-                    f"{group}.{key}.".startswith(f"{path}.") for path in given if "." in path
-                ):
+                if not f"{group}.{key}.".startswith(own):
                     assign(settings[group], key, value, family)
     return settings | {"choices": plain(choices)}
 
 
 def as_experiment(settings: Settings, methods: dict[str, Method] | None = None) -> Experiment:
-    name, method, features = (
-        settings["choices"][group] for group in ("dataset", "method", "features")
-    )
+    name, features, method = (settings["choices"][group] for group in GROUPS)
     check_counts(0, seed=settings["seed"])
     with naming(f"dataset/{name}.yaml"):
         dataset = checked(DatasetConfig, settings["dataset"])

@@ -22,9 +22,8 @@ RESERVED = ("_target_", "about", "search")
 def as_method(name: str, settings: Settings) -> Method:
     """A list is a grid. A setting that says `tuned` takes its values from `search.choices`."""
     with naming(f"method/{name}.yaml"):
-        config = checked(
-            MethodConfig, {key: settings[key] for key in RESERVED if settings.get(key)}
-        )
+        reserved = {key: settings[key] for key in RESERVED if settings.get(key)}
+        config = checked(MethodConfig, reserved)
         arguments = {key: value for key, value in settings.items() if key not in RESERVED}
         is_sized = arguments.get("n_components", "auto") != "auto"
         sizes = as_sizes(arguments.pop("n_components")) if is_sized else None
@@ -36,10 +35,9 @@ def as_method(name: str, settings: Settings) -> Method:
                 raise UsageError(f"There are no values for {min(missing)}={TUNED}. Give it a list.")
             if (own := {key: choice[key] for key in tuned}) not in choices:
                 choices.append(own)
+        fixed = {key: value for key, value in arguments.items() if key not in (*lists, *tuned)}
         recipe = Recipe(
-            Step(
-                config._target_, {k: v for k, v in arguments.items() if k not in (*lists, *tuned)}
-            ),
+            Step(config._target_, fixed),
             grid=[point | choice for point in all_points(lists) for choice in choices],
             by_turns=config.search.by_turns,
             size_key="n_components" if is_sized else None,
@@ -47,9 +45,8 @@ def as_method(name: str, settings: Settings) -> Method:
             scales_columns=config.about.scales_columns,
         )
         # Every value once, in as few points as hold them all.
-        for point in {
-            repr(item): p for p in reversed(recipe.grid) for item in p.items() or [()]
-        }.values():
+        by_value = {repr(item): p for p in reversed(recipe.grid) for item in p.items() or [()]}
+        for point in by_value.values():
             check_step(recipe.step(None, point))
     return Method(config.about.title or name, recipe, config.about.role, config.about.note)
 

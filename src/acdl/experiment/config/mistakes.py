@@ -34,9 +34,8 @@ def naming(file: str) -> Iterator[None]:
             elif "override" in str(error).partition("\n")[0]:
                 file = "the overrides"
             kind = getattr(cause, "object_type", None)
-            if isinstance(
-                cause, ConfigKeyError | ConfigAttributeError
-            ) and dataclasses.is_dataclass(kind):
+            is_unknown_key = isinstance(cause, ConfigKeyError | ConfigAttributeError)
+            if is_unknown_key and dataclasses.is_dataclass(kind):
                 check_name("key", str(cause.key), [one.name for one in dataclasses.fields(kind)])
             where = f"`{cause.full_key}`: " if getattr(cause, "full_key", None) else ""
             raise UsageError(where + str(cause).partition("\n    full_key")[0]) from error
@@ -60,10 +59,9 @@ def check_step(step: Step) -> None:
     if isinstance(estimator := build(step, 0), Storable):
         parameters = inspect.signature(type(estimator)).parameters
         for key in step.settings.keys() & parameters.keys() - {"random_state"}:
+            annotation = TypeAdapter(parameters[key].annotation)
             try:
-                TypeAdapter(parameters[key].annotation).validate_python(
-                    step.settings[key], strict=True
-                )
+                annotation.validate_python(step.settings[key], strict=True)
             except ValidationError as error:
                 message = error.errors()[0]["msg"].replace("Input", "It")
                 raise UsageError(f"{key} cannot be {step.settings[key]!r}. {message}.") from None

@@ -8,11 +8,11 @@ import numpy as np
 
 from acdl._checks import check_name
 from acdl._errors import UsageError
+from acdl._files import packaged
 from acdl._types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue, adapted, as_experiment, assign
 from acdl.experiment.config.methods import as_method, as_sizes, config_of_class, method_of
-from acdl.experiment.config.project import packaged
 from acdl.experiment.schema import Experiment, Method
 
 
@@ -35,9 +35,7 @@ class Request:
     def given(self, section: str) -> Settings:
         """The settings of a section or a method that were asked for."""
         own = {"split": self.split, "tuning": {"metric": self.metric}}.get(section, {})
-        named = {
-            key: value for key, value in own.items() if value is not None and value is not False
-        }
+        named = {key: one for key, one in own.items() if one is not None and one is not False}
         assigned = (pair for pair in self.assignments if pair[0].startswith(f"{section}."))
         return named | {key.removeprefix(f"{section}."): value for key, value in assigned}
 
@@ -50,23 +48,16 @@ class Request:
         groups = {"dataset": data if isinstance(data, str) else "files", "features": features}
         for group, option in groups.items():
             check_name(group, option or "none", self.catalogue.options(group))
-        settings = self.catalogue.settings(
-            [f"{group}={one}" for group, one in groups.items() if one]
-        )
+        settings = self.catalogue.settings([f"{k}={one}" for k, one in groups.items() if one])
         dataset, ours = settings["dataset"], Catalogue(packaged("conf"))
         settings["seed"] = self.seed or 0
         dataset["sizes"] = as_sizes(self.sizes) or dataset["sizes"]
         wanted = self.methods or named_methods(ours.study("pipeline").methods + dataset["controls"])
-        sections = {
-            "features": settings["features"],
-            "split": dataset["split"],
-            "tuning": dataset["tuning"],
-        }
+        sections = {"features": settings["features"]} | {k: dataset[k] for k in ("split", "tuning")}
+        owners = [*wanted, *sections]
         for key, _ in self.assignments:
-            if not key.startswith(tuple(f"{owner}." for owner in (*wanted, *sections))):
-                check_name(
-                    "method or section (as in --set sdl.purity=1)", key, [*wanted, *sections]
-                )
+            if not key.startswith(tuple(f"{owner}." for owner in owners)):
+                check_name("method or section (as in --set sdl.purity=1)", key, owners)
         for section, own in sections.items():
             for key, value in self.given(section).items():
                 assign(own, key, value, section)
@@ -89,18 +80,13 @@ class Request:
             raise UsageError(f"The grid of {name} must be a dictionary of lists.")
         given = self.given(name)
         for key, values in (grid or {}).items():
-            is_list = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
-            given[key] = (
-                [one.item() if isinstance(one, np.generic) else one for one in values]
-                if is_list
-                else values
-            )
-        is_class = what not in self.catalogue.options("method") and ("." in what or ":" in what)
-        config = (
-            config_of_class(what, list(given))
-            if is_class
-            else self.catalogue.option("method", what)
-        )
+            if isinstance(values, Iterable) and not isinstance(values, str | Mapping):
+                values = [one.item() if isinstance(one, np.generic) else one for one in values]
+            given[key] = values
+        if what not in self.catalogue.options("method") and ("." in what or ":" in what):
+            config = config_of_class(what, list(given))
+        else:
+            config = self.catalogue.option("method", what)
         config = adapted(config, dataset)
         for key, value in given.items():
             assign(config, key, value, name)
@@ -121,9 +107,8 @@ def named_methods(methods: Mapping[str, Any] | Iterable[Any]) -> dict[str, tuple
     chosen: dict[str, tuple[Any, Any]] = {}
     for name, given in named:
         what, grid = given if isinstance(given, tuple) and len(given) == 2 else (given, None)
-        name = name or (
-            what if isinstance(what, str) else getattr(what, "__name__", type(what).__name__)
-        )
+        own_name = what if isinstance(what, str) else getattr(what, "__name__", type(what).__name__)
+        name = name or own_name
         if name in chosen and not (isinstance(given, str) and chosen[name] == (given, None)):
             raise UsageError(f"Two methods are named {name}. Give them in a dictionary, by name.")
         chosen[name] = what, grid

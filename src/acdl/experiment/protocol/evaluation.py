@@ -24,9 +24,8 @@ def evaluate(
                 predicted = positions.get_indexer(predictions.labels.astype(str)).astype(np.int32)
                 rows[-1] |= _scores(predicted, predictions, splits[fit.split])
                 rows[-1] |= {} if fit.on_path else {"predicted": predicted}
-                rows[-1] |= (
-                    {} if predictions.atoms is None else {"atoms": predictions.atoms.ravel()}
-                )
+                if predictions.atoms is not None:
+                    rows[-1]["atoms"] = predictions.atoms.ravel()
     return with_selection(fits_table(rows))
 
 

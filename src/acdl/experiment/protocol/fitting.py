@@ -10,20 +10,13 @@ from typing import Any
 from acdl._memory import require_memory
 from acdl._stored import Storable
 from acdl.experiment.protocol.building import build
-from acdl.experiment.protocol.measuring import count_atoms, last_step
+from acdl.experiment.protocol.measuring import count_atoms
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score
-from acdl.experiment.protocol.tuning import (
-    Choice,
-    HeldOut,
-    Validator,
-    fit,
-    thinned,
-    with_settings,
-)
+from acdl.experiment.protocol.tuning import Choice, HeldOut, Validator, fit, thinned
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe, Step, Tuning
-from acdl.models.base import HasSizePath
+from acdl.models.base import HasSizePath, steps_of
 from acdl.models.sizes import SizeError, SizeWarning
 
 
@@ -35,14 +28,14 @@ class Trial:
 
 
 def memory_needed(step: Step, shape: tuple[int, ...], n_classes: int) -> int:
-    model = last_step(build(step, 0))
+    model = steps_of(build(step, 0))[-1]
     own = model.memory_needed(*shape, n_classes) if hasattr(model, "memory_needed") else 0
     return own + 24 * math.prod(shape)
 
 
 def refuses_by_error(recipe: Recipe) -> bool:
     """Another library's estimator can only refuse a size by a plain ValueError."""
-    return not isinstance(last_step(build(recipe.estimator, 0)), Storable)
+    return not isinstance(steps_of(build(recipe.estimator, 0))[-1], Storable)
 
 
 def _own_held_out(model: Any) -> HeldOut | None:
@@ -71,9 +64,8 @@ class Fitter:
 
     def held_out(self, trial: Trial) -> HeldOut | None:
         """What the trial's settings predict for training rows that they were not fitted on."""
-        return _own_held_out(trial.model) or self._validator.held_out(
-            self._recipe.step(trial.fit.asked, trial.fit.settings or {})
-        )
+        step = self._recipe.step(trial.fit.asked, trial.fit.settings or {})
+        return _own_held_out(trial.model) or self._validator.held_out(step)
 
     def trials(self, size: int | None) -> Iterator[Trial]:
         """The fit at this size. Without one, the method's own choice and then its curve."""
@@ -83,14 +75,13 @@ class Fitter:
             for trial in self._at_size(recipe.step(size, {}), grid):
                 yield replace(trial, fit=replace(trial.fit, asked=trial.fit.asked or size))
         except (ValueError, MemoryError) as error:
-            if not (
-                isinstance(error, SizeError | MemoryError) or (size and refuses_by_error(recipe))
-            ):
+            is_refusal = isinstance(error, SizeError | MemoryError)
+            if not (is_refusal or (size and refuses_by_error(recipe))):
                 raise
             yield Trial(Fit(asked=size, status="skipped", note=str(error)), error=error)
 
     def _at_size(self, step: Step, grid: list[Any]) -> Iterator[Trial]:
-        first = with_settings(step, grid[0])
+        first = step.with_settings(grid[0])
         model, (n_rows, n_features) = build(first, self._seed, self._verbose), self._part.rows.shape
         require_memory(
             memory_needed(first, self._part.rows.shape, self._n_classes),
@@ -100,18 +91,16 @@ class Fitter:
         self._validator.seconds = 0.0
         has_path, choice = isinstance(model, HasSizePath), Choice(grid[0])
         if len(grid) > 1 or not has_path:
-            choice = self._validator.choose(
-                step, grid, self._recipe.by_turns and grid == self._recipe.grid
-            )
-        model = build(with_settings(step, choice.point), self._seed, self._verbose)
+            by_coordinates = self._recipe.by_turns and grid == self._recipe.grid
+            choice = self._validator.choose(step, grid, by_coordinates)
+        model = build(step.with_settings(choice.point), self._seed, self._verbose)
         part = self._part
         start = time.perf_counter()
         with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
-            path = (
-                model.fit_path(part.rows, part.labels, part.groups)
-                if has_path
-                else iter([(0, fit(model, part))])
-            )
+            if has_path:
+                path = model.fit_path(part.rows, part.labels, part.groups)
+            else:
+                path = iter([(0, fit(model, part))])
             chosen, _ = next(path)
         seconds, validation = time.perf_counter() - start, self._own_score(model)
         if validation is None and has_path and len(grid) == 1:
@@ -129,10 +118,8 @@ class Fitter:
         for number, (size, other) in enumerate(() if self._recipe.size_key else path):
             if number == 0:
                 yield Trial(replace(record, asked=chosen, on_path=True), model)
-            point = Fit(
-                asked=size, on_path=True, size=count_atoms(other), validation=self._own_score(other)
-            )
-            yield Trial(point, other)
+            atoms, validation = count_atoms(other), self._own_score(other)
+            yield Trial(Fit(asked=size, on_path=True, size=atoms, validation=validation), other)
 
     def _own_score(self, model: Any) -> float | None:
         if (held := _own_held_out(model)) is None:

@@ -10,19 +10,15 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from acdl._types import Array
+from acdl.models.base import steps_of
 
 _FLOAT_BYTES = 8
 
 
-def last_step(model: Any) -> Any:
-    return last_step(model[-1]) if isinstance(model, Pipeline) else model
-
-
 def count_atoms(model: Any) -> int | None:
-    last = last_step(model)
-    return next(
-        (len(getattr(last, key)) for key in ("components_", "support_") if hasattr(last, key)), None
-    )
+    last = steps_of(model)[-1]
+    sizes = (len(getattr(last, key)) for key in ("components_", "support_") if hasattr(last, key))
+    return next(sizes, None)
 
 
 def count_numbers(model: Any) -> int | None:

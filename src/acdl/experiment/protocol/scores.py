@@ -42,9 +42,8 @@ def score_and_influence(metric: Metric, truth: Array, predicted: Array) -> tuple
         is_known = classes[guesses] == predicted
         totals = counts + np.bincount(guesses, is_known, len(classes))
         scores = 2 * hits / totals
-        moves = (2 * correct - scores[labels]) / totals[labels] - is_known * (scores / totals)[
-            guesses
-        ]
+        moves = (2 * correct - scores[labels]) / totals[labels]
+        moves -= is_known * (scores / totals)[guesses]
     return float(scores.mean()), moves / len(classes)
 
 

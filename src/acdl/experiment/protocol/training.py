@@ -12,10 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from acdl._types import Array
 from acdl.experiment.protocol.fitting import Fitter, Trial
-from acdl.experiment.protocol.measuring import count_bytes, count_numbers, last_step
+from acdl.experiment.protocol.measuring import count_bytes, count_numbers
 from acdl.experiment.protocol.parts import Predictions, Split, Trained
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Recipe, Tuning
+from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
 from acdl.storage.files import save
 
@@ -45,9 +46,8 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
     # A final fit's warnings become its row's note.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         try:
-            trials = Fitter(unit.recipe, split.train, unit.tuning, unit.seed, verbose).trials(
-                unit.size
-            )
+            fitter = Fitter(unit.recipe, split.train, unit.tuning, unit.seed, verbose)
+            trials = fitter.trials(unit.size)
             first = next(trials)
             trained = [_predict(trial, unit, split) for trial in (first, *trials)]
         except Exception as error:
@@ -79,7 +79,7 @@ def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions |
         bytes=len(_file_of(model) or b"") or count_bytes(model),
         predict_seconds=seconds,
     )
-    atoms = _grey_atoms(last_step(model), rows) if unit.draws_atoms and not fit.on_path else None
+    atoms = _grey_atoms(steps_of(model)[-1], rows) if unit.draws_atoms and not fit.on_path else None
     return fit, Predictions(labels, confidence, atoms)
 
 

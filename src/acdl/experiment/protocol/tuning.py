@@ -23,7 +23,7 @@ from acdl.experiment.schema import Metric, Step
 from acdl.models.base import ScoreClassifier
 from acdl.models.sizes import SizeWarning
 
-_TURNS = 2
+_ROUNDS = 2  # of a coordinate search
 _ELIMINATION_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
 
 
@@ -35,9 +35,23 @@ class Choice:
 
 
 class HeldOut(NamedTuple):
+    """Predictions for some of a data set's rows, by a model that was not trained on them."""
+
     indices: Array
     predicted: Array
     scores: Array | None
+
+    @classmethod
+    def of(cls, model: Any, rows: Array, indices: Array) -> "HeldOut":
+        return cls(indices, model.predict(rows), class_scores(model, rows))
+
+    @classmethod
+    def joined(cls, parts: list["HeldOut"]) -> "HeldOut | None":
+        if not parts:
+            return None
+        indices, predicted, scores = zip(*parts, strict=True)
+        joined = None if scores[0] is None else np.concatenate(scores)
+        return cls(np.concatenate(indices), np.concatenate(predicted), joined)
 
 
 def thinned(grid: list[Settings], limit: int | None) -> list[Settings]:
@@ -52,8 +66,12 @@ def thinned(grid: list[Settings], limit: int | None) -> list[Settings]:
     return kept if len(kept) < len(grid) else grid
 
 
-def with_settings(step: Step, settings: Settings) -> Step:
-    return Step(step.target, step.settings | settings)
+def class_scores(model: Any, rows: Array) -> Array | None:
+    """Probabilities, or else decision values, if the model has either."""
+    for name in ("predict_proba", "decision_function"):
+        if hasattr(model, name):
+            return getattr(model, name)(rows)
+    return None
 
 
 def fit(model: Any, part: Part) -> Any:
@@ -80,15 +98,15 @@ class Validator:
         self.n_rows = sum(len(held) for _, held in self._folds)
         self.seconds = 0.0
 
-    def choose(self, step: Step, grid: list[Settings], by_turns: bool = False) -> Choice:
+    def choose(self, step: Step, grid: list[Settings], by_coordinates: bool = False) -> Choice:
         """The best point, the first among equals."""
         if not self._folds:
             return Choice(grid[0])
-        if not by_turns or len(grid) == 1:
+        if not by_coordinates or len(grid) == 1:
             return best_of(grid, self.scores(step, grid))
         scores: dict[int, float] = {}
         best = 0
-        for key in list(grid[0]) * _TURNS:
+        for key in list(grid[0]) * _ROUNDS:
             line = [i for i, point in enumerate(grid) if _differ_only_in(key, point, grid[best])]
             new = [i for i in line if i not in scores]
             scores |= zip(new, self.scores(step, [grid[i] for i in new]), strict=True)
@@ -103,9 +121,7 @@ class Validator:
             for number in self._eliminated(truth, predicted):
                 del predicted[number]
             truth = np.append(truth, self._part.labels[held])
-            new = self._predictions(
-                step, {number: points[number] for number in predicted}, train, held
-            )
+            new = self._predictions(step, {n: points[n] for n in predicted}, train, held)
             predicted = {n: np.append(labels, new[n]) for n, labels in predicted.items()}
         self.seconds += time.perf_counter() - start
         scores = {n: score(self._metric, truth, labels) for n, labels in predicted.items()}
@@ -131,27 +147,18 @@ class Validator:
         ]
 
     def held_out(self, step: Step) -> HeldOut | None:
-        if not self._folds:
-            return None
-        predicted, scores = [], []
+        parts = []
         for train, held in self._folds:
             with warnings.catch_warnings(action="ignore", category=SizeWarning):
-                model, rows = next(self._fits(step, [{}], train)), self._part.take(held).rows
-            predicted.append(model.predict(rows))
-            for scorer in ("predict_proba", "decision_function"):
-                if hasattr(model, scorer):
-                    scores.append(getattr(model, scorer)(rows))
-                    break
-        indices = np.concatenate([held for _, held in self._folds])
-        return HeldOut(
-            indices, np.concatenate(predicted), np.concatenate(scores) if scores else None
-        )
+                model = next(self._fits(step, [{}], train))
+            parts.append(HeldOut.of(model, self._part.take(held).rows, held))
+        return HeldOut.joined(parts)
 
     def _fits(self, step: Step, points: list[Settings], rows: Array) -> Iterator[Any]:
-        part, model = self._part.take(rows), build(with_settings(step, points[0]), self._seed)
+        part, model = self._part.take(rows), build(step.with_settings(points[0]), self._seed)
         if isinstance(model, ScoreClassifier) and model._shares_work_across:
             return model._fit_grid(part.rows, part.labels, points)
-        return (fit(build(with_settings(step, point), self._seed), part) for point in points)
+        return (fit(build(step.with_settings(point), self._seed), part) for point in points)
 
 
 def best_of(points: list[Settings], scores: list[float]) -> Choice:
@@ -167,12 +174,12 @@ def _differ_only_in(key: str, point: Settings, other: Settings) -> bool:
 def _gains_at_edge(key: str, best: int, points: list[Settings], scores: list[float]) -> bool:
     """Whether the score rose to the last of three or more numbers, so that more might gain."""
     tried: dict[Any, float] = {}
-    for point, found in zip(points, scores, strict=True):
+    for point, one in zip(points, scores, strict=True):
         if isinstance(value := point.get(key), Real):
-            tried[value] = max(found, tried.get(value, 0.0))
+            tried[value] = max(one, tried.get(value, 0.0))
     value = points[best][key]
     if len(tried) < 3 or not isinstance(value, Real) or value not in (min(tried), max(tried)):
         return False
     # Shrinkage and sparsity end at these, so there is nothing beyond.
     is_limit = value == 0 or (value == 1 and (isinstance(value, int) or key == "shrinkage"))
-    return not is_limit and sum(found == scores[best] for found in tried.values()) == 1
+    return not is_limit and sum(one == scores[best] for one in tried.values()) == 1

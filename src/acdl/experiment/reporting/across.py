@@ -31,7 +31,7 @@ from acdl.experiment.reporting.gaps import LEVEL
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats
 from acdl.experiment.reporting.report import TIMING_COLUMNS
-from acdl.experiment.results import RESULT_COLUMNS
+from acdl.experiment.results import RESULT_COLUMNS, all_fits
 
 _COLUMNS = """\
 - **Mean rank**: on each data set the best method has rank 1, and tied methods share their ranks.
@@ -52,7 +52,7 @@ def write_across(
     for name, table in (("table", scores), ("ranks", ranks)):
         write_text(target / f"{name}.md", as_markdown(table))
         write_text(target / f"{name}.tex", as_latex(table))
-    fits = pd.concat([one.fits.assign(dataset=one.name) for one in ranking.results])
+    fits = all_fits(ranking.results)
     for name, text in {
         "table": tables.frame_csv(ranking.scores.reset_index(allow_duplicates=True), digits=3),
         "ranks": tables.frame_csv(ranking.figures().reset_index(), digits=3),
@@ -113,11 +113,10 @@ def ranks_figure(ranking: Ranking, ax: Any = None) -> Figure:
         elbow_props={"lw": 0.8},
         crossbar_props={"marker": "o", "markersize": 2.5, "linewidth": 1.4},
     )
-    bars = f"A bar joins methods that do not differ at {LEVEL:.0%} (Wilcoxon, Holm over all pairs)."
-    caveat = (
-        bars if ranking.can_test(all_pairs=True) else "Too few data sets for any pair to differ."
-    )
-    axes.set_title(f"Mean rank; 1 is best. {caveat}", pad=18)
+    note = f"A bar joins methods that do not differ at {LEVEL:.0%} (Wilcoxon, Holm over all pairs)."
+    if not ranking.can_test(all_pairs=True):
+        note = "Too few data sets for any pair to differ."
+    axes.set_title(f"Mean rank; 1 is best. {note}", pad=18)
     as_typed(*axes.texts)
     return axes.figure
 
@@ -149,10 +148,8 @@ def _sheet(table: tables.Table, paragraphs: list[str]) -> Figure:
     axes.set_axis_off()
     for y, row in enumerate(table):
         for x, text in zip([0, *widths.cumsum()[1:]], row, strict=True):
-            weight = "bold" if isinstance(text, Bold) else "normal"
-            axes.text(
-                x, y, text, in_layout=False, ha="right" if x else "left", va="center", weight=weight
-            )
+            weight, side = "bold" if isinstance(text, Bold) else "normal", "right" if x else "left"
+            axes.text(x, y, text, in_layout=False, ha=side, va="center", weight=weight)
     axes.hlines([-0.5, 0.5, len(table) - 0.5], 0, widths.sum(), color="black", lw=0.7)
     for y, line in enumerate(lines, len(table)):
         axes.text(0, y + 0.5, line, va="center", size=7)

@@ -22,18 +22,16 @@ MOST_CURVES = 8
 _CONTROLS = 2
 _STRONG = ["#c1121f", "#000000", "#003f88", "#1b5e20"]
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c564b", "#7b3fbf", "#9a9a00"]
+_STAR = {"marker": "*", "ms": 11, "mec": "white", "mew": 0.5, "zorder": 5, "label": None}
 _MARKERS = "os^Dv<>pXhP"
 _DASHES: list[Any] = ["--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)), (0, (2, 3))]
 
 
 def leading(ranking: Ranking) -> list[str]:
     """The highlighted methods, and the others and two controls that validated best."""
-    merits = (
-        ranking.means("validation").fillna(0).mean().sort_values(ascending=False, kind="stable")
-    )
-    scored = [
-        name for name in merits.index if any(name in one.selected.index for one in ranking.results)
-    ]
+    merits = ranking.means("validation").fillna(0).mean()
+    done = {name for one in ranking.results for name in one.selected.index}
+    scored = [n for n in merits.sort_values(ascending=False, kind="stable").index if n in done]
     roles = {name: ranking.methods[name].role for name in scored}
     controls = [name for name in scored if roles[name] == "control"]
     others = [name for name in scored if roles[name] not in ("control", "ablation")]
@@ -48,9 +46,8 @@ def styles_of(ranking: Ranking, names: Sequence[str]) -> dict[str, Settings]:
     order = sorted(names, key=lambda n: (n not in strong, ranking.methods[n].role == "control"))
     styles = {}
     for name, title in zip(order, ranking.titles(order), strict=True):
-        colour = strong.get(name) or (
-            "0.4" if ranking.methods[name].role == "control" else next(colours)
-        )
+        is_control = ranking.methods[name].role == "control"
+        colour = strong.get(name) or ("0.4" if is_control else next(colours))
         styles[name] = {
             "color": colour,
             "marker": next(markers),
@@ -106,14 +103,7 @@ def _draw(axes: Any, results: Results, name: str, size: str, style: Settings) ->
         return axes.plot(sizes, means, **style | {"ls": "", "ms": 5})[0]
     axes.fill_between(sizes, low, high, alpha=0.1, lw=0, color=style["color"])
     if points.on_path.any():
-        star = style | {
-            "marker": "*",
-            "ms": 11,
-            "mec": "white",
-            "mfc": style["color"],
-            "label": None,
-        }
-        axes.plot(own[size], 100 * own[results.score], **star | {"mew": 0.5, "zorder": 5})
+        axes.plot(own[size], 100 * own[results.score], **style | _STAR | {"mfc": style["color"]})
     return axes.plot(sizes, means, **style)[0]
 
 
@@ -130,11 +120,7 @@ def frame(axes: Axes, size: str, score: str) -> None:
 
 def legend(owner: Figure | Axes, lines: list[Any], n_columns: int) -> None:
     """Under a figure of ours, or within the user's axes."""
-    place: Settings = (
-        {"loc": "outside lower center", "ncols": n_columns} if isinstance(owner, Figure) else {}
-    )
+    under: Settings = {"loc": "outside lower center", "ncols": n_columns}
+    place, labels = under if isinstance(owner, Figure) else {}, [one.get_label() for one in lines]
     if lines:
-        box = owner.legend(
-            lines, [one.get_label() for one in lines], frameon=False, handlelength=3, **place
-        )
-        as_typed(*box.get_texts())
+        as_typed(*owner.legend(lines, labels, frameon=False, handlelength=3, **place).get_texts())

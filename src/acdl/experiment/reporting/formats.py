@@ -32,14 +32,12 @@ class Bold(str):
 
 def as_csv(rows: Iterable[Iterable[object]], guard: bool = True) -> str:
     """With `guard`, a cell that a spreadsheet would run as a formula gets an apostrophe."""
+
+    def guarded(cell: object) -> object:
+        return f"'{cell}" if guard and isinstance(cell, str) and _FORMULA.match(cell) else cell
+
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        [
-            f"'{cell}" if guard and isinstance(cell, str) and _FORMULA.match(cell) else cell
-            for cell in row
-        ]
-        for row in rows
-    )
+    csv.writer(text, lineterminator="\n").writerows(map(guarded, row) for row in rows)
     return text.getvalue()
 
 

@@ -71,19 +71,18 @@ def holm(p_values: Sequence[float] | Array) -> Array:
 
 def gaps_table(results: Results, to: str | None = None, same_size: bool = False) -> pd.DataFrame:
     """A row per method, the best first, in points ahead of `to` or of the best."""
-    standing = results.selected.sort_values(results.score, ascending=False, kind="stable")
-    to = to or next(iter(standing.index), "")
+    ranking = results.selected.sort_values(results.score, ascending=False, kind="stable")
+    to = to or next(iter(ranking.index), "")
     rows = []
-    if to in standing.index:
-        reference = _fits(results, to, standing.asked[to])
-        for name, asked in standing.asked.items():
+    if to in ranking.index:
+        reference = _fits(results, to, ranking.asked[to])
+        for name, asked in ranking.asked.items():
             if same_size and name != to:
                 asked = _nearest_size(results, name, reference["size"].quantile(0.5, "lower"))
             own = _fits(results, name, asked)
             one = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
-            rows.append(
-                [name, to, own["size"].astype(float).mean(), *(100 * np.array(one[:3])), one.p]
-            )
+            size = own["size"].astype(float).mean()
+            rows.append([name, to, size, 100 * one.gap, 100 * one.low, 100 * one.high, one.p])
     table = pd.DataFrame(rows, columns=["method", "to", "size", *Gap._fields])
     return table.assign(p=holm(table.p.to_numpy()))
 

@@ -17,9 +17,8 @@ def confusion_figure(
     pairs = np.stack([np.concatenate(truth), np.concatenate(predicted)])
     counts = np.zeros((len(classes),) * 2, int)
     np.add.at(counts, tuple(pairs[:, pairs[1] >= 0]), 1)
-    order = sorted(
-        np.flatnonzero(counts.any(0) | counts.any(1)), key=lambda c: _natural(classes[c])
-    )
+    present = np.flatnonzero(counts.any(0) | counts.any(1))
+    order = sorted(present, key=lambda c: _natural(classes[c]))
     names, counts = [classes[c] for c in order], counts[np.ix_(order, order)]
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = float(np.clip(1.5 + 0.22 * len(names), 3, 10))
@@ -27,11 +26,8 @@ def confusion_figure(
     axes = figure.subplots()
     image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)
     figure.colorbar(image, shrink=0.7, label="% of the true class")
-    axes.set(
-        title=f"{title}\nTest samples, summed over the splits",
-        xlabel="Predicted class",
-        ylabel="True class",
-    )
+    axes.set_title(f"{title}\nTest samples, summed over the splits")
+    axes.set(xlabel="Predicted class", ylabel="True class")
     if len(names) <= 120:
         shown = [name if len(name) <= 24 else f"{name[:23]}…" for name in names]
         size, turn = 8 if len(names) <= 40 else 4.5, 90 if max(map(len, shown)) > 2 else 0
@@ -39,16 +35,8 @@ def confusion_figure(
         axes.set_yticks(range(len(names)), shown, size=size)
     for row, column in np.argwhere(counts) if len(names) <= 25 else ():
         colour = "white" if shares[row, column] > 50 else "black"
-        axes.text(
-            column,
-            row,
-            counts[row, column],
-            ha="center",
-            va="center",
-            size=6,
-            color=colour,
-            in_layout=False,
-        )
+        text = axes.text(column, row, counts[row, column], ha="center", va="center", size=6)
+        text.set(color=colour, in_layout=False)
     return figure
 
 

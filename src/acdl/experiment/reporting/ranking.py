@@ -33,9 +33,7 @@ class Ranking:
         ranks = scores.dropna(axis=1).round(_DIGITS).rank(axis=1, ascending=False).mean()
         self.ranks = ranks.sort_values(kind="stable")
         self.ranked = list(self.ranks.index)
-        tried = (
-            n for n in self.methods if np.mean([n in one.methods for one in all_results]) > 0.5
-        )
+        tried = [n for n in self.methods if np.mean([n in r.methods for r in all_results]) > 0.5]
         self.scores = scores[list(dict.fromkeys([*self.ranked, *tried]))]
         self.highlight = [n for n in all_results[0].dataset.highlight if n in self.methods]
         # Testing against a method that was named beforehand needs no correction for choosing it.
@@ -95,9 +93,11 @@ class Ranking:
             record = self.against_reference()
             [title] = self.titles(record.rival[:1])
             apart = ", ".join(self.titles(record.index[record.p_holm < LEVEL])) or "no other method"
+            n_tests = self._n_tests(False)
+            corrected = f", with Holm's correction for {n_tests} tests" if n_tests > 1 else ""
             sentences.append(
-                f"By Wilcoxon's exact signed-rank test, with Holm's correction for "
-                f"{self._n_tests(False)} tests, {title} differs at {LEVEL:.0%} from {apart}."
+                f"By Wilcoxon's exact signed-rank test{corrected}, {title} differs at {LEVEL:.0%} "
+                f"from {apart}."
             )
         if unranked := [name for name in self.methods if name not in self.ranked]:
             listed = ", ".join(self.titles(unranked))
@@ -126,9 +126,8 @@ def _pairs(scores: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for first, second in itertools.combinations(scores, 2):
         gaps = (scores[first].to_numpy() - scores[second].to_numpy()).round(_DIGITS)
-        rows.append(
-            [first, second, *(int(sum(np.sign(gaps) == s)) for s in (1, 0, -1)), wilcoxon(gaps)]
-        )
+        wins, ties, losses = (int(np.sum(np.sign(gaps) == sign)) for sign in (1, 0, -1))
+        rows.append([first, second, wins, ties, losses, wilcoxon(gaps)])
     pairs = pd.DataFrame(rows, columns=["method", "rival", "wins", "ties", "losses", "p"])
     return pairs.assign(p_holm=holm(pairs.p.to_numpy()))
 

@@ -9,14 +9,9 @@ from acdl.experiment.results import Results
 def remarks(results: Results) -> list[str]:
     """How the figures were measured."""
     metric = METRIC_NAMES[results.dataset.metric]
-    chosen = (
-        f"Settings and sizes were chosen by {metric} on validation data, and gaps are in {metric}."
-    )
-    return [
-        f"{results.dataset.description} {chosen}".strip(),
-        *caveats([results]),
-        *results.dataset.notes,
-    ]
+    chosen = f"Settings and sizes were chosen by {metric} on validation data, and gaps are in"
+    method = f"{results.dataset.description} {chosen} {metric}.".strip()
+    return [method, *caveats([results]), *results.dataset.notes]
 
 
 def caveats(all_results: Sequence[Results]) -> list[str]:
@@ -33,9 +28,8 @@ def caveats(all_results: Sequence[Results]) -> list[str]:
                 f"On {results.name}, the features of {', '.join(others)} came out differently from "
                 "the other methods', as they may on another machine or with other libraries."
             )
-    if related := [
-        one.name for one in all_results if one.dataset.settings.get("splits_related_rows")
-    ]:
+    related = [one.name for one in all_results if one.dataset.settings.get("splits_related_rows")]
+    if related:
         sentences.append(
             f"In {', '.join(related)}, rows that lie together are alike, but were split at random. "
             "Those scores are for rows between training rows, not for later rows or new subjects."

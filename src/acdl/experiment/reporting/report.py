@@ -57,10 +57,7 @@ def write_tables(
     write_text(target / "curves.csv", tables.frame_csv(results.curves()))
     write_json(target / "metrics.json", results.metrics())
     # The page is committed, and times would change it on every run.
-    untimed = [
-        [cell for key, cell in zip(short[0], row, strict=True) if not key.endswith(" s")]
-        for row in short
-    ]
+    untimed = tables.summary(results, with_times=False)
     meanings = (
         f"- **{k}**: {text}.\n" for k, text in tables.MEANINGS.items() if k in short[0] + long[0]
     )
@@ -82,9 +79,8 @@ def write_tables(
 def _draw_pictures(results: Results, names: Sequence[str], folder: Path) -> list[Path]:
     drawn, classes = [], results.dataset.classes
     for name in names:
-        own = results.fits[(results.fits.method == name) & results.fits.headline].dropna(
-            subset="predicted"
-        )
+        is_own = (results.fits.method == name) & results.fits.headline
+        own = results.fits[is_own].dropna(subset="predicted")
         if own.empty:
             continue
         title, size = results.methods[name].title, tables.number(results.selected["size"][name])
@@ -92,9 +88,8 @@ def _draw_pictures(results: Results, names: Sequence[str], folder: Path) -> list
         heading = f"{title}, {size} atoms" if size else title
         figures = {"confusion": confusion_figure(truth, list(own.predicted), classes, heading)}
         if (atoms := own.atoms.iloc[0]) is not None:
-            figures["atoms"] = atoms_figure(
-                atoms.reshape(-1, *results.dataset.settings["image_shape"]), title
-            )
+            shape = results.dataset.settings["image_shape"]
+            figures["atoms"] = atoms_figure(atoms.reshape(-1, *shape), title)
         for kind, figure in figures.items():
             drawn.append(folder / f"{kind}_{file_name(name)}.png")
             save_figure(figure, drawn[-1])

@@ -49,18 +49,15 @@ class SweepReport:
 
     def table(self) -> tables.Table:
         """Means over the splits. A star marks each data set's best by validation."""
-        table = [
-            [*self._start(0, ""), "atoms", "validation %", "accuracy %", "per class %", "note"]
-        ]
+        measures = ["atoms", "validation %", "accuracy %", "per class %", "note"]
+        table = [[*self._start(0, ""), *measures]]
         for row in self._sizes.itertuples():
             star = " *" if row.best and len(self._sizes) > 1 else ""
-            scores = [
-                tables.percent(row, "accuracy") or row.status,
-                tables.percent(row, "class_accuracy"),
-            ]
             validation = tables.number(100 * row.validation, ".1f") + star
+            accuracy = tables.percent(row, "accuracy") or row.status
+            scores = validation, accuracy, tables.percent(row, "class_accuracy")
             start = self._start(row.job, row.method).values()
-            table.append([*start, tables.number(row.size), validation, *scores, row.note])
+            table.append([*start, tables.number(row.size), *scores, row.note])
         return table
 
     def write(self, folder: Path, is_grid: bool = True) -> list[Path]:
@@ -68,11 +65,8 @@ class SweepReport:
         best = {(row.job, row.asked) for row in self._sizes[self._sizes.best].itertuples()}
         rows = [
             self._start(fit.job, fit.method)
-            | {
-                "atoms": fit.size,
-                "accuracy %": 100 * fit.accuracy,
-                "per class %": 100 * fit.class_accuracy,
-            }
+            | {"atoms": fit.size, "accuracy %": 100 * fit.accuracy}
+            | {"per class %": 100 * fit.class_accuracy}
             | {"note": fit.note, "split": fit.split, "asked": fit.asked}
             | {"validation %": 100 * fit.validation, "numbers": fit.numbers}
             | {"fit s": fit.fit_seconds, "predict s": fit.predict_seconds}
@@ -101,9 +95,8 @@ class SweepReport:
     def _map(self) -> Figure:
         across, down = (list(self._given[key].unique()) for key in self._varying)
         figure = Canvas(3.5 + 1.3 * len(across), 1.1 + 0.4 * len(down))
-        for axes, (measure, title, scale, style) in zip(
-            figure.subplots(1, 3), _PANELS, strict=True
-        ):
+        panels = zip(figure.subplots(1, 3), _PANELS, strict=True)
+        for axes, (measure, title, scale, style) in panels:
             values = pd.DataFrame(index=down, columns=across, dtype=float)
             for row in self._sizes[self._sizes.headline].itertuples():
                 first, second = self._given.loc[row.job, self._varying]
@@ -139,16 +132,13 @@ def _pooled(name: str, jobs: list[tuple[str, Results]]) -> Results:
     for values, results in jobs:
         [(key, method)] = results.methods.items()
         methods[key + values] = replace(method, title=method.title + values)
-        drawn = repr(
-            [results.dataset.fingerprint, *map(results.dataset.settings.get, ("seed", "split"))]
-        )
+        settings = results.dataset.settings
+        drawn = repr([results.dataset.fingerprint, settings.get("seed"), settings.get("split")])
         if drawn not in starts:
             starts[drawn] = len(splits)
             splits += results.splits
-        fits.append(
-            results.fits.assign(method=key + values, split=results.fits.split + starts[drawn])
-        )
-    dataset = replace(
-        results.dataset, name=name, description=f"Of {len(splits)} splits.", fingerprint=None
-    )
+        numbers = results.fits.split + starts[drawn]
+        fits.append(results.fits.assign(method=key + values, split=numbers))
+    description = f"Of {len(splits)} splits."
+    dataset = replace(results.dataset, name=name, description=description, fingerprint=None)
     return Results(dataset, methods, with_selection(fits_table(pd.concat(fits))), splits)

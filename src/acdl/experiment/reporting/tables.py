@@ -65,22 +65,13 @@ def summary(results: Results, with_times: bool = True) -> Table:
         method = results.methods[gap.method]
         cells = {title: percent(own, key) for title, key in scores.items()}
         if gap.gap > -1e-9:
-            cells |= {
-                title: Bold(cells[title]) for title in cells if scores[title] == results.score
-            }
-        has_range = method.role in ("automatic", "ablation") and own.smallest < own.largest
+            cells |= {key: Bold(cells[key]) for key in cells if scores[key] == results.score}
+        atoms = number(own.size)
+        if method.role in ("automatic", "ablation") and own.smallest < own.largest:
+            atoms += f" ({own.smallest:.0f}–{own.largest:.0f})"
+        start = {"Method": method.title, "Atoms": atoms, "Numbers": number(own.numbers, ",.0f")}
         times = {"Fit s": _seconds(own.fit_seconds), "Predict s": _seconds(own.predict_seconds)}
-        rows.append(
-            {
-                "Method": method.title,
-                "Atoms": number(own.size)
-                + (f" ({own.smallest:.0f}–{own.largest:.0f})" if has_range else ""),
-                "Numbers": number(own.numbers, ",.0f"),
-                **cells,
-                **_gap_cells(gap),
-                **(times if with_times else {}),
-            }
-        )
+        rows.append(start | cells | _gap_cells(gap) | (times if with_times else {}))
     lacking = results.by_size[~results.by_size.method.isin(results.selected.index)]
     for own in lacking.drop_duplicates("method").itertuples():
         rows.append({"Method": results.methods[own.method].title, "Accuracy %": own.status})
@@ -153,9 +144,8 @@ def score_table(ranking: Ranking) -> Table:
         ("Mean rank", "mean_rank", ".2f", -1),
         ("Best on", "best_on", ".0f", 1),
     ):
-        table.append(
-            [title, *_with_best([number(v, style) for v in figures[key]], sign * figures[key])]
-        )
+        texts = [number(value, style) for value in figures[key]]
+        table.append([title, *_with_best(texts, sign * figures[key])])
     return table
 
 
@@ -164,9 +154,8 @@ def rank_table(ranking: Ranking) -> Table:
     records = {row.Index: row for row in ranking.against_reference().itertuples()}
     header = ["Method", "Mean rank", "Mean %", "Median %", "Median numbers"]
     table = [[*header, "Wins", "Ties", "Losses", "p, Holm"]]
-    for title, row in zip(
-        ranking.titles(ranking.ranked), ranking.figures().itertuples(), strict=True
-    ):
+    titles = ranking.titles(ranking.ranked)
+    for title, row in zip(titles, ranking.figures().itertuples(), strict=True):
         record = ["", "", "", ""]
         if pair := records.get(row.Index):
             p = _p(pair.p_holm) if ranking.can_test() else "too few"

@@ -75,9 +75,8 @@ def _problem_against(stored: Results, request: Request, data: Dataset | str | No
         raise UsageError(f"{error} Give the data of {stored.name} too.") from error
     problem = Problem(experiment, data, _partitions(stored.splits))
     difference = data_difference(stored.dataset.fingerprint, problem.fingerprint)
-    if not difference and (
-        request.given("split") or request.cv is not None or request.seed is not None
-    ):
+    asks_splits = request.given("split") or request.cv is not None or request.seed is not None
+    if asks_splits and not difference:
         split = checked(Splitting, vars(experiment.split) | request.given("split"))
         seed = experiment.seed if request.seed is None else request.seed
         asked = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
@@ -102,19 +101,17 @@ def _run_against(
     for stored, problem in pairs:
         dataset = replace(stored.dataset, highlight=problem.experiment.highlight)
         own = replace(stored, dataset=dataset, models={})
-        all_results.append(
-            own.joined(replace(added[own.name], dataset=dataset)) if own.name in added else own
-        )
+        if own.name in added:
+            own = own.joined(replace(added[own.name], dataset=dataset))
+        all_results.append(own)
     return all_results
 
 
 def _is_new(stored: Results, name: str, method: Method, sizes: list[int]) -> bool:
     if (old := stored.methods.get(name)) is None:
         return True
-    is_same = (old.settings, old.code) == (
-        as_json(method.recipe.as_config()),
-        training_code(method.recipe),
-    )
+    is_same = old.settings == as_json(method.recipe.as_config())
+    is_same &= old.code == training_code(method.recipe)
     fits = stored.fits[stored.fits.method == name]
     takes_sizes = method.recipe.size_key and not method.recipe.sizes
     lacks_fits = (fits.status == "failed").any() or (takes_sizes and set(sizes) - set(fits.asked))
@@ -152,12 +149,10 @@ def _experiment(stored: Results, request: Request) -> Experiment:
 
 def _check_extractors(features: Settings, catalogue: Catalogue) -> None:
     """A stranger's results must not choose what is imported and called."""
+    configs = (catalogue.option("features", name) for name in catalogue.options("features"))
+    known = {one.target for config in configs for one in extractors(config)}
     for step in extractors(features):
-        configs = (catalogue.option("features", name) for name in catalogue.options("features"))
-        is_known = any(
-            step.target == one.target for config in configs for one in extractors(config)
-        )
-        if not is_known or "_target_" in repr(step.settings):
+        if step.target not in known or "_target_" in repr(step.settings):
             raise UsageError(
                 f"The stored results use {step.target}, which no config of features names."
             )
@@ -166,9 +161,8 @@ def _check_extractors(features: Settings, catalogue: Catalogue) -> None:
 def _partitions(splits: Any) -> list[Partition]:
     def partition(rows: np.ndarray, own: list[SplitRecord]) -> Partition:
         order = np.argsort(rows)
-        return Partition(
-            rows, own[0].test, [order[np.searchsorted(rows, s.train, sorter=order)] for s in own]
-        )
+        samples = [order[np.searchsorted(rows, one.train, sorter=order)] for one in own]
+        return Partition(rows, own[0].test, samples)
 
     if splits[0].extractor is not None:
         return [partition(splits[0].extractor, splits)]

@@ -37,23 +37,15 @@ def configure(name: str) -> None:
 
     study = Catalogue().study(name)
     for dataset in study.datasets:
-        whole = Catalogue().experiment(
-            [f"dataset={dataset}", *study.overrides], study.methods_on(dataset)
-        )
+        overrides = [f"dataset={dataset}", *study.overrides]
+        whole = Catalogue().experiment(overrides, study.methods_on(dataset))
         whole = replace(whole, highlight=study.highlight)
         keys = ("name", "source", "download", "expect", "split", "features", "seed")
         bare = Experiment(**{key: getattr(whole, key) for key in keys})
-        hashes = [
-            _code("features"),
-            features_code(whole.features),
-            *map(hash_path, _inputs(whole)),
-        ]
+        hashes = [_code("features"), features_code(whole.features), *map(hash_path, _inputs(whole))]
         write_record(plan_file(name, "features", dataset), Plan(bare, hashes))
         hashes = [_code("runner"), *(training_code(one.recipe) for one in whole.methods.values())]
-        if (
-            stamp_file(name, dataset).exists()
-            and not read_json(stamp_file(name, dataset))["is_whole"]
-        ):
+        if (stamp := stamp_file(name, dataset)).exists() and not read_json(stamp)["is_whole"]:
             hashes.append(uuid.uuid4().hex)  # a fit lacked memory, and this run may manage it
         write_record(plan_file(name, "train", dataset), Plan(whole, hashes))
 
@@ -64,9 +56,8 @@ def _code(module: str) -> str:
 
 def _inputs(experiment: Experiment) -> list[Path]:
     """The files that will be read, unless they are downloads, which have checksums."""
-    paths = [
-        Path(path).expanduser() for key in ("path", "test") if (path := experiment.source.get(key))
-    ]
+    named = filter(None, map(experiment.source.get, ("path", "test")))
+    paths = [Path(path).expanduser() for path in named]
     if experiment.download and not paths and (mirror := os.environ.get("ACDL_MIRROR")):
         folder = Path(mirror, experiment.download["folder"])
         paths = [folder / name for name in experiment.download["files"]]

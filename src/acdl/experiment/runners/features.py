@@ -34,10 +34,9 @@ class Problem:
     @functools.cached_property
     def contents(self) -> Array:
         """The samples, with a hash in place of each path of an image."""
-        inputs = self.data.inputs
-        return (
-            np.array([hash_file(Path(image)) for image in inputs]) if inputs.ndim == 1 else inputs
-        )
+        if self.data.inputs.ndim > 1:
+            return self.data.inputs
+        return np.array([hash_file(Path(image)) for image in self.data.inputs])
 
     @functools.cached_property
     def fingerprint(self) -> Json:
@@ -57,16 +56,10 @@ class Problem:
         records = []
         for one in self.partitions:
             duplicates = np.isin(identities[one.test], identities[one.train])
-            shared = (
-                one.train if len(one.samples) > 1 or len(one.samples[0]) < len(one.train) else None
-            )
+            is_shared = len(one.samples) > 1 or len(one.samples[0]) < len(one.train)
             groups = one.test if one.groups is None else one.groups[one.test]
-            records += [
-                SplitRecord(
-                    one.train[sample], one.test, shared, labels[one.test], groups, duplicates
-                )
-                for sample in one.samples
-            ]
+            rest = one.test, one.train if is_shared else None, labels[one.test], groups, duplicates
+            records += [SplitRecord(one.train[sample], *rest) for sample in one.samples]
         return records
 
     def splits(self, verbose: bool = False, is_kept: bool = False) -> list[tuple[Split, Prepared]]:
@@ -74,19 +67,12 @@ class Problem:
         wants_table = any(method.recipe.takes_table for method in self.experiment.methods.values())
         splits = []
         for number, one in enumerate(progress(self.partitions, "splits", verbose)):
-            prepared, test_rows = self._features(
-                one, self.experiment.seed + number, verbose, is_kept
-            )
+            seed, frame = self.experiment.seed + number, self.data.frame
+            prepared, test_rows = self._features(one, seed, verbose, is_kept)
             for sample in one.samples:
-                part = (
-                    prepared.part if len(sample) == len(one.train) else prepared.part.take(sample)
-                )
-                part = self._grouped(part)
-                table = (
-                    (self.data.frame(one.train[sample]), self.data.frame(one.test))
-                    if wants_table
-                    else None
-                )
+                is_whole = len(sample) == len(one.train)
+                part = self._grouped(prepared.part if is_whole else prepared.part.take(sample))
+                table = (frame(one.train[sample]), frame(one.test)) if wants_table else None
                 splits.append((Split(part, test_rows, prepared.scaler, table), prepared))
         return splits
 
@@ -94,12 +80,12 @@ class Problem:
         """Validation holds out rows as the splits do. A group for each row means random rows."""
         split = self.experiment.split
         is_timed = split.time_order or self.data.is_timed
-        if (
-            part.groups is not None
-            or (groups := related_rows(part.rows, part.labels, is_timed)) is None
-        ):
+        if part.groups is not None:
             return part
-        return replace(part, groups=np.arange(len(groups)) if split.random_rows else groups)
+        groups = related_rows(part.rows, part.labels, is_timed)
+        if groups is not None and split.random_rows:
+            groups = np.arange(len(groups))  # or ACDL and ACDL+ would find the stretches again
+        return replace(part, groups=groups)
 
     def _features(
         self, one: Partition, seed: int, verbose: bool, is_kept: bool
@@ -115,13 +101,11 @@ class Problem:
             return extract()
         types = str(data.inputs.dtype), str(data.labels.dtype), hash_values(data.columns)
         rows = hash_values(one.train, one.test)
-        key = hash_json(
-            self.fingerprint, types, rows, as_json(features), features_code(features), seed
-        )
+        code = features_code(features)
+        key = hash_json(self.fingerprint, types, rows, as_json(features), code, seed)
+        once = Memory(writable_cache("features"), verbose=0).cache(_once, ignore=["work"])
         with FileLock(writable_cache("locks") / f"{key}.lock"):  # a sweep's jobs extract once
-            return Memory(writable_cache("features"), verbose=0).cache(_once, ignore=["work"])(
-                key, extract
-            )
+            return once(key, extract)
 
 
 def _once(key: str, work: Any) -> Any:

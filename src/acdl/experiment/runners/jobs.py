@@ -39,18 +39,15 @@ class Launch:
         """Returns the validation score, which is all that a sweeper may optimise."""
         hydra = HydraConfig.get()
         output, overrides = Path(hydra.runtime.output_dir), list(hydra.overrides.task)
-        record = JobRecord(
-            values_of(overrides),
-            Path(hydra.runtime.cwd, hydra.sweep.dir) if self.is_sweep else output,
-        )
+        folder = Path(hydra.runtime.cwd, hydra.sweep.dir) if self.is_sweep else output
+        record = JobRecord(values_of(overrides), folder)
         file = self.folder / f"{hydra.job.num if self.is_sweep else 0}.json"
         # The system frees the lock when the process dies, however it dies. And with
         # hydra.job.chdir, the user's relative paths and the MLflow store must stay where they are.
         with FileLock(file.with_suffix(".lock")), contextlib.chdir(hydra.runtime.cwd):
             write_record(file, record)
-            record = self.finish(
-                record, as_settings(config, hydra.runtime.choices, overrides), output
-            )
+            settings = as_settings(config, hydra.runtime.choices, overrides)
+            record = self.finish(record, settings, output)
             write_record(file, record)
         return record.validation
 

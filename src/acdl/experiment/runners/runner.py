@@ -20,8 +20,9 @@ from acdl.experiment.results import Results
 from acdl.experiment.runners.features import Problem, hash_features
 from acdl.experiment.runners.scheduling import Execution, Plan, train_all
 from acdl.experiment.store.keys import training_code, versions
+from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
-from acdl.storage.files import load, steps_of, write_model
+from acdl.storage.files import load, write_model
 
 # A spatial pyramid's PCA is a hundred megabytes, which every model file would repeat.
 _LARGE_EXTRACTOR = 5_000_000
@@ -31,15 +32,10 @@ def run(problems: Sequence[Problem], execution: Execution) -> list[Results]:
     """The units of all data sets share one pool of workers."""
     features = [problem.splits(execution.verbose, execution.keeps_features) for problem in problems]
     datasets = list(map(describe, problems, features))
-    plans = [
-        Plan(
-            problem.experiment,
-            [split for split, _ in pairs],
-            execution.fits,
-            bool(dataset.settings["image_shape"]),
-        )
-        for problem, pairs, dataset in zip(problems, features, datasets, strict=True)
-    ]
+    plans = []
+    for problem, pairs, dataset in zip(problems, features, datasets, strict=True):
+        splits, draws_atoms = [split for split, _ in pairs], bool(dataset.settings["image_shape"])
+        plans.append(Plan(problem.experiment, splits, execution.fits, draws_atoms))
     train_all(plans, execution)
     return list(map(_results, problems, features, datasets, plans))
 
@@ -94,9 +90,8 @@ def _steps(problem: Problem, prepared: Prepared, name: str, split: int) -> list[
 def describe(problem: Problem, pairs: list[tuple[Split, Prepared]]) -> DatasetRecord:
     experiment, data, records = problem.experiment, problem.data, problem.records
     extractor, n_splits = pairs[0][1].extractor, len(pairs)
-    n_train, n_test = (
-        fmean(len(getattr(one, part)) for one in records) for part in ("train", "test")
-    )
+    n_train = fmean(len(one.train) for one in records)
+    n_test = fmean(len(one.test) for one in records)
     spread = "One split"
     if n_splits > 1:
         spread = f"Mean ± standard deviation over {n_splits} {problem.partitions[0].kind}"

@@ -24,9 +24,8 @@ def search(
 ) -> tuple[list[JobRecord], list[Path]]:
     """The trials, each run in turn on all cores, and the files that sum them up."""
     sweeper, folder = hydra.sweeper, Path(hydra.sweep.dir).absolute()
-    directions = (
-        [sweeper.direction] if isinstance(sweeper.direction, str) else list(sweeper.direction)
-    )
+    direction = sweeper.direction
+    directions = [direction] if isinstance(direction, str) else list(direction)
     if directions not in (_DIRECTIONS[:1], _DIRECTIONS):
         raise UsageError(
             "hydra.sweeper.direction must be maximize, for the validation score, or "
@@ -35,12 +34,9 @@ def search(
     check_counts(n_trials=sweeper.n_trials)
     if not launch.varying:
         raise UsageError("Give a setting to search, as in 'method.gamma=interval(1,30)'.")
-    if fixed := [
-        key
-        for key in launch.varying
-        if key in ("seed", "dataset") or key.startswith(("dataset.split", "dataset.source"))
-    ]:
-        raise UsageError(f"Searching over {fixed[0]} would only find the easiest data.")
+    for key in launch.varying:
+        if key in ("seed", "dataset") or key.startswith(("dataset.split", "dataset.source")):
+            raise UsageError(f"Searching over {key} would only find the easiest data.")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(
         seed=sweeper.sampler.seed, n_startup_trials=min(10, sweeper.n_trials // 3 + 1)
@@ -49,30 +45,20 @@ def search(
     for number in range(sweeper.n_trials):
         trial = study.ask()
         overrides = [_drawn(trial, override, catalogue) for override in parse(words)]
-        job = launch.finish(
-            JobRecord(values_of(overrides), folder),
-            catalogue.settings(overrides),
-            folder / str(number),
-        )
+        record = JobRecord(values_of(overrides), folder)
+        job = launch.finish(record, catalogue.settings(overrides), folder / str(number))
         if job.failure:
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
         else:
             study.tell(trial, [job.validation, job.size][: len(directions)])
         jobs.append(job)
-        print(
-            f"Trial {number + 1} of {sweeper.n_trials}:",
-            job.failure or f"validation {job.validation:.1%}",
-            file=sys.stderr,
-        )
+        outcome = job.failure or f"validation {job.validation:.1%}"
+        print(f"Trial {number + 1} of {sweeper.n_trials}: {outcome}", file=sys.stderr)
     best = sorted((jobs[trial.number] for trial in study.best_trials), key=lambda job: job.size)
-    solutions = [
-        {
-            "validation": job.validation,
-            "size": job.size,
-            "params": {key: job.given[key] for key in launch.varying},
-        }
-        for job in best
-    ]
+    solutions = []
+    for job in best:
+        params = {key: job.given[key] for key in launch.varying}
+        solutions.append({"validation": job.validation, "size": job.size, "params": params})
     files = [folder / "optimization_results.yaml", folder / "front.png"][: len(directions)]
     write_text(files[0], OmegaConf.to_yaml({"solutions": solutions}))
     if len(directions) == 2:
@@ -88,9 +74,8 @@ def _drawn(trial: Any, override: Any, catalogue: Catalogue) -> str:
         is_log = "log" in value.tags
         is_whole = isinstance(value.start, int) and isinstance(value.end, int)
         suggest = trial.suggest_int if is_whole else trial.suggest_float
-        return (
-            f"{key}={suggest(key, value.start, value.end, log=is_log):{'d' if is_whole else '.4g'}}"
-        )
+        drawn = suggest(key, value.start, value.end, log=is_log)
+        return f"{key}={drawn}" if is_whole else f"{key}={drawn:.4g}"
     options = [word for [word] in catalogue.jobs([override.input_line])]
     if override.is_range_sweep():  # its values have an order, which the sampler can use
         return options[trial.suggest_int(key, 0, len(options) - 1)]

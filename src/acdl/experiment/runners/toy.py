@@ -9,7 +9,6 @@ from acdl._numerics.linalg import unit_rows
 from acdl.datasets.packaged import make_toy
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.building import build
-from acdl.experiment.protocol.tuning import with_settings
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
 
 _STARTS = 10
@@ -25,9 +24,9 @@ def draw_toy(target: Path) -> None:
     demo = methods["acdl_demo"]
     panels = {
         "(a) LC-KSVD": methods["lcksvd2"],
-        "(b) LC-KSVD, not normalised": with_settings(methods["lcksvd2"], {"normalize": False}),
-        "(c) ACDL, no sum-to-one": with_settings(demo, {"sum_to_one": False}),
-        "(d) ACDL, no non-negativity": with_settings(demo, {"nonnegative": False}),
+        "(b) LC-KSVD, not normalised": methods["lcksvd2"].with_settings({"normalize": False}),
+        "(c) ACDL, no sum-to-one": demo.with_settings({"sum_to_one": False}),
+        "(d) ACDL, no non-negativity": demo.with_settings({"nonnegative": False}),
         "(e) ACDL": demo,
     }
     figure = Canvas(13, 3.3)
@@ -47,7 +46,6 @@ def draw_toy(target: Path) -> None:
         axes.set_xlabel(f"Sizes of all starts: {tally}", size=8)
         axes.set_aspect("equal", "datalim")
     figure.suptitle(
-        f"ACDL by its authors' demo. Each panel is the best of {_STARTS} random starts",
-        size=9,
+        f"ACDL by its authors' demo. Each panel is the best of {_STARTS} random starts", size=9
     )
     save_figure(figure, target / "figure1.png")

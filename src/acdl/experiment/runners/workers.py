@@ -1,11 +1,12 @@
 """Where units of work run: on this machine's cores, or on a Dask cluster."""
 
-import os
+import re
 import sys
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -32,20 +33,16 @@ def on_this_machine(
     if len(due) < 2 or sum(len(split.train.rows) for _, split in due.values()) < _WORTH_WORKERS:
         workers = 1
     if workers > 1:
-        largest = max(
-            memory_needed(
-                unit.recipe.step(unit.size, unit.recipe.grid[0]),
-                split.train.rows.shape,
-                len(set(split.train.labels)),
-            )
-            for unit, split in due.values()
-        )
+        largest = max(_memory_of(*work) for work in due.values())
         workers = max(min(workers, available_memory() // largest), 1)
-    calls = (
-        delayed(_keyed)(key, *work, verbose and workers == 1, keep_going)
-        for key, work in due.items()
-    )
+    verbose &= workers == 1
+    calls = (delayed(_keyed)(key, *work, verbose, keep_going) for key, work in due.items())
     return Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)
+
+
+def _memory_of(unit: Unit, split: Split) -> int:
+    step, train = unit.recipe.step(unit.size, unit.recipe.grid[0]), split.train
+    return memory_needed(step, train.rows.shape, len(set(train.labels)))
 
 
 def _keyed(key: str, *arguments: Any) -> tuple[str, Finished]:
@@ -64,18 +61,14 @@ class Cluster:
         self._client = self._client or self._connect()
         from distributed import KilledWorker, as_completed
 
-        keys = {}
+        keys, submit = {}, self._client.submit
         for key, (unit, split) in due.items():
             if id(split) not in self._sent:
                 # As a task, and not scattered, it outlives the worker that held it.
                 with warnings.catch_warnings(action="ignore"):  # that the graph is large
-                    self._sent[id(split)] = self._client.submit(
-                        _unwrap, _Wrapped(split), pure=False
-                    )
-            work = cloudpickle.dumps(unit), training_code(unit.recipe), os.getcwd(), keep_going  # noqa: PTH109
-            keys[
-                self._client.submit(_train_remotely, self._sent[id(split)], *work, key=f"fit-{key}")
-            ] = key
+                    self._sent[id(split)] = submit(_unwrap, _Wrapped(split), pure=False)
+            work = cloudpickle.dumps(unit), training_code(unit.recipe), str(Path.cwd()), keep_going
+            keys[submit(_train_remotely, self._sent[id(split)], *work, key=f"fit-{key}")] = key
         for future in as_completed(keys, loop=self._client.loop):
             key = keys.pop(future)
             try:
@@ -96,18 +89,13 @@ class Cluster:
         target = self._scheduler
         if isinstance(target, Client):
             return target
-        if (
-            isinstance(target, str)
-            and target.partition(":")[0] == "slurm"
-            and not target[6:].isdecimal()
-        ):
+        if isinstance(target, str) and re.fullmatch(r"slurm(:(?!\d+$).*)?", target):  # no host:port
             pairs = (pair.partition("=") for pair in target[6:].split(",") if pair)
             options: Any = _SLURM | {key: value for key, _, value in pairs}
             try:
                 n_jobs, n_cores = int(options.pop("jobs")), int(options.pop("cores"))
-                target = self._stack.enter_context(
-                    SLURMCluster(cores=n_cores, processes=n_cores, **options)
-                )
+                cluster = SLURMCluster(cores=n_cores, processes=n_cores, **options)
+                target = self._stack.enter_context(cluster)
             except (TypeError, ValueError) as error:
                 raise UsageError(f"Cannot use {self._scheduler}: {error}") from error
             target.scale(jobs=n_jobs)

@@ -32,9 +32,8 @@ def is_comparison(folder: Path) -> bool:
 def claimed(folder: Path) -> Iterator[Path]:
     """Hold the folder against other runs, and yield the subfolder for work in progress."""
     work = folder / "work"
-    if folder.is_file() or (
-        folder.exists() and any(folder.iterdir()) and not is_comparison(folder)
-    ):
+    is_foreign = folder.is_dir() and any(folder.iterdir()) and not is_comparison(folder)
+    if folder.is_file() or is_foreign:
         raise UsageError(f"{folder} exists and is not a comparison. Give a new or empty folder.")
     check_writable(work, "Give another folder.")
     try:
@@ -120,10 +119,8 @@ def _written(folder: Path) -> list[str]:
 def _set_aside(folder: Path, replaced: list[tuple[str, str]]) -> Path:
     places = (folder / "earlier" / str(number) for number in itertools.count(1))
     target = next(place for place in places if not place.exists())
-    results = [
-        *filter(Path.is_file, folder.glob("results/*")),
-        *(folder / name for name in _written(folder)),
-    ]
+    tables = filter(Path.is_file, folder.glob("results/*"))
+    results = [*tables, *map(folder.joinpath, _written(folder))]
     models = [file for names in replaced for file in _model_files(folder / "work/models", *names)]
     if not (folder / "results").exists():  # format 1 kept its models in another layout
         models = [path for path in folder.glob("work/*/") if path.name != "fits"]

@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from acdl._errors import UsageError
-from acdl._files import atomic, hash_file, read_json
+from acdl._files import atomic, hash_file, packaged, read_json
 from acdl._types import Json
-from acdl.experiment.config.project import packaged
 from acdl.experiment.records import (
     DatasetRecord,
     MethodRecord,
@@ -22,7 +21,7 @@ from acdl.experiment.records import (
     as_record,
     write_record,
 )
-from acdl.experiment.results import ARRAYS, KEYS, TIMES, Results, fits_table
+from acdl.experiment.results import ARRAYS, KEYS, TIMES, Results, all_fits, fits_table
 from acdl.experiment.store.migrations import is_format_1, read_format_1
 
 FORMAT_VERSION = 2
@@ -34,7 +33,7 @@ _DAMAGE = (OSError, LookupError, TypeError, ValueError, AttributeError, Recursio
 
 def write_results(all_results: Sequence[Results], report: Path, preface: str = "") -> None:
     """Into `results/` of a report's folder. The times lie apart, since only they always change."""
-    fits = pd.concat([one.fits.assign(dataset=one.name) for one in all_results], ignore_index=True)
+    fits = all_fits(all_results)
     fits["settings"] = [json.dumps(settings) for settings in fits.settings]
     splits = [
         {"dataset": one.name, "split": number, **vars(split)}
@@ -67,18 +66,10 @@ def write_results(all_results: Sequence[Results], report: Path, preface: str = "
 def _write_table(table: pd.DataFrame, file: Path) -> None:
     # Methods mostly agree, which the compressor can only see in plain values.
     content = pa.Table.from_pandas(table, preserve_index=False).replace_schema_metadata()
-    rising = {
-        f"{key}.list.element": "DELTA_BINARY_PACKED"
-        for key in ("train", "test", "extractor", "groups")
-    }
-    pq.write_table(
-        content,
-        file,
-        compression="zstd",
-        compression_level=12,
-        use_dictionary=False,
-        column_encoding=rising,
-    )
+    rising = ("train", "test", "extractor", "groups")
+    encoding = {f"{key}.list.element": "DELTA_BINARY_PACKED" for key in rising}
+    packing = {"compression": "zstd", "compression_level": 12, "use_dictionary": False}
+    pq.write_table(content, file, column_encoding=encoding, **packing)
 
 
 def holds_results(report: Path) -> bool:

@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -83,8 +84,8 @@ class _Experiment:
 
     def sweep_run(self, sweep: str) -> str:
         with self._store.creating():
-            if found := self._search(f"tags.sweep_parent = '{sweep}'"):
-                return found[0].info.run_id
+            if parents := self._search(f"tags.sweep_parent = '{sweep}'"):
+                return parents[0].info.run_id
             tags = {"sweep_parent": sweep, "sweep": sweep, **_origin()}
             run = self._client.create_run(self._id, run_name=f"Sweep {sweep}", tags=tags)
             self._client.set_terminated(run.info.run_id)
@@ -104,9 +105,7 @@ class _Experiment:
         settings = _flattened(_settings(results, name) | chosen)
         params = [Param(key, text[:_LONGEST_PARAMETER]) for key, text in settings]
         own = [f"{kind}_{file_name(name)}.png" for kind in ("confusion", "atoms")]
-        files = [
-            folder / file for folder in (report, report / "pictures") for file in (*_SHOWN, *own)
-        ]
+        files = [f / file for f in (report, report / "pictures") for file in (*_SHOWN, *own)]
 
         tags = tags | {"content_hash": _content(results, name)}
         run_id = self._client.create_run(self._id, run_name=title, tags=tags).info.run_id
@@ -160,11 +159,7 @@ def _now() -> int:
 
 def _origin() -> dict[str, str]:
     tags = {"dvc_experiment": os.environ.get("DVC_EXP_NAME")}
-    try:
-        commit = subprocess.run(
-            ["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True
-        )
-        tags["mlflow.source.git.commit"] = commit.stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
-        pass
+    with suppress(OSError, subprocess.CalledProcessError):
+        commit = subprocess.check_output(["git", "rev-parse", "HEAD"], stderr=subprocess.DEVNULL)
+        tags["mlflow.source.git.commit"] = commit.decode().strip()
     return {key: value for key, value in tags.items() if value}

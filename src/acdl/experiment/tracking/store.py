@@ -43,9 +43,8 @@ def mlflow_environment() -> dict[str, str]:
 
 def masked(text: object) -> str:
     """Without the user and password of any address in it."""
-    password = re.escape(
-        os.environ.get("MLFLOW_TRACKING_URI", "").partition("://")[2].rpartition("@")[0]
-    )
+    address = os.environ.get("MLFLOW_TRACKING_URI", "").partition("://")[2]
+    password = re.escape(address.rpartition("@")[0])
     return re.sub(rf"://({password}|[^/\s]*)@", "://", str(text))
 
 
@@ -63,9 +62,8 @@ class Store:
         from mlflow import MlflowClient
 
         self.uri = store_uri()
-        self._artifacts = (
-            None if os.environ.get("MLFLOW_TRACKING_URI") else lasting_root() / "mlruns"
-        )
+        is_own = not os.environ.get("MLFLOW_TRACKING_URI")
+        self._artifacts = lasting_root() / "mlruns" if is_own else None
         with self.creating():
             self.client: Any = MlflowClient(self.uri)
             self.client.search_experiments(max_results=1)  # creates the schema
@@ -81,15 +79,15 @@ class Store:
 
         location = self._artifacts and artifact_folder(self._artifacts, name).as_uri()
         with self.creating():
-            if (found := self.client.get_experiment_by_name(name)) is None:
+            if (known := self.client.get_experiment_by_name(name)) is None:
                 try:
                     return self.client.create_experiment(name, location, EXPERIMENT_TAGS)
                 except MlflowException:  # another machine was first
-                    if (found := self.client.get_experiment_by_name(name)) is None:
+                    if (known := self.client.get_experiment_by_name(name)) is None:
                         raise
-            if found.lifecycle_stage == "deleted":
-                self.client.restore_experiment(found.experiment_id)
-        return found.experiment_id
+            if known.lifecycle_stage == "deleted":
+                self.client.restore_experiment(known.experiment_id)
+        return known.experiment_id
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ from acdl._checks import (
 from acdl._errors import UsageError, checking_input
 from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, related_rows, validation_folds
 from acdl._numerics.threads import serial_blas
-from acdl._stored import ATOM_CLASSES, RECORD, VOTES, Stored
+from acdl._stored import ATOM_CLASSES, COEF, RECORD, Stored
 from acdl._types import Array, Seed
 from acdl.coding.lasso import lasso_encode
 from acdl.coding.simplex import affine_encode
@@ -129,7 +129,7 @@ class ACDLClassifier(ExplainedClassifier):
 
     _stored = {
         "atom_classes_": replace(ATOM_CLASSES, predicts=False),
-        "coef_": VOTES,
+        "coef_": COEF,
         "history_": RECORD,
         "scale_": Stored("", predicts=False),
         "n_iter_": RECORD,
@@ -263,16 +263,14 @@ class ACDLClassifier(ExplainedClassifier):
         spread = float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
         radius = self._setting("radius")
         self.scale_ = float(radius / spread) if radius and spread else 1.0
+        as_given = ("gamma", "alpha", "nonnegative", "tol", "max_atoms", "verbose")
         point = run_rounds(
             self.scale_ * rows,
             labels,
             lambda stacked, atoms: self._code_as_in_paper(stacked, atoms, self.alpha / 2),
             rng,
             **{key: self._setting(key) for key in ("epsilon", "init", "reduction")},
-            **{
-                key: getattr(self, key)
-                for key in ("gamma", "alpha", "nonnegative", "tol", "max_atoms", "verbose")
-            },
+            **{key: getattr(self, key) for key in as_given},
             delta=self.delta if self.sum_to_one else None,
             max_iter=self.max_iter or _PAPER_STEPS,
         )
@@ -285,28 +283,28 @@ class ACDLClassifier(ExplainedClassifier):
     def _fit_on_path(
         self, rows: Array, labels: Array, groups: Array | None, rng: np.random.RandomState
     ) -> Iterator[tuple[int, Self]]:
-        path, seed = self._size_path(len(rows)), rng.randint(2**31)
+        path, seed, radius = self._size_path(len(rows)), rng.randint(2**31), self._setting("radius")
         options = {key: np.ravel(self._setting(key)).tolist() for key in Candidate._fields}
         if not (self.sum_to_one and self.nonnegative):
             options["locality"] = [0.0]
 
-        def walk(candidate: Candidate, train: Array | slice) -> tuple[Scaling, Iterator[PathPoint]]:
-            scaling, points = Scaling.fit(
-                rows[train], labels[train], *candidate[:2], self._setting("radius")
-            )
+        def shrink(
+            candidate: Candidate, train: Array | slice
+        ) -> tuple[Scaling, Iterator[PathPoint]]:
+            scaling, points = Scaling.fit(rows[train], labels[train], *candidate[:2], radius)
             coder = self._coder(candidate.locality)
-            return scaling, path.walk(points, labels[train], coder, np.random.RandomState(seed))
+            return scaling, path.shrink(points, labels[train], coder, np.random.RandomState(seed))
 
         def score_path(candidate: Candidate, train: Array, held: Array) -> Iterator[Array]:
-            scaling, points = walk(candidate, train)
+            scaling, points = shrink(candidate, train)
             coder, tested = self._coder(candidate.locality), scaling(rows[held])
             return ((coder(tested, one.atoms) @ one.weights).astype(np.float32) for one in points)
 
         groups = related_rows(rows, labels) if groups is None else groups
         folds = validation_folds(labels, N_FOLDS, LEAST_HELD_OUT, rng, groups)
         best = search(options, score_path, labels, folds, len(path.sizes), self.verbose)
-        scaling, walked = walk(best.candidate, slice(None))
-        points, chosen = list(walked), best.smallest_good_size()
+        scaling, shrunk = shrink(best.candidate, slice(None))
+        points, chosen = list(shrunk), best.smallest_good_size()
         self.path_ = _path_of(points, best.accuracies, best.errors)
         self.chosen_, self.scale_ = best.candidate._asdict(), scaling.factor
         self.centre_, self.gain_ = scaling.centre, scaling.gain
@@ -336,15 +334,11 @@ class ACDLClassifier(ExplainedClassifier):
 
     def _adopt(self, point: PathPoint, accuracy: float, rows: Array) -> Self:
         self.coef_, self.atom_classes_ = point.weights.T, point.owners
-        self.history_ = dict(
-            zip(("size", "objective"), map(np.array, zip(*point.history, strict=True)), strict=True)
-        )
+        sizes, objectives = map(np.array, zip(*point.history, strict=True))
+        self.history_ = {"size": sizes, "objective": objectives}
         self.n_iter_, self.validation_accuracy_ = len(point.history), float(accuracy)
         self._remember_rows(rows)
         return self
-
-    def _fit(self, rows: Array, labels: Array) -> None:
-        self.fit(rows, self.classes_[labels])
 
     def _coder(self, locality: float, scale: float = 1.0) -> Coder:
         """For atoms that are `scale` times smaller than those of training."""
@@ -357,20 +351,17 @@ class ACDLClassifier(ExplainedClassifier):
             return self._code_as_in_paper(rows, atoms, self.alpha / 2 / self.scale_**2)
         points = scaled(rows, self.centre_, self.gain_, self.chosen_["standardize"])
         points = points if self.axes_ is None else points @ self.axes_
-        return self._coder(self.chosen_["locality"], self.scale_)(points, self.atoms_).astype(
-            rows.dtype
-        )
+        coder = self._coder(self.chosen_["locality"], self.scale_)
+        return coder(points, self.atoms_).astype(rows.dtype)
 
     def _code_as_in_paper(self, rows: Array, atoms: Array, alpha: float) -> Array:
         if not self.sum_to_one:
             return lasso_encode(rows, atoms, alpha, positive=self.nonnegative)
-        return affine_encode(
-            rows, atoms, alpha=0.0 if self.nonnegative else alpha, nonnegative=self.nonnegative
-        )
+        alpha = 0.0 if self.nonnegative else alpha  # on the simplex, ‖x‖₁ is constant
+        return affine_encode(rows, atoms, alpha=alpha, nonnegative=self.nonnegative)
 
 
 def _path_of(points: list[PathPoint], accuracies: Array, errors: Array) -> dict[str, Array]:
-    sizes, epsilons = map(
-        np.array, zip(*((len(one.atoms), one.epsilon) for one in points), strict=True)
-    )
+    sizes = np.array([len(point.atoms) for point in points])
+    epsilons = np.array([point.epsilon for point in points])
     return {"size": sizes, "epsilon": epsilons, "accuracy": accuracies, "error": errors}

@@ -44,9 +44,8 @@ def run_rounds(
     for _ in progress(itertools.count(), "ACDL rounds", verbose):
         entered, objective = atoms, descent["alpha"] * len(stacked)
         if init == "random":
-            codes = np.random.default_rng(rng.randint(2**31)).random(
-                (len(stacked), len(atoms)), np.float32
-            )
+            draws = np.random.default_rng(rng.randint(2**31))
+            codes = draws.random((len(stacked), len(atoms)), np.float32)
         elif codes is None and atoms is not stacked:  # there, X = I fits exactly
             codes = code(stacked, atoms)
         if codes is not None:
@@ -60,9 +59,8 @@ def run_rounds(
         atoms = atoms[~removed]
         codes = codes.compress(~removed, 1) if codes is not None and init == "identity" else None
     owners = atoms[:, label_part].argmax(axis=1)
-    kept = keep_used(
-        np.ones(len(atoms), bool) if codes is None else np.count_nonzero(codes, axis=0) > 0, owners
-    )
+    is_used = np.ones(len(atoms), bool) if codes is None else np.count_nonzero(codes, axis=0) > 0
+    kept = keep_used(is_used, owners)
     weights = unit_rows(atoms[kept, label_part])  # Eq. 20
     return PathPoint(atoms[kept, atom_part], weights, owners[kept], epsilon, history)
 

@@ -78,7 +78,7 @@ class SizePath:
     max_atoms: int
     max_iter: int | None
 
-    def walk(
+    def shrink(
         self, points: Array, labels: Array, coder: Coder, rng: np.random.RandomState
     ) -> Iterator[PathPoint]:
         n_features, n_classes = points.shape[1], labels.max() + 1
@@ -92,20 +92,16 @@ class SizePath:
         epsilon, history = self.epsilon or 0.0, []
         for size in self.sizes:
             while True:
-                thresholds = removal_thresholds(
-                    atoms[:, :n_features], atoms[:, n_features:], owners
-                )
+                places, weights = np.hsplit(atoms, [n_features])
+                thresholds = removal_thresholds(places, weights, owners)
                 if self.epsilon is None and len(atoms) > size:
                     reachable = np.sort(thresholds[np.isfinite(thresholds)])
-                    epsilon = max(
-                        epsilon, reachable[min(int(_MARKED * len(atoms)), len(reachable) - 1)]
-                    )
+                    epsilon = max(epsilon, reachable[: int(_MARKED * len(atoms)) + 1][-1])
                 order = np.lexsort((thresholds, use))  # the least used go first
                 most = min(max(int(_REMOVED * len(atoms)), 1), max(len(atoms) - size, 0))
                 removed = order[thresholds[order] <= epsilon][:most]
-                atoms, owners, use = (
-                    np.delete(one, removed, axis=0) for one in (atoms, owners, use)
-                )
+                stays = np.delete(np.arange(len(atoms)), removed)
+                atoms, owners, use = atoms[stays], owners[stays], use[stays]
                 is_last = not len(removed) or len(atoms) <= size
                 if is_last or len(atoms) <= descends_from:
                     atoms, use, objective = self._descend(stacked, atoms, coder)
@@ -119,9 +115,8 @@ class SizePath:
                 weights = solve_ridge(second, cross + _ANCHOR * one_hot(owners, n_classes), _ANCHOR)
             else:
                 weights = unit_rows(atoms[:, n_features:])
-            yield PathPoint(
-                atoms[kept, :n_features], weights[kept], owners[kept], epsilon, history[:]
-            )
+            used = atoms[kept, :n_features]
+            yield PathPoint(used, weights[kept], owners[kept], epsilon, history.copy())
 
     def _descend(self, stacked: Array, atoms: Array, coder: Coder) -> tuple[Array, Array, float]:
         """Eq. 6 by blocks: the best codes for the atoms, then the best atoms for the codes."""

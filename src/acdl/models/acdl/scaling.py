@@ -10,7 +10,7 @@ from acdl._numerics.threads import slices
 from acdl._numerics.whitening import damped_axes, whitened
 from acdl._types import Array
 
-CLIP = 3.0  # standardised values bend toward this bound
+CLIP = 3.0  # standardised values are softly clipped to this
 _SHRINKAGE = 0.5
 _CHUNK_ROWS = 2048
 
@@ -54,9 +54,8 @@ class Scaling:
         points = np.empty(rows.shape, np.float32)
         for chunk in slices(len(rows), _CHUNK_ROWS):
             points[chunk] = scaled(rows[chunk], self.centre, self.gain, self.clips)
-        return (points if self.damped is None else whitened(points, self.damped)) * np.float32(
-            self.factor
-        )
+        points = points if self.damped is None else whitened(points, self.damped)
+        return points * np.float32(self.factor)
 
     def folded(self, atoms: Array) -> tuple[Array | None, Array]:
         """Axes and atoms that code scaled rows alike. Only the atoms' span bears on a code."""

@@ -54,9 +54,8 @@ class Boosting(ScoreClassifier):
         self.roots_ = roots.reshape(-1, len(self.intercept_))
 
     def _score_classes(self, rows: Array) -> Array:
-        scores = self.intercept_ + _descend(
-            rows, self.roots_, self.columns_, self.values_, self.right_
-        )
+        trees = self.roots_, self.columns_, self.values_, self.right_
+        scores = self.intercept_ + _descend(rows, *trees)
         return scores * [-0.5, 0.5] if scores.shape[1] == 1 else scores
 
 

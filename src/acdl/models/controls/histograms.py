@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_non_negative
 from acdl._errors import checking_input
 from acdl._numerics.jit import kernel
 from acdl._numerics.threads import slices, thread_map
-from acdl._stored import ATOM_CLASSES, ATOMS, BIASES, VOTES
+from acdl._stored import ATOM_CLASSES, ATOMS, BIASES, COEF
 from acdl._types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.prototypes import best_per_class
@@ -37,7 +37,7 @@ class HistogramNeighbour(_OnFrequencies):
 class IntersectionSVM(_OnFrequencies):
     """One-against-rest SVMs with the kernel Σ min(a, b) (Lazebnik, Schmid and Ponce 2006)."""
 
-    _stored = {"components_": ATOMS, "coef_": VOTES, "intercept_": BIASES}
+    _stored = {"components_": ATOMS, "coef_": COEF, "intercept_": BIASES}
 
     def __init__(self, *, C: float = 10.0) -> None:
         self.C = C

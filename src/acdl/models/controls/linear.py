@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from acdl._checks import check_positive
+from acdl._checks import check_fractions, check_positive
 from acdl._errors import UsageError
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
@@ -65,9 +65,7 @@ class ShrinkageLDA(_Linear):
         return 32 * n_features**2
 
     def _fit(self, rows: Array, labels: Array) -> None:
-        check_positive(shrinkage=self.shrinkage)
-        if self.shrinkage > 1:
-            raise UsageError(f"shrinkage must be at most 1, not {self.shrinkage!r}.")
+        check_fractions(shrinkage=self.shrinkage)
         centre, units = centre_and_units(rows, self.per_column)
         scatter = (rows - centre).astype(np.float64, copy=False) / units
         means = group_means(scatter, labels, len(self.classes_))

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._checks import check_counts, check_nonnegative, check_optional_counts
-from acdl._stored import ATOMS, BIASES, VOTES, Stored
+from acdl._stored import ATOMS, BIASES, COEF, Stored
 from acdl._types import Array, Seed
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.linear import both_classes
@@ -21,7 +21,7 @@ class HiddenLayer(ScoreClassifier):
     _stored = {
         "components_": ATOMS,
         "biases_": Stored("atoms"),
-        "coef_": VOTES,
+        "coef_": COEF,
         "intercept_": BIASES,
     }
 

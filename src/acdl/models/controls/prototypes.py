@@ -38,9 +38,8 @@ class NearestNeighbour(ScaledClassifier):
 
     def count_numbers(self) -> int:
         as_stored = self.components_.size + self._count_scaling()
-        return min(as_stored, count_as_linear(*self.components_.shape)) + self._numbers_in(
-            "atom_classes_"
-        )
+        as_linear = count_as_linear(*self.components_.shape)
+        return min(as_stored, as_linear) + self._numbers_in("atom_classes_")
 
     def _blocks(self, rows: Array, labels: Array) -> list[Array]:
         return [rows[labels == label] for label in range(len(self.classes_))]

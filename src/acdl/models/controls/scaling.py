@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from acdl._checks import check_positive
-from acdl._errors import UsageError
+from acdl._checks import check_fractions
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.whitening import damped_axes, whitened
 from acdl._stored import Stored
@@ -28,9 +27,7 @@ class ScaledClassifier(ScoreClassifier):
         self.mean_, self.units_ = centre_and_units(rows, self.per_column)
         self.damped_ = None
         if self.whiten is not None:
-            check_positive(whiten=self.whiten)
-            if self.whiten > 1:
-                raise UsageError(f"whiten must be at most 1, not {self.whiten!r}.")
+            check_fractions(whiten=self.whiten)
             self.damped_ = damped_axes(self._scaled(rows), labels, self.whiten)
             self.units_ *= float(np.sqrt(squared_norms(self._scaled(rows)).mean()) or 1)
         return self._scaled(rows)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from acdl._checks import check_counts, check_optional_counts
 from acdl._errors import UsageError, checking_input
 from acdl._numerics.threads import serial_blas
-from acdl._stored import RECORD, VOTES, Stored
+from acdl._stored import COEF, RECORD, Stored
 from acdl._types import Array, Seed
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.plus.budget import check_budgets
@@ -109,7 +109,7 @@ class ACDLPlusClassifier(ExplainedClassifier):
         "plan_": Stored(predicts=False, since=3),
         "path_": RECORD,
         "validation_accuracy_": RECORD,
-        "coef_": VOTES,
+        "coef_": COEF,
     }
     weights_: Compact
     _held_out: tuple[Array, Array] | None = None  # rows of X, and their held-out probabilities
