@@ -1,4 +1,4 @@
-"""The neural control. A hidden unit stores as many numbers as an atom with its votes."""
+"""The neural control. A hidden unit stores as many numbers as an atom with its weights."""
 
 import warnings
 
