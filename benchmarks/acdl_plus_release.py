@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from common import ROOT, clone_of, experiment_on, publish
 
-from acdl._files import cache_folder, read_json, write_json
+from acdl._utils.files import cache_folder, read_json, write_json
 from acdl.datasets.suite import suite_part
 from acdl.experiment.runners.features import divide
 from acdl.models.plus.plan import make_plan
@@ -37,7 +37,7 @@ for file in sys.argv[2:]:
     seconds, score = time.process_time() - start, 100 * model.score(test_rows, test_labels)
     print(json.dumps([score, int(model.n_bytes_), model.n_components_, seconds]))
 """
-_CODE = "from acdl._code import hash_code; print(hash_code('acdl.models.plus.classifier'))"
+_CODE = "from acdl._utils.code import hash_code; print(hash_code('acdl.models.plus.classifier'))"
 
 
 def python(clone: Path, threads: int, *arguments: object) -> list[str]:

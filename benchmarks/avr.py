@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import acdl
-from acdl._types import Array
+from acdl._utils.types import Array
 
 HERTZ = 16_000_000
 _FIRMWARE = Path(__file__).with_suffix(".c")

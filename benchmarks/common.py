@@ -12,9 +12,9 @@ from cpuinfo import get_cpu_info
 from threadpoolctl import threadpool_info
 
 import acdl
-from acdl._code import hash_code
-from acdl._files import cache_folder, write_text
 from acdl._numerics.threads import n_workers
+from acdl._utils.code import hash_code
+from acdl._utils.files import cache_folder, write_text
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.methods import as_method

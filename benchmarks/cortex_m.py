@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import acdl
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _FIRMWARE = Path(__file__).with_suffix(".c")
 _COMPILER = [

@@ -17,7 +17,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 from acdl import ACDLPlusClassifier
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.datasets.packaged import load_mnist5k, make_multiview
 from acdl.features import SpatialPyramid, SurfWords
 from acdl.features._plain import Pixels, UnitLength

@@ -10,7 +10,7 @@ from typing import Any
 from common import experiment_on, results_of
 
 import acdl
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.runners.features import divide

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import make_partitions
 from acdl.experiment.protocol.scores import METRIC_NAMES

@@ -8,7 +8,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.runners.features import divide
 from acdl.features import SpatialPyramid
 

@@ -7,7 +7,7 @@ import numpy as np
 from common import first_split, load, publish, race
 
 import acdl
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.features import SpatialPyramid, SurfWords
 
 Work = Callable[[Array], object]

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from acdl._files import hash_file
 from acdl._numerics.folds import validation_folds
+from acdl._utils.files import hash_file
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import make_partitions

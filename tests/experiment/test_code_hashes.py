@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from acdl._code import _sources, hash_code
+from acdl._utils.code import _sources, hash_code
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +62,9 @@ def test_the_code_hash_follows_every_form_of_import(line, here):
     hashes = []
     for text in ("VALUE = 1", '"""Words."""\nVALUE = 2', '"""Others."""\nVALUE = 2  # why'):
         (here / "tools/helper.py").write_text(text)
-        hashes.append(python("from acdl._code import hash_code; print(hash_code('tools.method'))"))
+        hashes.append(
+            python("from acdl._utils.code import hash_code; print(hash_code('tools.method'))")
+        )
     assert hashes[0] != hashes[1] == hashes[2]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acdl._numerics.neighbours import neighbours_are_alike, stretches
-from acdl._types import Array
+from acdl._utils.types import Array
 
 # ACDL+ and the protocol share these, so that no method validates on fewer rows than another.
 N_FOLDS = 5

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from acdl._code import hash_sources
+from acdl._utils.code import hash_sources
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

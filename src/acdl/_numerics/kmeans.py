@@ -5,7 +5,7 @@ import scipy.sparse
 
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.threads import slices, thread_map
-from acdl._types import Array
+from acdl._utils.types import Array
 
 
 def nearest_centre(rows: Array, centres: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import eigsh
 
-from acdl._types import Array
+from acdl._utils.types import Array
 
 
 def squared_norms(rows: Array) -> Array:

@@ -5,7 +5,7 @@ Labels count from 0. Rows may hold NaN, and codes of categories.
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _MOST_PAIRS = 4000
 _LEAST_PAIRS = 12

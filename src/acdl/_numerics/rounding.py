@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _CLIPS = np.linspace(1, 0.4, 7, dtype=np.float32)
 

@@ -16,7 +16,7 @@ from typing import TypeVar
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
-from acdl._progress import progress
+from acdl._utils.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

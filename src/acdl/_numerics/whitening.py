@@ -4,7 +4,7 @@ import numpy as np
 
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import principal_axes
-from acdl._types import Array
+from acdl._utils.types import Array
 
 
 def damped_axes(rows: Array, labels: Array, shrinkage: float) -> Array:

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from acdl._messages import plain_messages
+from acdl._utils.messages import plain_messages
 from acdl.cli.parser import make_parser
 
 
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with plain_messages():
-        from acdl._files import cache_folder
+        from acdl._utils.files import cache_folder
 
         # By default Numba writes beside the installed source.
         os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "numba"))

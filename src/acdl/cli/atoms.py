@@ -9,10 +9,10 @@ import numpy as np
 from PIL import ImageOps
 from sklearn.pipeline import make_pipeline
 
-from acdl._errors import UsageError
-from acdl._files import write_text
-from acdl._messages import note
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.files import write_text
+from acdl._utils.messages import note
+from acdl._utils.types import Array
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.pictures import MARK, MOST_DRAWN, draw_atoms, nearest_pictures
 from acdl.cli.saved import Saved, sample_names

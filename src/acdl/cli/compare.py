@@ -4,10 +4,10 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from acdl._errors import UsageError
-from acdl._files import writable_cache
-from acdl._messages import note
-from acdl._types import Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.files import writable_cache
+from acdl._utils.messages import note
+from acdl._utils.types import Settings
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.report import listed
 from acdl.datasets.dataset import Dataset

@@ -4,8 +4,8 @@ from argparse import Namespace
 
 import numpy as np
 
-from acdl._errors import UsageError
-from acdl._messages import note
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import note
 from acdl.cli.outputs import claim_output
 from acdl.cli.saved import Saved
 from acdl.datasets.dataset import Dataset

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from acdl._errors import UsageError
-from acdl._files import writable_cache
-from acdl._messages import listed, note
 from acdl._numerics.folds import related_rows
-from acdl._types import Array, Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.files import writable_cache
+from acdl._utils.messages import listed, note
+from acdl._utils.types import Array, Settings
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.summaries import column_lines, note_uneven_classes

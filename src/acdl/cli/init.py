@@ -6,9 +6,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from acdl import __version__
-from acdl._errors import UsageError
-from acdl._files import check_writable, packaged, write_text
-from acdl._messages import listed, note
+from acdl._utils.errors import UsageError
+from acdl._utils.files import check_writable, packaged, write_text
+from acdl._utils.messages import listed, note
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _QUIET_DVC = "[core]\n    analytics = false\n    check_update = false\n"

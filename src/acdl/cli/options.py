@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import fields
 
-from acdl._errors import UsageError
-from acdl._types import Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Settings
 from acdl.datasets.layout import Layout
 
 

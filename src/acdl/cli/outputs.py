@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from acdl._errors import UsageError
-from acdl._files import check_writable, is_standard_output, is_stream
+from acdl._utils.errors import UsageError
+from acdl._utils.files import check_writable, is_standard_output, is_stream
 
 
 def claim_output(arguments: Namespace, is_own: Callable[[bytes], bool]) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from acdl._files import atomic
 from acdl._numerics.linalg import squared_distances
-from acdl._types import Array
+from acdl._utils.files import atomic
+from acdl._utils.types import Array
 
 MARK = "acdl inspect"
 MOST_DRAWN = 120

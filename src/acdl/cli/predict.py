@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from acdl._errors import UsageError
-from acdl._files import write_text
-from acdl._messages import listed, note
 from acdl._numerics.folds import related_rows
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.files import write_text
+from acdl._utils.messages import listed, note
+from acdl._utils.types import Array
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.saved import Saved, sample_names
 from acdl.cli.summaries import judgement

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from acdl._messages import note
+from acdl._utils.messages import note
 from acdl.experiment.comparison import load_results
 from acdl.experiment.store.folder import claimed
 

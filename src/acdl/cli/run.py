@@ -11,9 +11,9 @@ from pathlib import Path
 import hydra
 from omegaconf import DictConfig
 
-from acdl._errors import UsageError
-from acdl._files import writable_cache
 from acdl._numerics.threads import n_workers
+from acdl._utils.errors import UsageError
+from acdl._utils.files import writable_cache
 from acdl.experiment.config.composition import GROUPS, PRIMARY, Catalogue, assign, parse
 from acdl.experiment.records import JobRecord
 from acdl.experiment.runners.jobs import Launch

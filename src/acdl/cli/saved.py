@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from acdl._cells import Schema
-from acdl._errors import UsageError
-from acdl._types import Array
+from acdl._utils.cells import Schema
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.cli.options import layout_options
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_path, spelled_as

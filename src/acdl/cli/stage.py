@@ -5,7 +5,7 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from acdl._files import (
+from acdl._utils.files import (
     hash_file,
     hash_json,
     hash_path,

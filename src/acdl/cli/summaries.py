@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
-from acdl._messages import note
-from acdl._types import Array
+from acdl._utils.messages import note
+from acdl._utils.types import Array
 from acdl.experiment.reporting.formats import as_text
 from acdl.features import TableEncoder
 

@@ -9,7 +9,7 @@ from argparse import Namespace
 
 import psutil
 
-from acdl._errors import UsageError
+from acdl._utils.errors import UsageError
 from acdl.experiment.tracking.moves import SUPERSEDED
 from acdl.experiment.tracking.store import (
     is_served,

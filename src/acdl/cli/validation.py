@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.base import clone
 
 from acdl._numerics.folds import N_FOLDS
-from acdl._progress import progress
-from acdl._types import Array
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.cli.summaries import judgement
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.tuning import HeldOut, fit

@@ -14,7 +14,7 @@ from numba import intp, uint32
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._numerics.jit import kernel
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
 
 _DEPENDENT = 1e-12

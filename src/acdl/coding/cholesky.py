@@ -10,7 +10,7 @@ import math
 from numba import uint32
 
 from acdl._numerics.jit import kernel
-from acdl._types import Array
+from acdl._utils.types import Array
 
 
 @kernel

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array
 
-from acdl._errors import UsageError
 from acdl._numerics.linalg import squared_norms, unit_rows
 from acdl._numerics.threads import row_chunks, serial_blas, thread_map
-from acdl._types import FLOATS, Array
+from acdl._utils.errors import UsageError
+from acdl._utils.types import FLOATS, Array
 
 _SAMPLED_ATOMS = 16
 

@@ -2,8 +2,8 @@
 
 from numpy.typing import ArrayLike
 
-from acdl._checks import check_nonnegative
-from acdl._types import Array
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, precise
 

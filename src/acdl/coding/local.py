@@ -7,7 +7,7 @@ import numpy as np
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import squared_norms
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, project_row
 
 _MAX_EXPONENT = 60.0

@@ -6,10 +6,10 @@ import numpy as np
 from numba import intp, uint32
 from numpy.typing import ArrayLike
 
-from acdl._checks import check_counts
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import squared_norms, unit_rows
-from acdl._types import Array
+from acdl._utils.checks import check_counts
+from acdl._utils.types import Array
 from acdl.coding.cholesky import back_substitute
 from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, precise
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from acdl._numerics.linalg import squared_norms
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, needs_double
 

@@ -14,9 +14,9 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from acdl._errors import UsageError
-from acdl._messages import listed
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.layout import Layout
 from acdl.datasets.limits import check_limit, check_memory

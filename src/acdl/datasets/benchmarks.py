@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from acdl._errors import UsageError
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import read_images
 from acdl.datasets.layout import Layout

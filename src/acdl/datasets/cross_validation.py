@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from acdl._checks import check_counts
-from acdl._errors import UsageError, checking_input
 from acdl._numerics.folds import group_folds, stratified_folds
 from acdl._numerics.neighbours import stretches
-from acdl._types import Array
+from acdl._utils.checks import check_counts
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 
 Pairs = list[tuple[Array, Array]]  # training rows, and test rows

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from acdl._errors import UsageError
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.datasets import grid
 from acdl.datasets.grid import Grid, is_blank
 from acdl.datasets.layout import Layout

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from acdl._errors import UsageError
-from acdl._files import atomic, cache_folder, hash_path, writable_cache
-from acdl._types import Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.files import atomic, cache_folder, hash_path, writable_cache
+from acdl._utils.types import Settings
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from acdl._cells import category_name
-from acdl._errors import UsageError
+from acdl._utils.cells import category_name
+from acdl._utils.errors import UsageError
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import IMAGE_SUFFIXES, read_images
 from acdl.datasets.layout import Layout

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from acdl._cells import typed
-from acdl._errors import UsageError
+from acdl._utils.cells import typed
+from acdl._utils.errors import UsageError
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.grid import Grid
 from acdl.datasets.layout import Layout

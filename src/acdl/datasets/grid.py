@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from acdl._cells import MISSING, Kind, is_number
-from acdl._errors import UsageError
-from acdl._messages import listed
-from acdl._types import Array
+from acdl._utils.cells import MISSING, Kind, is_number
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
 from acdl.datasets.layout import Layout
 from acdl.datasets.limits import check_limit
 from acdl.datasets.review import warn

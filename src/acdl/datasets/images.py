@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from acdl._errors import UsageError
-from acdl._messages import listed
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.review import warn
 

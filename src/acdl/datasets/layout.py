@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from acdl._cells import Schema
-from acdl._checks import check_choice
-from acdl._errors import UsageError
+from acdl._utils.cells import Schema
+from acdl._utils.checks import check_choice
+from acdl._utils.errors import UsageError
 
 
 @dataclass

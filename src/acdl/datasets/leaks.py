@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from acdl._dates import counts_time, is_nearly_unique, is_sorted
-from acdl._types import Array
+from acdl._utils.dates import counts_time, is_nearly_unique, is_sorted
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 
 _FEW_ROWS = 12  # in so few, a measurement can look like any of these by chance

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from acdl._errors import UsageError
-from acdl._memory import require_memory
+from acdl._utils.errors import UsageError
+from acdl._utils.memory import require_memory
 
 _SAMPLE = "Use a sample of its rows, or save the numbers as float32 in an NPZ file."
 LIMITS = {

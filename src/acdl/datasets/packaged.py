@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 
 _PHOTOGRAPHS = {

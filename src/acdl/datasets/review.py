@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from acdl._cells import MISSING
-from acdl._errors import UsageError
-from acdl._files import hash_file
-from acdl._messages import listed
-from acdl._types import Array
+from acdl._utils.cells import MISSING
+from acdl._utils.errors import UsageError
+from acdl._utils.files import hash_file
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.limits import check_limit
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from acdl._checks import check_choice
-from acdl._errors import UsageError
-from acdl._types import Settings
+from acdl._utils.checks import check_choice
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Settings
 from acdl.datasets import benchmarks, packaged
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.downloads import locate

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from acdl._checks import check_counts, check_optional_counts
-from acdl._errors import UsageError, checking_input
 from acdl._numerics.folds import group_folds, rank_in_class, related_rows
-from acdl._types import Array
+from acdl._utils.checks import check_counts, check_optional_counts
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.types import Array
 from acdl.datasets.cross_validation import fold_pairs, stretch_pairs, time_pairs
 from acdl.datasets.dataset import Dataset
 

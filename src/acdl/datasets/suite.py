@@ -4,9 +4,9 @@ import functools
 
 import yaml
 
-from acdl._checks import check_choice
-from acdl._files import packaged
-from acdl._types import Settings
+from acdl._utils.checks import check_choice
+from acdl._utils.files import packaged
+from acdl._utils.types import Settings
 
 _PARTS = ("development", "report")
 

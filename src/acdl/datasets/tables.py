@@ -9,10 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from acdl._cells import MISSING, Kind, Parsed, Schema, Wording, as_text, distinct, is_number, parse
-from acdl._errors import UsageError
-from acdl._messages import listed
-from acdl._types import Array
+from acdl._utils.cells import (
+    MISSING,
+    Kind,
+    Parsed,
+    Schema,
+    Wording,
+    as_text,
+    distinct,
+    is_number,
+    parse,
+)
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, Origin
 from acdl.datasets.grid import Grid, column_name, names_in, plain
 from acdl.datasets.layout import Layout

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 import python_calamine
 
-from acdl._errors import UsageError
-from acdl._messages import listed
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
 from acdl.datasets import grid
 from acdl.datasets.grid import Grid
 from acdl.datasets.layout import Layout

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from acdl._checks import check_choice, check_name
-from acdl._errors import UsageError
+from acdl._utils.checks import check_choice, check_name
+from acdl._utils.errors import UsageError
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import as_html, as_text
 from acdl.experiment.reporting.gaps import gaps_table

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
-from acdl._files import read_json, write_json
-from acdl._types import Array, Json, Settings
+from acdl._utils.files import read_json, write_json
+from acdl._utils.types import Array, Json, Settings
 from acdl.experiment.schema import Metric, Published
 
 Record = TypeVar("Record")

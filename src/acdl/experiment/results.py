@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from acdl._errors import UsageError
-from acdl._types import Json
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Json
 from acdl.experiment.protocol.scores import COLUMNS
 from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from acdl._checks import check_choice, check_counts, check_optional_counts
-from acdl._types import Settings
+from acdl._utils.checks import check_choice, check_counts, check_optional_counts
+from acdl._utils.types import Settings
 
 Metric: TypeAlias = str
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acdl._numerics.rounding import bits_of, paired
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.exporting.portable import Portable
 from acdl.models.plus.compact import MATRICES, stack_bytes
 

@@ -9,10 +9,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._cells import Schema
-from acdl._errors import UsageError
 from acdl._numerics.rounding import quantised
-from acdl._types import Array
+from acdl._utils.cells import Schema
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.features._columns import MEAN, StandardColumns
 from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder

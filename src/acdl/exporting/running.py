@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.exporting.c_source import input_type
 from acdl.exporting.portable import Portable
 from acdl.exporting.sources import source

@@ -8,9 +8,9 @@ from typing import Any
 
 import jinja2
 
-from acdl import _cells
-from acdl._errors import UsageError
-from acdl._files import write_text
+from acdl._utils import cells
+from acdl._utils.errors import UsageError
+from acdl._utils.files import write_text
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import Portable, portable
 
@@ -100,4 +100,4 @@ def _python_values(model: Portable) -> dict[str, Any]:
         little = array.astype(array.dtype.newbyteorder("<"))
         lines = base64.encodebytes(little.tobytes()).decode().split()
         arrays.append((name, little.dtype.str, array.shape, lines))
-    return {"arrays": arrays, "repr": repr, "cells": _cells}
+    return {"arrays": arrays, "repr": repr, "cells": cells}

@@ -11,16 +11,16 @@ import numpy as np
 from PIL import Image
 from sklearn.utils import Tags
 
-from acdl._checks import check_counts
-from acdl._errors import UsageError, checking_input
-from acdl._files import hash_path
-from acdl._messages import listed
 from acdl._numerics.threads import slices, thread_map
-from acdl._progress import progress
-from acdl._stored import Stored
-from acdl._types import Array
+from acdl._utils.checks import check_counts
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.files import hash_path
+from acdl._utils.messages import listed
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.features._base import ImageCache, ImageTransformer
 from acdl.features._images import Images, open_image
+from acdl.storage.attributes import Stored
 
 _MAX_SIDE = 1024
 _MAX_ASPECT = 8

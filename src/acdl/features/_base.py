@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._code import hash_code
-from acdl._errors import UsageError
-from acdl._files import atomic, hash_json
 from acdl._numerics.threads import slices, thread_map
-from acdl._progress import progress
-from acdl._stored import Storable, Stored
-from acdl._types import Array
+from acdl._utils.code import hash_code
+from acdl._utils.errors import UsageError
+from acdl._utils.files import atomic, hash_json
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.features._images import Images, Ranged, Source, extremes, hash_image, usual_range
+from acdl.storage.attributes import Storable, Stored
 
 _BATCH = 256
 _hash = functools.cache(hash_code)

@@ -11,9 +11,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._numerics.folds import stratified_sample, validation_folds
-from acdl._stored import Storable, Stored
-from acdl._types import FLOATS, Array
+from acdl._utils.types import FLOATS, Array
 from acdl.models.standardizing import offsets
+from acdl.storage.attributes import Storable, Stored
 
 _FOLDS = 5
 _HELD_OUT = 1000

@@ -14,9 +14,9 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 from PIL import ExifTags, Image
 
-from acdl._errors import UsageError
-from acdl._files import hash_file
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.files import hash_file
+from acdl._utils.types import Array
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from acdl._checks import check_counts, check_positive
-from acdl._errors import UsageError
-from acdl._stored import RECORD, Stored
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_counts, check_positive
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, Source, grey_square
+from acdl.storage.attributes import RECORD, Stored
 
 
 class LeNet(ImageTransformer):

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from acdl._progress import progress
-from acdl._types import Array
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 
 _KERNEL = 5
 

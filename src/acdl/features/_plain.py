@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import validate_data
 
-from acdl._checks import check_counts, check_positive
 from acdl._numerics.linalg import unit_rows
-from acdl._stored import Storable
-from acdl._types import FLOATS, Array
+from acdl._utils.checks import check_counts, check_positive
+from acdl._utils.types import FLOATS, Array
 from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, grey_square
+from acdl.storage.attributes import Storable
 
 
 class _NeedsNoFit:

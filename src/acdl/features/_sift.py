@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from acdl._numerics.jit import kernel
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _CELLS = 4
 _BINS = 8

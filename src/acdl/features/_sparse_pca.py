@@ -10,11 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._checks import check_counts, check_nonnegative
-from acdl._errors import UsageError
 from acdl._numerics.linalg import principal_axes, unit_rows
-from acdl._stored import Storable, Stored
-from acdl._types import FLOATS, Array
+from acdl._utils.checks import check_counts, check_nonnegative
+from acdl._utils.errors import UsageError
+from acdl._utils.types import FLOATS, Array
+from acdl.storage.attributes import Storable, Stored
 
 _MIN_LOADING = 1e-3
 

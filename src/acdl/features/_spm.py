@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._checks import check_choice, check_counts, check_optional_counts
-from acdl._errors import UsageError
 from acdl._numerics.jit import kernel
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import slices
-from acdl._stored import Stored
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_choice, check_counts, check_optional_counts
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
 from acdl.features._vocabulary import learn_vocabulary, sample_images
+from acdl.storage.attributes import Stored
 
 _NEIGHBOURS = 5
 _SOFTNESS = 10.0

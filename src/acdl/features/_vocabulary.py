@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from acdl._errors import UsageError
 from acdl._numerics.kmeans import kmeans
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.features._images import Source
 
 _MAX_IMAGES = 1000

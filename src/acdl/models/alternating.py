@@ -6,13 +6,13 @@ from typing import TypeAlias
 
 import numpy as np
 
-from acdl._checks import check_choice, check_counts, check_nonnegative, check_positive
-from acdl._progress import progress
-from acdl._stored import RECORD
-from acdl._types import Array
+from acdl._utils.checks import check_choice, check_counts, check_nonnegative, check_positive
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.models.descent import fista
 from acdl.models.residual import SHARED, ResidualClassifier, principal_atoms
 from acdl.models.sizes import atoms_per_class, keep_used, subspace_atoms
+from acdl.storage.attributes import RECORD
 
 Operator: TypeAlias = Callable[[Array], Array]
 

@@ -13,16 +13,16 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._checks import check_choice, check_switches
-from acdl._errors import UsageError, checking_input
-from acdl._messages import listed
 from acdl._numerics.linalg import unit_rows
 from acdl._numerics.threads import serial_blas, slices
-from acdl._stored import ATOMS, RECORD, Storable, Stored
-from acdl._types import FLOATS, Array, Settings
+from acdl._utils.checks import check_choice, check_switches
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.messages import listed
+from acdl._utils.types import FLOATS, Array, Settings
 from acdl.coding.chunks import needs_double
 from acdl.models.sizes import DEFAULT_PER_CLASS
 from acdl.models.standardizing import column_scaling
+from acdl.storage.attributes import ATOMS, RECORD, Storable, Stored
 
 _SCORED_ROWS = 16384
 _MANY_ATOMS = 1000

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from acdl._checks import check_nonnegative
 from acdl._numerics.linalg import largest_eigenvalue
-from acdl._types import Array
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep
 from acdl.models.sizes import shared_atoms

@@ -8,7 +8,7 @@ import numpy as np
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import largest_eigenvalue
 from acdl._numerics.threads import slices
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _BLOCK = 64
 

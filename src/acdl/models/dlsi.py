@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from acdl._checks import check_nonnegative, check_positive
-from acdl._types import Array
+from acdl._utils.checks import check_nonnegative, check_positive
+from acdl._utils.types import Array
 from acdl.models.alternating import AlternatingClassifier
 from acdl.models.copar import IncoherenceProblem
 

@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from acdl._checks import check_counts, check_nonnegative, check_positive
 from acdl._numerics.linalg import solve_ridge
-from acdl._progress import progress
-from acdl._stored import ATOMS, HISTORY, RECORD
-from acdl._types import Array
+from acdl._utils.checks import check_counts, check_nonnegative, check_positive
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.models.descent import sweep
 from acdl.models.residual import ResidualClassifier, principal_atoms
 from acdl.models.sizes import atoms_per_class, subspace_atoms
+from acdl.storage.attributes import ATOMS, HISTORY, RECORD
 
 _SWEEPS = 3
 

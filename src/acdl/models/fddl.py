@@ -4,14 +4,14 @@ from typing import Literal
 
 import numpy as np
 
-from acdl._checks import check_nonnegative
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import largest_eigenvalue, squared_distances
-from acdl._stored import Stored
-from acdl._types import Array
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.types import Array
 from acdl.models.alternating import AlternatingClassifier, Operator, Problem
 from acdl.models.descent import sweep
 from acdl.models.residual import SHARED
+from acdl.storage.attributes import Stored
 
 
 class FDDLClassifier(AlternatingClassifier):

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import expit
 
-from acdl._checks import check_nonnegative
 from acdl._numerics.kmeans import group_sums
 from acdl._numerics.linalg import squared_distances
-from acdl._progress import progress
-from acdl._stored import ATOM_CLASSES
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Seed
 from acdl.models.controls.prototypes import best_per_class, count_as_linear
 from acdl.models.projected import ProjectedClassifier
+from acdl.storage.attributes import ATOM_CLASSES
 
 
 class GMLVQClassifier(ProjectedClassifier):

@@ -5,14 +5,14 @@ from typing import Literal
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acdl._checks import check_choice, check_counts, check_positive
 from acdl._numerics.linalg import one_hot, squared_norms, unit_rows
-from acdl._progress import progress
-from acdl._stored import HISTORY, RECORD
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_choice, check_counts, check_positive
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Seed
 from acdl.models.ksvd_solver import ksvd, sample_atoms
 from acdl.models.pursuit import PursuitClassifier, label_ridge
 from acdl.models.sizes import DEFAULT_PER_CLASS, atoms_per_class, total_atoms
+from acdl.storage.attributes import HISTORY, RECORD
 
 
 class KSVDClassifier(PursuitClassifier):

@@ -9,7 +9,7 @@ import scipy.sparse
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import squared_norms, unit_rows
 from acdl._numerics.threads import serial_blas
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.chunks import gram_matrix
 from acdl.coding.omp import pursue
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from acdl._checks import check_nonnegative
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.threads import slices
-from acdl._types import Array
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import encode_rows, gram_matrix
 from acdl.models.alternating import Operator

@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acdl._checks import check_counts, check_optional_counts
 from acdl._numerics.kmeans import group_means, kmeans
 from acdl._numerics.linalg import principal_axes, squared_distances
 from acdl._numerics.whitening import damped_axes, whitened
-from acdl._stored import ATOMS, HISTORY, RECORD, Stored
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_counts, check_optional_counts
+from acdl._utils.types import Array, Seed
 from acdl.models.base import StandardizingClassifier
 from acdl.models.controls.scaling import centre_and_units
 from acdl.models.sizes import atoms_per_class
+from acdl.storage.attributes import ATOMS, HISTORY, RECORD, Stored
 
 _SHRINKAGE = 0.9
 _BETWEEN_WEIGHT = 3

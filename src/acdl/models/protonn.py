@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 from scipy.special import log_softmax
 
-from acdl._checks import check_choice, check_fractions, check_positive
 from acdl._numerics.linalg import one_hot, squared_distances
 from acdl._numerics.threads import slices
-from acdl._progress import progress
-from acdl._stored import COEF, Stored
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_choice, check_fractions, check_positive
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Seed
 from acdl.models.controls.prototypes import count_as_linear
 from acdl.models.projected import ProjectedClassifier
+from acdl.storage.attributes import COEF, Stored
 
 _BATCH = 128
 _RECORDED_STEPS = 50

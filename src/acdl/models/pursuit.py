@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from acdl._checks import check_optional_counts
 from acdl._numerics.linalg import one_hot, solve_ridge
-from acdl._stored import COEF, Stored
-from acdl._types import Array
+from acdl._utils.checks import check_optional_counts
+from acdl._utils.types import Array
 from acdl.coding.omp import omp_encode
 from acdl.models.base import SphericalClassifier
+from acdl.storage.attributes import COEF, Stored
 
 _MOST_NONZERO = 30
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import thread_map
-from acdl._stored import ATOM_CLASSES
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import gram_matrix
 from acdl.coding.lasso import lasso_encode
 from acdl.models.base import SphericalClassifier
+from acdl.storage.attributes import ATOM_CLASSES
 
 SHARED = -1
 

@@ -6,11 +6,11 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 
-from acdl._checks import check_nonnegative, check_optional_counts
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import squared_distances, unit_rows
 from acdl._numerics.threads import row_chunks, thread_map
-from acdl._types import Array
+from acdl._utils.checks import check_nonnegative, check_optional_counts
+from acdl._utils.types import Array
 from acdl.models.pursuit import PursuitClassifier
 from acdl.models.sdl_forest import Forest, grow
 from acdl.models.sizes import DEFAULT_PER_CLASS, SizeError, total_atoms

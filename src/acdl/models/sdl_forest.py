@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 
 
 def _phi(value: float) -> float:

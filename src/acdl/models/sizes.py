@@ -4,9 +4,9 @@ import warnings
 
 import numpy as np
 
-from acdl._checks import check_counts, check_optional_counts
-from acdl._errors import UsageError
-from acdl._types import Array
+from acdl._utils.checks import check_counts, check_optional_counts
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 
 DEFAULT_PER_CLASS = 10
 

@@ -1,7 +1,7 @@
 """Sparse-representation classification (Wright, Yang, Ganesh, Sastry and Ma 2009)."""
 
-from acdl._checks import check_positive
-from acdl._types import Array
+from acdl._utils.checks import check_positive
+from acdl._utils.types import Array
 from acdl.models.residual import ResidualClassifier
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.linalg import squared_distances
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _MOST_ROWS = 2000
 _MOST_QUERIES = 500

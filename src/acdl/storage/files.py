@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._errors import UsageError
-from acdl._files import atomic
-from acdl._types import Array, Json
+from acdl._utils.errors import UsageError
+from acdl._utils.files import atomic
+from acdl._utils.types import Array, Json
 from acdl.models.base import steps_of
 from acdl.storage.contents import (
     can_save,

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from acdl._stored import stored_by
 from acdl.models.plus.compact import Compact, pack
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.scaling import Scaling
 from acdl.models.plus.typical import TypicalRows
+from acdl.storage.attributes import stored_by
 
 FORMAT_VERSION = 3
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from acdl._numerics.rounding import bits_of, paired, unpaired
-from acdl._types import Array
+from acdl._utils.types import Array
 
 # By name, so that an edit of ACDL+ retrains no other method.
 _RECORDS = {

@@ -14,10 +14,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override
 from omegaconf import DictConfig, OmegaConf
 
-from acdl._checks import check_counts, check_name
-from acdl._errors import UsageError
-from acdl._files import packaged
-from acdl._types import Settings
+from acdl._utils.checks import check_counts, check_name
+from acdl._utils.errors import UsageError
+from acdl._utils.files import packaged
+from acdl._utils.types import Settings
 from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.methods import RESERVED, TUNED, as_method
 from acdl.experiment.config.mistakes import check_step, checked, naming

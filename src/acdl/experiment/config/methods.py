@@ -7,9 +7,9 @@ from typing import Any
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
-from acdl._checks import check_counts, check_name
-from acdl._errors import UsageError
-from acdl._types import Settings
+from acdl._utils.checks import check_counts, check_name
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Settings
 from acdl.experiment.config.mistakes import check_step, checked, naming
 from acdl.experiment.protocol.building import build
 from acdl.experiment.schema import Method, MethodConfig, Recipe, Step

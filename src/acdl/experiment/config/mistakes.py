@@ -12,10 +12,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 from pydantic import TypeAdapter, ValidationError
 
-from acdl._checks import check_name
-from acdl._errors import UsageError
-from acdl._stored import Storable
+from acdl._utils.checks import check_name
+from acdl._utils.errors import UsageError
 from acdl.experiment.schema import Step
+from acdl.storage.attributes import Storable
 
 Schema = TypeVar("Schema")
 

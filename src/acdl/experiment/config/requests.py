@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from acdl._checks import check_name
-from acdl._errors import UsageError
-from acdl._files import packaged
-from acdl._types import Settings
+from acdl._utils.checks import check_name
+from acdl._utils.errors import UsageError
+from acdl._utils.files import packaged
+from acdl._utils.types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue, adapted, as_experiment, assign
 from acdl.experiment.config.methods import as_method, as_sizes, config_of_class, method_of

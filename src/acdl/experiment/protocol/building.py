@@ -8,11 +8,11 @@ from typing import Any
 from hydra.utils import instantiate
 from sklearn.base import clone
 
-from acdl._checks import check_name
-from acdl._errors import UsageError, checking_input
-from acdl._stored import Storable
-from acdl._types import Settings
+from acdl._utils.checks import check_name
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.types import Settings
 from acdl.experiment.schema import Step
+from acdl.storage.attributes import Storable
 
 
 def build(step: Step, seed: int, verbose: bool = False, cache: Path | None = None) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from acdl._types import Array, Json
+from acdl._utils.types import Array, Json
 from acdl.experiment.protocol.parts import Predictions, Trained
 from acdl.experiment.protocol.scores import COLUMNS, calibration_error, score
 from acdl.experiment.records import SplitRecord

@@ -10,8 +10,8 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
 
-from acdl._errors import UsageError
-from acdl._types import Array, Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array, Settings
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from acdl._memory import require_memory
-from acdl._stored import Storable
+from acdl._utils.memory import require_memory
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.measuring import count_atoms
 from acdl.experiment.protocol.parts import Part
@@ -18,6 +17,7 @@ from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe, Step, Tuning
 from acdl.models.base import HasSizePath, steps_of
 from acdl.models.sizes import SizeError, SizeWarning
+from acdl.storage.attributes import Storable
 
 
 @dataclass(frozen=True)

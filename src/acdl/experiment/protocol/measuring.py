@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.base import steps_of
 
 _FLOAT_BYTES = 8

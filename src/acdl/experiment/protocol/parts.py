@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.schema import Metric
 
 _BINS = 15

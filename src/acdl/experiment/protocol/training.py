@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.protocol.fitting import Fitter, Trial
 from acdl.experiment.protocol.measuring import count_bytes, count_numbers
 from acdl.experiment.protocol.parts import Predictions, Split, Trained

@@ -14,8 +14,8 @@ from sklearn.utils import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, validation_folds
-from acdl._progress import progress
-from acdl._types import Array, Settings
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Settings
 from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from acdl._files import write_text
+from acdl._utils.files import write_text
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import (
     COLUMN,

@@ -15,7 +15,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
-from acdl._files import atomic
+from acdl._utils.files import atomic
 
 COLUMN = 3.4  # inches
 

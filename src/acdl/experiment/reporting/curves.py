@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
-from acdl._errors import UsageError
-from acdl._types import Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Settings
 from acdl.experiment.reporting.canvas import COLUMN, Canvas, as_typed, house_style
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.results import Results

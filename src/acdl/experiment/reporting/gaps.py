@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.protocol.scores import score_and_influence
 from acdl.experiment.records import SplitRecord
 from acdl.experiment.results import Results

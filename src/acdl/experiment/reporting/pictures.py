@@ -5,7 +5,7 @@ import re
 import numpy as np
 from matplotlib.figure import Figure
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.experiment.reporting.canvas import Canvas, house_style
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from acdl._errors import UsageError
-from acdl._types import Array
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.experiment.protocol.scores import METRIC_NAMES
 from acdl.experiment.reporting.gaps import LEVEL, holm
 from acdl.experiment.results import Results

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from acdl._files import write_json, write_text
+from acdl._utils.files import write_json, write_text
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import save_figure
 from acdl.experiment.reporting.curves import curves_figure, leading

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from acdl._files import write_text
+from acdl._utils.files import write_text
 from acdl.experiment.comparison import Comparison
 from acdl.experiment.records import JobRecord, SplitRecord
 from acdl.experiment.reporting import tables

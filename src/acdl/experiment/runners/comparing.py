@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from acdl._errors import UsageError
-from acdl._types import Settings
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import Partition
 from acdl.experiment.comparison import Comparison, load_results

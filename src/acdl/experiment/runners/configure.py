@@ -5,8 +5,8 @@ import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acdl._code import hash_code
-from acdl._files import hash_path, read_json
+from acdl._utils.code import hash_code
+from acdl._utils.files import hash_path, read_json
 from acdl.experiment.records import read_record, write_record
 from acdl.experiment.schema import Experiment
 from acdl.experiment.store.keys import features_code, training_code

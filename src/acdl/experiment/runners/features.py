@@ -9,10 +9,10 @@ import numpy as np
 from filelock import FileLock
 from joblib import Memory
 
-from acdl._files import hash_file, hash_json, writable_cache
 from acdl._numerics.folds import related_rows
-from acdl._progress import progress
-from acdl._types import Array, Json
+from acdl._utils.files import hash_file, hash_json, writable_cache
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Json
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import Partition, make_partitions

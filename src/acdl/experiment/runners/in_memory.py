@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from acdl._errors import UsageError
-from acdl._files import writable_cache
+from acdl._utils.errors import UsageError
+from acdl._utils.files import writable_cache
 from acdl.datasets.dataset import Dataset, join
 from acdl.experiment.comparison import Comparison
 from acdl.experiment.schema import Metric

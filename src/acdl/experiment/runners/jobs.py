@@ -11,9 +11,9 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 from threadpoolctl import threadpool_limits
 
-from acdl._files import cache_folder
-from acdl._messages import is_mistake
-from acdl._types import Settings
+from acdl._utils.files import cache_folder
+from acdl._utils.messages import is_mistake
+from acdl._utils.types import Settings
 from acdl.experiment.config.composition import as_experiment, as_settings
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.records import JobRecord, read_record, write_record

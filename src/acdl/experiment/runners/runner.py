@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 
 from acdl._numerics.folds import related_rows
-from acdl._types import Json
+from acdl._utils.types import Json
 from acdl.experiment.protocol.evaluation import evaluate
 from acdl.experiment.protocol.extraction import Prepared, uses_labels
 from acdl.experiment.protocol.parts import Split

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from acdl._files import hash_json, writable_cache
 from acdl._numerics.threads import n_workers
-from acdl._progress import progress
+from acdl._utils.files import hash_json, writable_cache
+from acdl._utils.progress import progress
 from acdl.experiment.protocol.fitting import refuses_by_error
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.protocol.training import Unit

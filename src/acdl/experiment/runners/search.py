@@ -7,9 +7,9 @@ from typing import Any
 import optuna
 from omegaconf import DictConfig, OmegaConf
 
-from acdl._checks import check_counts
-from acdl._errors import UsageError
-from acdl._files import write_text
+from acdl._utils.checks import check_counts
+from acdl._utils.errors import UsageError
+from acdl._utils.files import write_text
 from acdl.experiment.config.composition import Catalogue, parse
 from acdl.experiment.records import JobRecord
 from acdl.experiment.reporting.canvas import COLUMN, Canvas, house_style, save_figure

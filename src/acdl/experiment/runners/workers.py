@@ -12,8 +12,8 @@ from typing import Any
 import cloudpickle
 from sklearn.utils.parallel import Parallel, delayed
 
-from acdl._errors import UsageError
-from acdl._memory import available_memory
+from acdl._utils.errors import UsageError
+from acdl._utils.memory import available_memory
 from acdl.experiment.protocol.fitting import memory_needed
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.protocol.training import Finished, Unit, failure, train

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from acdl._files import atomic
+from acdl._utils.files import atomic
 from acdl.experiment.protocol.parts import Predictions, Trained
 from acdl.experiment.records import Fit, as_json, as_record
 

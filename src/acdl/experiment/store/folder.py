@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from acdl._errors import UsageError
-from acdl._files import check_writable, hash_json, read_json, write_json
+from acdl._utils.errors import UsageError
+from acdl._utils.files import check_writable, hash_json, read_json, write_json
 from acdl.experiment.results import Results
 from acdl.experiment.store.results import holds_results, read_results, write_results
 

@@ -14,8 +14,8 @@ from typing import Any
 import joblib
 import numpy as np
 
-from acdl._code import hash_code, hash_script
-from acdl._files import hash_json
+from acdl._utils.code import hash_code, hash_script
+from acdl._utils.files import hash_json
 from acdl.experiment.records import as_json
 from acdl.experiment.schema import Recipe
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from acdl._errors import UsageError
-from acdl._files import atomic, hash_file, packaged, read_json
-from acdl._types import Json
+from acdl._utils.errors import UsageError
+from acdl._utils.files import atomic, hash_file, packaged, read_json
+from acdl._utils.types import Json
 from acdl.experiment.records import (
     DatasetRecord,
     MethodRecord,

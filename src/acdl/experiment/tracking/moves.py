@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from acdl._files import hash_json
+from acdl._utils.files import hash_json
 from acdl.experiment.tracking.view import EXPERIMENT_TAGS
 
 SUPERSEDED = "acdl.superseded"

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from acdl._files import hash_json
-from acdl._types import Settings
+from acdl._utils.files import hash_json
+from acdl._utils.types import Settings
 from acdl.experiment.results import MEASURES, RESULT_COLUMNS, Results
 from acdl.experiment.store.folder import file_name
 from acdl.experiment.tracking.store import Store, open_store

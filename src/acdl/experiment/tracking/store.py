@@ -9,8 +9,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from acdl._files import hash_json, writable_cache
-from acdl._messages import note
+from acdl._utils.files import hash_json, writable_cache
+from acdl._utils.messages import note
 from acdl.experiment.config.project import lasting_root
 from acdl.experiment.tracking.moves import artifact_folder, follow_move
 from acdl.experiment.tracking.view import EXPERIMENT_TAGS

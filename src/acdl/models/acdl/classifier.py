@@ -11,18 +11,17 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
-from acdl._checks import (
+from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, related_rows, validation_folds
+from acdl._numerics.threads import serial_blas
+from acdl._utils.checks import (
     check_choice,
     check_counts,
     check_nonnegative,
     check_optional_counts,
     check_positive,
 )
-from acdl._errors import UsageError, checking_input
-from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, related_rows, validation_folds
-from acdl._numerics.threads import serial_blas
-from acdl._stored import ATOM_CLASSES, COEF, RECORD, Stored
-from acdl._types import Array, Seed
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.types import Array, Seed
 from acdl.coding.lasso import lasso_encode
 from acdl.coding.simplex import affine_encode
 from acdl.models.acdl.paper import FEWEST_REMOVED, run_rounds
@@ -31,6 +30,7 @@ from acdl.models.acdl.scaling import Scaling, scaled
 from acdl.models.acdl.search import Candidate, search
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.sizes import require_atom_per_class, total_atoms
+from acdl.storage.attributes import ATOM_CLASSES, COEF, RECORD, Stored
 
 # What "auto" stands for: on the path, where validation chooses from a list, and in the paper.
 _ON_PATH: dict[str, Any] = {

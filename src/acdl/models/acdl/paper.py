@@ -10,8 +10,8 @@ import numpy as np
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import one_hot, unit_rows
-from acdl._progress import progress
-from acdl._types import Array
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.models.acdl.path import PathPoint
 from acdl.models.acdl.steps import descend, redundant_atoms, restore_lost_classes
 from acdl.models.sizes import SizeWarning, keep_used

@@ -8,7 +8,7 @@ import numpy as np
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.linalg import one_hot, solve_ridge, unit_rows
 from acdl._numerics.threads import slices
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import encode_rows, gram_matrix
 from acdl.models.acdl.steps import removal_thresholds

@@ -8,7 +8,7 @@ import numpy as np
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.threads import slices
 from acdl._numerics.whitening import damped_axes, whitened
-from acdl._types import Array
+from acdl._utils.types import Array
 
 CLIP = 3.0  # standardised values are softly clipped to this
 _SHRINKAGE = 0.5

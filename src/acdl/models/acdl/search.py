@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from acdl._progress import progress
-from acdl._types import Array
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 
 _MARGIN = 0.5  # standard errors by which a smaller size may trail the best
 

@@ -9,7 +9,7 @@ from scipy.special import entr
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import largest_eigenvalue, squared_distances
 from acdl._numerics.threads import slices, thread_map
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _CHUNK_ROWS = 128
 _HANDS = 8

@@ -5,14 +5,14 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from acdl._checks import check_fractions, check_positive
-from acdl._errors import UsageError
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
-from acdl._stored import BIASES, Stored
-from acdl._types import Array
+from acdl._utils.checks import check_fractions, check_positive
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units
+from acdl.storage.attributes import BIASES, Stored
 
 
 def both_classes(weights: Array, biases: Array) -> tuple[Array, Array]:

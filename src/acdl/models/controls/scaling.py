@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from acdl._checks import check_fractions
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.whitening import damped_axes, whitened
-from acdl._stored import Stored
-from acdl._types import Array
+from acdl._utils.checks import check_fractions
+from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
+from acdl.storage.attributes import Stored
 
 
 class ScaledClassifier(ScoreClassifier):

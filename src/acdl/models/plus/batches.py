@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from acdl._numerics.linalg import one_hot, squared_distances, squared_norms
 from acdl._numerics.threads import slices
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.plan import COPIED, MOVED, NEIGHBOURS, REAL_SHARE, SWAPPED
 from acdl.models.plus.sample import Sample

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acdl._numerics.rounding import row_bytes
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.compact import stack_bytes, used_within
 from acdl.models.plus.dictionary import Dictionary, strongest_coefs
 from acdl.models.plus.plan import GROWTH, LEAST_USED, PRUNING_ROWS, Plan

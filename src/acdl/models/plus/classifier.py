@@ -12,11 +12,10 @@ from scipy.special import softmax
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from acdl._checks import check_counts, check_optional_counts
-from acdl._errors import UsageError, checking_input
 from acdl._numerics.threads import serial_blas
-from acdl._stored import COEF, RECORD, Stored
-from acdl._types import Array, Seed
+from acdl._utils.checks import check_counts, check_optional_counts
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.types import Array, Seed
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.plus.budget import check_budgets
 from acdl.models.plus.compact import Compact, pack
@@ -26,6 +25,7 @@ from acdl.models.plus.search import Search
 from acdl.models.plus.typical import TypicalRows
 from acdl.models.plus.weights import row_weights
 from acdl.models.sizes import require_atom_per_class, total_atoms
+from acdl.storage.attributes import COEF, RECORD, Stored
 
 
 def _derived(read: Callable[[Any], Any]) -> Any:

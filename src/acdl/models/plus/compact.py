@@ -7,7 +7,7 @@ import numpy as np
 from acdl._numerics.linalg import squared_distances, squared_norms
 from acdl._numerics.rounding import bits_of, quantised, row_bytes
 from acdl._numerics.threads import row_chunks, thread_map
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus import plan
 from acdl.models.plus.dictionary import Dictionary, LocalCoder
 from acdl.models.plus.scaling import Scaling

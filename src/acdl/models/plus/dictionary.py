@@ -7,7 +7,7 @@ import scipy.sparse
 
 from acdl._numerics.rounding import best_limits, on_grid, quantised
 from acdl._numerics.threads import row_chunks, thread_map
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.plus.plan import LOCALITY, RIDGE
 

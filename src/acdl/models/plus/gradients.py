@@ -10,7 +10,7 @@ import numpy as np
 from numba import float32, int32, intp, uint32
 
 from acdl._numerics.jit import kernel
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
 from acdl.models.plus.plan import LOCALITY, RIDGE, TUNING_TOLERANCE, TUNING_USED
 

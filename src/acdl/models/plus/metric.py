@@ -6,7 +6,7 @@ import numpy as np
 
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import principal_axes, squared_norms
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.plan import BETWEEN_SHARE, FRAME_ROWS
 from acdl.models.plus.sample import Sample
 

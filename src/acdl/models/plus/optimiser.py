@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus import plan as constants
 from acdl.models.plus.batches import DistillationSet, NoisyRows
 from acdl.models.plus.dictionary import Dictionary

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.budget import ByteCost, pruned
 from acdl.models.plus.dictionary import Dictionary, strongest_coefs
 from acdl.models.plus.optimiser import Optimiser

@@ -12,7 +12,7 @@ from acdl._numerics.folds import (
     validation_folds,
 )
 from acdl._numerics.threads import slices
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.plan import MOST_FOLDS, MOST_HELD_OUT, ROWS_PER_FOLD
 
 Folds = list[tuple[Array, Array]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.threads import row_chunks
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.plan import COMMON_REACH, FARTHEST, NORMAL_SPAN, SOFT_CLIP, TAIL
 
 

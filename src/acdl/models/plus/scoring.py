@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
-from acdl._types import Array
+from acdl._utils.types import Array
 
 
 @dataclass(frozen=True)

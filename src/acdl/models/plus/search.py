@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acdl._progress import progress
-from acdl._types import Array
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.models.plus import plan as constants
 from acdl.models.plus.batches import DistillationSet, NoisyRows, synthesise
 from acdl.models.plus.budget import ByteCost, affordable_sizes

@@ -7,7 +7,7 @@ import numpy as np
 
 from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances, squared_norms
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.dictionary import Dictionary
 from acdl.models.plus.plan import FAINT_COLUMNS, FIRST_COEF, LEAST_AXES
 from acdl.models.plus.sample import Sample

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from acdl._numerics.linalg import squared_norms
-from acdl._progress import progress
-from acdl._types import Array
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.models.plus import plan as constants
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.plan import Plan

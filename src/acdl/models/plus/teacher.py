@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from acdl._numerics.linalg import one_hot, principal_axes, squared_distances
 from acdl._numerics.threads import slices
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.plus import plan
 from acdl.models.plus.metric import Frame

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 from acdl.models.plus.sample import Sample
 from acdl.models.plus.scaling import Scaling
 

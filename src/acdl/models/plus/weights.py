@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from acdl._errors import UsageError, checking_input
-from acdl._messages import listed
-from acdl._types import Array
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
 
 
 def row_weights(

@@ -12,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from acdl._checks import check_choice
-from acdl._dates import DATE, DATED, as_days, day_comes_first, read_days
-from acdl._errors import UsageError, checking_input
-from acdl._messages import listed
-from acdl._types import Array
+from acdl._utils.checks import check_choice
+from acdl._utils.dates import DATE, DATED, as_days, day_comes_first, read_days
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from acdl._types import Array
+from acdl._utils.types import Array
 
 _TIME = r"([01]?\d|2[0-3]):[0-5]\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?( ?(Z|UTC|[+-]\d\d:?(\d\d)?))?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

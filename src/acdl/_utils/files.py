@@ -14,7 +14,7 @@ from typing import Any
 
 import platformdirs
 
-from acdl._errors import UsageError
+from acdl._utils.errors import UsageError
 
 
 @contextmanager
@@ -113,7 +113,7 @@ def hash_path(path: Path) -> str:
 
 def packaged(name: str) -> Path:
     """A wheel holds conf/, reports/ and dvc.yaml inside the package, and a checkout beside src/."""
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     return package / name if (package / name).exists() else package.parents[1] / name
 
 

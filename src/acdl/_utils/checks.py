@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
-from acdl._errors import UsageError
+from acdl._utils.errors import UsageError
 
 
 def check_counts(minimum: int = 1, /, **values: Any) -> None:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from acdl._errors import UsageError
+from acdl._utils.errors import UsageError
 
 _MISTAKES = (UsageError, OSError, MemoryError, ImportError)
 # Told by their package, so that neither has to be imported to be caught.
