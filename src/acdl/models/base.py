@@ -48,8 +48,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     # Settings whose values can share one fit, in `_fit_together`.
     _shares_work_across: frozenset[str] = frozenset()
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        raise NotImplementedError  # unless the class has a `fit` of its own
+    @abstractmethod
+    def _fit(self, rows: Array, labels: Array) -> None: ...
 
     @abstractmethod
     def _score_classes(self, rows: Array) -> Array: ...

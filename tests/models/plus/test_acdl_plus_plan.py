@@ -46,12 +46,17 @@ def test_neighbouring_sizes_differ_by_half_at_most(n_rows, n_classes):
     assert ((sizes[:-1] > sizes[1:]) & (sizes[:-1] <= 1.5 * sizes[1:])).all()
 
 
-def test_one_lucky_size_does_not_move_the_choice_from_the_knee():
-    losses = [0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2]
-    assert best_size(losses, 0.0025) == 5
-    losses[1] -= 0.01
-    assert best_size(losses, 0.0025) == 5
-    assert best_size(losses, 0.0) == 1
+@pytest.mark.parametrize(
+    ("losses", "penalty", "chosen"),
+    [
+        ([0.1, 0.1, 0.1, 0.1, 0.2], 0.0025, 3),  # the knee
+        ([0.1, 0.1, 0.094, 0.1, 0.1], 0.0025, 4),  # one lucky size
+        ([0.1, 0.1, 0.094, 0.1, 0.1], 0.0, 2),  # a budget
+        ([0.1, 0.11, 0.12, 0.13, 0.14], 0.0025, 0),
+    ],
+)
+def test_a_larger_size_must_pay_for_itself(losses, penalty, chosen):
+    assert best_size(losses, penalty) == chosen
 
 
 def test_the_wide_regime_learns_from_few_rows_and_halves_its_bytes():

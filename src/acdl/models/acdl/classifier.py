@@ -340,6 +340,9 @@ class ACDLClassifier(ExplainedClassifier):
         self._remember_rows(rows)
         return self
 
+    def _fit(self, rows: Array, labels: Array) -> None:
+        self.fit(rows, self.classes_[labels])
+
     def _coder(self, locality: float, scale: float = 1.0) -> Coder:
         """For atoms that are `scale` times smaller than those of training."""
         penalties = self.alpha / scale**2, locality, self._setting("ridge") / scale**2

@@ -159,7 +159,7 @@ class Search:
 def best_size(losses: list[float], penalty: float) -> int:
     """The position, among falling sizes, of the least loss once each step up pays the penalty."""
     rising = np.array(losses[::-1])
-    if penalty:  # where many sizes validate alike, one lucky size would otherwise decide
+    if penalty:  # where many sizes validate alike, luck at one size should count for less
         smooth = np.convolve(np.pad(rising, 1, "edge"), [0.25, 0.5, 0.25], "valid")
         rising = np.minimum(smooth, rising + constants.MOST_SMOOTHING)
     return len(losses) - 1 - int(np.argmin(rising + penalty * np.arange(len(losses))))
