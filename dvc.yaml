@@ -88,6 +88,7 @@ stages:
     cmd: acdl stage toy ${study}
     deps:
       - conf/dataset/toy.yaml
+      - src/acdl/coding
       - src/acdl/experiment/runners/toy.py
       - src/acdl/models/acdl
       - src/acdl/models/ksvd.py
