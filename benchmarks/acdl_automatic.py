@@ -9,17 +9,8 @@ from common import first_split, publish, race, results_of
 
 import acdl
 from acdl.experiment.config.composition import Catalogue
-from acdl.experiment.config.requests import Request, named_methods
-from acdl.experiment.reporting.gaps import gaps_table
-from acdl.experiment.reporting.ranking import Ranking
-from acdl.experiment.reporting.tables import percent, rank_table, score_table
 from acdl.experiment.results import Results
-from acdl.experiment.runners.comparing import run_request
-from acdl.experiment.runners.scheduling import for_command
 
-PAPER = {"mnist": 10, "bmw": 3, "scene15": 3, "caltech101": 1}  # with their numbers of splits
-BASELINES = ["ksvd", "dksvd", "lcksvd1", "lcksvd2", "sdl", "fddl", "copar", "lcc"]
-CONTROLS = ["kmeans", "logistic"]
 NAMED = ["lcksvd2", "sdl", "fddl"]
 DEPARTURES = {
     "Nothing": {},
@@ -41,51 +32,22 @@ _MOST_ABLATED_COLUMNS = 256
 _MOST_ABLATED_ROWS = 1000
 
 
-def at_its_size(dataset: str, baselines: list[str], repeats: int) -> Results:
-    common = [f"dataset.split.repeats={repeats}", "dataset.published=[]"]
+def at_its_size(dataset: str) -> Results:
+    common = ["dataset.split.repeats=1", "dataset.published=[]"]
     size = results_of(dataset, ["acdl"], *common).chosen_sizes()["acdl"]
     fixed = [f"n_components={size}", "whiten=false"]
     plain = results_of(
         dataset, ["acdl"], *common, *(f"+dataset.settings.acdl.{one}" for one in fixed)
     )
-    together = results_of(dataset, ["acdl", *baselines], *common, f"dataset.sizes=[{size}]")
+    together = results_of(dataset, ["acdl", *NAMED], *common, f"dataset.sizes=[{size}]")
     return together.joined(plain.renamed({"acdl": "ACDL without whitening"}))
-
-
-def paper() -> None:
-    table = [["Data", "Splits", "Method", "Atoms", "Accuracy %", "Gap to ACDL", "95% interval"]]
-    for dataset, repeats in PAPER.items():
-        results = at_its_size(dataset, BASELINES + CONTROLS, repeats)
-        rows = {row.method: row for row in results.selected.itertuples()}
-        for gap in gaps_table(results, "acdl").itertuples():
-            cells = [f"{gap.gap:+z.1f}", f"{gap.low:z.1f} to {gap.high:z.1f}"]
-            own = [
-                results.methods[gap.method].title,
-                "" if pd.isna(gap.size) else f"{gap.size:.0f}",
-                percent(rows[gap.method], "accuracy"),
-            ]
-            table.append(
-                [dataset, str(repeats), *own, *(["", ""] if gap.method == "acdl" else cells)]
-            )
-            print(*table[-1], flush=True)
-    method = (
-        "ACDL has no settings. Each baseline is tuned on validation data, at the median of the "
-        "sizes that ACDL chose, as is ACDL without its whitening. ACDL's own atoms are the mean."
-    )
-    publish(
-        "acdl_at_its_size",
-        "ACDL beside the baselines at its size",
-        "acdl_automatic.py paper",
-        method,
-        table,
-    )
 
 
 def development() -> None:
     names = ["acdl", "ACDL without whitening", *NAMED]
     table, scores = [], []
     for dataset in Catalogue().study("suite_development").datasets:
-        results = at_its_size(dataset, NAMED, 1)
+        results = at_its_size(dataset)
         scores.append(100 * results.selected.accuracy[names].to_numpy())
         table.append(
             [dataset, f"{results.selected['size']['acdl']:.0f}", *map("{:.1f}".format, scores[-1])]
@@ -106,19 +68,6 @@ def development() -> None:
         method,
         [header, means, *table],
     )
-
-
-def report() -> None:
-    request = Request(named_methods({"ACDL": "acdl", "acdl_plus": "acdl_plus"}))
-    ranking = Ranking(run_request(request, {}, "suite_report", for_command()).parts)
-    method = (
-        "ACDL and ACDL+ with no settings, trained on the three stored splits of the suite's report "
-        "part. No default was chosen on these problems. The other methods are tuned, and as "
-        "release 19b2a08 computed them. Wins and p are against ACDL."
-    )
-    title = "ACDL and ACDL+ on the report suite"
-    tables = (rank_table(ranking), score_table(ranking))
-    publish("acdl_report", title, "acdl_automatic.py report", method, *tables)
 
 
 def ablation() -> None:
@@ -180,7 +129,7 @@ def timing() -> None:
 
 
 def main() -> None:
-    pages = {one.__name__: one for one in (paper, development, report, ablation, timing)}
+    pages = {one.__name__: one for one in (development, ablation, timing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", choices=pages)
     warnings.simplefilter("ignore", UserWarning)
