@@ -4,7 +4,7 @@ methods: [
   acdl, acdl_plus, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, lcc, src,
   acdl_printed, acdl_demo, acdl_no_s2o, acdl_no_nn, acdl_no_whitening,
 ]
-# The paper ablates on BMW. On thousands of features, each variant would take an hour.
+# The paper ablates on BMW. On thousands of features, the other variants are very slow.
 only_on:
   acdl_no_s2o: [bmw, mnist]
   acdl_no_nn: [bmw, mnist]
