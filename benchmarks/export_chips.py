@@ -1,6 +1,8 @@
 """Flash, stack and time per row of exported ACDL+ models, on a simulated Uno and Cortex-M4."""
 
+import contextlib
 import os
+import tempfile
 import warnings
 
 import avr
@@ -49,7 +51,8 @@ def emlearn_network(budget: int) -> str:
             network.set_params(random_state=0).fit(rows.reshape(len(rows), -1), train.labels)
         candidates.append((network.best_validation_score_, pool, network))
     _, pool, network = max(candidates)
-    header = emlearn.convert(network, method="loadable").save(name="network")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # emlearn builds here
+        header = emlearn.convert(network, method="loadable").save(name="network")
     return header + _POOLING.format(pool=pool, side=28 // pool)
 
 
