@@ -8,8 +8,7 @@ from acdl._utils.errors import UsageError
 from acdl._utils.files import writable_cache
 from acdl._utils.messages import note
 from acdl._utils.types import Settings
-from acdl.cli.options import assignments, layout_options
-from acdl.cli.report import listed
+from acdl.cli.options import assignments, comma_separated, layout_options
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
 from acdl.datasets.layout import Layout
@@ -53,16 +52,16 @@ def main(arguments: Namespace) -> None:
 
 
 def _request(arguments: Namespace) -> Request:
-    sizes = listed(arguments.sizes)
+    sizes = comma_separated(arguments.sizes)
     if not all(size.isdecimal() and int(size) for size in sizes):
         raise UsageError(f"--sizes takes counts such as 10,20,40, not {arguments.sizes!r}.")
     return Request(
-        named_methods(listed(arguments.methods)) if arguments.methods else {},
+        named_methods(comma_separated(arguments.methods)) if arguments.methods else {},
         split={key: getattr(arguments, key) for key in _SPLIT_FLAGS},
         sizes=[int(size) for size in sizes] or None,
         metric=arguments.metric,
         features=arguments.features,
-        highlight=listed(arguments.highlight),
+        highlight=comma_separated(arguments.highlight),
         seed=arguments.seed,
         assignments=list(assignments(arguments)),
         catalogue=Catalogue(arguments.config_dir),

@@ -9,6 +9,10 @@ from acdl._utils.types import Settings
 from acdl.datasets.layout import Layout
 
 
+def comma_separated(text: str | None) -> list[str]:
+    return [word.strip() for word in text.split(",")] if text else []
+
+
 def layout_options(arguments: Namespace) -> Settings:
     keys = (field.name for field in fields(Layout))
     return {key: getattr(arguments, key) for key in keys if hasattr(arguments, key)}

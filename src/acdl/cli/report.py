@@ -3,20 +3,17 @@
 from argparse import Namespace
 
 from acdl._utils.messages import note
+from acdl.cli.options import comma_separated
 from acdl.experiment.comparison import load_results
 from acdl.experiment.store.folder import claimed
 
 
 def main(arguments: Namespace) -> None:
     flags = arguments.methods, arguments.datasets, arguments.highlight
-    chosen = (listed(text) or None for text in flags)
+    chosen = (comma_separated(text) or None for text in flags)
     comparison = load_results(*arguments.results).select(*chosen)
     with claimed(arguments.output):
         notes = comparison._save(arguments.output)
     print(comparison, f"The report is {arguments.output / 'README.md'}.", sep="\n")
     for text in notes:
         note(text)
-
-
-def listed(text: str | None) -> list[str]:
-    return [word.strip() for word in text.split(",")] if text else []

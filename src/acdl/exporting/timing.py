@@ -1,4 +1,4 @@
-"""A rough time per row. benchmarks/export_device.py sets it beside simulated chips."""
+"""A rough time per row. benchmarks/export_chips.py sets it beside simulated chips."""
 
 from typing import NamedTuple
 

@@ -18,7 +18,7 @@ from acdl.experiment.protocol.parts import Split
 from acdl.experiment.records import DatasetRecord, MethodRecord, as_json
 from acdl.experiment.results import Results
 from acdl.experiment.runners.features import Problem, hash_features
-from acdl.experiment.runners.scheduling import Execution, Plan, train_all
+from acdl.experiment.runners.scheduling import Execution, Schedule, train_all
 from acdl.experiment.store.keys import training_code, versions
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
@@ -32,19 +32,22 @@ def run(problems: Sequence[Problem], execution: Execution) -> list[Results]:
     """The units of all data sets share one pool of workers."""
     features = [problem.splits(execution.verbose, execution.keeps_features) for problem in problems]
     datasets = list(map(describe, problems, features))
-    plans = []
+    schedules = []
     for problem, pairs, dataset in zip(problems, features, datasets, strict=True):
         splits, draws_atoms = [split for split, _ in pairs], bool(dataset.settings["image_shape"])
-        plans.append(Plan(problem.experiment, splits, execution.fits, draws_atoms))
-    train_all(plans, execution)
-    return list(map(_results, problems, features, datasets, plans))
+        schedules.append(Schedule(problem.experiment, splits, execution.fits, draws_atoms))
+    train_all(schedules, execution)
+    return list(map(_results, problems, features, datasets, schedules))
 
 
 def _results(
-    problem: Problem, pairs: list[tuple[Split, Prepared]], dataset: DatasetRecord, plan: Plan
+    problem: Problem,
+    pairs: list[tuple[Split, Prepared]],
+    dataset: DatasetRecord,
+    schedule: Schedule,
 ) -> Results:
-    experiment, cache = problem.experiment, plan.fits
-    keys = {name: list(dict(plan.units(name))) for name in experiment.methods}
+    experiment, cache = problem.experiment, schedule.fits
+    keys = {name: list(dict(schedule.units(name))) for name in experiment.methods}
     trained = {
         name: [fit for key in own for fit in cache.get(key) or ()] for name, own in keys.items()
     }

@@ -42,15 +42,15 @@ def for_command(
     return Execution(n_workers(), True, keep_going, fits, True, scheduler)
 
 
-def train_all(plans: Sequence["Plan"], execution: Execution) -> None:
+def train_all(schedules: Sequence["Schedule"], execution: Execution) -> None:
     """Into `execution.fits`. Some units depend on others, so they go in rounds."""
     with ExitStack() as stack:
         cluster = execution.scheduler and Cluster(execution.scheduler, stack)
         while due := {
-            key: (unit, plan.splits[unit.split])
-            for plan in plans
-            for name in plan.experiment.methods
-            for key, unit in plan.units(name)
+            key: (unit, schedule.splits[unit.split])
+            for schedule in schedules
+            for name in schedule.experiment.methods
+            for key, unit in schedule.units(name)
             if not execution.fits.get(key)
         }:
             finished = (
@@ -64,7 +64,9 @@ def train_all(plans: Sequence["Plan"], execution: Execution) -> None:
                 execution.fits.put(key, *one)
 
 
-class Plan:
+class Schedule:
+    """One data set's units of work, each under the key of all that its result depends on."""
+
     def __init__(
         self, experiment: Experiment, splits: Sequence[Split], fits: FitCache, draws_atoms: bool
     ) -> None:
