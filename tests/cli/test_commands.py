@@ -69,6 +69,7 @@ def test_a_model_saved_from_python_predicts_from_arrays(acdl):
         ("fit data.csv -o m", "--label"),
         ("fit absent.csv --label kind -o m", "no file or folder absent.csv"),
         ("fit data.csv --label kind -o data.csv", "also an input"),
+        ("fit other.csv --label kind --test data.csv -o data.csv --force", "also an input"),
         ("fit data.csv --label kind -o m --method fdl", "Choose from: .*fddl"),
         ("fit data.csv --label kind -o m --set size=3", "Choose from: n_components"),
         ("fit data.csv --label kind -o m --set n_components=2", "fewer than the 3 classes"),

@@ -8,10 +8,7 @@ DATA = (
     "a CSV, Excel, Parquet, ARFF, LIBSVM, NPZ or MATLAB file, or a folder with a subfolder of "
     "images per class"
 )
-_FEATURES = (
-    "for images: spm (default), surf, lenet, backbone or pixels; for tables: auto (default), "
-    "standardised or none"
-)
+_FEATURES = "for images: spm (default), surf, lenet, backbone or pixels; for tables: auto or none"
 LABEL = "the column or variable of classes"
 _METRICS = ["accuracy", "balanced_accuracy", "macro_f1"]
 METHODS = (
@@ -30,7 +27,7 @@ def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     fit.add_argument("data", type=Path, metavar="DATA", help=DATA)
     fit.add_argument("--label", metavar="COLUMN", help=LABEL)
     add_training(fit, "MODEL", "the model file to write")
-    fit.add_argument("--test", metavar="DATA", help="further labelled data, to score the model on")
+    fit.add_argument("--test", type=Path, metavar="DATA", help="labelled data to score it on")
     fit.add_argument("--method", default="acdl_plus", help=f"{METHODS} (default: acdl_plus)")
     _add_force(fit)
     add_layout(fit, trains=True)

@@ -15,7 +15,7 @@ from acdl._utils.files import check_writable, is_standard_output, is_stream
 def claim_output(arguments: Namespace, is_own: Callable[[bytes], bool]) -> None:
     """`is_own` tells from a file's first bytes whether this command wrote it."""
     output: Path = arguments.output
-    inputs = [getattr(arguments, key, None) for key in ("data", "model", "check")]
+    inputs = [getattr(arguments, key, None) for key in ("data", "test", "model", "check")]
     if output.is_dir():
         raise UsageError(f"{output} is a folder; -o takes the name of a file.")
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
