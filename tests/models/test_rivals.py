@@ -78,8 +78,10 @@ def test_hard_thresholding_keeps_protonn_within_its_budget(digits):
     assert model.score(*digits[2:]) > 0.9
 
 
-def test_dpl_reports_its_objective_and_ends_at_a_stationary_point():
-    rows, tau, alpha, gamma = unit_rows(ROWS), 0.5, 0.1, 0.01
+@pytest.mark.parametrize("width", [5, 15])
+def test_dpl_reports_its_objective_and_ends_at_a_stationary_point(width):
+    rows = unit_rows(np.hstack([ROWS, ROWS**2, np.sin(3 * ROWS)])[:, :width])
+    tau, alpha, gamma = 0.5, 0.1, 0.01
     settings = {"tau": tau, "alpha": alpha, "gamma": gamma, "max_iter": 3000, "tol": 0}
     model = acdl.DPLClassifier(6, **settings).fit(rows, LABELS)
 

@@ -83,7 +83,7 @@ class DPLClassifier(ResidualClassifier):
         self.verbose = verbose
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
-        return 32 * n_features * (n_features + n_rows)
+        return 32 * n_features * (min(n_features, n_rows) + n_rows)
 
     def _fit(self, rows: Array, labels: Array) -> None:
         check_positive(tau=self.tau, gamma=self.gamma)
@@ -107,9 +107,12 @@ class DPLClassifier(ResidualClassifier):
     def _solved_rows(self, members: list[Array]) -> list[Array]:
         """Yi(τYiᵀYi + αȲiᵀȲi + γI)⁻¹. By Woodbury's identity, small classes share one factor."""
         rows, extra = np.vstack(members), self.tau - self.alpha
-        common = self.alpha * rows.T @ rows
-        bounds = np.cumsum([len(own) for own in members])[:-1]
-        shared = np.split(solve_ridge(common, rows.T, self.gamma).T, bounds)
+        if len(rows) < rows.shape[1]:  # Y(αYᵀY + γI)⁻¹ = (αYYᵀ + γI)⁻¹Y
+            whole = solve_ridge(self.alpha * rows @ rows.T, rows, self.gamma)
+        else:
+            common = self.alpha * rows.T @ rows
+            whole = solve_ridge(common, rows.T, self.gamma).T
+        shared = np.split(whole, np.cumsum([len(own) for own in members])[:-1])
         return [
             np.linalg.solve(np.eye(len(own)) + extra * part @ own.T, part)
             if len(own) <= rows.shape[1]
