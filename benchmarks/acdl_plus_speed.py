@@ -1,4 +1,4 @@
-"""ACDL+'s time and memory to fit, beside those of another commit."""
+"""ACDL+'s time and memory to fit many rows, beside those of another commit."""
 
 import argparse
 import json
@@ -12,7 +12,6 @@ import numpy as np
 from common import ROOT, clone_of, first_split, publish
 from sklearn.datasets import make_classification
 
-from acdl.datasets.suite import suite_part
 from acdl.experiment.protocol.parts import Part
 
 PATIENCE = 6  # the other commit is stopped at so many times our seconds
@@ -27,21 +26,19 @@ def fit(rows, labels):
 for kind in ("float32", "float64"):  # compiles
     fit(np.random.rand(200, 5).astype(kind), np.arange(200) % 2).predict(np.ones((9, 5), kind))
 signal.alarm(int(sys.argv[1]))
-seconds, scores = 0, []
-for file in sys.argv[2:]:
-    rows, labels, test_rows, test_labels = np.load(file).values()
-    start = time.perf_counter()
-    model = fit(rows, labels)
-    seconds += time.perf_counter() - start
-    scores.append(model.score(test_rows, test_labels))
+rows, labels, test_rows, test_labels = np.load(sys.argv[2]).values()
+start = time.perf_counter()
+model = fit(rows, labels)
+seconds = time.perf_counter() - start
+accuracy = model.score(test_rows, test_labels)
 [peak] = (int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
-print(json.dumps([seconds, np.mean(scores), peak / 1e6]))
+print(json.dumps([seconds, accuracy, peak / 1e6]))
 """
 
 
-def measure(clone: Path, files: list[Path], patience: int = 0) -> list[float] | None:
+def measure(clone: Path, file: Path, patience: int = 0) -> list[float] | None:
     own = {"PYTHONPATH": str(clone / "src")}
-    command = [sys.executable, "-c", _FIT, str(patience), *files]
+    command = [sys.executable, "-c", _FIT, str(patience), file]
     done = subprocess.run(command, env=os.environ | own, stdout=subprocess.PIPE)
     if patience and done.returncode < 0:
         return None
@@ -64,22 +61,19 @@ def main() -> None:
     parser.add_argument("commit")
     commit = parser.parse_args().commit
     works = {
-        "The development suite": (True, map(first_split, suite_part("development"))),
-        "MNIST pixels, 60,000 rows": (True, [first_split("mnist_pixels")]),
-        "Clusters, 200,000 × 20": (True, [clusters(200_000)]),
-        "Clusters, 1,000,000 × 20": (False, [clusters(1_000_000)]),
+        "MNIST pixels, 60,000 rows": (True, first_split("mnist_pixels")),
+        "Clusters, 200,000 × 20": (True, clusters(200_000)),
+        "Clusters, 1,000,000 × 20": (False, clusters(1_000_000)),
     }
     table = [["Work", "Commit", "Seconds", "Accuracy %", "Peak GB", "Time ratio"]]
     with tempfile.TemporaryDirectory() as folder:
         other = clone_of(commit, Path(folder, "other"))
-        for work, (is_compared, divisions) in works.items():
-            files = []
-            for train, test in divisions:
-                files.append(Path(folder, f"{len(files)}.npz"))
-                np.savez(files[-1], train.rows, train.labels, test.rows, test.labels)
-            ours = measure(ROOT, files)
+        file = Path(folder, "rows.npz")
+        for work, (is_compared, (train, test)) in works.items():
+            np.savez(file, train.rows, train.labels, test.rows, test.labels)
+            ours = measure(ROOT, file)
             table.append([work, "this one", *cells(ours), ""])
-            if is_compared and (theirs := measure(other, files, round(PATIENCE * ours[0]))):
+            if is_compared and (theirs := measure(other, file, round(PATIENCE * ours[0]))):
                 table.append([work, commit, *cells(theirs), f"{theirs[0] / ours[0]:.1f}"])
             elif is_compared:
                 table.append([work, commit, "stopped", "", "", f"over {PATIENCE}"])

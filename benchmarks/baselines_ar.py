@@ -1,4 +1,4 @@
-"""The baselines on the AR features, with their defaults and as the pipeline tunes them."""
+"""The baselines on the AR features, with their defaults and tuned on the pipeline's grids."""
 
 import time
 import warnings
@@ -38,12 +38,13 @@ def main() -> None:
                 seconds.append(time.process_time() - start)
                 accuracies.append(100 * model.score(test.rows, test.labels))
             plain = f"{np.mean(accuracies):.1f} ± {np.std(accuracies, ddof=1):.1f}"
-            best = 100 * tuned(name, train, 0, **sized)[0].score(test.rows, test.labels)
+            chosen, _ = tuned(name, train, 0, standardize="auto", **sized)
+            best = 100 * chosen.score(test.rows, test.labels)
             row = [str(model.n_components_), plain, f"{min(seconds):.2f}", f"{best:.1f}"]
             table.append([dataset, name, *row])
     method = (
         "Test accuracy with the defaults, over five seeds, and at the point of the method's grid "
-        "that validated best, with one seed."
+        "that validated best, with one seed. Both standardise the columns where that helps."
     )
     publish("baselines_ar", "The baselines on AR", "baselines_ar.py", method, table)
 
