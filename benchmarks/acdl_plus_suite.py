@@ -15,7 +15,7 @@ def shapes(name: str, n_numbers: int, model) -> list[dict[str, int]]:
     n_features, n_classes = model.n_features_in_, len(model.classes_)
     if name == "mlp":
         return [{"n_components": max((n_numbers - n_classes) // (n_features + n_classes + 1), 1)}]
-    beside = n_classes if name == "protonn" else 1  # votes, or a class
+    beside = n_classes if name == "protonn" else 1  # class weights, or a class
     widest = np.clip((n_numbers - n_classes * beside) // (n_features + n_classes), 1, n_features)
     found = []
     for n_axes in sorted(

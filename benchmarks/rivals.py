@@ -123,6 +123,8 @@ def main() -> None:
         classes, labels = np.unique(train.labels, return_inverse=True)
         for name in names:
             peer, ours, theirs = contests(len(classes), per_class)[name]
+            if name in dictionaries:  # their peers take the columns as they are
+                ours.set_params(standardize=False)
             ours.fit(train.rows, labels).predict(test.rows[:2])  # compiles
             scores, seconds = [], []
             for fit in (scikit(ours), theirs):
