@@ -30,7 +30,7 @@ def ksvd_row(name: str, ours: type, theirs: type, n_nonzero: int, **their_settin
         # dictlearn starts from each class's first rows, and the file's order is a lucky one.
         train = train.take(np.random.default_rng(seed).permutation(len(train.rows)))
         pair = [
-            ours(500, n_nonzero=n_nonzero, max_iter=10, random_state=seed),
+            ours(500, n_nonzero=n_nonzero, max_iter=10, standardize=False, random_state=seed),
             theirs(n_nonzero_coefs=n_nonzero, random_state=seed, **starting, **their_settings),
         ]
         times.append(race(*(lambda m=m, t=train: m.fit(t.rows, t.labels) for m in pair), rounds=1))
@@ -118,8 +118,9 @@ def main() -> None:
         prediction_row(),
     ]
     method = (
-        "Best times after warm-up, on the same data. Both sides learn 500 atoms with their default "
-        "label weights: D-KSVD in 20 passes, and LC-KSVD2 in 10 per class and 20 over all rows. "
+        "Best times after warm-up, on the same data. Both sides learn 500 atoms on columns that "
+        "are not standardised, with their default label weights: D-KSVD in 20 passes, and LC-KSVD2 "
+        "in 10 per class and 20 over all rows. "
         "dictlearn's LC-KSVD allows no more non-zeros than a class has atoms, so both use 5 there. "
         "Their accuracies are means over three seeds and orders of the rows."
     )
