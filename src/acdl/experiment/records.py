@@ -71,6 +71,7 @@ class MethodRecord:
     versions: dict[str, str] = field(default_factory=dict)
     features: str | None = None  # a hash of the features that it got
     note: str = ""
+    variant_of: str | None = None  # in an ablation, the name of the full method
 
 
 @dataclass(frozen=True)
