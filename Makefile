@@ -23,18 +23,15 @@ suite: install | .git
 
 # Draw every committed report again from its stored results.
 reports: install
-	for folder in reports/*/results; do .venv/bin/acdl stage report - $$(basename $$(dirname $$folder)); done
-	for folder in reports/summary/*; do .venv/bin/acdl stage summary $$(basename $$folder); done
+	.venv/bin/acdl stage redraw
 
-# DVC cannot include one file in another, so the other studies get copies of dvc.yaml's stages.
-copy = { echo "\# Written by \`make stages\` from $(2)/dvc.yaml. Edit that file."; \
-  echo "vars:"; echo "  - $(2)/conf/$(1).yaml"; \
-  echo "  - {study: $(1), root: $(2), reports: $(3), drawing: src/acdl/experiment/reporting}"; \
-  sed -n '/^stages:/,/^  metrics:/p' dvc.yaml | sed '/^$$/d; $$d'; }
-stages:
-	@$(call copy,paper,..,reports) > paper/dvc.yaml
-	@$(call copy,suite_development,../..,data/reports) > suite/development/dvc.yaml
-	@$(call copy,suite_report,../..,data/reports) > suite/report/dvc.yaml
+# The other studies get copies of the stages in dvc.yaml. With CACHE=1, DVC keeps their outputs too.
+copy = .venv/bin/acdl stage $(if $(CACHE),--cache) copy
+stages: install
+	.venv/bin/acdl stage configure
+	$(copy) paper --file paper/dvc.yaml
+	$(copy) suite_development --file suite/development/dvc.yaml --reports data/reports
+	$(copy) suite_report --file suite/report/dvc.yaml --reports data/reports
 
 quick: install
 	.venv/bin/pytest --numprocesses 2 --dist worksteal -m 'not slow'

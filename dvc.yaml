@@ -1,20 +1,23 @@
-# The stages of a study. `configure` resolves its configs into a small file per stage, with hashes
-# of the data and the code, so that an edit reruns only what it reaches.
+# The stages of a study. Each data set goes features → acdl → baselines → evaluate → report.
+# `configure` resolves the configs into a plan for each stage, which also covers the installed code
+# and libraries. Below each "Found by", it lists the files that the stage reads. Add yours above it.
 vars:
   - conf/pipeline.yaml
-  - {study: pipeline, root: ., reports: reports, drawing: src/acdl/experiment/reporting}
+  - {study: pipeline, root: ., file: dvc.yaml, reports: reports}
 
-# For `dvc exp show` and `dvc params diff`. These have no say in what reruns.
-params: [conf/method, conf/features]
+metrics: [data/metrics/pipeline]
+plots:
+  - data/curves/pipeline: {template: conf/curves.vega.json, x: size, y: accuracy}
 
 stages:
   configure:
     wdir: ${root}
-    cmd: acdl stage configure ${study}
+    cmd: acdl stage configure ${study} --file ${file} --reports ${reports}
     always_changed: true
-    deps: [conf]
+    params:
+      - conf/${study}.yaml:
     outs:
-      - data/settings/${study}: {cache: false}
+      - data/settings/${study}: &in_dvc {cache: true}
 
   features:
     foreach: ${datasets}
@@ -23,21 +26,161 @@ stages:
       cmd: acdl stage features ${study} ${item}
       deps:
         - data/settings/${study}/${item}/features.json
+        # Found by `configure` for features:
+        - src/acdl/_numerics
+        - src/acdl/_utils
+        - src/acdl/coding
+        - src/acdl/datasets
+        - src/acdl/experiment/config
+        - src/acdl/experiment/protocol
+        - src/acdl/experiment/records.py
+        - src/acdl/experiment/results.py
+        - src/acdl/experiment/runners
+        - src/acdl/experiment/schema.py
+        - src/acdl/experiment/stages
+        - src/acdl/experiment/store
+        - src/acdl/features
+        - src/acdl/models/base.py
+        - src/acdl/models/sizes.py
+        - src/acdl/models/standardizing.py
+        - src/acdl/storage
+      params:
+        - conf/dataset/digits.yaml:
+        - conf/dataset/mnist5k_lenet.yaml:
+        - conf/dataset/mnist5k_spm.yaml:
+        - conf/dataset/multiview.yaml:
+        - conf/features/lenet.yaml:
+        - conf/features/sparse_pca.yaml:
+        - conf/features/spm.yaml:
+        - conf/features/surf.yaml:
       outs:
-        - data/features/${item}: {cache: false}
+        # The stage finds here what it has done before, and removes what is no longer wanted.
+        - data/features/${item}: &store {cache: true, persist: true}
+        - data/labels/${item}: *in_dvc
 
-  train:
+  acdl:
     foreach: ${datasets}
     do:
       wdir: ${root}
-      cmd: acdl stage train ${study} ${item} --reports ${reports}
+      cmd: acdl stage acdl ${study} ${item}
       deps:
-        - data/settings/${study}/${item}/train.json
+        - data/settings/${study}/${item}/acdl.json
         - data/features/${item}
+        # Found by `configure` for acdl:
+        - src/acdl/_numerics
+        - src/acdl/_utils
+        - src/acdl/coding
+        - src/acdl/experiment/protocol
+        - src/acdl/experiment/records.py
+        - src/acdl/experiment/results.py
+        - src/acdl/experiment/runners
+        - src/acdl/experiment/schema.py
+        - src/acdl/experiment/stages
+        - src/acdl/experiment/store
+        - src/acdl/models/acdl
+        - src/acdl/models/base.py
+        - src/acdl/models/explaining.py
+        - src/acdl/models/plus
+        - src/acdl/models/sizes.py
+        - src/acdl/models/standardizing.py
+        - src/acdl/storage
+      params:
+        - conf/method/acdl.yaml:
+        - conf/method/acdl_no_nn.yaml:
+        - conf/method/acdl_no_s2o.yaml:
+        - conf/method/acdl_plus.yaml:
+        - conf/pipeline.yaml: [methods]
       outs:
-        - data/models/${item}: &kept {cache: false, persist: true}
-        - ${reports}/${item}/results: *kept
-        - data/trained/${study}/${item}.json: *kept
+        - data/fits/${item}/acdl: *store
+
+  baselines:
+    foreach: ${datasets}
+    do:
+      wdir: ${root}
+      cmd: acdl stage baselines ${study} ${item}
+      deps:
+        - data/settings/${study}/${item}/baselines.json
+        - data/features/${item}
+        - data/fits/${item}/acdl
+        # Found by `configure` for baselines:
+        - src/acdl/_numerics
+        - src/acdl/_utils
+        - src/acdl/coding
+        - src/acdl/experiment/protocol
+        - src/acdl/experiment/records.py
+        - src/acdl/experiment/results.py
+        - src/acdl/experiment/runners
+        - src/acdl/experiment/schema.py
+        - src/acdl/experiment/stages
+        - src/acdl/experiment/store
+        - src/acdl/models/alternating.py
+        - src/acdl/models/base.py
+        - src/acdl/models/controls
+        - src/acdl/models/copar.py
+        - src/acdl/models/descent.py
+        - src/acdl/models/fddl.py
+        - src/acdl/models/ksvd.py
+        - src/acdl/models/ksvd_solver.py
+        - src/acdl/models/lcc.py
+        - src/acdl/models/pursuit.py
+        - src/acdl/models/residual.py
+        - src/acdl/models/sdl.py
+        - src/acdl/models/sdl_forest.py
+        - src/acdl/models/sizes.py
+        - src/acdl/models/src.py
+        - src/acdl/models/standardizing.py
+        - src/acdl/storage
+      params:
+        - conf/method/copar.yaml:
+        - conf/method/dksvd.yaml:
+        - conf/method/fddl.yaml:
+        - conf/method/kmeans.yaml:
+        - conf/method/ksvd.yaml:
+        - conf/method/lcc.yaml:
+        - conf/method/lcksvd1.yaml:
+        - conf/method/lcksvd2.yaml:
+        - conf/method/lda.yaml:
+        - conf/method/logistic.yaml:
+        - conf/method/naikal.yaml:
+        - conf/method/nearest.yaml:
+        - conf/method/network.yaml:
+        - conf/method/rbf_svm.yaml:
+        - conf/method/sdl.yaml:
+        - conf/method/src.yaml:
+        - conf/pipeline.yaml: [methods]
+      outs:
+        - data/fits/${item}/baselines: *store
+
+  evaluate:
+    foreach: ${datasets}
+    do:
+      wdir: ${root}
+      cmd: acdl stage evaluate ${study} ${item} --reports ${reports}
+      deps:
+        - data/settings/${study}/${item}/evaluate.json
+        - data/features/${item}
+        - data/fits/${item}/acdl
+        - data/fits/${item}/baselines
+        - data/labels/${item}
+        # Found by `configure` for evaluate:
+        - src/acdl/_numerics
+        - src/acdl/_utils
+        - src/acdl/coding
+        - src/acdl/experiment/protocol
+        - src/acdl/experiment/records.py
+        - src/acdl/experiment/results.py
+        - src/acdl/experiment/runners
+        - src/acdl/experiment/schema.py
+        - src/acdl/experiment/stages
+        - src/acdl/experiment/store
+        - src/acdl/models/base.py
+        - src/acdl/models/sizes.py
+        - src/acdl/models/standardizing.py
+        - src/acdl/storage
+      outs:
+        - ${reports}/${item}/results: &in_git {cache: false, persist: true}
+        - data/models/${item}: *in_dvc
+        - data/metrics/${study}/${item}.json: *in_dvc
 
   report:
     foreach: ${datasets}
@@ -45,52 +188,114 @@ stages:
       wdir: ${root}
       cmd: acdl stage report ${study} ${item} --reports ${reports}
       deps:
+        - data/settings/${study}/report.json
         - ${reports}/${item}/results
-        - ${drawing}
+        # Found by `configure` for report:
+        - src/acdl/_utils
+        - src/acdl/experiment/protocol
+        - src/acdl/experiment/records.py
+        - src/acdl/experiment/reporting
+        - src/acdl/experiment/results.py
+        - src/acdl/experiment/schema.py
+        - src/acdl/experiment/stages
+        - src/acdl/experiment/store
+        - src/acdl/storage
       outs:
-        - ${reports}/${item}/README.md: *kept
-
-  collect:
-    wdir: ${root}
-    cmd: acdl stage collect ${study} --reports ${reports}
-    deps:
-      - data/trained/${study}
-      - conf/${study}.yaml
-    outs:
-      - reports/summary/${study}/results: *kept
+        - ${reports}/${item}/README.md: *in_git
+        - ${reports}/${item}/accuracy.png: *in_git
+        - ${reports}/${item}/numbers.png: *in_git
+        - ${reports}/${item}/pictures: {cache: false}
+        - ${reports}/${item}/accuracy.pdf: *in_dvc
+        - ${reports}/${item}/curves.csv: *in_dvc
+        - ${reports}/${item}/metrics.json: *in_dvc
+        - ${reports}/${item}/numbers.pdf: *in_dvc
+        - ${reports}/${item}/results.csv: *in_dvc
+        - ${reports}/${item}/summary.csv: *in_dvc
+        - ${reports}/${item}/summary.tex: *in_dvc
+        - ${reports}/${item}/table.csv: *in_dvc
+        - ${reports}/${item}/table.md: *in_dvc
+        - ${reports}/${item}/table.tex: *in_dvc
+        - ${reports}/${item}/timings.csv: *in_dvc
+        - data/curves/${study}/${item}.csv: *in_dvc
 
   summary:
     wdir: ${root}
-    cmd: acdl stage summary ${study}
+    cmd: acdl stage summary ${study} --reports ${reports}
     deps:
-      - reports/summary/${study}/results
-      - ${drawing}
+      - data/settings/${study}/summary.json
+      - data/metrics/${study}
+      # Found by `configure` for summary:
+      - reports/digits/results
+      - reports/mnist5k_lenet/results
+      - reports/mnist5k_spm/results
+      - reports/multiview/results
+      - src/acdl/_utils
+      - src/acdl/experiment/protocol
+      - src/acdl/experiment/records.py
+      - src/acdl/experiment/reporting
+      - src/acdl/experiment/results.py
+      - src/acdl/experiment/schema.py
+      - src/acdl/experiment/stages
+      - src/acdl/experiment/store
+      - src/acdl/storage
     outs:
-      - reports/summary/${study}/README.md: *kept
+      - reports/summary/${study}/results: *in_git
+      - reports/summary/${study}/README.md: *in_git
+      - reports/summary/${study}/numbers.png: *in_git
+      - reports/summary/${study}/ranks.png: *in_git
+      - reports/summary/${study}/numbers.pdf: *in_dvc
+      - reports/summary/${study}/pairs.csv: *in_dvc
+      - reports/summary/${study}/ranks.csv: *in_dvc
+      - reports/summary/${study}/ranks.md: *in_dvc
+      - reports/summary/${study}/ranks.pdf: *in_dvc
+      - reports/summary/${study}/ranks.tex: *in_dvc
+      - reports/summary/${study}/report.pdf: *in_dvc
+      - reports/summary/${study}/results.csv: *in_dvc
+      - reports/summary/${study}/table.csv: *in_dvc
+      - reports/summary/${study}/table.md: *in_dvc
+      - reports/summary/${study}/table.tex: *in_dvc
+      - reports/summary/${study}/timings.csv: *in_dvc
 
   track:
     wdir: ${root}
     cmd: acdl stage track ${study} --reports ${reports}
-    always_changed: true
-    deps:
-      - reports/summary/${study}/README.md
-
-  metrics:
-    cmd: acdl stage metrics ${study}
+    always_changed: true # MLflow's store is no output, and may be new or elsewhere
     deps:
       - reports/summary/${study}/results
-    metrics:
-      - data/metrics
-    plots:
-      - data/curves.csv: {template: conf/curves.vega.json, x: size, y: accuracy}
+      - data/curves/${study}
 
   toy:
-    cmd: acdl stage toy ${study}
+    cmd: acdl stage toy
     deps:
-      - conf/dataset/toy.yaml
+      - conf/acdl.yaml
+      # Found by `configure` for toy:
+      - src/acdl/_numerics
+      - src/acdl/_utils
       - src/acdl/coding
-      - src/acdl/experiment/runners/toy.py
+      - src/acdl/datasets
+      - src/acdl/experiment/config
+      - src/acdl/experiment/protocol
+      - src/acdl/experiment/records.py
+      - src/acdl/experiment/reporting
+      - src/acdl/experiment/results.py
+      - src/acdl/experiment/schema.py
+      - src/acdl/experiment/stages
+      - src/acdl/experiment/store
+      - src/acdl/features
       - src/acdl/models/acdl
+      - src/acdl/models/base.py
+      - src/acdl/models/explaining.py
       - src/acdl/models/ksvd.py
+      - src/acdl/models/ksvd_solver.py
+      - src/acdl/models/pursuit.py
+      - src/acdl/models/sizes.py
+      - src/acdl/models/standardizing.py
+      - src/acdl/storage
+    params:
+      - conf/dataset/toy.yaml:
+      - conf/method/acdl.yaml:
+      - conf/method/acdl_demo.yaml:
+      - conf/method/acdl_printed.yaml:
+      - conf/method/lcksvd2.yaml:
     outs:
-      - reports/toy/figure1.png: *kept
+      - reports/toy/figure1.png: *in_git

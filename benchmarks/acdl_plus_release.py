@@ -63,7 +63,7 @@ def write_splits(folder: Path) -> tuple[list[Path], list[Path]]:
     for name in suite_part("development"):
         for number in range(WIDE_SPLITS):
             problem = divide(experiment_on(name, [], "dataset.split.repeats=1", f"seed={number}"))
-            [(split, _)], test = problem.splits(), problem.partitions[0].test
+            [split], test = problem.features().splits, problem.partitions[0].test
             (file := folder / str(number) / f"{name}.npz").parent.mkdir(exist_ok=True)
             rows, labels = split.train.rows, split.train.labels
             np.savez(file, rows, labels, split.test_rows, problem.data.labels[test])

@@ -49,7 +49,7 @@ def results_of(dataset: str, methods: list[str], *overrides: str) -> Results:
 def first_split(dataset: str) -> tuple[Part, Part]:
     """The training and the test part."""
     problem = divide(experiment_on(dataset, [], "dataset.split.repeats=1"))
-    [(split, _)] = problem.splits(is_kept=True)
+    [split] = problem.features(for_command().features).splits
     return split.train, Part(split.test_rows, problem.data.labels[problem.partitions[0].test])
 
 

@@ -1,10 +1,8 @@
 """The suite's development problems, each with the ACDL+ and the RBF-SVM that `make suite` fits."""
 
-import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from common import experiment_on, results_of
@@ -15,6 +13,7 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.runners.features import divide
 from acdl.models.base import steps_of
+from acdl.storage.files import chained
 
 _MOST_TABLE_COLUMNS = 256
 
@@ -41,11 +40,9 @@ def problems() -> Iterator[Problem]:
     warnings.simplefilter("ignore", UserWarning)
     for name in Catalogue().study("suite_development").datasets:
         problem = divide(experiment_on(name, [], "dataset.split.repeats=1"))
-        [(split, prepared)], data, test = problem.splits(), problem.data, problem.partitions[0].test
-        results, models = results_of(name, ["acdl_plus", "rbf_svm"], "dataset.split.repeats=1"), []
-        with tempfile.TemporaryDirectory() as folder:
-            for by_split in results.models.values():
-                by_split[0](Path(folder, "model.acdl"))
-                models.append(steps_of(acdl.load(Path(folder, "model.acdl")))[-1])
-        steps = list(prepared.extractor or ())
+        features, data, test = problem.features(), problem.data, problem.partitions[0].test
+        [split], [extracted] = features.splits, features.extracted.values()
+        results = results_of(name, ["acdl_plus", "rbf_svm"], "dataset.split.repeats=1")
+        models = [steps_of(chained(kept[0].read()))[-1] for kept in results.models.values()]
+        steps = steps_of(chained(extracted.extractor))
         yield Problem(name, split, data.labels[test], data.take(test), steps, *models)

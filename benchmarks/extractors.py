@@ -7,20 +7,23 @@ import numpy as np
 from common import experiment_on, load, publish, tuned
 
 from acdl.datasets.splits import make_partitions
-from acdl.experiment.protocol.extraction import prepare
+from acdl.experiment.protocol.extraction import extract
+from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score
 from acdl.features import LeNet
+from acdl.storage.files import chained
 
 
 def pyramid_rows(dataset: str, control: str) -> list[list[str]]:
     experiment, data = experiment_on(dataset, []), load(dataset)
     split = make_partitions(data, 0, **vars(experiment.split))[0]
-    found = prepare(data, split.train, experiment.features, 0)
+    found = extract(data, split.train, split.test[:0], experiment.features, 0)
+    extractor = chained(found.extractor)
     start = time.process_time()
-    rows = found.extractor.transform(data.inputs[split.test])
+    rows = extractor.transform(data.inputs[split.test])
     per_image = 1000 * (time.process_time() - start) / len(split.test)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    predicted = tuned(control, found.part, 0)[0].predict(rows)
+    predicted = tuned(control, Part(found.rows, found.labels), 0)[0].predict(rows)
     accuracy = score("balanced_accuracy", data.labels[split.test], predicted)
     return [
         [dataset, "Transforming an image", f"{per_image:.0f} CPU ms"],

@@ -4,7 +4,6 @@ defaults:
   - features: none
   - method: acdl_plus
   - dataset: digits
-  - override hydra/launcher: joblib
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

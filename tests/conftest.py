@@ -46,7 +46,9 @@ def digits():
 
 
 @pytest.fixture
-def here(tmp_path, monkeypatch):
+def here(tmp_path, tmp_path_factory, monkeypatch):
+    """An empty working folder, and a cache that knows no fit."""
+    monkeypatch.setenv("ACDL_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

@@ -1,3 +1,3 @@
 defaults: [acdl, _self_]
-about: {title: ACDL without non-negativity, role: ablation}
+about: {title: ACDL without non-negativity, role: ablation, variant_of: acdl}
 nonnegative: false

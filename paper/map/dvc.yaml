@@ -7,7 +7,8 @@ stages:
       method.gamma=5,10,15,20,25,30 method.epsilon=0.2,0.4,0.6,0.8
       hydra.sweep.dir=reports/map
     deps:
-      - data/settings/paper/mnist/train.json
+      - data/settings/paper/mnist/acdl.json
+      - data/features/mnist
     outs:
       - reports/map/map.png: {cache: false, persist: true}
       - reports/map/runs.csv: {cache: false, persist: true}

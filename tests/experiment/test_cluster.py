@@ -2,16 +2,24 @@
 
 import importlib
 import os
+import re
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
+import dask
+import dask_jobqueue  # noqa: F401  (brings its defaults into Dask's config)
 import pandas as pd
+import psutil
 import pytest
 from helpers import blobs, free_port, write_table
+from sklearn.dummy import DummyClassifier
 
 from acdl import compare
+from acdl._utils.memory import available_memory
 
 pytestmark = pytest.mark.slow
 
@@ -58,6 +66,13 @@ def scheduler(tmp_path_factory):
             process.wait()
 
 
+@pytest.fixture(autouse=True)
+def own_environment():
+    """Dask's nanny leaves a limit of one thread in it."""
+    with mock.patch.dict(os.environ):
+        yield
+
+
 def n_fits(folder):
     return len((folder / "fits.log").read_text().split())
 
@@ -99,3 +114,81 @@ def test_results_equal_the_local_ones_though_a_worker_dies(scheduler, monkeypatc
     local = compare(methods, blobs(), sizes=[6])
     untimed = (one.results.filter(regex="^(?!.*seconds)") for one in (remote, local))
     pd.testing.assert_frame_equal(*untimed)
+
+
+def test_a_worker_with_an_older_copy_of_a_method_is_refused(scheduler, monkeypatch):
+    address, folder, _ = scheduler
+    monkeypatch.chdir(folder)
+    monkeypatch.syspath_prepend(folder)
+    source = "from sklearn.svm import SVC\nclass Edited(SVC):\n    level = {}\n"
+    (folder / "edited.py").write_text(source.format(1))
+    module = importlib.import_module("edited")
+    compare([module.Edited()], blobs(), repeats=6, scheduler=address)
+    (folder / "edited.py").write_text(source.format(22))
+    with pytest.raises(ValueError, match="another version of edited"):
+        compare([importlib.reload(module).Edited()], blobs(), repeats=6, scheduler=address)
+
+
+class Fatal(DummyClassifier):
+    def fit(self, X, y):
+        os._exit(9)
+
+
+@pytest.mark.filterwarnings("ignore:fatal failed")
+@pytest.mark.parametrize("place", ["here", "dask"])
+def test_a_fit_that_kills_its_worker_fails_alone(place, here):
+    from distributed import LocalCluster
+
+    methods = {"fatal": Fatal(), **{f"m{i}": DummyClassifier(random_state=i) for i in range(4)}}
+    own = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=1, **own) if place == "dask" else nullcontext() as cluster:
+        results = compare(methods, blobs(), repeats=1, n_jobs=2, scheduler=cluster).results
+    assert list(results.status) == ["failed", "ok", "ok", "ok", "ok"]
+
+
+def test_a_dask_workers_own_limit_counts():
+    from distributed import Client
+
+    own = {"host": "127.0.0.1", "dashboard_address": None, "set_as_default": False}
+    with Client(n_workers=1, memory_limit=10**9, **own) as client:
+        assert 0 < client.submit(available_memory).result() < 10**9
+
+
+def test_workers_end_with_their_parent(here):
+    (here / "slow.py").write_text(
+        "import os, time\nfrom sklearn.dummy import DummyClassifier\n"
+        "class Slow(DummyClassifier):\n    def fit(self, X, y):\n"
+        "        open(f'pid-{os.getpid()}', 'w').close()\n        time.sleep(600)\n"
+    )
+    line = "-m acdl compare toy --methods slow.Slow -o out"
+    parent = subprocess.Popen(
+        [sys.executable, *line.split()], env=os.environ | {"OMP_NUM_THREADS": "2"}
+    )
+    while not list(here.glob("pid-*")):
+        assert parent.poll() is None
+        time.sleep(0.05)
+    children = psutil.Process(parent.pid).children(recursive=True)
+    parent.kill()
+    parent.wait()
+    _, alive = psutil.wait_procs(children, timeout=20)
+    assert not [child for child in alive if child.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.mark.parametrize(
+    ("sbatch", "message"),
+    [
+        ("echo 'no such partition' >&2; exit 1", "refused: no such partition"),
+        ("", "before any worker"),
+    ],
+)
+def test_slurms_failure_ends_a_sweep_in_a_line(sbatch, message, acdl, here, monkeypatch):
+    for name, script in {"sbatch": f"cat > job; {sbatch}", "squeue": "", "scancel": ""}.items():
+        (here / name).write_text(f"#!/bin/sh\n{script}\n")
+        (here / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{here}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr("acdl.experiment.runners.cluster._POLL_SECONDS", 0.1)
+    line = "run -m hydra/launcher=slurm hydra.launcher.partition=gpu dataset=toy method=lda"
+    loopback = {"jobqueue.slurm.interface": "lo"}
+    with dask.config.set(loopback), pytest.raises(SystemExit, match=message):
+        acdl(line)
+    assert re.search(r"-p gpu.*tls://.*--tls-key", (here / "job").read_text(), re.DOTALL)

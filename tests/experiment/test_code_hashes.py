@@ -1,15 +1,19 @@
 """An edit to any code that runs must reach the compiled kernels and DVC's hashes."""
 
 import ast
+import importlib
 import os
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import pytest
+from helpers import ROOT
 
-from acdl._utils.code import _sources, hash_code
+from acdl._utils.code import code_of, hash_code
 
 pytestmark = pytest.mark.slow
 
@@ -69,14 +73,63 @@ def test_the_code_hash_follows_every_form_of_import(line, here):
 
 
 def test_an_edit_of_one_method_retrains_no_other():
-    shared = _sources(("acdl.experiment.protocol.training",))
+    shared = code_of("acdl.experiment.protocol.training").sources
     assert "acdl.models.base" in shared
     assert not [
         name for name in shared if name.startswith(("acdl.models.plus", "acdl.models.acdl"))
     ]
 
 
-def test_threads_never_parse_at_once(monkeypatch):
+def test_an_extractor_depends_on_its_own_libraries_alone():
+    lenet, pyramid = (code_of(f"acdl.features.{name}") for name in ("LeNet", "SpatialPyramid"))
+    assert {"jax", "optax"} <= lenet.libraries.keys() - pyramid.libraries.keys()
+    assert lenet.libraries["optax"] == version("optax")
+    assert not {"tqdm", "torch"} & lenet.libraries.keys()
+
+
+def test_an_installed_copy_has_the_key_of_the_clone(here):
+    shutil.copytree(ROOT / "src/acdl", "site-packages/acdl", ignore=shutil.ignore_patterns("*.nb?"))
+    checks = here / "site-packages/acdl/_utils/checks.py"
+    checks.write_text(checks.read_text().replace("must be", "has to be"))
+    probe = "import acdl._utils.code as c; print(c.__file__, c.hash_code('acdl.SDLClassifier'))"
+    file, installed = python(f"import sys; sys.path.insert(0, 'site-packages'); {probe}").split()
+    assert "site-packages/acdl" in file
+    assert installed == hash_code("acdl.SDLClassifier")
+
+
+@pytest.fixture
+def mine(here, monkeypatch):
+    monkeypatch.syspath_prepend(here)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (here / "mine.py").write_text("LEVEL = 1\ndef twice(x):\n    return 2 * x\n")
+    yield here / "mine.py"
+    sys.modules.pop("mine", None)
+
+
+@pytest.mark.parametrize("edit", [("1", "5"), ("2", "3")])
+def test_the_hash_is_of_the_code_that_python_holds(mine, edit):
+    module, first = importlib.import_module("mine"), hash_code("mine")
+    mine.write_text(mine.read_text().replace(*edit))
+    assert hash_code("mine") == first
+    importlib.reload(module)
+    assert (second := hash_code("mine")) != first
+    importlib.reload(module)
+    mine.write_text(mine.read_text().replace(*edit[::-1]))  # before anything has looked at it
+    assert hash_code("mine") not in (first, second)
+
+
+def test_a_kernel_whose_cache_was_cut_short_is_compiled_again(here):
+    (here / "mine.py").write_text(HELPER.format(factor=2, step=0))
+    probe = "from mine import inner; print(inner(4), len(inner.stats.cache_hits))"
+    python(probe)
+    for pattern in ("*.nbc", "*.nbi"):
+        [file] = here.rglob(pattern)
+        file.write_bytes(file.read_bytes()[:40])
+        assert python(probe) == "8 0"
+    assert python(probe) == "8 1"
+
+
+def test_threads_never_parse_at_once(mine, monkeypatch):
     parse, inside, crowds = ast.parse, [], []
 
     def slow_parse(source):
@@ -87,5 +140,5 @@ def test_threads_never_parse_at_once(monkeypatch):
 
     with monkeypatch.context() as patch, ThreadPoolExecutor(4) as pool:
         patch.setattr(ast, "parse", slow_parse)
-        assert len(set(pool.map(hash_code, ["pluggy"] * 4))) == 1
+        assert len(set(pool.map(hash_code, ["mine"] * 4))) == 1
     assert set(crowds) == {1}

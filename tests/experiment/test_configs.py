@@ -1,4 +1,8 @@
+import os
+import re
+import shutil
 import subprocess
+import sys
 
 import pytest
 from helpers import ROOT, blobs
@@ -83,13 +87,20 @@ def test_composing_leaves_nothing_in_the_callers_hydra():
     assert ConfigStore.instance().repo == before
 
 
-def test_the_other_studies_have_the_stages_of_dvc_yaml(here):
+def test_every_dvc_yaml_is_as_configure_would_write_it(here):
     copies = ["paper/dvc.yaml", "suite/development/dvc.yaml", "suite/report/dvc.yaml"]
-    for name in ("dvc.yaml", "Makefile", *copies):
-        (here / name).parent.mkdir(parents=True, exist_ok=True)
-        (here / name).write_text("" if name in copies else (ROOT / name).read_text())
-    subprocess.run(["make", "stages"], check=True)
-    assert all((here / name).read_text() == (ROOT / name).read_text() for name in copies)
+    for name in ("conf", "src"):
+        shutil.copytree(ROOT / name, name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "dvc.yaml", "dvc.yaml")
+    commands = subprocess.check_output(["make", "--dry-run", "stages"], cwd=ROOT, text=True)
+    lines = re.findall(r"bin/acdl (stage .*)", commands)
+    code = "".join(f"main({line.split()});" for line in lines)
+    own = os.environ | {"PYTHONPATH": str(here / "src"), "HF_HUB_OFFLINE": "1"}
+    subprocess.run(
+        [sys.executable, "-c", f"from acdl.cli import main; {code}"], env=own, check=True
+    )
+    for name in ("dvc.yaml", *copies):
+        assert (here / name).read_text() == (ROOT / name).read_text(), "Run `make stages`."
 
 
 @pytest.mark.parametrize("part", ["development", "report"])

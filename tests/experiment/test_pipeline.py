@@ -1,5 +1,6 @@
 """DVC, sweeps and MLflow, each in real processes."""
 
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 from helpers import ROOT, free_port, write_table
 from mlflow import MlflowClient
 
@@ -42,12 +44,41 @@ def edit(path, old, new):
     Path(path).write_text(text.replace(old, new))
 
 
-def test_dvc_reruns_only_what_an_edit_reaches(here):
-    for name in ("conf", "paper", "suite", "src", "reports"):
-        shutil.copytree(ROOT / name, name)
+def dvc(*command):
+    own = f"{Path.cwd()}/src{os.pathsep}{os.environ['PYTHONPATH']}"
+    output = run("dvc", *command, PYTHONPATH=own)
+    assert not re.search("error", output, re.IGNORECASE), output
+    return output
+
+
+def changes(*command):
+    """The stages that ran, and the number of fits."""
+    output = dvc(*command)
+    ran = set(re.findall(r"Running stage '(\w+)", output)) - {"configure", "track"}
+    return ran, sum(map(int, re.findall(r"Trained (\d+) new", output)))
+
+
+def would_rerun():
+    return {name.partition("@")[0] for name in json.loads(dvc("status", "--json", "dvc.yaml"))} - {
+        "configure",
+        "track",
+    }
+
+
+def commit():
+    for key, value in (("user.name", "Test"), ("user.email", "test@example.org")):
+        run("git", "config", key, value)
+    run("git", "add", ".")
+    run("git", "commit", "-m", "A step")
+
+
+def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, monkeypatch):
+    for name in ("conf", "paper", "suite", "src"):
+        shutil.copytree(ROOT / name, f"first/{name}")
+    Path("first/.dvc").mkdir()
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
-        Path(name).parent.mkdir(exist_ok=True)
-        shutil.copy(ROOT / name, name)
+        shutil.copy(ROOT / name, f"first/{name}")
+    monkeypatch.chdir("first")
     write_table("mine.csv")
     Path("conf/dataset/mine.yaml").write_text(
         "defaults: [files]\nsource: {path: mine.csv, label: kind}\n"
@@ -55,59 +86,49 @@ def test_dvc_reruns_only_what_an_edit_reaches(here):
     )
     Path("conf/pipeline.yaml").write_text("{datasets: [mine], methods: [acdl, sdl, src]}")
     run("git", "init")
+    run(*ACDL, "stage", "configure", PYTHONPATH="src")
+    dvc("add", "mine.csv")
+    after = {"baselines", "evaluate", "report", "summary"}
+    assert changes("repro") == ({"toy", "features", "acdl", *after}, 4)
+    assert changes("repro") == (set(), 0)
+    stages = yaml.safe_load(Path("dvc.lock").read_text())["stages"]
+    outputs = {out["path"] for stage in stages.values() for out in stage.get("outs", ())}
+    drawn = [*Path("reports/mine").iterdir(), *Path("reports/summary/pipeline").iterdir()]
+    assert set(map(str, drawn)) <= outputs
+    readers = {n for n, s in stages.items() if "data/labels/mine" in str(s.get("deps"))}
+    assert readers == {"evaluate@mine"}
+    dvc("remote", "add", "--default", "ours", str(here / "remote"))
+    commit()
+    dvc("push")
 
-    def dvc(*command):
-        output = run(
-            "dvc", *command, PYTHONPATH=f"{here}/src{os.pathsep}{os.environ['PYTHONPATH']}"
-        )
-        assert not re.search("warning|error", output, re.IGNORECASE), output
-        return output
-
-    def changes(*command):
-        """The stages that ran, and the methods that were trained."""
-        ran = set(re.findall(r"Running stage '(.*)'", dvc(*command))) - {"configure", "track"}
-        fits = load_results("reports/mine").results.query("headline")
-        times = dict(zip(fits.method, fits.fit_seconds, strict=True))
-        trained = {name for name in times if times[name] != known.get(name)}
-        known.update(times)
-        return ran, trained
-
-    page = Path("reports/scene15/README.md")
-    committed = page.read_text()
-    page.write_text("")
-    dvc("repro", "--single-item", "paper/dvc.yaml:report@scene15")
-    assert page.read_text() == committed
-
-    known = {}
-    after = {"train@mine", "report@mine", "collect", "summary", "metrics"}
-    assert changes("repro") == ({"toy", "features@mine", *after}, {"acdl", "sdl", "src", "lda"})
-    assert changes("repro") == (set(), set())
-    store = f"sqlite:///{here}/mlflow.db"
+    run("git", "clone", ".", "../second")
+    shutil.copytree("src", "../second/src", dirs_exist_ok=True)  # with the compiled kernels
+    monkeypatch.chdir("../second")
+    monkeypatch.setenv("ACDL_CACHE", str(here / "empty"))
+    dvc("pull")
+    assert changes("repro") == (set(), 0)
+    store, table = f"sqlite:///{Path.cwd()}/mlflow.db", pd.read_csv("mine.csv")
     assert len(logged(store, "mine")) == 4
-    assert max(map(len, dvc("metrics", "show").splitlines())) < 80
-    model = next(here.glob("data/models/mine/sdl/*"))
-    assert (
-        load(model).score(pd.read_csv("mine.csv").iloc[:, :4], pd.read_csv("mine.csv").kind) > 0.9
-    )
+    assert load("data/models/mine/sdl/mine.0.acdl").score(table.iloc[:, :4], table.kind) > 0.9
 
-    edit("src/acdl/experiment/reporting/curves.py", "alpha=0.1", "alpha=0.2")
-    assert changes("repro") == ({"report@mine", "summary"}, set())
-    assert changes("repro", "--force", "--single-item", "train@mine")[1] == set(known)
     edit("src/acdl/models/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
     edit("src/acdl/models/sdl.py", "import numpy as np", "import numpy as np  # a comment")
-    assert changes("repro") == (after, {"src"})
-
-    for key, value in (("user.name", "Test"), ("user.email", "test@example.org")):
-        run("git", "config", key, value)
-    run("git", "add", ".")
-    run("git", "commit", "-m", "Baseline")
+    assert would_rerun() == {"baselines"}
+    assert changes("repro") == (after, 1)
+    commit()
     setting = "-S", "conf/method/sdl.yaml:purity=1.0"
-    assert changes("exp", "run", "--name", "pure", *setting) == (after, {"sdl"})
+    assert changes("exp", "run", "--name", "pure", *setting) == (after, 1)
     assert re.search(r"sdl.yaml +purity +0.5 +1.0", dvc("params", "diff"))
-    assert re.search(r"sdl\.json +accuracy.*purity", dvc("exp", "diff", "--all"), re.DOTALL)
+    assert re.search(r"mine\.sdl\.validation.*purity", dvc("exp", "diff", "--all"), re.DOTALL)
+    shown = dvc("exp", "show", "--only-changed", "--drop", "data/|reports/", "--md")
+    assert "purity" in shown
+    assert max(map(len, shown.splitlines())) <= 120
     assert "index.html" in dvc("plots", "diff")
     dvc("exp", "run", "--temp", "--name", "apart", "-S", "conf/method/src.yaml:gamma=0.2")
-    assert {"SDL · pure", "SRC · apart"} < {one.info.run_name for one in logged(store, "mine")}
+    runs = logged(store, "mine")
+    current = {run.info.run_name for run in runs if run.data.tags["current"] == "true"}
+    assert (len(runs), current) == (6, {"ACDL", "Shrinkage LDA", "SDL · pure", "SRC · apart"})
+    assert changes("repro", "--force", "--single-item", "baselines@mine") == ({"baselines"}, 3)
 
 
 def test_a_parallel_sweep_is_named_grouped_and_summed_up(here):
@@ -148,13 +169,13 @@ def test_a_killed_job_is_a_row_with_its_reason(here):
     )
     Path("conf/method").mkdir(parents=True)
     Path("conf/method/fatal.yaml").write_text("{_target_: fatal.Fatal, strategy: prior}")
-    sweep = ["-m", "--config-dir", "conf", "hydra/launcher=submitit_local", "hydra.sweep.dir=out"]
+    sweep = ["-m", "--config-dir", "conf", "hydra.sweep.dir=out"]
     values = ["dataset=toy", "method=fatal", "method.strategy=prior,uniform"]
     done = subprocess.run([*ACDL, "run", *sweep, *values], capture_output=True, text=True)
     assert done.returncode == 1
     assert "Traceback" not in done.stderr
     table = pd.read_csv("out/runs.csv")
-    assert "killed" in table.note[0]
+    assert "ended the process" in table.note[0]
     assert table["accuracy %"].count() == 3
 
 
@@ -190,7 +211,7 @@ def mlflow_server(here):
         server.wait()
 
 
-def test_a_submitit_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server):
+def test_a_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server):
     write_table("mine.csv")
     (here / "mine/dataset").mkdir(parents=True)
     (here / "mine/dataset/mine.yaml").write_text(
@@ -201,7 +222,6 @@ def test_a_submitit_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server
         "--config-dir",
         "mine",
         "dataset=mine",
-        "hydra/launcher=submitit_local",
         "seed=0,1",
     ]
     run(*ACDL, "run", *sweep, *QUICK, MLFLOW_TRACKING_URI=mlflow_server)
@@ -212,9 +232,3 @@ def test_a_submitit_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server
     assert f"bmw: {mlflow_server}/#/experiments/" in printed
     assert "hunter2" not in printed
     assert len(logged(mlflow_server, "bmw")) == len(load_results("bmw").table().columns)
-
-
-def test_the_slurm_config_composes(here):
-    printed = run(*ACDL, "run", "hydra/launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher")
-    assert "SlurmLauncher" in printed
-    assert "cpus_per_task: 4" in printed

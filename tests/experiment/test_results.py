@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from acdl import SDLClassifier, compare, load_results
-from acdl.experiment.store.results import published_results
+from acdl.experiment.store.results import published_results, write_results
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def untimed(comparison, **chosen):
     return comparison.select(**chosen).results.filter(regex="^(?!.*seconds|bytes)")
 
 
-@pytest.mark.parametrize("folder", [None, ROOT / "tests/results_v2"])
+@pytest.mark.parametrize("folder", [None, ROOT / "tests/results_v2", ROOT / "tests/results_v3"])
 def test_results_come_back_whole(stored, folder):
     loaded = load_results(folder or stored[1])
     [results] = loaded.parts
@@ -99,6 +99,12 @@ def test_a_folder_of_the_first_format_loses_nothing_to_a_new_run(acdl):
     assert (load_results("out/earlier/1").table().to_numpy() == before).all()
 
 
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[-20] ^= 1
+    file.write_bytes(content)
+
+
 def edit_header(folder, **changes):
     file = folder / "provenance.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | changes))
@@ -113,7 +119,10 @@ def edit_header(folder, **changes):
         (lambda folder: (folder / "provenance.json").write_text("[" * 10**5), "damaged"),
         (lambda folder: (folder / "provenance.json").unlink(), "damaged: .*provenance.json"),
         (lambda folder: edit_header(folder, datasets=[{"dataset": 1}]), "damaged"),
-        (lambda folder: edit_header(folder, format_version=3), "version 3.*Upgrade"),
+        (lambda folder: edit_header(folder, preface="Edited"), "damaged: provenance.json"),
+        (lambda folder: edit_header(folder, format_version=2), "damaged: provenance.json"),
+        (lambda folder: flip_a_bit(folder / "timings.parquet"), "damaged: timings.parquet"),
+        (lambda folder: edit_header(folder, format_version=4), "version 4.*Upgrade"),
     ],
 )
 def test_damaged_or_newer_results_are_refused_and_left_alone(stored, here, damage, message):
@@ -165,11 +174,9 @@ def test_other_data_or_splits_are_refused(stored, data, options, message):
 
 
 def test_stored_results_cannot_choose_what_is_called(stored, here):
-    shutil.copytree(stored[1], "copy")
-    file = here / "copy/results/provenance.json"
-    file.write_text(
-        file.read_text().replace('"_target_": null', '"_target_": "os.mkdir", "path": "made"')
-    )
+    [results] = load_results(stored[1]).parts
+    results.dataset.settings["features"] |= {"_target_": "os.mkdir", "path": "made"}
+    write_results([results], here / "copy")
     with pytest.raises(ValueError, match="no config of features names"):
         compare(["nearest"], IRIS, against="copy")
     assert not (here / "made").exists()

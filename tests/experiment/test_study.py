@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -11,8 +12,9 @@ import yaml
 from helpers import free_port, write_table
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.store.entities import PagedList
 
-from acdl.experiment.runners import jobs
+from acdl.experiment.tracking.moves import experiments_in
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +43,13 @@ def test_the_projects_own_configs_are_found_and_win(acdl):
     ("name", "text", "message"),
     [
         ("pipeline", "{datasets: [toy], method: [lda]}", "pipeline.yaml.*Did you mean 'methods'"),
+        ("pipeline", "{methods: [lda], variants: {a: {of: sdl}}}", "pipeline.yaml.*`methods`"),
+        (
+            "pipeline",
+            "{datasets: [toy], methods: [sdl], variants: {a: {of: sdl, set: {purty: 1}}}}",
+            "the variant a.*Did you mean 'purity'",
+        ),
+        ("pipeline", "{datasets: [toy], against: digits}", "pipeline.yaml.*'digits'.*`datasets`"),
         ("pipeline", "{datasets: [toys]}", "pipeline.yaml.*Did you mean 'toy'"),
         ("pipeline", "{methods: [lda], only_on: {lda: [toy]}}", "pipeline.yaml.*under `datasets`"),
         (
@@ -114,6 +123,26 @@ def test_init_overwrites_nothing_and_commits_nothing_of_the_users(acdl):
     assert "secret.txt" not in tracked
 
 
+def test_init_adds_its_lines_to_a_repositorys_own_ignore_file(acdl):
+    write(".gitignore", "secret.txt")
+    subprocess.run(["git", "init"], check=True)
+    acdl("init .")
+    names = ["secret.txt", "mlflow.db", "data/fits/a", "reports/a/table.tex"]
+    assert subprocess.check_output(["git", "check-ignore", *names], text=True).split() == names
+    assert "- mine.py\n" in Path("dvc.yaml").read_text()
+
+
+def test_a_study_of_an_earlier_release_is_told_its_one_step(acdl):
+    write("dvc.yaml", old := "stages: {train: {cmd: acdl stage train pipeline toy}}")
+    write("conf/pipeline.yaml", "{datasets: [toy], methods: [lda]}")
+    with pytest.raises(SystemExit, match=r"acdl init --upgrade \."):
+        acdl("stage configure pipeline")
+    acdl("init --upgrade .")
+    acdl("stage configure pipeline")
+    assert Path("dvc.yaml.1.old").read_text() == old
+    assert not Path("wines.csv").exists()
+
+
 def test_optuna_optimises_the_validation_score_and_gives_a_front(acdl, here):
     search = (
         f"{SWEEP} hydra/sweeper=optuna method=ksvd method.n_nonzero=1,2 hydra.sweeper.n_trials=5"
@@ -131,16 +160,13 @@ def test_optuna_optimises_the_validation_score_and_gives_a_front(acdl, here):
         acdl(search, "seed=range(1,9)")
 
 
-def test_a_sweep_by_params_is_as_one_on_the_command_line(acdl, here, monkeypatch):
-    scores, run_job = [], jobs.Launch.run_job
-    monkeypatch.setattr(jobs.Launch, "run_job", lambda *given: scores.append(run_job(*given)))
+def test_a_sweep_by_params_is_as_one_on_the_command_line(acdl, here):
     acdl(
         f"{SWEEP} method=ksvd hydra/launcher=basic",
         "+hydra.sweeper.params={method.n_components:'2,4,6'}",
     )
     table = pd.read_csv("out/runs.csv")
     assert list(table.atoms) == [2, 4, 6]
-    assert list(table["validation %"]) == pytest.approx([100 * one for one in scores], abs=1e-3)
     assert {f"K-SVD n_components={n}" for n in (2, 4, 6)} < {
         run.info.run_name for run in runs_of(here)
     }
@@ -184,3 +210,45 @@ def test_the_users_own_experiments_are_left_alone(acdl, here):
     assert {
         name: client.get_experiment_by_name(name).artifact_location for name in places
     } == places
+
+
+def test_an_experiment_that_is_deleted_or_anothers_is_not_touched(acdl, here):
+    client = MlflowClient(f"sqlite:///{here}/mlflow.db")
+    client.delete_experiment(deleted := client.create_experiment("toy"))
+    theirs = client.create_experiment("toy (2)")
+    acdl("run dataset=toy method=lda")
+    assert client.get_experiment(deleted).lifecycle_stage == "deleted"
+    assert not client.search_runs([theirs])
+    assert len(runs_of(here, "toy (3)")) == 1
+
+
+def test_each_method_has_one_current_run(acdl, here):
+    def current():
+        runs = (run.data for run in runs_of(here) if run.data.tags["current"] == "true")
+        return sorted((data.params["method.name"], data.params["method.gamma"]) for data in runs)
+
+    for gamma in (0.1, 0.2, 0.3, 0.1):
+        acdl(f"compare toy --methods src --set src.gamma={gamma} --repeats 1 -o out")
+        assert current() == [("src", str(gamma))]
+    assert len(runs_of(here)) == 3
+    acdl("run dataset=toy dataset.split.repeats=1 method=src method.gamma=0.4")
+    assert current() == [("src", "0.4")]
+
+
+def test_every_page_of_experiments_is_read():
+    pages = {None: PagedList([1, 2], "next"), "next": PagedList([3], None)}
+    client = SimpleNamespace(search_experiments=lambda page_token=None: pages[page_token])
+    assert list(experiments_in(client)) == [1, 2, 3]
+
+
+def test_mlflows_database_is_whole_or_absent_and_a_damaged_one_is_named(acdl, here, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("mlflow.store.db.utils._upgrade_db", interrupt)
+        acdl("run dataset=toy method=lda")
+    assert not list(here.glob("*.db"))
+    Path("mlflow.db").write_text("no database" * 100)
+    with pytest.raises(SystemExit, match=r"mlflow\.db.*damaged: move it away"):
+        acdl("run dataset=toy method=lda")

@@ -1,11 +1,11 @@
 # acdl run -m hydra/launcher=slurm hydra.launcher.partition=NAME ...
-# Set MLFLOW_TRACKING_URI to a server: SQLite is not safe on a network file system.
-defaults:
-  - submitit_slurm
-
-cpus_per_task: 4
+# The sweep's fits go to Dask workers in jobs like these.
+partition: null
+account: null
+qos: null
+constraint: null
+array_parallelism: 32 # the most jobs at a time
+cpus_per_task: 4 # a worker for each
 mem_gb: 16
 timeout_min: 240
-array_parallelism: 32
-setup:
-  - export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
+setup: [] # lines of shell that run first

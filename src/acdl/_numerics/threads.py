@@ -10,9 +10,10 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
+import joblib
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
@@ -26,6 +27,7 @@ _MIN_CHUNK_ROWS = 64
 _BRIEF = 10**9
 _blas_is_held = threading.Lock()
 _holder = threading.local()
+_n_cores = functools.cache(joblib.cpu_count)
 
 
 @functools.cache
@@ -36,8 +38,11 @@ def _blas() -> ThreadpoolController:
 def n_workers() -> int:
     if _blas_is_held.locked():
         return getattr(_holder, "workers", 1)
-    # Apple's Accelerate does not report its threads.
-    return min((lib.num_threads for lib in _blas().lib_controllers), default=os.cpu_count() or 1)
+    # Apple's Accelerate does not report its threads, and no BLAS knows a container's quota.
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    unreported = max(int(asked), 1) if asked.isdecimal() else _n_cores()
+    reported = min((lib.num_threads for lib in _blas().lib_controllers), default=unreported)
+    return min(reported, _n_cores())
 
 
 def thread_map(
@@ -66,7 +71,9 @@ def serial_blas(n_products: int = 0) -> Iterator[None]:
     products many times slower when another program uses a core. The caller's pool keeps all cores.
     """
     if n_products > _BRIEF:
-        yield
+        is_over_quota = any(lib.num_threads > _n_cores() for lib in _blas().lib_controllers)
+        with _blas().limit(limits=_n_cores()) if is_over_quota else nullcontext():
+            yield
         return
     workers = n_workers()
     if not _blas_is_held.acquire(blocking=False):

@@ -1,96 +1,226 @@
-"""Which source files a module runs, found without importing it, and their hashes."""
+"""The code that a module runs: its source, all that it imports, and the libraries' versions."""
 
 import ast
 import functools
 import hashlib
+import inspect
 import sys
 import threading
+import types
+import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+import psutil
+
 _INSTALLED = {"site-packages", "dist-packages"}
-# No fit opens an old file, and through this module every method would depend on ACDL+.
-_IRRELEVANT = {"acdl.storage.migrations"}
+_DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # spares a search of them all
+# These bear on no result. No fit opens an old file, which would tie every method to ACDL+.
+_PLUMBING = {
+    *["cloudpickle", "dask_jobqueue", "distributed", "filelock", "huggingface_hub", "hydra"],
+    *["joblib", "lazy_loader", "omegaconf", "platformdirs", "pooch", "psutil", "pydantic"],
+    *["skops", "threadpoolctl", "tqdm", "yaml", "acdl.storage.migrations"],
+    *sys.stdlib_module_names,
+}
 _parsing = threading.Lock()  # Python 3.11's parser keeps one depth counter for all threads
 
 
-def hash_sources(*modules: str) -> str:
-    """Hash the modules and what they import, byte for byte."""
-    return _digest({name: file.read_bytes() for name, file in _sources(modules).items()})
+@dataclass(frozen=True)
+class Source:
+    module: str
+    file: Path
+    text: bytes
+    is_stale: bool = False  # Python holds another version, whose text is lost
+
+    @functools.cached_property
+    def imports(self) -> list[tuple[str, str]]:
+        """Each module, and the name that is taken from it, if any."""
+        package = self.module if self.file.stem == "__init__" else self.module.rpartition(".")[0]
+        found = []
+        for node in _statements(_parse(self.text)):
+            if isinstance(node, ast.Import):
+                found += [(alias.name, "") for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+                origin = resolve_name("." * node.level + (node.module or ""), package)
+                found += [(origin, alias.name) for alias in node.names]
+        return found
+
+    @functools.cached_property
+    def meaning(self) -> str:
+        """A hash without comments, docstrings and the wording of errors."""
+        if self.is_stale:
+            return uuid.uuid4().hex
+        tree = _parse(self.text)
+        for node in _statements(tree):
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                node.value.value = None
+            elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+                node.exc.args = []
+        return _digest(ast.unparse(tree))
 
 
-def hash_code(*modules: str) -> str:
-    """The same without comments and docstrings, whose edits should retrain nothing."""
-    return _digest({name: _bare_code(file) for name, file in _sources(modules).items()})
+@dataclass(frozen=True)
+class Code:
+    sources: dict[str, Source]
+    packages: frozenset[str]  # released ones, which are known by their versions
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {package: _version(package) for package in sorted(self.packages)}
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """The versions, under the names by which they are installed."""
+        return {_DISTRIBUTIONS.get(name, name): number for name, number in self.versions.items()}
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        return {name: self.sources[name].meaning for name in sorted(self.sources)}
+
+    @property
+    def source_hash(self) -> str:
+        return _digest(self.meanings)
+
+    @property
+    def text_hash(self) -> str:
+        """Quicker than `source_hash`, but a comment changes it."""
+        return _digest(sorted((name, s.text, s.is_stale) for name, s in self.sources.items()))
 
 
-def hash_script(file: Path) -> str:
-    """The same for a file that was run, and not imported."""
-    return _digest({hash_code(*_own(_imports("__main__", file))): _bare_code(file)})
-
-
-def _own(modules: list[str]) -> Iterator[str]:
-    return (name for name in modules if (file := _file(name)) and not _INSTALLED & set(file.parts))
-
-
-def _digest(contents: dict[str, bytes]) -> str:
-    return hashlib.sha256(repr(sorted(contents.items())).encode()).hexdigest()[:16]
-
-
-def _sources(modules: tuple[str, ...]) -> dict[str, Path]:
-    """Imports are followed into acdl, the modules' own packages, and all that is not installed."""
-    packages = {"acdl", *(module.partition(".")[0] for module in modules)}
-    files: dict[str, Path] = {}
-    waiting = list(modules)
+def code_of(*names: str) -> Code:
+    """Of modules, or of classes as "module.Class". Nothing is imported."""
+    sources: dict[str, Source] = {}
+    packages, seen = set(), set()
+    waiting = [(name, "") for name in names]
+    waiting += [(name.rpartition(".")[0], name.rpartition(".")[2]) for name in names]
     while waiting:
-        module = waiting.pop()
-        package = module.partition(".")[0]
-        is_done = module in files or module in _IRRELEVANT or package in sys.stdlib_module_names
-        if is_done or not (file := _file(module)):
+        module, name = wanted = waiting.pop()
+        package, parent = module.partition(".")[0], module.rpartition(".")[0]
+        if wanted in seen or not module or {package, module} & _PLUMBING:
             continue
-        if package in packages or not _INSTALLED & set(file.parts):
-            files[module] = file
-            waiting += _imports(module, file)
-            # acdl's own __init__ names every estimator, but loads none.
-            if (parent := module.rpartition(".")[0]) not in ("", "acdl"):
-                waiting.append(parent)
-    return files
+        seen.add(wanted)
+        if package != "acdl" and _is_released(package):
+            packages.add(package)
+        elif (source := sources.get(module) or _source(module)) is None:
+            waiting += [(f"{module}.{name}", "")] if name else []  # a folder without __init__
+        elif package == "acdl" and name and source.file.stem == "__init__":
+            # Our packages only pass names on, and one extractor must not depend on another.
+            waiting += [pair for pair in source.imports if pair[1] == name]
+            waiting.append((f"{module}.{name}", ""))
+        else:
+            waiting += [] if module in sources else source.imports
+            waiting += [(f"{module}.{name}", "")] if name and source.file.stem == "__init__" else []
+            waiting += [] if package == "acdl" else [(parent, "")]
+            sources[module] = source
+    return Code(sources, frozenset(packages))
 
 
-@functools.cache
-def _file(module: str) -> Path | None:
-    package, *inner = module.split(".")
-    try:
-        spec = find_spec(package)
-    except (ImportError, ValueError):
+def hash_code(*names: str) -> str:
+    code = code_of(*names)
+    return _digest([code.source_hash, code.libraries])
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
+
+
+_imported: dict[str, tuple[object, Source]] = {}
+_read = functools.cache(Source)
+
+
+def _source(name: str) -> Source | None:
+    """Of an imported module, the text that was imported, whatever has become of its file."""
+    module = sys.modules.get(name)
+    spec = getattr(module, "__spec__", None)  # each import or reload makes a new one
+    if module and name in _imported and _imported[name][0] is spec:
+        return _imported[name][1]
+    if (file := _file(name)) is None:
         return None
-    if spec is None:
-        return None
-    stems = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
-    # A package that loads its names lazily lists them in its stub.
-    inits = ("__init__.pyi", "__init__.py") if module == "acdl" else ("__init__.py",)
-    files = [file for s in stems for file in (*map(s.joinpath, inits), s.with_suffix(".py"))]
-    files += [Path(spec.origin)] if spec.origin and not inner else []
+    source = _read(name, file, file.read_bytes())
+    if module:
+        may_differ = file.stat().st_ctime > psutil.Process().create_time() - 1
+        if may_differ and not _was_made_by(module, source):
+            source = Source(name, file, source.text, is_stale=True)
+        _imported[name] = spec, source
+    return source
+
+
+def _was_made_by(module: types.ModuleType, source: Source) -> bool:
+    """Whether the module's functions and constants are those of this text."""
+    with _parsing:
+        compiled = [compile(source.text, source.file, "exec", dont_inherit=True)]
+    for code in compiled:
+        compiled += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+    classes = [value for value in vars(module).values() if inspect.isclass(value)]
+    members = (value for owner in (module, *classes) for value in vars(owner).values())
+    held = (value.__code__ for value in members if inspect.isfunction(value))
+    constants = {
+        target.id: node.value.value
+        for node in _parse(source.text).body
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+        for target in node.targets
+        if isinstance(target, ast.Name) and node.value.value is not None
+    }
+    return all(code in compiled for code in held if code.co_filename == str(source.file)) and all(
+        repr(vars(module).get(name, value)) == repr(value) for name, value in constants.items()
+    )
+
+
+def _file(name: str) -> Path | None:
+    package, *inner = name.split(".")
+    if name == "__main__":
+        files = [Path(getattr(sys.modules[name], "__file__", None) or "")]
+    elif spec := _spec(package):
+        stems = [Path(folder, *inner) for folder in spec.submodule_search_locations or ()]
+        init = "__init__.pyi" if name == "acdl" else "__init__.py"  # it loads its names lazily
+        files = [file for stem in stems for file in (stem / init, stem.with_suffix(".py"))]
+        files += [Path(spec.origin)] if spec.origin and not inner else []
+    else:
+        files = []
     return next((file for file in files if file.suffix in (".py", ".pyi") and file.is_file()), None)
 
 
+def _spec(package: str) -> ModuleSpec | None:
+    try:
+        return find_spec(package)
+    except (ImportError, ValueError):
+        return None
+
+
+def _is_released(package: str) -> bool:
+    """One that was installed from a folder, a wheel or git may change under the same version."""
+    spec = _spec(package)
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    is_installed = any(_INSTALLED & set(Path(place).parts) for place in places)
+    return is_installed and _distribution(package) is not None
+
+
 @functools.cache
-def _imports(module: str, file: Path) -> list[str]:
-    package = module if file.stem == "__init__" else module.rpartition(".")[0]
-    names = []
-    for node in _statements(_parse(file)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            source = resolve_name("." * node.level + (node.module or ""), package)
-            names += [source, *(f"{source}.{alias.name}" for alias in node.names)]
-    return names
+def _distribution(package: str) -> metadata.Distribution | None:
+    found = list(metadata.distributions(name=_DISTRIBUTIONS.get(package, package)))
+    found = found or list(map(metadata.distribution, _providers().get(package, ())))
+    is_local = found and found[0].read_text("direct_url.json") and found[0].read_text("INSTALLER")
+    # Conda builds its releases from folders.
+    return found[0] if found and (not is_local or is_local.strip() == "conda") else None
 
 
-def _parse(file: Path) -> ast.Module:
+_providers = functools.cache(metadata.packages_distributions)
+
+
+@functools.cache
+def _version(package: str) -> str:
+    distribution = _distribution(package)
+    assert distribution is not None
+    return distribution.version
+
+
+def _parse(text: bytes) -> ast.Module:
     with _parsing:
-        return ast.parse(file.read_bytes())
+        return ast.parse(text)
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
@@ -98,14 +228,3 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
         if not isinstance(child, ast.expr):
             yield child
             yield from _statements(child)
-
-
-@functools.cache
-def _bare_code(file: Path) -> bytes:
-    if _INSTALLED & set(file.parts):
-        return file.read_bytes()
-    tree = _parse(file)
-    for node in _statements(tree):
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            node.value.value = None
-    return ast.unparse(tree).encode()

@@ -4,15 +4,18 @@ import errno
 import hashlib
 import json
 import os
+import platform
+import re
 import shutil
 import tempfile
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import platformdirs
+import psutil
 
 from acdl._utils.errors import UsageError
 
@@ -28,7 +31,7 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(tempfile.gettempdir(), given.name) if streams else given.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix is kept because writers choose their format by it.
-    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{given.suffix}")
+    scratch = target.with_name(f".partial-{_host()}-{os.getpid()}-{token_hex(6)}{given.suffix}")
     try:
         if streams or target.is_file():
             scratch.touch(0o600)  # what replaces a private file is never readable meanwhile
@@ -52,10 +55,28 @@ def atomic(target: str | os.PathLike[str]) -> Iterator[Path]:
             raise OSError(error.errno, error.strerror, str(given)) from error
         raise
     finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        elif scratch.exists():
-            scratch.unlink()
+        if scratch.exists():
+            remove(scratch)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """The scratch files of writers that were killed. One on another machine may still be alive."""
+    for scratch in folder.glob(".partial-*"):
+        writer = re.match(r"\.partial-(\w+)-(\d+)-", scratch.name)
+        if not writer or (writer[1] == _host() and not psutil.pid_exists(int(writer[2]))):
+            with suppress(OSError):
+                remove(scratch)
+
+
+def _host() -> str:
+    return hash_json(platform.node())[:6]
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def is_stream(path: Path) -> bool:
@@ -79,9 +100,13 @@ def check_writable(folder: Path, remedy: str) -> None:
         raise UsageError(f"Cannot write in {folder}: {error.strerror}. {remedy}") from error
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,6 +1,7 @@
 """Refusing a job at once, where it would run out of memory later."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -24,8 +25,8 @@ def require_memory(n_bytes: float, job: str, way_round: str) -> None:
 
 
 def available_memory() -> int:
-    """The least of what the machine, a container, a Slurm job and `ulimit` have left."""
-    limits = (*_left_in_groups(), *_left_in_slurm(), *_left_in_process())
+    """The least of what the machine, a container, a Slurm job, Dask and `ulimit` have left."""
+    limits = (*_left_in_groups(), *_left_in_slurm(), *_left_in_dask(), *_left_in_process())
     return max(min([psutil.virtual_memory().available, *limits]), 0)
 
 
@@ -64,3 +65,11 @@ def _left_in_slurm() -> Iterator[int]:
 
     if megabytes := number("MEM_PER_NODE") or number("MEM_PER_CPU") * number("CPUS_ON_NODE"):
         yield megabytes * 2**20 - psutil.Process().memory_info().rss
+
+
+def _left_in_dask() -> Iterator[int]:
+    """A worker is ended at 95% of its limit."""
+    if dask := sys.modules.get("distributed"):
+        with suppress(ValueError):  # this is no worker
+            if limit := dask.get_worker().memory_manager.memory_limit:
+                yield int(0.95 * limit) - psutil.Process().memory_info().rss

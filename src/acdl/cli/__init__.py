@@ -28,5 +28,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         # By default Numba writes beside the installed source.
         os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder() / "numba"))
         if threads := os.environ.get("OMP_NUM_THREADS"):
-            os.environ.setdefault("NPROC", threads)  # JAX's name for it
+            for name in ("NPROC", "VECLIB_MAXIMUM_THREADS"):  # JAX's name for it, and Apple's
+                os.environ.setdefault(name, threads)
         importlib.import_module(f"acdl.cli.{arguments.command}").main(arguments)

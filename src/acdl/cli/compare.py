@@ -18,7 +18,6 @@ from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.runners.comparing import run_request
 from acdl.experiment.runners.scheduling import for_command
-from acdl.experiment.store.fits import FitCache
 from acdl.experiment.store.folder import claimed, is_comparison, write_models
 from acdl.experiment.tracking.runs import log_results
 from acdl.experiment.tracking.store import tolerating_errors
@@ -37,7 +36,7 @@ def main(arguments: Namespace) -> None:
     given, sources = _read_data(arguments, request.catalogue)
     request = replace(request, sources=sources)
     with claimed(folder) as work:
-        execution = for_command(FitCache(work / "fits"), True, arguments.scheduler)
+        execution = for_command(work / "fits", keep_going=True, scheduler=arguments.scheduler)
         comparison = run_request(request, given, arguments.against, execution)
         notes = comparison._save(folder, arguments.prune)
         for results in comparison.parts:

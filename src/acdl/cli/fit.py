@@ -1,15 +1,14 @@
 """acdl fit"""
 
 from argparse import Namespace
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
 from acdl._numerics.folds import related_rows
 from acdl._utils.errors import UsageError
-from acdl._utils.files import writable_cache
+from acdl._utils.files import write_bytes
 from acdl._utils.messages import listed, note
 from acdl._utils.types import Array, Settings
 from acdl.cli.options import assignments, layout_options
@@ -23,14 +22,14 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request
 from acdl.experiment.protocol.building import build
-from acdl.experiment.protocol.extraction import prepare, uses_labels
 from acdl.experiment.protocol.fitting import Fitter
-from acdl.experiment.protocol.parts import Split
 from acdl.experiment.protocol.tuning import HeldOut
-from acdl.features import TableEncoder
+from acdl.experiment.runners.features import undivided
+from acdl.experiment.runners.scheduling import for_command
+from acdl.experiment.schema import extractors
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
-from acdl.storage.files import is_model, write_model
+from acdl.storage.files import chained, is_model, model_file
 
 _NAMES_SHOWN = 8
 
@@ -42,41 +41,31 @@ def main(arguments: Namespace) -> None:
     review_values(data, arguments.data)
     experiment = _request(arguments).experiment_on("data", data)
     [method], seed = experiment.methods.values(), experiment.seed
-    if not can_save(build(method.recipe.estimator, seed)):
-        raise UsageError(f"A model file cannot hold {method.title}. `acdl compare` can run it.")
+    for step in (*extractors(experiment.features), method.recipe.estimator):
+        if not can_save(estimator := build(step, seed)):
+            name = type(estimator).__name__
+            raise UsageError(f"A model file cannot hold {name}. `acdl compare` can run it.")
 
-    cache = writable_cache() / "images" if data.holds_images else None
-    is_test = np.zeros(len(data.labels), bool) if data.is_test is None else data.is_test
-    prepared = prepare(data, np.flatnonzero(~is_test), experiment.features, seed, True, cache)
-    extractor = prepared.extractor
-    scaler = None if method.recipe.scales_columns else prepared.scaler
-    part = Split(prepared.part, prepared.part.rows[:1], scaler).for_method(method.recipe).train
-    groups, stretches = part.groups, None
-    if groups is None and not arguments.random_rows:
-        groups = stretches = related_rows(part.rows, part.labels, data.is_timed)
-    part = replace(part, groups=np.arange(len(part.labels)) if groups is None else groups)
+    problem = undivided(experiment, data)
+    features = problem.features(for_command().features, verbose=True)
+    [extracted], split = features.extracted.values(), features.splits[0].for_method(method.recipe)
+    part, is_test = split.train, np.isin(np.arange(len(data.labels)), problem.partitions[0].test)
     fitter = Fitter(method.recipe, part, experiment.tuning, seed, verbose=True)
     trial = fitter.best()
     model = trial.model
     if trial.fit.note:
         note(trial.fit.note)
 
-    steps = list(extractor.steps) if extractor else []
-    if scaler:
-        steps.append(("standardcolumns", scaler))
-    whole = Pipeline([*steps, ("classifier", model)]) if steps else model
-    whole.set_params(**{key: False for key in whole.get_params() if key.endswith("verbose")})
+    stretches = part.groups if data.groups is None and not arguments.random_rows else None
     held = (
         fitter.held_out(trial) if stretches is None else predict_stretches(model, part, stretches)
     )
-    tested = _test_report(whole, data, np.flatnonzero(is_test)) if is_test.any() else ""
-    if data.columns is not None and extractor is None:
-        (scaler or model).feature_names_in_ = data.columns.astype(object)
-    if steps and isinstance(encoder := steps[0][1], TableEncoder):
-        encoder.spelling_ = data.schema.spelling  # it saw only what the reader made of the text
+    tested = _test_report(model, split.test_rows, data, is_test) if is_test.any() else ""
+    before = steps_of(chained(extracted.extractor, split.scaler))
+    whole = Pipeline([*make_pipeline(*before).steps, ("classifier", model)]) if before else model
     accuracy = None if held is None else float(np.mean(held.predicted == part.labels[held.indices]))
-    notes = {"label": arguments.label, "variable": arguments.variable} | data.notes()
-    write_model(whole, arguments.output, notes | {"validation_accuracy": accuracy})
+    notes = {"label": arguments.label, "variable": arguments.variable} | features.notes
+    write_bytes(arguments.output, model_file(whole, notes | {"validation_accuracy": accuracy}))
 
     with beside(arguments.output):
         _describe(method.title, part.rows, whole, trial.fit.settings or {})
@@ -84,9 +73,9 @@ def main(arguments: Namespace) -> None:
             print("Validation accuracy: unknown, since no sample can be held out")
         else:
             print(f"Held out: {len(held.indices)} rows, {_manner(arguments, stretches)}")
-            if uses_labels(extractor):
+            if extracted.saw_labels:
                 print("The extractor saw all labels, so validation is optimistic.")
-            print(report("Validation accuracy", held, part.labels, groups, model.classes_))
+            print(report("Validation accuracy", held, part.labels, part.groups, model.classes_))
         if tested:
             print(f"Tested on: {is_test.sum()} rows of {arguments.test}\n{tested}")
         print(f"Saved to {arguments.output}")
@@ -101,6 +90,7 @@ def _request(arguments: Namespace) -> Request:
     ]
     return Request(
         {name: (name, None)},
+        split={"random_rows": arguments.random_rows},
         metric=arguments.metric,
         features=arguments.features,
         seed=arguments.seed,
@@ -133,12 +123,8 @@ def _manner(arguments: Namespace, stretches: Array | None) -> str:
     return "in stretches, since neighbouring rows are alike (--random-rows draws them at random)"
 
 
-def _test_report(whole: Any, data: Dataset, indices: Array) -> str:
-    *preparation, model = steps_of(whole)
-    rows = data.take(indices)
-    for step in preparation:
-        rows = step.transform(rows)
+def _test_report(model: Any, rows: Array, data: Dataset, is_test: Array) -> str:
     # The interval counts the test rows' own stretches.
-    stretches = related_rows(data.inputs[indices], data.labels[indices], data.is_timed)
-    held = HeldOut.of(model, rows, np.arange(len(indices)))
-    return report("Test accuracy", held, data.labels[indices], stretches, model.classes_)
+    stretches = related_rows(data.inputs[is_test], data.labels[is_test], data.is_timed)
+    held = HeldOut.of(model, rows, np.arange(len(rows)))
+    return report("Test accuracy", held, data.labels[is_test], stretches, model.classes_)

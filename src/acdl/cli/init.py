@@ -1,5 +1,8 @@
 """acdl init"""
 
+import itertools
+import os
+import shutil
 import subprocess
 import sys
 from argparse import Namespace
@@ -7,8 +10,9 @@ from pathlib import Path
 
 from acdl import __version__
 from acdl._utils.errors import UsageError
-from acdl._utils.files import check_writable, packaged, write_text
+from acdl._utils.files import check_writable, packaged, write_bytes, write_text
 from acdl._utils.messages import listed, note
+from acdl.experiment.stages.dvc_file import study_file
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _QUIET_DVC = "[core]\n    analytics = false\n    check_update = false\n"
@@ -19,12 +23,16 @@ def main(arguments: Namespace) -> None:
     folder: Path = arguments.folder
     check_writable(folder, "Give another folder.")
     files = _files()
-    kept = [name for name in files if (folder / name).exists() or (folder / name).is_symlink()]
-    written = [name for name in files if name not in kept]
+    if arguments.upgrade:
+        _upgrade(folder, files)
+        return
+    written = [name for name in files if not os.path.lexists(folder / name)]
     for name in written:
         write_text(folder / name, files[name])
-    if kept:
+    _add_ignored(folder, files)
+    if kept := [name for name in files if name not in written and not name.endswith("ignore")]:
         note(f"Kept your own {listed(kept)}.")
+    _run(folder, sys.executable, "-m", "acdl", "stage", "configure", check=False)  # fills dvc.yaml
     is_new = _run(folder, "git", "rev-parse", check=False).returncode != 0
     if is_new:
         _run(folder, "git", "init")
@@ -40,6 +48,27 @@ def main(arguments: Namespace) -> None:
     print(f"Made a study in {folder}. There, `dvc repro` runs it, and README.md says what to edit.")
 
 
+def _upgrade(folder: Path, files: dict[str, str]) -> None:
+    if not (stages := folder / "dvc.yaml").is_file():
+        raise UsageError(f"{folder} has no dvc.yaml, so it is no study.")
+    names = (folder / f"dvc.yaml.{number}.old" for number in itertools.count(1))
+    shutil.copy(stages, old := next(name for name in names if not name.exists()))
+    write_text(stages, files["dvc.yaml"])
+    write_text(folder / "conf/curves.vega.json", files["conf/curves.vega.json"])
+    _add_ignored(folder, files)
+    _run(folder, sys.executable, "-m", "acdl", "stage", "configure", check=False)
+    print(f"Renewed {stages}. Copy any stages of your own from {old}, and run `dvc repro`.")
+
+
+def _add_ignored(folder: Path, files: dict[str, str]) -> None:
+    for name in (name for name in files if name.endswith("ignore")):
+        own = (folder / name).read_bytes() if (folder / name).exists() else b""
+        if lacking := [
+            line for line in files[name].encode().splitlines() if line not in own.splitlines()
+        ]:
+            write_bytes(folder / name, b"\n".join([*filter(None, [own.rstrip()]), *lacking, b""]))
+
+
 def _files() -> dict[str, str]:
     from sklearn.datasets import load_wine
 
@@ -48,10 +77,8 @@ def _files() -> dict[str, str]:
         file.relative_to(_TEMPLATE).as_posix().removesuffix(".in"): file.read_text(encoding="utf-8")
         for file in _TEMPLATE.rglob("*.in")
     }
-    stages = packaged("dvc.yaml").read_text(encoding="utf-8").partition("\n  toy:")[0]
-    stages = stages.replace("src/acdl/experiment/reporting", "requirements.txt")
     return files | {
-        "dvc.yaml": stages.replace("[conf/method, conf/features]", "[conf/method]"),
+        "dvc.yaml": study_file(),
         "conf/curves.vega.json": packaged("conf/curves.vega.json").read_text(encoding="utf-8"),
         "requirements.txt": f"# From its repository or its wheel.\nacdl=={__version__}\n",
         "wines.csv": load_wine(as_frame=True).frame.to_csv(index=False, lineterminator="\n"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from acdl._utils.errors import UsageError
-from acdl._utils.files import check_writable, is_standard_output, is_stream
+from acdl._utils.files import check_writable, is_standard_output, is_stream, remove_leftovers
 
 
 def claim_output(arguments: Namespace, is_own: Callable[[bytes], bool]) -> None:
@@ -23,6 +23,7 @@ def claim_output(arguments: Namespace, is_own: Callable[[bytes], bool]) -> None:
     if is_stream(output):
         return
     check_writable(output.resolve().parent, "Give -o another place.")
+    remove_leftovers(output.resolve().parent)
     if output.exists() and not arguments.force:
         with output.open("rb") as stream:
             start = stream.read(2**16)

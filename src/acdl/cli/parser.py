@@ -7,7 +7,7 @@ from typing import Any
 from acdl import __version__
 from acdl.cli.arguments import DATA, LABEL, METHODS, add_layout, add_model_commands, add_training
 
-_STAGES = "configure features train report collect summary track metrics toy"
+_STAGES = "configure features acdl baselines evaluate report summary track toy copy redraw"
 _RESULTS = "a report's folder, or published results such as paper, digits or suite_report"
 
 
@@ -72,6 +72,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     init = command("init", "make a study of your own, with a pipeline", "acdl init my-study")
     init.add_argument("folder", type=Path, metavar="FOLDER", help="nothing in it is overwritten")
+    init.add_argument("--upgrade", action="store_true", help="only renew a study's dvc.yaml")
 
     run = command(
         "run",
@@ -91,7 +92,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     stage = command("stage", "run one stage of a study, as DVC does", "acdl stage report paper bmw")
     stage.add_argument("stage", choices=_STAGES.split())
-    stage.add_argument("study", help="the name of its file in conf/")
+    stage.add_argument("study", nargs="?", default="pipeline", help="the name of its file in conf/")
     stage.add_argument("dataset", nargs="?", default="")
     stage.add_argument("--reports", type=Path, default=Path("reports"), metavar="FOLDER")
+    stage.add_argument("--file", type=Path, default=Path("dvc.yaml"), help="the study's stages")
+    stage.add_argument("--cache", action="store_true", help="let DVC keep a copied study's outputs")
     return parser

@@ -2,65 +2,87 @@
 
 import os
 import secrets
-import shutil
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from acdl._numerics.threads import n_workers
+from acdl._utils.checks import check_choice
 from acdl._utils.errors import UsageError
 from acdl._utils.files import writable_cache
-from acdl.experiment.config.composition import GROUPS, PRIMARY, Catalogue, assign, parse
+from acdl._utils.types import Settings
+from acdl.experiment.config.composition import (
+    GROUPS,
+    PRIMARY,
+    Catalogue,
+    as_settings,
+    assign,
+    parse,
+    plain,
+)
+from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.records import JobRecord
-from acdl.experiment.runners.jobs import Launch
-from acdl.experiment.runners.sweep import follow
+from acdl.experiment.runners.scheduling import for_command
+from acdl.experiment.runners.sweep import Job, run_jobs
 
 _OPEN_KEYS = ("method.about", "method.search", "method._", "dataset.settings")
+_LAUNCHER = ("hydra/launcher", "hydra.launcher")
 
 
 def main(arguments: Namespace) -> None:
     writable_cache()
+    import_from_working_folder()
     catalogue = Catalogue(arguments.config_dir and Path(arguments.config_dir))
     given = [word for word in arguments.rest if word[0] != "-" and ("=" in word or word[0] == "~")]
-    flags = [word for word in arguments.rest if word not in given]
-    own = [str(one.input_line) for one in parse(given) if one.is_hydra_override()]
-    if flags:  # such as --cfg, which only print
-        _start(catalogue, Launch(""), [*given, *flags])
+    if flags := [word for word in arguments.rest if word not in given]:  # such as --cfg
+        _start(catalogue, [*given, *flags], print)
         return
+    own = [str(override.input_line) for override in parse(given) if override.is_hydra_override()]
     config = catalogue.compose(own).hydra
     is_sweep = arguments.multirun or "hydra.mode=MULTIRUN" in own
     params = config.sweeper.params if is_sweep else {}
     configured = [f"{key}={value}" for key, value in params.items()]
     by_key = {word.partition("=")[0]: word for word in (*configured, *given)}
     words = [word for word in by_key.values() if word not in own]
-    varying = [one.key_or_group for one in parse(words) if one.is_sweep_override()]
-    planned = catalogue.jobs(words)
-    _check(catalogue, planned)
+    varying = [override.key_or_group for override in parse(words) if override.is_sweep_override()]
+    _check(catalogue, catalogue.jobs(words))
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    execution = for_command(scheduler=_scheduler(config))
     if config.runtime.choices["hydra/sweeper"] == "optuna":
         from acdl.experiment.runners.search import search
 
-        launch = Launch(name, varying, is_sweep=True)
-        _finish(launch, *search(launch, catalogue, words, config))
-        return
-    is_shared = is_sweep and config.runtime.choices["hydra/launcher"] == "joblib"
-    launch = Launch(name, varying, is_sweep, 1 if is_shared else None)
-    limit = [f"hydra.launcher.n_jobs={n_workers()}"] if is_shared else []
-    # Slurm's queue is asked by the job's name.
-    line = [f"hydra.job.name={name}", *limit, *given, *(["--multirun"] if is_sweep else [])]
-    try:
-        if is_sweep:
-            jobs = follow(launch, lambda: _start(catalogue, launch, line), planned)
-        else:
-            _start(catalogue, launch, line)
-            jobs = list(launch.records().values())
-    finally:
-        shutil.rmtree(launch.folder, ignore_errors=True)
-    _finish(launch, jobs, [])
+        folder = Path(config.sweep.dir).absolute()
+        records, files = search(name, varying, catalogue, words, config.sweeper, folder, execution)
+    else:
+        line = [word for word in given if not word.lstrip("+~").startswith(_LAUNCHER)]
+        jobs, folder = _jobs(catalogue, line, is_sweep)
+        records, files = run_jobs(jobs, execution, name if is_sweep else None, varying), []
+    _finish(name if is_sweep else None, records, folder, files)
+
+
+def _scheduler(config: DictConfig) -> Settings | None:
+    """Hydra only lays the jobs out. Their fits go to Slurm as those of any command do."""
+    launcher = config.runtime.choices["hydra/launcher"]
+    check_choice("hydra/launcher", launcher, "basic", "slurm")
+    if launcher == "basic":
+        return None
+    own = plain(config.launcher)
+    directives = [f"--{key}={own[key]}" for key in ("qos", "constraint") if own[key]]
+    return {
+        "queue": own["partition"],
+        "account": own["account"],
+        "jobs": own["array_parallelism"],
+        "cores": own["cpus_per_task"],
+        "memory": f"{own['mem_gb']}GiB",
+        "walltime": str(own["timeout_min"]),
+        "job_script_prologue": own["setup"],
+        "job_extra_directives": directives,
+    }
 
 
 def _check(catalogue: Catalogue, planned: list[list[str]]) -> None:
@@ -74,21 +96,35 @@ def _check(catalogue: Catalogue, planned: list[list[str]]) -> None:
                 assign(settings, key, None, "top-level")
 
 
-def _start(catalogue: Catalogue, launch: Launch, line: list[str]) -> None:
+def _jobs(catalogue: Catalogue, line: list[str], is_sweep: bool) -> tuple[list[Job], Path]:
+    """Hydra composes each job's config and makes its folder. Also returns the sweep's."""
+    jobs, folders = [], []
+
+    def collect(config: DictConfig) -> None:
+        own = HydraConfig.get()
+        overrides, folder = list(own.overrides.task), Path(own.runtime.output_dir)
+        jobs.append(Job(overrides, as_settings(config, own.runtime.choices, overrides), folder))
+        folders.append(Path(own.runtime.cwd, own.sweep.dir) if is_sweep else folder)
+
+    _start(catalogue, [*line, *(["--multirun"] if is_sweep else [])], collect)
+    return jobs, folders[0]
+
+
+def _start(catalogue: Catalogue, line: list[str], task: Callable[[DictConfig], None]) -> None:
     @hydra.main(str(catalogue.folders[0]), PRIMARY, version_base="1.3")
-    def job(config: DictConfig) -> float:
-        return launch.run_job(config)
+    def job(config: DictConfig) -> None:
+        task(config)
 
     catalogue.register()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach the command's own handler
-    before, sys.argv = sys.argv, ["acdl run", catalogue.search_path, *line]
+    before, sys.argv = sys.argv, ["acdl run", catalogue.search_path, *line]  # it reads no other
     try:
         job()
     finally:
         sys.argv = before
 
 
-def _finish(launch: Launch, jobs: list[JobRecord], files: list[Path]) -> None:
+def _finish(sweep: str | None, jobs: list[JobRecord], folder: Path, files: list[Path]) -> None:
     from acdl.experiment.reporting.formats import as_text
     from acdl.experiment.reporting.sweeps import SweepReport
     from acdl.experiment.tracking.runs import log_sweep
@@ -98,11 +134,10 @@ def _finish(launch: Launch, jobs: list[JobRecord], files: list[Path]) -> None:
     print(as_text(table := report.table()))
     if len(table) > 2:
         print("* is the best by validation. Choosing by the test columns would flatter it.")
-    if folder := next((job.folder for job in jobs if job.folder), None):
-        files = files + report.write(folder, is_grid=not files)
-        print(f"The runs are in {os.path.relpath(folder)}. `acdl ui` shows them in MLflow.")
-        if launch.is_sweep and report.datasets:
-            with tolerating_errors():
-                log_sweep(launch.name, report.datasets, files)
+    files = files + report.write(folder, is_grid=not files)
+    print(f"The runs are in {os.path.relpath(folder)}. `acdl ui` shows them in MLflow.")
+    if sweep and report.datasets:
+        with tolerating_errors():
+            log_sweep(sweep, report.datasets, files)
     if failed := [job.failure for job in jobs if job.failure]:
         raise UsageError(f"{len(failed)} of {len(jobs)} jobs failed. The first: {failed[0]}")

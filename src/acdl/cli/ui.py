@@ -10,7 +10,7 @@ from argparse import Namespace
 import psutil
 
 from acdl._utils.errors import UsageError
-from acdl.experiment.tracking.moves import SUPERSEDED
+from acdl.experiment.tracking.moves import SUPERSEDED, experiments_in, is_ours
 from acdl.experiment.tracking.store import (
     is_served,
     masked,
@@ -32,11 +32,8 @@ def main(arguments: Namespace) -> None:
     if arguments.results:
         _log(arguments.results)
     with open_store() as store:
-        experiments = [
-            one
-            for one in store.client.search_experiments()
-            if one.name != "Default" and SUPERSEDED not in one.tags
-        ]
+        ours = filter(is_ours, experiments_in(store.client))
+        experiments = [experiment for experiment in ours if SUPERSEDED not in experiment.tags]
     print("Accuracy against dictionary size, one curve per method:")
     for experiment in sorted(experiments, key=lambda one: one.name):
         print(f"  {experiment.name}: {view_link(address, experiment.experiment_id)}")

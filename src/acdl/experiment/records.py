@@ -21,7 +21,6 @@ class Fit:
     split: int = 0
     asked: int | None = None
     on_path: bool = False  # a point of the curve of a method that chooses its size
-    step: str = ""  # which point, where no size was asked for
     status: Literal["ok", "skipped", "failed"] = "ok"
     size: int | None = None
     numbers: int | None = None
@@ -76,18 +75,13 @@ class MethodRecord:
 
 @dataclass(frozen=True)
 class JobRecord:
-    """One job of a sweep. While it runs, it has neither a report nor a failure."""
+    """One job of a sweep."""
 
     given: dict[str, str]  # its overrides
-    folder: Path | None  # the sweep's
     report: Path | None = None
     failure: str = ""
     validation: float = 0.0
     size: float = 0.0
-
-    @property
-    def is_over(self) -> bool:
-        return bool(self.report or self.failure)
 
 
 _adapter: Any = functools.cache(TypeAdapter)

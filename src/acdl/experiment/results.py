@@ -5,8 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -64,14 +63,19 @@ def with_selection(fits: pd.DataFrame) -> pd.DataFrame:
     return fits.assign(headline=marks)
 
 
+class KeptModel(NamedTuple):
+    suffix: str
+    read: Callable[[], bytes]  # the file's content
+
+
 @dataclass(frozen=True, eq=False)
 class Results:
     dataset: DatasetRecord
     methods: dict[str, MethodRecord]
     fits: pd.DataFrame
     splits: Sequence[SplitRecord] = ()
-    # Not stored: for each method and split, a function that writes the selected model to a path.
-    models: dict[str, dict[int, Callable[[Path], object]]] = field(default_factory=dict)
+    # Not stored: the selected model for each method and split.
+    models: dict[str, dict[int, KeptModel]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -158,6 +162,12 @@ class Results:
         methods, models = self.methods | other.methods, kept.models | other.models
         fits = fits_table(pd.concat([kept.fits, other.fits]))
         return replace(self, methods=methods, fits=fits, models=models)
+
+    def joined_by(self, added: "Results | None", highlight: list[str]) -> Self:
+        """Stored results, with methods that were trained against them."""
+        dataset = replace(self.dataset, highlight=highlight)
+        own = replace(self, dataset=dataset, models={})
+        return own.joined(replace(added, dataset=dataset)) if added else own
 
     def difference(self, other: "Results") -> str:
         """Why the two cannot stand in one table, if they cannot."""

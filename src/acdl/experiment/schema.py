@@ -1,5 +1,7 @@
 """What a config may say, with its defaults. Hydra checks every file against these classes."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -80,6 +82,7 @@ class About:
     role: str = "baseline"
     family: str = ""  # the name under which a data set's `settings` reach it
     note: str = ""  # stands under every table that has the method
+    variant_of: str | None = None  # for an ablation, the full method
     scales_columns: bool = False  # it gets a table's columns unscaled
 
     def __post_init__(self) -> None:
@@ -102,18 +105,30 @@ class MethodConfig:
 
 
 @dataclass
+class Variant:
+    """A method with some of its settings changed, for an ablation."""
+
+    of: str
+    set: dict[str, Any] = field(default_factory=dict)
+    title: str | None = None
+
+
+@dataclass
 class Study:
     """What a pipeline runs: conf/pipeline.yaml, and files like it."""
 
     datasets: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)  # each data set also gets its `controls`
+    variants: dict[str, Variant] = field(default_factory=dict)  # by name; they run beside `methods`
+    against: str | None = None  # stored results, which the methods join on their data sets
     only_on: dict[str, list[str]] = field(default_factory=dict)  # by method, its data sets
     highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
     overrides: list[str] = field(default_factory=list)  # for every data set
     preface: str = ""  # the first paragraph of the report across data sets
 
     def methods_on(self, dataset: str) -> list[str]:
-        return [name for name in self.methods if dataset in self.only_on.get(name, [dataset])]
+        names = dict.fromkeys([*self.methods, *self.variants])
+        return [name for name in names if dataset in self.only_on.get(name, [dataset])]
 
 
 # What the configs become, once they are composed.
@@ -162,6 +177,12 @@ class Method:
     recipe: Recipe
     role: str = "baseline"
     note: str = ""
+    variant_of: str | None = None
+
+    @property
+    def chooses_size(self) -> bool:
+        is_automatic = self.recipe.estimator.settings.get("n_components") == "auto"
+        return is_automatic or (self.role == "automatic" and not self.recipe.size_key)
 
 
 @dataclass
@@ -193,3 +214,14 @@ def extractors(features: Settings) -> list[Step]:
         return []
     settings = {k: v for k, v in features.items() if k not in ("_target_", "then", "standardise")}
     return [Step(features["_target_"], settings), *extractors(features.get("then") or {})]
+
+
+def targets_in(settings: object) -> Iterator[str]:
+    """The classes that a config or a recipe names, at any depth."""
+    if isinstance(settings, dict):
+        for key in ("target", "_target_"):
+            if isinstance(name := settings.get(key), str) and re.fullmatch(r"[\w.:]+", name):
+                yield name.replace(":", ".")
+        settings = list(settings.values())
+    for inner in settings if isinstance(settings, list) else ():
+        yield from targets_in(inner)

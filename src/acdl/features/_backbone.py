@@ -81,13 +81,17 @@ class Backbone(ImageTransformer):
         self._training_images(X)
         return self
 
+    def revision(self) -> str:
+        """What the weights are now: a hash of their folder, or their commit on the hub."""
+        _require_extra()
+        folder = Path(self.model)
+        return hash_path(folder) if folder.is_dir() else _hub_revision(str(self.model))
+
     def transform(self, X: Images) -> Array:
         """Return one embedding per image, as float32 rows."""
         images = self._images(X)
         check_counts(batch_size=self.batch_size)
-        _require_extra()
-        model, pools = str(self.model), bool(self._pools)
-        revision = hash_path(Path(model)) if Path(model).is_dir() else _hub_revision(model)
+        model, revision, pools = str(self.model), self.revision(), bool(self._pools)
         cache = ImageCache(self.cache_dir, __name__, revision, pools)
         rows = {i: row for i, image in enumerate(images) if (row := cache.get(image)) is not None}
         missing = [i for i in range(len(images)) if i not in rows]

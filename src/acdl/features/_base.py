@@ -1,6 +1,5 @@
 """What image transformers share: checking, streaming and caching."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -21,7 +20,6 @@ from acdl.features._images import Images, Ranged, Source, extremes, hash_image, 
 from acdl.storage.attributes import Storable, Stored
 
 _BATCH = 256
-_hash = functools.cache(hash_code)
 
 
 class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
@@ -79,7 +77,7 @@ class ImageCache:
     """Arrays on disk, found by an image's content and the code and settings that made them."""
 
     def __init__(self, folder: str | os.PathLike[str] | None, module: str, *settings: object):
-        self._folder = None if folder is None else Path(folder, hash_json(_hash(module), *settings))
+        self._folder = Path(folder, hash_json(hash_code(module), *settings)) if folder else None
 
     def get(self, image: Source) -> Array | None:
         if self._folder is None:

@@ -1,5 +1,6 @@
 """Model files: a zip of `model.json` and NumPy arrays. docs/model-format.md specifies it."""
 
+import io
 import json
 import os
 import zipfile
@@ -10,11 +11,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._utils.errors import UsageError
-from acdl._utils.files import atomic
+from acdl._utils.files import write_bytes
 from acdl._utils.types import Array, Json
 from acdl.models.base import steps_of
 from acdl.storage.contents import (
@@ -43,8 +44,8 @@ _DAMAGE = (
 # `save` does not compress, but a user's tool may have packed the file again.
 _MOST_INFLATION, _SMALL_BYTES = 50, 2**26
 _INPUTS = ("n_features_in_", "feature_names_in_")
-# These describe a machine, not a model.
-_LOCAL_SETTINGS = ("cache_dir", "device")
+# These describe a machine or a run, not a model.
+_LOCAL_SETTINGS = ("cache_dir", "device", "verbose")
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -65,7 +66,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     ...     acdl.load(f"{folder}/compass.acdl").classes_.tolist()
     ['east', 'north']
     """
-    write_model(model, path, {})
+    write_bytes(path, model_file(model, {}))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -92,7 +93,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     return read_model(path)[0]
 
 
-def write_model(model: BaseEstimator, path: str | os.PathLike[str], notes: Json) -> None:
+def model_file(model: BaseEstimator, notes: Json) -> bytes:
     arrays: list[Array] = []
     header = {
         "format": _FORMAT,
@@ -102,13 +103,24 @@ def write_model(model: BaseEstimator, path: str | os.PathLike[str], notes: Json)
         "model": _describe(model, arrays),
     }
     # ZipInfo's fixed date gives equal models equal bytes.
-    with atomic(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr(
             zipfile.ZipInfo(_HEADER), json.dumps(header, separators=(",", ":"), allow_nan=False)
         )
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
+    return content.getvalue()
+
+
+def chained(*files: bytes | None) -> Any:
+    """The steps that `model_file` wrote, one after another. Empty ones are passed over."""
+    steps = []
+    for content in filter(None, files):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            header = json.loads(archive.read(_HEADER))
+            steps += steps_of(_rebuild(header["model"], archive, header["format_version"]))
+    return steps[0] if len(steps) == 1 else make_pipeline(*steps)
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:

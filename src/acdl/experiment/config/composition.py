@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.methods import RESERVED, TUNED, as_method
 from acdl.experiment.config.mistakes import check_step, checked, naming
 from acdl.experiment.config.project import project_root
-from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, extractors
+from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, Variant, extractors
 
 PRIMARY = "acdl-run"
 GROUPS = ("dataset", "features", "method")
@@ -58,8 +58,14 @@ class Catalogue:
                 check_name("dataset", dataset, self.options("dataset"))
             for method in study.methods:
                 check_name("method", method, self.options("method"))
+            for name, variant in study.variants.items():
+                check_name("method under `methods` named", variant.of, study.methods)
+                if name in study.methods:
+                    raise UsageError(f"{name!r} names both a method and a variant.")
             for method, datasets in study.only_on.items():
-                check_name("method under `methods` named", method, study.methods)
+                check_name(
+                    "method under `methods` named", method, [*study.methods, *study.variants]
+                )
                 for dataset in datasets:
                     check_name("data set under `datasets` named", dataset, study.datasets)
         return study
@@ -95,6 +101,36 @@ class Catalogue:
             return as_experiment(settings)
         names = methods + settings["dataset"]["controls"]
         return as_experiment(settings, {n: self.method(n, settings["dataset"]) for n in names})
+
+    def experiment_in(self, study: Study, dataset: str) -> Experiment:
+        settings = self.settings([f"dataset={dataset}", *study.overrides])
+        own, methods = settings["dataset"], {}
+        for name in study.methods_on(dataset) + own["controls"]:
+            variant = study.variants.get(name)
+            methods[name] = self._variant(name, variant, own) if variant else self.method(name, own)
+        return replace(as_experiment(settings, methods), highlight=study.highlight)
+
+    def _variant(self, name: str, variant: Variant, dataset: Settings) -> Method:
+        config = adapted(self.option("method", variant.of), dataset)
+        with naming(f"the variant {name}"):
+            for key, value in variant.set.items():
+                assign(config, key, value, variant.of)
+            full = as_method(variant.of, config)
+        changes = ", ".join(f"{key}={value}" for key, value in variant.set.items())
+        title = variant.title or f"{full.title}, {changes}"
+        return replace(full, title=title, role="ablation", variant_of=variant.of)
+
+    def files_behind(self, group: str, name: str) -> Iterator[Path]:
+        """An option's file, and those that its `defaults` bring in."""
+        if (file := self.file(f"{group}/{name}")).is_file():
+            yield file
+            for default in plain(OmegaConf.load(file), resolve=False).get("defaults", ()):
+                [(place, option)] = (
+                    default.items() if isinstance(default, dict) else [(group, default)]
+                )
+                place = place.partition("@")[0].removeprefix("override ").strip("/")
+                if (place, option := str(option).partition("@")[0]) != (group, name):
+                    yield from self.files_behind(place, option)
 
     def method(self, name: str, dataset: Settings) -> Method:
         return as_method(name, adapted(self.option("method", name), dataset))
@@ -143,8 +179,8 @@ def parse(overrides: Sequence[str]) -> list[Override]:
     return OverridesParser.create().parse_overrides(list(overrides))
 
 
-def plain(config: object) -> Any:
-    return OmegaConf.to_container(config, resolve=True)
+def plain(config: object, resolve: bool = True) -> Any:
+    return OmegaConf.to_container(config, resolve=resolve)
 
 
 def as_settings(config: DictConfig, choices: Any, overrides: Sequence[str]) -> Settings:

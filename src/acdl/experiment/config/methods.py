@@ -48,7 +48,8 @@ def as_method(name: str, settings: Settings) -> Method:
         by_value = {repr(item): p for p in reversed(recipe.grid) for item in p.items() or [()]}
         for point in by_value.values():
             check_step(recipe.step(None, point))
-    return Method(config.about.title or name, recipe, config.about.role, config.about.note)
+    about = config.about
+    return Method(about.title or name, recipe, about.role, about.note, about.variant_of)
 
 
 def config_of_class(target: str, given: list[str]) -> Settings:

@@ -33,8 +33,8 @@ def memory_needed(step: Step, shape: tuple[int, ...], n_classes: int) -> int:
     return own + 24 * math.prod(shape)
 
 
-def refuses_by_error(recipe: Recipe) -> bool:
-    """Another library's estimator can only refuse a size by a plain ValueError."""
+def is_foreign(recipe: Recipe) -> bool:
+    """Another library's estimator, which can only refuse a size by a plain ValueError."""
     return not isinstance(steps_of(build(recipe.estimator, 0))[-1], Storable)
 
 
@@ -76,7 +76,7 @@ class Fitter:
                 yield replace(trial, fit=replace(trial.fit, asked=trial.fit.asked or size))
         except (ValueError, MemoryError) as error:
             is_refusal = isinstance(error, SizeError | MemoryError)
-            if not (is_refusal or (size and refuses_by_error(recipe))):
+            if not (is_refusal or (size and is_foreign(recipe))):
                 raise
             yield Trial(Fit(asked=size, status="skipped", note=str(error)), error=error)
 

@@ -9,6 +9,18 @@ from acdl._utils.types import Array
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe
 
+# In bytes. A spatial pyramid's PCA is a hundred megabytes, which every model file would repeat.
+LARGE_EXTRACTOR = 20_000_000
+
+
+class Extracted(NamedTuple):
+    rows: Array
+    labels: Array
+    test_rows: Array
+    extractor: bytes | None  # its model file: empty if there is no step, None if none can hold it
+    scaler: bytes | None
+    saw_labels: Any  # as an array
+
 
 @dataclass(frozen=True)
 class Part:
@@ -25,18 +37,23 @@ class Part:
 class Split:
     train: Part
     test_rows: Array
-    scaler: Any = None  # for methods that do not scale columns themselves, where it helps
+    scaler: bytes | None = None  # for methods that do not scale columns themselves, where it helps
     table: tuple[Any, Any] | None = None  # the training and test samples as data frames
+    extractor: bytes | None = b""  # None if it is too large to go with each model
 
     def for_method(self, recipe: Recipe) -> Self:
+        from acdl.storage.files import chained
+
         if recipe.takes_table and self.table:
             return type(self)(replace(self.train, rows=self.table[0]), self.table[1])
         if self.scaler is None or recipe.scales_columns:
-            return self
+            return replace(self, scaler=None)
+        scaler = chained(self.scaler)
         train, test = (
-            np.asarray(self.scaler.transform(x)) for x in (self.train.rows, self.test_rows)
+            np.asarray(scaler.transform(x)) if len(x) else x
+            for x in (self.train.rows, self.test_rows)
         )
-        return type(self)(replace(self.train, rows=train), test)
+        return replace(self, train=replace(self.train, rows=train), test_rows=test)
 
 
 class Predictions(NamedTuple):
@@ -47,3 +64,10 @@ class Predictions(NamedTuple):
 
 # A fit, and for a method that chooses its size, the other points of its curve.
 Trained: TypeAlias = list[tuple[Fit, Predictions | None]]
+
+
+class Finished(NamedTuple):
+    trained: Trained
+    model: bytes | None = None  # its file, if it can be saved
+    suffix: str = ".acdl"
+    is_cacheable: bool = True  # false if the next run may do better

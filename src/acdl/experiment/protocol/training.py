@@ -1,24 +1,24 @@
 """The unit of work: one method, tuned and fitted at one size on one split, and its predictions."""
 
-import tempfile
 import time
 import warnings
+import zipfile
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from acdl._utils.types import Array
 from acdl.experiment.protocol.fitting import Fitter, Trial
 from acdl.experiment.protocol.measuring import count_bytes, count_numbers
-from acdl.experiment.protocol.parts import Predictions, Split, Trained
+from acdl.experiment.protocol.parts import Finished, Predictions, Split
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Recipe, Tuning
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
-from acdl.storage.files import save
+from acdl.storage.files import chained, model_file
 
 _MOST_DRAWN_ATOMS = 500
 
@@ -31,12 +31,6 @@ class Unit:
     split: int
     seed: int
     draws_atoms: bool = False
-
-
-class Finished(NamedTuple):
-    trained: Trained
-    model: bytes | None = None  # the classifier's file, if it can be saved
-    lasts: bool = True  # false if the next run may do better
 
 
 def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = False) -> Finished:
@@ -53,13 +47,16 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
         except Exception as error:
             if not keep_going:
                 raise
-            return failure(unit, error)
-    return Finished(trained, _file_of(first.model), not isinstance(first.error, MemoryError))
+            return failure(unit, f"{type(error).__name__}: {error}")
+    if first.model is None or can_save(first.model):
+        file, is_cacheable = _file_of(first.model), not isinstance(first.error, MemoryError)
+        return Finished(trained, file, is_cacheable=is_cacheable)
+    return Finished(trained, _skops_file(first.model, split), ".skops")
 
 
-def failure(unit: Unit, error: Exception) -> Finished:
-    fit = Fit(unit.split, unit.size, status="failed", note=f"{type(error).__name__}: {error}")
-    return Finished([(fit, None)], lasts=False)
+def failure(unit: Unit, reason: str) -> Finished:
+    fit = Fit(unit.split, unit.size, status="failed", note=reason)
+    return Finished([(fit, None)], is_cacheable=False)
 
 
 def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions | None]:
@@ -84,11 +81,21 @@ def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions |
 
 
 def _file_of(model: Any) -> bytes | None:
-    if not can_save(model):
+    return model_file(model, {}) if can_save(model) else None
+
+
+def _skops_file(model: Any, split: Split) -> bytes | None:
+    """With the steps before it: joining them later would mean loading the user's classes."""
+    import skops.io
+
+    if split.extractor is None:
         return None
-    with tempfile.TemporaryDirectory() as folder:
-        save(model, file := Path(folder, "model.acdl"))
-        return file.read_bytes()
+    if split.extractor or split.scaler:
+        model = make_pipeline(*steps_of(chained(split.extractor, split.scaler)), model)
+    try:
+        return skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    except (TypeError, AttributeError, RecursionError):  # it holds what skops cannot describe
+        return None
 
 
 def _grey_atoms(model: Any, rows: Array) -> Array | None:

@@ -1,13 +1,12 @@
-"""A data set's splits as features. An extractor's work is kept in the user's cache."""
+"""From a data set to its splits, and from those to features."""
 
 import functools
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
-from joblib import Memory
 
 from acdl._numerics.folds import related_rows
 from acdl._utils.files import hash_file, hash_json, writable_cache
@@ -16,11 +15,13 @@ from acdl._utils.types import Array, Json
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import Partition, make_partitions
-from acdl.experiment.protocol.extraction import Prepared, prepare
-from acdl.experiment.protocol.parts import Part, Split
-from acdl.experiment.records import SplitRecord, as_json
-from acdl.experiment.schema import Experiment
-from acdl.experiment.store.keys import features_code, hash_values
+from acdl.experiment.protocol.extraction import extract
+from acdl.experiment.protocol.parts import Extracted
+from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
+from acdl.experiment.schema import Experiment, extractors
+from acdl.experiment.store.entries import Entry, Store
+from acdl.experiment.store.features import Features, Sample
+from acdl.experiment.store.keys import hash_extractors, hash_values
 
 
 @dataclass(frozen=True)
@@ -54,66 +55,93 @@ class Problem:
         identities = np.array([hash(sample.tobytes()) for sample in self.contents])
         labels = np.unique(self.data.labels.astype(str), return_inverse=True)[1].astype(np.int32)
         records = []
-        for one in self.partitions:
-            duplicates = np.isin(identities[one.test], identities[one.train])
-            is_shared = len(one.samples) > 1 or len(one.samples[0]) < len(one.train)
-            groups = one.test if one.groups is None else one.groups[one.test]
-            rest = one.test, one.train if is_shared else None, labels[one.test], groups, duplicates
-            records += [SplitRecord(one.train[sample], *rest) for sample in one.samples]
+        for part in self.partitions:
+            train, test = part.train, part.test
+            duplicates = np.isin(identities[test], identities[train])
+            is_shared = len(part.samples) > 1 or len(part.samples[0]) < len(train)
+            groups = test if part.groups is None else part.groups[test]
+            rest = test, train if is_shared else None, labels[test], groups, duplicates
+            records += [SplitRecord(train[sample], *rest) for sample in part.samples]
         return records
 
-    def splits(self, verbose: bool = False, is_kept: bool = False) -> list[tuple[Split, Prepared]]:
+    def features(self, store: Store | None = None, verbose: bool = False) -> Features:
         """Partition number i uses the seed `experiment.seed + i`."""
+        store, data, settings = store or Store(), self.data, self.experiment.features
         wants_table = any(method.recipe.takes_table for method in self.experiment.methods.values())
-        splits = []
-        for number, one in enumerate(progress(self.partitions, "splits", verbose)):
-            seed, frame = self.experiment.seed + number, self.data.frame
-            prepared, test_rows = self._features(one, seed, verbose, is_kept)
-            for sample in one.samples:
-                is_whole = len(sample) == len(one.train)
-                part = self._grouped(prepared.part if is_whole else prepared.part.take(sample))
-                table = (frame(one.train[sample]), frame(one.test)) if wants_table else None
-                splits.append((Split(part, test_rows, prepared.scaler, table), prepared))
-        return splits
+        images = writable_cache("images") if store.folders and not store.afresh else None
+        # Test labels are no part of it, so a correction to them trains nothing.
+        common = hash_extractors(settings), self.fingerprint["values"], hash_values(data.columns)
+        kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
+        extracted, samples, tables = {}, [], []
+        for number, part in enumerate(progress(self.partitions, "splits", verbose)):
+            seed, train, test = self.experiment.seed + number, part.train, part.test
+            key = hash_json(common, kinds, hash_values(train, test, data.labels[train]), seed)
+            if (entry := store.get(key)) is None:
+                arrays = extract(data, train, test, settings, seed, verbose, images)._asdict()
+                store.put(key, entry := Entry(None, arrays), bool(extractors(settings)))
+            extracted[key] = Extracted(**entry.arrays)
+            for rows in part.samples:
+                samples.append(Sample(key, rows, self._groups(extracted[key], train, rows)))
+                tables.append((data.frame(train[rows]), data.frame(test)) if wants_table else None)
+        shape = self._image_shape()
+        return Features(extracted, samples, data.notes(), shape, tables)
 
-    def _grouped(self, part: Part) -> Part:
+    def _groups(self, extracted: Extracted, train: Array, rows: Array) -> Array | None:
         """Validation holds out rows as the splits do. A group for each row means random rows."""
         split = self.experiment.split
+        if self.data.groups is not None:
+            return self.data.groups[train[rows]]
         is_timed = split.time_order or self.data.is_timed
-        if part.groups is not None:
-            return part
-        groups = related_rows(part.rows, part.labels, is_timed)
+        groups = related_rows(extracted.rows[rows], extracted.labels[rows], is_timed)
         if groups is not None and split.random_rows:
             groups = np.arange(len(groups))  # or ACDL and ACDL+ would find the stretches again
-        return replace(part, groups=groups)
+        return groups
 
-    def _features(
-        self, one: Partition, seed: int, verbose: bool, is_kept: bool
-    ) -> tuple[Prepared, Array]:
-        data, features = self.data, self.experiment.features
-        images = writable_cache("images") if is_kept and data.holds_images else None
+    def _image_shape(self) -> list[int] | None:
+        """Where the features are pixels."""
+        if steps := extractors(self.experiment.features):
+            return (side := steps[-1].settings.get("side")) and [side, side]
+        return None if self.data.needs_encoder else as_json(self.data.image_shape)
 
-        def extract() -> tuple[Prepared, Array]:
-            prepared = prepare(data, one.train, features, seed, verbose, images)
-            return prepared, prepared.transform(data.take(one.test))
-
-        if not (is_kept and features["_target_"]):
-            return extract()
-        types = str(data.inputs.dtype), str(data.labels.dtype), hash_values(data.columns)
-        rows = hash_values(one.train, one.test)
-        code = features_code(features)
-        key = hash_json(self.fingerprint, types, rows, as_json(features), code, seed)
-        once = Memory(writable_cache("features"), verbose=0).cache(_once, ignore=["work"])
-        with FileLock(writable_cache("locks") / f"{key}.lock"):  # a sweep's jobs extract once
-            return once(key, extract)
-
-
-def _once(key: str, work: Any) -> Any:
-    return work()
-
-
-def hash_features(pairs: list[tuple[Split, Prepared]]) -> str:
-    return hash_json([(hash_values(s.train.rows, s.test_rows), bool(s.scaler)) for s, _ in pairs])
+    def describe(self, features: Features) -> DatasetRecord:
+        """What only the data can tell. The config adds the rest."""
+        experiment, data, records = self.experiment, self.data, self.records
+        splits = features.splits
+        spread, notes = "One split", []
+        if len(splits) > 1:
+            spread = f"Mean ± standard deviation over {len(splits)} {self.partitions[0].kind}"
+        if any(extracted.saw_labels for extracted in features.extracted.values()):
+            notes.append(
+                "The extractor saw the labels of all training rows, so validation scores on its "
+                "features are optimistic. Test scores are not."
+            )
+        if n_standardised := sum(split.scaler is not None for split in splits):
+            notes.append(
+                f"On {n_standardised} of {len(splits)} splits the columns were standardised, since "
+                "that raised the nearest neighbour's validation accuracy. Methods that scale "
+                "columns themselves got them as they were."
+            )
+        if share := fmean(record.duplicates.mean() for record in records):
+            notes.append(
+                f"{share:.1%} of the test samples have a duplicate in training, which favours "
+                "methods that memorise."
+            )
+        is_random = data.is_test is None and data.groups is None and experiment.split.random_rows
+        splits_related_rows = is_random and related_rows(data.inputs, data.labels) is not None
+        return DatasetRecord(
+            experiment.name,
+            experiment.name,
+            description=f"{fmean(len(record.train) for record in records):,.0f} training and "
+            f"{fmean(len(record.test) for record in records):,.0f} test samples of "
+            f"{splits[0].test_rows.shape[1]:,} features. {spread}.",
+            notes=notes,
+            classes=np.unique(data.labels.astype(str)).tolist(),
+            fingerprint=self.fingerprint,
+            settings={
+                "splits_related_rows": splits_related_rows,
+                "image_shape": features.image_shape,
+            },
+        )
 
 
 def load_data(experiment: Experiment) -> Dataset:
@@ -124,3 +152,10 @@ def divide(experiment: Experiment, data: Dataset | None = None, cv: Any = None) 
     data = data or load_data(experiment)
     partitions = make_partitions(data, experiment.seed, cv=cv, **asdict(experiment.split))
     return Problem(experiment, data, partitions)
+
+
+def undivided(experiment: Experiment, data: Dataset) -> Problem:
+    """For a model to keep: it trains on all samples but those of a given test set."""
+    is_test = np.zeros(len(data.labels), bool) if data.is_test is None else data.is_test
+    train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    return Problem(experiment, data, [Partition(train, test, [np.arange(len(train))])])

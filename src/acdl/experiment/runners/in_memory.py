@@ -92,7 +92,8 @@ def compare(
     from acdl.experiment.config.requests import Request, named_methods
     from acdl.experiment.runners.comparing import run_request
     from acdl.experiment.runners.scheduling import Execution
-    from acdl.experiment.store.fits import FitCache
+    from acdl.experiment.store.entries import Store
+    from acdl.experiment.store.fits import Fits
 
     request = Request(
         named_methods(methods),
@@ -108,7 +109,7 @@ def compare(
     given = {
         name: one if isinstance(one, str) else _as_dataset(name, one) for name, one in named.items()
     }
-    fits = FitCache(writable_cache("fits") if scheduler else None)
+    fits = Fits(Store(writable_cache("fits")) if scheduler else Store())
     execution = Execution(effective_n_jobs(n_jobs), verbose, True, fits, scheduler=scheduler)
     comparison = run_request(request, given, against, execution)
     failures = [sentence for one in comparison.parts for sentence in one.failures()]

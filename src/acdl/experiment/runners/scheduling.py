@@ -1,24 +1,29 @@
 """Which units of work an experiment needs, and running those that are not done yet."""
 
+import hashlib
 import os
 import statistics
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from acdl import __version__
 from acdl._numerics.threads import n_workers
 from acdl._utils.files import hash_json, writable_cache
 from acdl._utils.progress import progress
-from acdl.experiment.protocol.fitting import refuses_by_error
-from acdl.experiment.protocol.parts import Split
+from acdl.experiment.protocol.fitting import is_foreign
 from acdl.experiment.protocol.training import Unit
 from acdl.experiment.records import Fit, as_json
-from acdl.experiment.runners.workers import Cluster, on_this_machine
+from acdl.experiment.runners.cluster import Cluster
+from acdl.experiment.runners.workers import Cores, Work
 from acdl.experiment.schema import Experiment
-from acdl.experiment.store.fits import FitCache
-from acdl.experiment.store.keys import hash_objects, hash_values, training_code
+from acdl.experiment.store.entries import Store
+from acdl.experiment.store.features import Features
+from acdl.experiment.store.fits import Fits, TrainedMethod
+from acdl.experiment.store.keys import hash_method, hash_values, training_code
 
 
 @dataclass(frozen=True)
@@ -28,65 +33,89 @@ class Execution:
     workers: int = 1
     verbose: bool = False
     keep_going: bool = False  # a method that raises an error gets a row that says so
-    fits: FitCache = field(default_factory=FitCache)
-    keeps_features: bool = False  # in the user's cache
+    fits: Fits = field(default_factory=lambda: Fits(Store()))
+    features: Store = field(default_factory=Store)
     scheduler: Any = None  # Dask's, in place of this machine's workers
 
 
 def for_command(
-    fits: FitCache | None = None, keep_going: bool = False, scheduler: str | None = None
+    *folders: Path, keep_going: bool = False, scheduler: Any = None, afresh: bool = False
 ) -> Execution:
-    """With all cores, progress and the user's cache."""
-    fits = fits or FitCache(writable_cache("fits"))
+    """With all cores, progress and the user's cache. Fits also go to `folders`."""
+    fits = Fits(Store(*folders, writable_cache("fits"), afresh=afresh))
     scheduler = scheduler or os.environ.get("ACDL_SCHEDULER")
-    return Execution(n_workers(), True, keep_going, fits, True, scheduler)
+    features = Store(writable_cache("features"))
+    return Execution(n_workers(), True, keep_going, fits, features, scheduler)
 
 
 def train_all(schedules: Sequence["Schedule"], execution: Execution) -> None:
     """Into `execution.fits`. Some units depend on others, so they go in rounds."""
     with ExitStack() as stack:
-        cluster = execution.scheduler and Cluster(execution.scheduler, stack)
-        while due := {
-            key: (unit, schedule.splits[unit.split])
-            for schedule in schedules
-            for name in schedule.experiment.methods
-            for key, unit in schedule.units(name)
-            if not execution.fits.get(key)
-        }:
-            finished = (
-                cluster.run(due, execution.keep_going)
-                if cluster
-                else on_this_machine(
-                    due, execution.workers, execution.verbose, execution.keep_going
-                )
-            )
-            for key, one in progress(finished, "fits", execution.verbose, len(due)):
-                execution.fits.put(key, *one)
+        workers = (
+            Cluster(execution.scheduler, stack)
+            if execution.scheduler
+            else Cores(execution.workers, execution.verbose, stack)
+        )
+        while due := {key: work for schedule in schedules for key, work in schedule.due()}:
+            finished = workers.run(due, execution.keep_going)
+            for key, unit in progress(finished, "fits", execution.verbose, len(due)):
+                execution.fits.put(key, unit)
 
 
 class Schedule:
-    """One data set's units of work, each under the key of all that its result depends on."""
+    """One data set's units of work, each under the key of all that its result depends on.
+
+    `chosen` has the sizes of any methods that chose theirs in an earlier stage.
+    """
 
     def __init__(
-        self, experiment: Experiment, splits: Sequence[Split], fits: FitCache, draws_atoms: bool
+        self, experiment: Experiment, features: Features, fits: Fits, chosen: Sequence[int] = ()
     ) -> None:
-        self.experiment = experiment
-        self.splits = splits
-        self.fits = fits
-        self._draws_atoms = draws_atoms
+        self.experiment, self.features, self.fits = experiment, features, fits
+        self._chosen, splits = chosen, features.splits
         self._n_classes = len(set(splits[0].train.labels))
         self._inputs = [
-            hash_json(
-                hash_values(*vars(one.train).values(), one.test_rows),
-                hash_values(one.scaler.mean_, one.scaler.units_) if one.scaler else None,
-                str(one.train.rows.dtype),
-            )
-            for one in splits
+            [hash_values(*vars(split.train).values(), split.test_rows), str(split.train.rows.dtype)]
+            for split in splits
         ]
+        recipes = {name: method.recipe for name, method in experiment.methods.items()}
+        self._codes = {name: training_code(recipe) for name, recipe in recipes.items()}
         # What cannot be told from its source is known to this run only.
-        self._codes = {
-            name: [training_code(method.recipe), hash_objects(method.recipe) or uuid.uuid4().hex]
-            for name, method in experiment.methods.items()
+        self._hashes = {
+            name: hash_method(recipe, self._codes[name]) or uuid.uuid4().hex
+            for name, recipe in recipes.items()
+        }
+        self._foreign = set(filter(lambda name: is_foreign(recipes[name]), recipes))
+
+    def due(self) -> list[tuple[str, Work]]:
+        """By split, since a worker keeps the last that it was sent."""
+        due = []
+        for name, code in self._codes.items():
+            # A script's classes travel with their code, and a stale module has no text to compare.
+            sources = (
+                s for s in code.sources.values() if s.module != "__main__" and not s.is_stale
+            )
+            expected = {source.module: source.meaning for source in sources} | code.versions
+            due += [
+                (key, Work(unit, self.features.splits[unit.split], expected))
+                for key, unit in self.units(name)
+                if not self.fits.get(key)
+            ]
+        return sorted(due, key=lambda pair: pair[1].unit.split)
+
+    def trained(self) -> dict[str, TrainedMethod]:
+        splits = self.features.splits
+        features = hash_json(
+            [(hash_values(s.train.rows, s.test_rows), bool(s.scaler)) for s in splits]
+        )
+        return {
+            name: TrainedMethod(
+                list(map(self.fits.entry, dict(self.units(name)))),
+                code.source_hash,
+                {"acdl": __version__} | code.libraries,
+                features,
+            )
+            for name, code in self._codes.items()
         }
 
     def units(self, name: str) -> Iterator[tuple[str, Unit]]:
@@ -94,7 +123,7 @@ class Schedule:
         experiment, tuning = self.experiment, self.experiment.tuning
         recipe = experiment.methods[name].recipe
         fixed = experiment.sizes_of(name, self._n_classes, [])
-        sizes = experiment.sizes_of(name, self._n_classes, self._chosen_sizes()) if fixed else []
+        sizes = experiment.sizes_of(name, self._n_classes, self.chosen_sizes()) if fixed else []
         last_tuned = min((size for size in fixed if size >= (tuning.up_to or 2**62)), default=2**62)
         for split in range(len(self._inputs)):
             most = tuning.once_above if split else None
@@ -107,12 +136,12 @@ class Schedule:
             # Another library's `n_components` may mean something else, as LDA's does.
             fits = (self._fit(name, split, size) for size in own)
             is_refused = all(fit and fit.status == "skipped" for fit in fits)
-            if not own or (is_refused and not recipe.sizes and refuses_by_error(recipe)):
+            if not own or (is_refused and not recipe.sizes and name in self._foreign):
                 yield self._unit(name, split, None)
 
-    def _chosen_sizes(self) -> list[int]:
+    def chosen_sizes(self) -> list[int]:
         """The others are also trained at the median size of each method that chooses its own."""
-        chosen = []
+        chosen = list(self._chosen)
         for name, method in self.experiment.methods.items():
             if method.role == "automatic" and not method.recipe.size_key:
                 fits = [self._fit(name, split, None) for split in range(len(self._inputs))]
@@ -131,6 +160,10 @@ class Schedule:
         grid = [point for point in method.recipe.grid if as_json(point) == settings]
         recipe = replace(method.recipe, sizes=None, grid=grid[:1] or method.recipe.grid)
         tuning = replace(experiment.tuning, up_to=None, once_above=None)
-        draws_atoms = self._draws_atoms and split == 0 and method.role == "automatic"
+        draws_atoms = bool(self.features.image_shape) and split == 0 and method.role == "automatic"
         unit = Unit(recipe, size, tuning, split, experiment.seed + split, draws_atoms)
-        return hash_json(as_json(unit), self._inputs[split], self._codes[name]), unit
+        inputs = self.features.splits[split]
+        # Another library's model is stored with the steps before it.
+        before = [inputs.scaler, inputs.extractor if name in self._foreign else None]
+        steps = [hashlib.sha256(file).hexdigest() for file in before if file]
+        return hash_json(as_json(unit), self._inputs[split], steps, self._hashes[name]), unit

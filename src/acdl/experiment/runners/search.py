@@ -14,16 +14,22 @@ from acdl.experiment.config.composition import Catalogue, parse
 from acdl.experiment.records import JobRecord
 from acdl.experiment.reporting.canvas import COLUMN, Canvas, house_style, save_figure
 from acdl.experiment.reporting.curves import frame
-from acdl.experiment.runners.jobs import Launch, values_of
+from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.runners.sweep import Job, run_jobs
 
 _DIRECTIONS = ["maximize", "minimize"]  # of the validation score, and of the size
 
 
 def search(
-    launch: Launch, catalogue: Catalogue, words: list[str], hydra: DictConfig
+    name: str,
+    varying: list[str],
+    catalogue: Catalogue,
+    words: list[str],
+    sweeper: DictConfig,
+    folder: Path,
+    execution: Execution,
 ) -> tuple[list[JobRecord], list[Path]]:
     """The trials, each run in turn on all cores, and the files that sum them up."""
-    sweeper, folder = hydra.sweeper, Path(hydra.sweep.dir).absolute()
     direction = sweeper.direction
     directions = [direction] if isinstance(direction, str) else list(direction)
     if directions not in (_DIRECTIONS[:1], _DIRECTIONS):
@@ -32,9 +38,9 @@ def search(
             "[maximize,minimize], for that and the size."
         )
     check_counts(n_trials=sweeper.n_trials)
-    if not launch.varying:
+    if not varying:
         raise UsageError("Give a setting to search, as in 'method.gamma=interval(1,30)'.")
-    for key in launch.varying:
+    for key in varying:
         if key in ("seed", "dataset") or key.startswith(("dataset.split", "dataset.source")):
             raise UsageError(f"Searching over {key} would only find the easiest data.")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -45,8 +51,8 @@ def search(
     for number in range(sweeper.n_trials):
         trial = study.ask()
         overrides = [_drawn(trial, override, catalogue) for override in parse(words)]
-        record = JobRecord(values_of(overrides), folder)
-        job = launch.finish(record, catalogue.settings(overrides), folder / str(number))
+        asked = Job(overrides, catalogue.settings(overrides), folder / str(number))
+        [job] = run_jobs([asked], execution, name, varying)
         if job.failure:
             study.tell(trial, state=optuna.trial.TrialState.FAIL)
         else:
@@ -57,7 +63,7 @@ def search(
     best = sorted((jobs[trial.number] for trial in study.best_trials), key=lambda job: job.size)
     solutions = []
     for job in best:
-        params = {key: job.given[key] for key in launch.varying}
+        params = {key: job.given[key] for key in varying}
         solutions.append({"validation": job.validation, "size": job.size, "params": params})
     files = [folder / "optimization_results.yaml", folder / "front.png"][: len(directions)]
     write_text(files[0], OmegaConf.to_yaml({"solutions": solutions}))

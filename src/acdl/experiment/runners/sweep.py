@@ -1,79 +1,64 @@
-"""Following a sweep until every job has a result or a reason, whichever launcher runs it."""
+"""The jobs of `acdl run`. All their fits share one pool of workers, here or on a cluster."""
 
-import shutil
-import subprocess
-import sys
-import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import Future
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from acdl._utils.messages import is_mistake
+from acdl._utils.progress import progress
+from acdl._utils.types import Settings
+from acdl.experiment.comparison import Comparison
+from acdl.experiment.config.composition import as_experiment
 from acdl.experiment.records import JobRecord
-from acdl.experiment.runners.jobs import Launch, values_of
-
-_POLL_SECONDS = 0.5
-_QUEUE_SECONDS = 10  # a shared scheduler must not be asked more often
-
-
-def follow(launch: Launch, start: Callable[[], None], planned: list[list[str]]) -> list[JobRecord]:
-    """`start` runs Hydra, which gives up at the first dead job, or else waits for it for ever."""
-    hydra, queue, shown = _in_background(start), _Queue(launch.name), ""
-    while True:
-        has_ended, is_queued = hydra.done(), queue.holds_jobs()
-        records = launch.records()
-        over = [record for record in records.values() if record.is_over]
-        n_failed, n_running = sum(bool(one.failure) for one in over), len(records) - len(over)
-        n_waiting = max(len(planned) - len(records), 0)
-        is_idle = not n_running and not (n_waiting and is_queued)
-        if is_idle and (has_ended or (queue.has_emptied if n_waiting else n_failed)):
-            break
-        state = f"{len(over) - n_failed} done, {n_failed} failed, {n_running} running"
-        if (line := f"Jobs: {state}, {n_waiting} waiting") != shown and (records or is_queued):
-            print(shown := line, file=sys.stderr)
-        time.sleep(_POLL_SECONDS)
-    error = hydra.exception() if has_ended else None
-    if error and not records and not queue.has_emptied:
-        raise error
-    if not records and has_ended and not error:  # it only printed, as with --cfg
-        return []
-    unstarted = {
-        number: JobRecord(values_of(overrides), None, failure="It never started.")
-        for number, overrides in enumerate(planned)
-    }
-    return list((unstarted | records).values())
+from acdl.experiment.runners.features import Problem, divide
+from acdl.experiment.runners.runner import scheduled, scored
+from acdl.experiment.runners.scheduling import Execution, Schedule, train_all
+from acdl.experiment.store.folder import write_models
+from acdl.experiment.tracking.runs import log_job
+from acdl.experiment.tracking.store import tolerating_errors
 
 
-def _in_background(work: Callable[[], None]) -> Future[None]:
-    """An executor's thread would keep the process alive."""
-    future: Future[None] = Future()
+@dataclass(frozen=True)
+class Job:
+    overrides: list[str]
+    settings: Settings
+    folder: Path
 
-    def run() -> None:
+    @property
+    def given(self) -> dict[str, str]:
+        pairs = (override.partition("=") for override in self.overrides)
+        return {key.lstrip("+~"): value for key, _, value in pairs}
+
+
+def run_jobs(
+    jobs: Sequence[Job], execution: Execution, sweep: str | None, varying: Sequence[str]
+) -> list[JobRecord]:
+    """In a `sweep`, a job that fails loses no other."""
+    records = [JobRecord(job.given) for job in jobs]
+    ready: dict[int, tuple[Problem, Schedule]] = {}
+    for number, job in enumerate(jobs):
         try:
-            work()
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
-class _Queue:
-    """Slurm's jobs of one name, where there is a Slurm."""
-
-    def __init__(self, name: str) -> None:
-        self._command = ["squeue", "--noheader", "--name", name]
-        self._has_slurm, self._asked = shutil.which("squeue") is not None, time.monotonic()
-        self._holds_jobs = self.has_emptied = False
-
-    def holds_jobs(self) -> bool:
-        if self._has_slurm and time.monotonic() - self._asked > _QUEUE_SECONDS:
-            try:
-                jobs = subprocess.run(self._command, capture_output=True, check=True, timeout=5)
-            except subprocess.SubprocessError:
-                self._has_slurm = self._holds_jobs  # a queue that held our jobs will answer again
-            else:
-                self.has_emptied |= self._holds_jobs and not jobs.stdout
-                self._holds_jobs = bool(jobs.stdout)
-            self._asked = time.monotonic()
-        return self._holds_jobs
+            problem = divide(as_experiment(job.settings))
+            ready[number] = problem, scheduled(problem, execution)
+        except Exception as error:
+            if not sweep:
+                raise
+            if not is_mistake(error):
+                traceback.print_exc()
+            records[number] = replace(records[number], failure=f"{type(error).__name__}: {error}")
+    train_all([pair[1] for pair in ready.values()], replace(execution, keep_going=bool(sweep)))
+    for number in progress(ready, "reports", execution.verbose):
+        job, results = jobs[number], scored(*ready[number])
+        failed = results.fits.note[results.fits.status == "failed"]
+        if results.selected.empty:
+            records[number] = replace(records[number], failure=max(results.fits.note))
+            continue
+        Comparison([results]).save(report := job.folder / "report")
+        write_models(results, job.folder / "models")
+        values = {key: job.given[key] for key in varying if key in job.given}
+        with tolerating_errors():
+            log_job(results, report, values, sweep)
+        validation, size = results.selected[["validation", "size"]].max().fillna(0)
+        records[number] = JobRecord(job.given, report, max(failed, default=""), validation, size)
+    return records

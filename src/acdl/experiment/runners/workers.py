@@ -1,127 +1,118 @@
-"""Where units of work run: on this machine's cores, or on a Dask cluster."""
+"""Running units of work on this machine's cores."""
 
-import re
-import sys
+import os
 import threading
-import warnings
+import time
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import cloudpickle
-from sklearn.utils.parallel import Parallel, delayed
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
+from acdl._utils.code import code_of
 from acdl._utils.errors import UsageError
 from acdl._utils.memory import available_memory
-from acdl.experiment.protocol.fitting import memory_needed
-from acdl.experiment.protocol.parts import Split
-from acdl.experiment.protocol.training import Finished, Unit, failure, train
-from acdl.experiment.store.keys import training_code
-
-Due = dict[str, tuple[Unit, Split]]  # by key
+from acdl.experiment.protocol.fitting import is_foreign, memory_needed
+from acdl.experiment.protocol.parts import Finished, Split
+from acdl.experiment.protocol.training import Unit, failure, train
 
 # With fewer rows than this over all units, starting workers takes longer than they save.
 _WORTH_WORKERS = 1000
-_SLURM = {"jobs": "16", "cores": "1", "memory": "8GB", "walltime": "04:00:00"}
-_one_at_a_time = threading.Lock()
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+KILLED = "It ended the process that ran it: by a crash, or for lack of memory or time."
 
 
-def on_this_machine(
-    due: Due, workers: int, verbose: bool, keep_going: bool
-) -> Iterator[tuple[str, Finished]]:
-    if len(due) < 2 or sum(len(split.train.rows) for _, split in due.values()) < _WORTH_WORKERS:
-        workers = 1
-    if workers > 1:
-        largest = max(_memory_of(*work) for work in due.values())
-        workers = max(min(workers, available_memory() // largest), 1)
-    verbose &= workers == 1
-    calls = (delayed(_keyed)(key, *work, verbose, keep_going) for key, work in due.items())
-    return Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)
+class Work(NamedTuple):
+    unit: Unit
+    split: Split
+    code: dict[str, str]  # by module or library, what its key stands for
 
 
-def _memory_of(unit: Unit, split: Split) -> int:
-    step, train = unit.recipe.step(unit.size, unit.recipe.grid[0]), split.train
+def train_as_keyed(work: Work, verbose: bool, keep_going: bool) -> Finished:
+    """A worker may hold other code, and a module that the fit imports may have been edited."""
+    finished = train(work.unit, work.split, verbose, keep_going)
+    if work.code:
+        code = code_of(*work.code)
+        found = code.meanings | code.versions
+        if other := [name for name in work.code if found.get(name) != work.code[name]]:
+            raise UsageError(
+                f"A fit ran another version of {other[0]} than this command began with. If you "
+                "edited it, reload it or run the command again. Restart any Dask workers."
+            )
+    return finished
+
+
+class Cores:
+    """A process runs one unit at a time, so a crash is that unit's alone."""
+
+    def __init__(self, n_workers: int, verbose: bool, stack: ExitStack) -> None:
+        self._n_workers, self._verbose, self._stack = n_workers, verbose, stack
+        self._idle: list[_Worker] = []
+
+    def run(self, due: dict[str, Work], keep_going: bool) -> Iterator[tuple[str, Finished]]:
+        n_rows = sum(len(work.split.train.rows) for work in due.values())
+        is_brief = len(due) < 2 or (n_rows < _WORTH_WORKERS and not self._idle)
+        may_crash = any(is_foreign(work.unit.recipe) for work in due.values())
+        if self._n_workers == 1 or (is_brief and not may_crash):
+            for key, work in due.items():
+                yield key, train_as_keyed(work, self._verbose, keep_going)
+            return
+        most = max(available_memory() // max(map(_memory_of, due.values())), 1)
+        n_workers = 1 if is_brief else min(self._n_workers, most)
+        waiting = list(reversed(due))
+        running: dict[Future[Finished], tuple[str, _Worker]] = {}
+        while waiting or running:
+            while waiting and len(running) < n_workers:
+                worker, key = (
+                    self._idle.pop() if self._idle else _Worker(self._stack),
+                    waiting.pop(),
+                )
+                running[worker.start(due[key], keep_going)] = key, worker
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                key, worker = running.pop(future)
+                if isinstance(future.exception(), BrokenProcessPool):
+                    yield key, failure(due[key].unit, KILLED)
+                else:
+                    self._idle.append(worker)
+                    yield key, future.result()
+
+
+def _memory_of(work: Work) -> int:
+    recipe, train = work.unit.recipe, work.split.train
+    step = recipe.step(work.unit.size, recipe.grid[0])
     return memory_needed(step, train.rows.shape, len(set(train.labels)))
 
 
-def _keyed(key: str, *arguments: Any) -> tuple[str, Finished]:
-    return key, train(*arguments)
+class _Worker:
+    """It keeps the last split that it was sent."""
 
-
-class Cluster:
-    """It connects when there is first work to do, and disconnects with `stack`."""
-
-    def __init__(self, scheduler: Any, stack: ExitStack) -> None:
-        self._scheduler, self._stack = scheduler, stack
-        self._client: Any = None
-        self._sent: dict[int, Any] = {}
-
-    def run(self, due: Due, keep_going: bool) -> Iterator[tuple[str, Finished]]:
-        self._client = self._client or self._connect()
-        from distributed import KilledWorker, as_completed
-
-        keys, submit = {}, self._client.submit
-        for key, (unit, split) in due.items():
-            if id(split) not in self._sent:
-                # As a task, and not scattered, it outlives the worker that held it.
-                with warnings.catch_warnings(action="ignore"):  # that the graph is large
-                    self._sent[id(split)] = submit(_unwrap, _Wrapped(split), pure=False)
-            work = cloudpickle.dumps(unit), training_code(unit.recipe), str(Path.cwd()), keep_going
-            keys[submit(_train_remotely, self._sent[id(split)], *work, key=f"fit-{key}")] = key
-        for future in as_completed(keys, loop=self._client.loop):
-            key = keys.pop(future)
-            try:
-                yield key, future.result()
-            except KilledWorker as error:  # it has ended every worker that tried it
-                if not keep_going:
-                    raise
-                yield key, failure(due[key][0], error)
-
-    def _connect(self) -> Any:
-        try:
-            from dask_jobqueue import SLURMCluster
-            from distributed import Client
-        except ImportError as error:
-            raise ImportError(
-                "A scheduler needs acdl's extra `cluster`: pip install '.[cluster]'."
-            ) from error
-        target = self._scheduler
-        if isinstance(target, Client):
-            return target
-        if isinstance(target, str) and re.fullmatch(r"slurm(:(?!\d+$).*)?", target):  # no host:port
-            pairs = (pair.partition("=") for pair in target[6:].split(",") if pair)
-            options: Any = _SLURM | {key: value for key, _, value in pairs}
-            try:
-                n_jobs, n_cores = int(options.pop("jobs")), int(options.pop("cores"))
-                cluster = SLURMCluster(cores=n_cores, processes=n_cores, **options)
-                target = self._stack.enter_context(cluster)
-            except (TypeError, ValueError) as error:
-                raise UsageError(f"Cannot use {self._scheduler}: {error}") from error
-            target.scale(jobs=n_jobs)
-        return self._stack.enter_context(Client(target, set_as_default=False))
-
-
-class _Wrapped:
-    """Dask would take a dataclass apart, to look for tasks in it."""
-
-    def __init__(self, value: Split) -> None:
-        self.value = value
-
-
-def _unwrap(wrapped: _Wrapped) -> Split:
-    return wrapped.value
-
-
-def _train_remotely(
-    split: Split, pickled: bytes, code: str, folder: str, keep_going: bool
-) -> Finished:
-    if folder not in sys.path:  # where the user's own modules are
-        sys.path.append(folder)
-    unit = cloudpickle.loads(pickled)
-    if training_code(unit.recipe) != code:
-        raise UsageError(
-            "A worker has other code or libraries than this one. Update and restart it."
+    def __init__(self, stack: ExitStack) -> None:
+        self._process = ProcessPoolExecutor(
+            1, initializer=_end_with, initargs=[os.getpid()], env=dict.fromkeys(_THREADS, "1")
         )
-    with _one_at_a_time:  # the limit on BLAS's threads belongs to the whole process
-        return train(unit, split, keep_going=keep_going)
+        self._split: Split | None = None
+        stack.callback(self._process.shutdown, kill_workers=True)
+
+    def start(self, work: Work, keep_going: bool) -> Future[Finished]:
+        split, self._split = None if work.split is self._split else work.split, work.split
+        return self._process.submit(_train_here, work.unit, split, work.code, keep_going)
+
+
+_held: list[Split] = []
+
+
+def _train_here(
+    unit: Unit, split: Split | None, code: dict[str, str], keep_going: bool
+) -> Finished:
+    _held[:] = _held if split is None else [split]
+    return train_as_keyed(Work(unit, _held[0], code), False, keep_going)
+
+
+def _end_with(parent: int) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,64 +1,65 @@
-"""Finished fits, each in a file named by all that it depends on, so that none is done twice."""
+"""Finished fits in the store."""
 
-import json
-import zipfile
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+import uuid
+from dataclasses import dataclass
 
-import numpy as np
-
-from acdl._utils.files import atomic
-from acdl.experiment.protocol.parts import Predictions, Trained
+from acdl.experiment.protocol.parts import Finished, Predictions, Trained
 from acdl.experiment.records import Fit, as_json, as_record
+from acdl.experiment.store.entries import Entry, Store
 
 
-class FitCache:
-    """Without a folder, it keeps them in memory. `refit` passes over those of earlier runs."""
+@dataclass(frozen=True)
+class TrainedMethod:
+    """One method on one data set, before it is scored."""
 
-    def __init__(self, folder: Path | None = None, refit: bool = False) -> None:
-        self._folder, self._refit = folder, refit
-        self._kept: dict[str, Trained] = {}
-        self._models: dict[str, bytes | None] = {}
-        self.is_whole = True
+    entries: list[str]
+    code: str
+    versions: dict[str, str]
+    features: str
+
+
+class Fits:
+    """Records and predictions are read once. Models stay in the store until they are wanted."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._trained: dict[str, Trained] = {}
+        self._passing: dict[str, str] = {}
+        self.n_new = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._passing
+
+    def entry(self, key: str) -> str:
+        """Where it is kept. No later run can name a fit that is not cacheable."""
+        return self._passing.get(key, key)
 
     def get(self, key: str) -> Trained | None:
-        if key not in self._kept and self._folder and not self._refit:
-            # A file that is missing or damaged is only work to be done.
-            with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
-                self._kept[key] = self._read(self._folder / f"{key}.npz")
-        return self._kept.get(key)
+        if key not in self._trained and (entry := self.store.get(key)):
+            self._trained[key] = finished_in(entry).trained
+        return self._trained.get(key)
 
-    def model(self, key: str) -> bytes | None:
-        """The classifier's file, which lacks the steps before it."""
-        if key in self._models or self._folder is None:
-            return self._models.get(key)
-        with np.load(self._folder / f"{key}.npz") as stored:
-            return stored["model"].tobytes() or None
-
-    def put(self, key: str, trained: Trained, model: bytes | None, lasts: bool) -> None:
-        """A fit that raised an error or lacked memory does not last: the next run may do better."""
-        self._kept[key] = trained
-        self.is_whole &= lasts
-        if self._folder is None or not lasts:
-            self._models[key] = model
-            return
-        arrays: dict[str, Any] = {
+    def put(self, key: str, finished: Finished) -> None:
+        self._trained[key], self.n_new = finished.trained, self.n_new + 1
+        if not finished.is_cacheable:
+            self._passing[key] = f"{key}-{uuid.uuid4().hex[:8]}"
+        arrays = {
             f"{name}-{number}": array
-            for number, (_, predictions) in enumerate(trained)
+            for number, (_, predictions) in enumerate(finished.trained)
             for name, array in (predictions._asdict() if predictions else {}).items()
-            if array is not None
         }
-        arrays["fits"] = json.dumps(as_json([fit for fit, _ in trained]))
-        with atomic(self._folder / f"{key}.npz") as scratch:
-            np.savez(scratch, model=np.frombuffer(model or b"", np.uint8), **arrays)
+        header = [as_json([fit for fit, _ in finished.trained]), finished.suffix]
+        entry = Entry(header, arrays | {"model": finished.model})
+        self.store.put(self.entry(key), entry, finished.is_cacheable)
 
-    @staticmethod
-    def _read(file: Path) -> Trained:
-        with np.load(file) as stored:
-            return [
-                (fit, Predictions(*(stored.get(f"{name}-{i}") for name in Predictions._fields)))
-                if fit.status == "ok"
-                else (fit, None)
-                for i, fit in enumerate(as_record(list[Fit], json.loads(stored["fits"].item())))
-            ]
+
+def finished_in(entry: Entry) -> Finished:
+    (fits, suffix), arrays = entry
+    trained: Trained = [
+        (fit, Predictions(*(arrays[f"{name}-{number}"] for name in Predictions._fields)))
+        if fit.status == "ok"
+        else (fit, None)
+        for number, fit in enumerate(as_record(list[Fit], fits))
+    ]
+    return Finished(trained, arrays["model"], suffix)

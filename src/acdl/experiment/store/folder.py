@@ -1,18 +1,18 @@
 """A report's folder, which may also hold earlier results and files of the user's own."""
 
-import functools
 import itertools
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from acdl._utils.errors import UsageError
-from acdl._utils.files import check_writable, hash_json, read_json, write_json
-from acdl.experiment.results import Results
+from acdl._utils.files import check_writable, hash_json, read_json, remove, write_bytes, write_json
+from acdl.experiment.results import KeptModel, Results
 from acdl.experiment.store.results import holds_results, read_results, write_results
 
 _LISTING = "work/written.json"
@@ -25,7 +25,13 @@ def file_name(name: str) -> str:
 
 
 def is_comparison(folder: Path) -> bool:
-    return (folder / "results/provenance.json").exists() or (folder / _LISTING).exists()
+    if (folder / "results/provenance.json").exists() or (folder / _LISTING).exists():
+        return True
+    # A run that was killed as it began has left only its folder for work.
+    begun = [path.name for path in folder.glob("*")] == ["work"]
+    return begun and all(
+        path.name.startswith((".lock", ".partial-", "tmp")) for path in folder.glob("work/*")
+    )
 
 
 @contextmanager
@@ -89,14 +95,15 @@ def write_models(results: Results, folder: Path) -> None:
     for method in results.models:
         for file in _model_files(folder, results.name, method):
             file.unlink()
-        for split, write in results.models[method].items():
-            write(folder / file_name(method) / f"{file_name(results.name)}.{split}.acdl")
+        for split, model in results.models[method].items():
+            name = f"{file_name(results.name)}.{split}{model.suffix}"
+            write_bytes(folder / file_name(method) / name, model.read())
 
 
-def stored_models(results: Results, folder: Path) -> dict[str, dict[int, Callable[[Path], object]]]:
+def stored_models(results: Results, folder: Path) -> dict[str, dict[int, KeptModel]]:
     return {
         method: {
-            int(file.suffixes[0][1:]): functools.partial(shutil.copyfile, file)
+            int(file.suffixes[0][1:]): KeptModel(file.suffix, file.read_bytes)
             for file in _model_files(folder, results.name, method)
         }
         for method in results.methods
@@ -104,7 +111,8 @@ def stored_models(results: Results, folder: Path) -> dict[str, dict[int, Callabl
 
 
 def _model_files(folder: Path, dataset: str, method: str) -> list[Path]:
-    return list(folder.glob(f"{file_name(method)}/{file_name(dataset)}.*.acdl"))
+    files = folder.glob(f"{file_name(method)}/{file_name(dataset)}.[0-9]*.*")
+    return [file for file in files if file.suffix in (".acdl", ".skops")]
 
 
 def _stored(folder: Path) -> list[Results]:
@@ -112,7 +120,10 @@ def _stored(folder: Path) -> list[Results]:
 
 
 def _written(folder: Path) -> list[str]:
-    names = read_json(folder / _LISTING) if (folder / _LISTING).exists() else []
+    try:
+        names = TypeAdapter(list[str]).validate_python(read_json(folder / _LISTING))
+    except (FileNotFoundError, ValueError):  # then no file is known to be ours to remove
+        names = []
     return [name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
 
 
@@ -149,10 +160,3 @@ def replacing_report(folder: Path) -> Iterator[Path]:
             stale.parent.rmdir()
     write_json(folder / _LISTING, sorted(new))
     remove(staging)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

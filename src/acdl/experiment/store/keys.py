@@ -1,96 +1,89 @@
 """What each piece of work depends on: its data, its settings, and the code that it runs."""
 
-import functools
 import hashlib
 import inspect
 import io
 import pickle
-import sys
 from collections.abc import Iterator
-from importlib.metadata import version
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import joblib
 import numpy as np
 
-from acdl._utils.code import hash_code, hash_script
-from acdl._utils.files import hash_json
+from acdl._utils.code import Code, code_of
+from acdl._utils.files import hash_json, hash_path
+from acdl._utils.types import Settings
+from acdl.experiment.protocol.building import build
 from acdl.experiment.records import as_json
-from acdl.experiment.schema import Recipe
+from acdl.experiment.schema import Recipe, extractors, targets_in
 
-_NUMERICS = ("numba", "numpy", "scikit-learn", "scipy")
-_EXTRACTORS = ("jax", "mahotas", "pillow")
 _CHUNK_ROWS = 4096
 
 
-def features_code(features: object) -> str:
-    return _code("extraction", features, [versions(), versions(_EXTRACTORS)])
+def training_code(recipe: Recipe) -> Code:
+    """The protocol's and the method's, as this process runs it."""
+    build(recipe.estimator, 0)  # imports it, after which an edit no longer counts
+    modules: set[str] = set()
 
-
-def training_code(recipe: object) -> str:
-    return _code("training", recipe, versions())
-
-
-def _code(module: str, settings: object, libraries: object) -> str:
-    modules = _modules(as_json(settings))
-    return hash_json(_hash_code(f"acdl.experiment.protocol.{module}", *modules), libraries)
-
-
-_hash_code = functools.cache(hash_code)
-
-
-@functools.cache
-def versions(names: tuple[str, ...] = _NUMERICS) -> dict[str, str]:
-    return {name: version(name) for name in names}
-
-
-def _modules(settings: object) -> Iterator[str]:
-    if isinstance(settings, dict):
-        for key in ("target", "_target_"):
-            if isinstance(name := settings.get(key), str):
-                yield name.replace(":", ".").rpartition(".")[0]
-        settings = list(settings.values())
-    for inner in settings if isinstance(settings, list) else ():
-        yield from _modules(inner)
-
-
-def hash_objects(recipe: Recipe) -> str | None:
-    """Of the objects in hand, whose text may leave things out. None if some code has no file."""
-    given = [
-        recipe.estimator.target,
-        *(v for p in (recipe.estimator.settings, *recipe.grid) for v in p.values()),
-    ]
-    objects = [one for one in given if not isinstance(one, str | int | float | None)]
-    names: set[str] = set()
-
-    class Finder(pickle.Pickler):
+    class Finder(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
             if inspect.isclass(value) or inspect.isfunction(value):
-                names.add(value.__module__)
+                modules.add(value.__module__)
+                return str, ()
             return NotImplemented
 
+    with suppress(pickle.PicklingError, TypeError):
+        Finder(io.BytesIO()).dump(_objects(recipe))
+    names = (*filter(None, modules), *targets_in(as_json(recipe)))
+    return code_of("acdl.experiment.protocol.training", *names)
+
+
+def hash_method(recipe: Recipe, code: Code) -> str | None:
+    """Of its code, and of any objects in hand. None for a lambda, or a class from a notebook."""
+    objects = _objects(recipe)
     try:
-        Finder(io.BytesIO()).dump(objects)
-        return hash_json(joblib.hash(objects), sorted(map(_module_hash, names)))
-    except (pickle.PicklingError, AttributeError, TypeError, OSError):  # a notebook, or a lambda
+        has_no_file = b"__main__" in pickle.dumps(objects) and "__main__" not in code.sources
+    except (pickle.PicklingError, AttributeError, TypeError):
         return None
+    if has_no_file or any(source.is_stale for source in code.sources.values()):
+        return None
+    return hash_json(code.source_hash, code.libraries, objects and joblib.hash(objects))
 
 
-def _module_hash(name: str) -> str:
-    package = name.partition(".")[0]
-    if package in sys.stdlib_module_names:
-        return name
-    file = Path(sys.modules[name].__file__ or "")
-    if "site-packages" in file.parts and hasattr(sys.modules[package], "__version__"):
-        return f"{name} {sys.modules[package].__version__}"
-    return hash_code(name) if name != "__main__" else hash_script(file)
+def _objects(recipe: Recipe) -> list[Any]:
+    """The values whose text may leave something out."""
+    points = recipe.estimator.settings, *recipe.grid
+    given = [recipe.estimator.target, *(value for point in points for value in point.values())]
+    return [value for value in given if not isinstance(value, str | int | float | None)]
+
+
+def hash_extractors(features: Settings) -> str:
+    """Of their settings and code, and of the weights that they load."""
+    steps = [build(step, 0) for step in extractors(features)]
+    revisions = [
+        step.revision() for step in steps if inspect.ismethod(getattr(step, "revision", 0))
+    ]
+    code = code_of("acdl.experiment.protocol.extraction", *targets_in(features))
+    files = list(map(hash_path, paths_in(features)))
+    return hash_json(as_json(features), code.source_hash, code.libraries, revisions, files)
+
+
+def paths_in(features: Settings) -> Iterator[Path]:
+    """The files and folders that an extractor's settings name."""
+    for step in extractors(features):
+        for key, value in step.settings.items():
+            is_text = isinstance(value, str) and value.strip(".") and key != "cache_dir"
+            with suppress(OSError):  # too long for a path
+                yield from [Path(value)] if is_text and Path(value).exists() else ()
 
 
 def hash_values(*arrays: Any) -> str:
     """Equal for equal numbers or equal text, whatever their types."""
     digest = hashlib.sha256()
-    for array in (np.asarray(one) for one in arrays if one is not None):
+    for array in (np.asarray(given) for given in arrays if given is not None):
         digest.update(repr(array.shape).encode())
         for start in range(0, len(array), _CHUNK_ROWS):
             chunk = array[start : start + _CHUNK_ROWS]

@@ -12,19 +12,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from acdl._utils.errors import UsageError
-from acdl._utils.files import atomic, hash_file, packaged, read_json
+from acdl._utils.files import atomic, hash_file, hash_json, packaged, read_json, write_json
 from acdl._utils.types import Json
 from acdl.experiment.records import (
     DatasetRecord,
     MethodRecord,
     SplitRecord,
+    as_json,
     as_record,
-    write_record,
 )
 from acdl.experiment.results import ARRAYS, KEYS, TIMES, Results, all_fits, fits_table
 from acdl.experiment.store.migrations import is_format_1, read_format_1
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT = "acdl-results"
 _HEADER = "provenance.json"
 _FIT_KEYS = ["dataset", *KEYS, "step"]
@@ -52,15 +52,15 @@ def write_results(all_results: Sequence[Results], report: Path, preface: str = "
         folder.mkdir(exist_ok=True)
         for name, table in tables.items():
             _write_table(table, folder / f"{name}.parquet")
-        checked = [name for name in tables if name != "timings"]
         header = {
             "format": _FORMAT,
             "format_version": FORMAT_VERSION,
             "preface": preface,
-            "sha256": {name: hash_file(folder / f"{name}.parquet") for name in checked},
+            "sha256": {name: hash_file(folder / f"{name}.parquet") for name in tables},
             "datasets": [{"dataset": one.dataset, "methods": one.methods} for one in all_results],
         }
-        write_record(folder / _HEADER, header)
+        header = as_json(header)
+        write_json(folder / _HEADER, header | {"checksum": hash_json(header)})
 
 
 def _write_table(table: pd.DataFrame, file: Path) -> None:
@@ -101,10 +101,15 @@ def read_results(report: Path) -> tuple[list[Results], str]:
 def _read(folder: Path, header: Json) -> list[Results]:
     def table(name: str) -> pd.DataFrame:
         file = folder / f"{name}.parquet"
-        if name != "timings" and hash_file(file) != header["sha256"][name]:
+        is_checked = name != "timings" or header["format_version"] > 2
+        if is_checked and hash_file(file) != header["sha256"][name]:
             raise ValueError(f"{file.name} is not the file that was written")
         return pq.ParquetFile(file).read().to_pandas()
 
+    if header["format_version"] > 2 or "checksum" in header:
+        rest = {key: value for key, value in header.items() if key != "checksum"}
+        if header["checksum"] != hash_json(rest):
+            raise ValueError(f"{_HEADER} is not the file that was written")
     fits, splits = table("fits").astype({"asked": float}), table("splits")
     for name in ("predictions", "timings"):
         if name != "timings" or (folder / "timings.parquet").exists():
@@ -140,6 +145,15 @@ def find_results(name: str | os.PathLike[str]) -> Path:
             f"Choose from: {', '.join(published)}."
         )
     return folder
+
+
+def header_of(report: Path) -> Path:
+    """It holds the checksum of every table."""
+    return report / _HEADER if (report / _HEADER).exists() else report / "results" / _HEADER
+
+
+def stored_on(name: str, dataset: str) -> Results:
+    return next(part for part in read_results(find_results(name))[0] if part.name == dataset)
 
 
 def published_results() -> dict[str, Path]:

@@ -1,5 +1,6 @@
 """MLflow's artifact paths are absolute and cannot be edited, so they break when a folder moves."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,17 @@ SUPERSEDED = "acdl.superseded"
 _PARENT = "mlflow.parentRunId"
 
 
+def experiments_in(client: Any) -> Iterator[Any]:
+    page = client.search_experiments()
+    yield from page
+    while page.token:
+        yield from (page := client.search_experiments(page_token=page.token))
+
+
+def is_ours(experiment: Any) -> bool:
+    return EXPERIMENT_TAGS.keys() <= experiment.tags.keys()
+
+
 def artifact_folder(root: Path, experiment: str) -> Path:
     return root / hash_json(experiment)[:8]
 
@@ -18,11 +30,10 @@ def follow_move(client: Any, root: Path) -> None:
     """Copy each experiment of ours to one whose files are here. The old one stays, renamed."""
     from mlflow.entities import Param
 
-    for old in client.search_experiments():
-        folder, is_ours = artifact_folder(root, old.name), EXPERIMENT_TAGS.keys() <= old.tags.keys()
-        place = old.artifact_location
+    for old in list(experiments_in(client)):
+        folder, place = artifact_folder(root, old.name), old.artifact_location
         was_local = place.startswith("file:") and place.endswith(f"/mlruns/{folder.name}")
-        if not (is_ours and was_local) or place == folder.as_uri():
+        if not (is_ours(old) and was_local) or place == folder.as_uri():
             continue
         client.set_experiment_tag(old.experiment_id, SUPERSEDED, "true")
         client.rename_experiment(old.experiment_id, f"{old.name} (before move {old.experiment_id})")

@@ -15,6 +15,7 @@ from acdl._utils.types import Settings
 from acdl.experiment.results import MEASURES, RESULT_COLUMNS, Results
 from acdl.experiment.store.folder import file_name
 from acdl.experiment.tracking.store import Store, open_store
+from acdl.experiment.tracking.view import CURRENT
 
 _CURVES = {
     "accuracy_by_size": ("accuracy", "size"),
@@ -26,20 +27,26 @@ _LONGEST_PARAMETER = 6000
 _ABANDONED_SECONDS = 600  # logging a run takes a moment
 
 
-def log_results(reports: Sequence[tuple[Results, Path]]) -> int:
-    """Log each method's result that is new, with its report's files, and return how many."""
+def log_results(reports: Sequence[tuple[Results, Path]], study: str | None = None) -> int:
+    """Make these each method's current runs, logging those that are new. Returns how many were.
+
+    A method that the `study` once had, and has no more, is left without a current run.
+    """
     n_logged, tags = 0, _origin()
     with open_store() as store:
         for results, report in reports:
-            experiment = _Experiment(store, results.name)
+            experiment, current = _Experiment(store, results.name), []
             known = experiment.runs()
             for name, method in results.methods.items():
                 if (run := known.get(_content(results, name))) is None:
                     title = " · ".join(filter(None, [method.title, tags.get("dvc_experiment")]))
-                    experiment.log(results, name, report, title, tags)
+                    current.append(experiment.log(results, name, report, title, tags))
                     n_logged += 1
-                elif "model_split" not in run.data.tags:  # it was logged from stored results
+                    continue
+                current.append(run.info.run_id)
+                if "model_split" not in run.data.tags:  # it was logged from stored results
                     experiment.attach_model(run.info.run_id, results, name)
+            experiment.make_current(current, study)
     return n_logged
 
 
@@ -51,7 +58,8 @@ def log_job(results: Results, report: Path, values: dict[str, str], sweep: str |
         experiment = _Experiment(store, results.name)
         if sweep:
             tags |= {"sweep": sweep, "mlflow.parentRunId": experiment.sweep_run(sweep)}
-        experiment.log(results, name, report, " ".join([method.title, *shown]), tags)
+        run_id = experiment.log(results, name, report, " ".join([method.title, *shown]), tags)
+        experiment.make_current([run_id])
 
 
 def log_sweep(sweep: str, datasets: Iterable[str], files: list[Path]) -> None:
@@ -74,13 +82,41 @@ class _Experiment:
         return self._client.search_runs([self._id], query, max_results=50_000)
 
     def runs(self) -> dict[str, Any]:
-        """By content: those logged whole, under the present DVC experiment if there is one."""
-        name = os.environ.get("DVC_EXP_NAME")
+        """By content: those logged whole, outside any sweep."""
         return {
             run.data.tags.get("content_hash"): run
             for run in self._search("attributes.status != 'RUNNING'")
-            if run.info.status != "KILLED" and name in (None, run.data.tags.get("dvc_experiment"))
+            if run.info.status != "KILLED" and "sweep" not in run.data.tags
         }
+
+    def make_current(self, run_ids: list[str], study: str | None = None) -> None:
+        """In place of their methods' other runs. A sweep takes the place of the last sweep."""
+        ours = {"content_hash", "sweep"}
+        runs = {
+            run.info.run_id: run.data for run in self._search("") if ours & run.data.tags.keys()
+        }
+        new = [runs[run_id] for run_id in run_ids]
+        sweep, data_hash = new[0].tags.get("sweep"), new[0].params["data_hash"]
+        places = {data.params["method.name"] for data in new} if sweep is None else set()
+        for run_id, data in runs.items():
+            tags, was_current = data.tags, data.tags.get(CURRENT)
+            if "sweep" in tags:
+                is_current = tags["sweep"] == sweep if sweep else was_current == "true"
+            elif run_id in run_ids:
+                is_current = True
+                if study and tags.get("study") != study:
+                    self._client.set_tag(run_id, "study", study)
+            else:
+                is_outdated = not sweep and data.params.get("data_hash") != data_hash
+                is_dropped = study is not None and tags.get("study") == study
+                is_replaced = data.params.get("method.name") in places
+                is_current = was_current != "false" and not (
+                    is_outdated or is_dropped or is_replaced
+                )
+                if is_current:  # the newest come first
+                    places.add(data.params.get("method.name"))
+            if (mark := str(is_current).lower()) != was_current:
+                self._client.set_tag(run_id, CURRENT, mark)
 
     def sweep_run(self, sweep: str) -> str:
         with self._store.creating():
@@ -91,7 +127,7 @@ class _Experiment:
             self._client.set_terminated(run.info.run_id)
             return run.info.run_id
 
-    def log(self, results: Results, name: str, report: Path, title: str, tags: Settings) -> None:
+    def log(self, results: Results, name: str, report: Path, title: str, tags: Settings) -> str:
         from mlflow.entities import Metric, Param
 
         has_result, fits = name in results.selected.index, results.fits
@@ -118,13 +154,15 @@ class _Experiment:
             status = "FINISHED" if has_result else "FAILED"
         finally:
             self._client.set_terminated(run_id, status)
+        return run_id
 
     def attach_model(self, run_id: str, results: Results, name: str) -> None:
         """The selected model of the first split that has one."""
         if models := results.models.get(name):
             with tempfile.TemporaryDirectory() as folder:
-                models[min(models)](Path(folder, "model.acdl"))
-                self._client.log_artifact(run_id, str(Path(folder, "model.acdl")))
+                file = Path(folder, f"model{models[min(models)].suffix}")
+                file.write_bytes(models[min(models)].read())
+                self._client.log_artifact(run_id, str(file))
             self._client.set_tag(run_id, "model_split", min(models))
 
 

@@ -1,20 +1,25 @@
 """Which MLflow store to use, and opening it."""
 
 import contextlib
+import itertools
 import logging
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from acdl._utils.files import hash_json, writable_cache
+from acdl._utils.errors import UsageError
+from acdl._utils.files import atomic, hash_json, remove_leftovers, writable_cache
 from acdl._utils.messages import note
 from acdl.experiment.config.project import lasting_root
-from acdl.experiment.tracking.moves import artifact_folder, follow_move
+from acdl.experiment.tracking.moves import artifact_folder, follow_move, is_ours
 from acdl.experiment.tracking.view import EXPERIMENT_TAGS
 
+_DATABASE = "mlflow.db"
+_DAMAGED = "is damaged: move it away, and run this again. The results are kept."
 _ANSWER_SECONDS = 3
 # MLflow reads these on import and on each request. Its own retries take over four minutes.
 _SETTINGS = {
@@ -27,10 +32,13 @@ _SETTINGS = {
 
 
 def store_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or _uri_of(lasting_root() / _DATABASE)
+
+
+def _uri_of(database: Path) -> str:
     from sqlalchemy import URL  # it escapes what a folder's name may hold
 
-    local = URL.create("sqlite", database=(lasting_root() / "mlflow.db").as_posix())
-    return os.environ.get("MLFLOW_TRACKING_URI") or local.render_as_string()
+    return URL.create("sqlite", database=database.as_posix()).render_as_string()
 
 
 def is_served(uri: str) -> bool:
@@ -65,6 +73,8 @@ class Store:
         is_own = not os.environ.get("MLFLOW_TRACKING_URI")
         self._artifacts = lasting_root() / "mlruns" if is_own else None
         with self.creating():
+            if is_own:
+                _prepare(lasting_root() / _DATABASE)
             self.client: Any = MlflowClient(self.uri)
             self.client.search_experiments(max_results=1)  # creates the schema
             if self._artifacts:
@@ -74,20 +84,50 @@ class Store:
         """Creating the schema, an experiment or a sweep's run all race between processes."""
         return FileLock(writable_cache("locks") / f"mlflow-{hash_json(self.uri)}.lock")
 
-    def experiment_id(self, name: str) -> str:
+    def experiment_id(self, dataset: str) -> str:
+        """Under a numbered name, if its own is that of a deleted one or of someone else's."""
         from mlflow.exceptions import MlflowException
 
-        location = self._artifacts and artifact_folder(self._artifacts, name).as_uri()
         with self.creating():
-            if (known := self.client.get_experiment_by_name(name)) is None:
-                try:
-                    return self.client.create_experiment(name, location, EXPERIMENT_TAGS)
-                except MlflowException:  # another machine was first
-                    if (known := self.client.get_experiment_by_name(name)) is None:
-                        raise
-            if known.lifecycle_stage == "deleted":
-                self.client.restore_experiment(known.experiment_id)
+            for number in itertools.count(1):
+                name = dataset if number == 1 else f"{dataset} ({number})"
+                if (known := self.client.get_experiment_by_name(name)) is None:
+                    location = self._artifacts and artifact_folder(self._artifacts, name).as_uri()
+                    try:
+                        return self.client.create_experiment(name, location, EXPERIMENT_TAGS)
+                    except MlflowException:  # another machine was first
+                        if (known := self.client.get_experiment_by_name(name)) is None:
+                            raise
+                if known.lifecycle_stage != "deleted" and is_ours(known):
+                    break
+        for key, value in EXPERIMENT_TAGS.items() - known.tags.items():
+            self.client.set_experiment_tag(known.experiment_id, key, value)
         return known.experiment_id
+
+
+def _prepare(database: Path) -> None:
+    """Make it in one step: MLflow could never open one whose making was cut short."""
+    from mlflow.exceptions import MlflowException
+    from mlflow.store.db.utils import _initialize_tables, _verify_schema
+    from sqlalchemy import NullPool, create_engine, event
+    from sqlalchemy.exc import DatabaseError
+
+    if not database.exists() or not database.stat().st_size:
+        remove_leftovers(database.parent)
+        with atomic(database) as scratch:
+            engine = create_engine(_uri_of(scratch), poolclass=NullPool)
+            event.listen(engine, "connect", lambda link, _: link.execute("pragma synchronous=off"))
+            _initialize_tables(engine)
+        return
+    try:
+        _verify_schema(create_engine(_uri_of(database), poolclass=NullPool))
+    except (MlflowException, DatabaseError) as error:
+        if re.search("locked|unable to open|readonly", str(error)):
+            raise
+        raise UsageError(
+            f"MLflow cannot open {database}. If an older MLflow made it, run `mlflow db upgrade "
+            f"sqlite:///{database.name}` there. Otherwise it {_DAMAGED}"
+        ) from error
 
 
 @contextlib.contextmanager
@@ -108,6 +148,8 @@ def open_store() -> Iterator[Store]:
         except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
             if is_served(uri):
                 _probe(uri)
+            if "disk image is malformed" in str(error):
+                raise UsageError(f"{masked(uri)} {_DAMAGED}") from None
             raise ConnectionError(f"MLflow could not log: {masked(error).rstrip('.')}.") from None
     finally:
         for key in added:

@@ -17,7 +17,9 @@ _CHART = {
     "displayPoints": True,
 }
 _SECTION = {"uuid": "section", "name": "Curves", "display": True, "columns": 1, "cardHeight": 470}
+CURRENT = "current"
 _VIEW = {
+    "searchFilter": f"tags.{CURRENT} = 'true'",
     "runsHiddenMode": "SHOW_ALL",
     "compareRunCharts": [_CHART],
     "compareRunSections": [_SECTION],

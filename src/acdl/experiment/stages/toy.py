@@ -10,15 +10,14 @@ from acdl.datasets.packaged import make_toy
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.building import build
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
+from acdl.experiment.stages.plans import TOY_METHODS, Place
 
 _STARTS = 10
 
 
 @house_style()
-def draw_toy(target: Path) -> None:
-    experiment = Catalogue().experiment(
-        ["dataset=toy", "dataset.controls=[]"], ["lcksvd2", "acdl_demo"]
-    )
+def main(_: Place) -> None:
+    experiment = Catalogue().experiment(["dataset=toy", "dataset.controls=[]"], TOY_METHODS)
     data, recipes = make_toy(), {name: one.recipe for name, one in experiment.methods.items()}
     methods = {name: one.step(min(one.sizes or [0]), one.grid[0]) for name, one in recipes.items()}
     demo = methods["acdl_demo"]
@@ -48,4 +47,4 @@ def draw_toy(target: Path) -> None:
     figure.suptitle(
         f"ACDL by its authors' demo. Each panel is the best of {_STARTS} random starts", size=9
     )
-    save_figure(figure, target / "figure1.png")
+    save_figure(figure, Path("reports/toy/figure1.png"))

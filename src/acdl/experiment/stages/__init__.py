@@ -1,0 +1,1 @@
+"""What DVC runs, a module for each stage. dvc.yaml shows their order."""

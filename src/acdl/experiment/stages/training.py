@@ -1,0 +1,27 @@
+"""The stages `acdl` and `baselines`. Each leaves a store of its finished fits."""
+
+from acdl.experiment.records import as_json
+from acdl.experiment.runners.scheduling import Schedule, for_command, train_all
+from acdl.experiment.stages.plans import Place, is_forced, planned
+from acdl.experiment.store.entries import Entry, Store
+from acdl.experiment.store.features import Features
+
+
+def main(place: Place, stage: str) -> None:
+    with planned(place, stage) as plan:
+        execution = for_command(place.fits(stage), afresh=is_forced())
+        earlier = Store(place.fits("acdl")).require("methods") if stage == "baselines" else None
+        features, fits = Features.read(Store(place.output("features"))), execution.fits
+        schedule = Schedule(
+            plan.experiment, features, fits, earlier.header["sizes"] if earlier else ()
+        )
+        train_all([schedule], execution)
+        trained = schedule.trained()
+        index = {
+            "methods": trained,
+            "sizes": schedule.chosen_sizes(),
+            "is_complete": fits.is_complete,
+        }
+        fits.store.put("methods", Entry(as_json(index), {}), is_cacheable=False)
+        fits.store.keep_only({"methods", *(key for own in trained.values() for key in own.entries)})
+        print(f"Trained {fits.n_new} new fits.")

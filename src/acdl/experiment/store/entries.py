@@ -1,0 +1,95 @@
+"""The one answer to "is this done already?": finished work, in files named by its key."""
+
+import hashlib
+import io
+import json
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from acdl._utils.errors import UsageError
+from acdl._utils.files import remove, remove_leftovers, write_bytes
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class Entry(NamedTuple):
+    header: Any  # what JSON can hold
+    arrays: dict[str, Any]  # arrays, bytes or None
+
+    def packed(self) -> bytes:
+        """An NPZ archive, and then its SHA-256."""
+        kinds = {name: type(value).__name__ for name, value in self.arrays.items()}
+        arrays: Any = {
+            name: np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+            for name, value in self.arrays.items()
+            if value is not None
+        }
+        np.savez(content := io.BytesIO(), json.dumps([self.header, kinds]).encode(), **arrays)
+        return content.getvalue() + hashlib.sha256(content.getbuffer()).digest()
+
+    @classmethod
+    def unpacked(cls, content: bytes) -> "Entry | None":
+        """None if it is damaged."""
+        if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != content[-_DIGEST_BYTES:]:
+            return None
+        with np.load(io.BytesIO(content[:-_DIGEST_BYTES])) as stored:
+            header, kinds = json.loads(stored["arr_0"].item())
+            arrays = {
+                name: stored[name].tobytes() if kind == "bytes" else stored.get(name)
+                for name, kind in kinds.items()
+            }
+        return cls(header, arrays)
+
+
+class Store:
+    """An entry is written to every folder, and read from the first that has it undamaged.
+
+    Without a folder, entries stay in memory. `afresh` passes over those of earlier runs.
+    """
+
+    def __init__(self, *folders: Path, afresh: bool = False) -> None:
+        self.folders, self.afresh = folders, afresh
+        self._in_memory: dict[str, Entry] = {}
+        self._written: set[str] = set()
+        for folder in folders:
+            remove_leftovers(folder)
+
+    def get(self, key: str) -> Entry | None:
+        if key in self._in_memory or (self.afresh and key not in self._written):
+            return self._in_memory.get(key)
+        for number, folder in enumerate(self.folders):
+            with suppress(FileNotFoundError):
+                if entry := Entry.unpacked(content := (folder / key).read_bytes()):
+                    for earlier in self.folders[:number]:
+                        write_bytes(earlier / key, content)
+                    return entry
+        return None
+
+    def require(self, key: str) -> Entry:
+        if (entry := self.get(key)) is None:
+            raise UsageError(
+                f"{self.folders[0] / key} is missing or damaged. Run the command, or `dvc repro`, "
+                "again."
+            )
+        return entry
+
+    def put(self, key: str, entry: Entry, is_cacheable: bool = True) -> None:
+        if not (self.folders and is_cacheable):
+            self._in_memory[key] = entry
+            return
+        content = entry.packed()
+        for folder in self.folders:
+            write_bytes(folder / key, content)
+        self._written.add(key)
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        """Make the first folder hold just these entries, as a stage's output must."""
+        for key in self._in_memory.keys() & keys:
+            write_bytes(self.folders[0] / key, self._in_memory[key].packed())
+        for path in self.folders[0].glob("*"):
+            if path.name not in keys:
+                remove(path)

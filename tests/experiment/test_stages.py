@@ -1,0 +1,204 @@
+"""The stages, called as DVC calls them: no stale result, and no fit done twice."""
+
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from helpers import write_table
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acdl import compare, load_results
+from acdl.experiment.store.entries import Entry
+from acdl.experiment.store.keys import hash_extractors
+
+pytestmark = pytest.mark.slow
+
+MINE = """
+from sklearn.neighbors import KNeighborsClassifier
+
+class Mine(KNeighborsClassifier):
+    def predict(self, X):
+        return super().predict(X)[::1]
+"""
+STAGES = ("features", "acdl", "baselines", "evaluate")
+
+
+@pytest.fixture
+def study(acdl, here, monkeypatch):
+    """Runs stages, each with a fresh import of the user's module, and counts their fits."""
+    monkeypatch.setattr(sys, "path", [*sys.path, str(here)])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr("acdl.experiment.runners.scheduling.n_workers", lambda: 1)
+    write_table("data.csv")
+    table = pd.read_csv("data.csv").assign(site=["north", "south"] * 30)
+    table[:45].to_csv("data.csv", index=False)
+    table[45:].to_csv("test.csv", index=False)
+    files = {
+        "mine.py": MINE,
+        "conf/method/mine.yaml": "_target_: mine.Mine",
+        "conf/dataset/data.yaml": "{defaults: [files], controls: [], split: {repeats: 1}, "
+        "source: {path: data.csv, test: test.csv, label: kind}}",
+        "conf/pipeline.yaml": "{datasets: [data], methods: [mine, lda]}",
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+    def run(*stages, dataset="data"):
+        printed = ""
+        for stage in stages or ("configure", *STAGES):
+            sys.modules.pop("mine", None)
+            printed += acdl(f"stage {stage} pipeline {dataset * (stage != 'configure')}")
+        return sum(map(int, re.findall(r"Trained (\d+) new", printed)))
+
+    yield run
+    sys.modules.pop("mine", None)
+
+
+def edit(name, old, new):
+    assert old in Path(name).read_text()
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+
+def accuracy(method="mine"):
+    return load_results("reports/data").table()[method].item()
+
+
+def test_an_edit_while_the_pipeline_runs_is_not_recorded_as_the_plan(study):
+    study("configure", "features", "acdl")
+    edit("mine.py", "::1", "::-1")
+    with pytest.raises(SystemExit, match="changed since `configure` ran"):
+        study("baselines")
+    edit("mine.py", "::-1", "::1")
+    assert (study(), accuracy()) == (2, 100)
+
+
+def test_an_edit_trains_one_method_and_undoing_it_trains_none(study):
+    assert study() == 2
+    edit("mine.py", "::1", "::-1")
+    assert study() == 1
+    assert accuracy() < 50
+    assert len(list(Path("data/fits/data/baselines").iterdir())) == 3
+    edit("mine.py", "::-1", "::1")
+    assert (study(), accuracy()) == (0, 100)
+
+
+def test_test_labels_reach_no_stage_before_evaluate(study):
+    def before_evaluate():
+        files = [*Path("data/features").rglob("*"), *Path("data/fits").rglob("*")]
+        return {file: file.read_bytes() for file in files if file.is_file()}
+
+    study()
+    first = before_evaluate()
+    edit("test.csv", ",a,", ",b,")
+    assert (study(), before_evaluate()) == (0, first)
+    assert accuracy() == pytest.approx(200 / 3)
+
+
+def test_a_users_model_is_kept_without_a_pickle_and_takes_raw_input(study):
+    study()
+    file = "data/models/data/mine/data.0.skops"
+    model = skops.io.load(file, trusted=skops.io.get_untrusted_types(file=file))
+    table = pd.read_csv("test.csv")
+    assert model.score(table.drop(columns="kind"), table.kind) == 1
+
+
+def test_a_damaged_fit_is_done_again(study, here, monkeypatch):
+    study()
+    monkeypatch.setenv("ACDL_CACHE", str(here / "empty"))
+    file = min(Path("data/fits/data/baselines").iterdir())
+    file.write_bytes(file.read_bytes().replace(b"ok", b"no"))
+    assert (study(), accuracy()) == (1, 100)
+
+
+def test_a_fit_that_lacked_memory_is_planned_again(study, monkeypatch):
+    plan = Path("data/settings/pipeline/data/baselines.json")
+    with monkeypatch.context() as patch:
+        patch.setattr("acdl.experiment.protocol.fitting.memory_needed", lambda *_: 2**70)
+        study()
+    first = plan.read_text()
+    assert (study(), accuracy()) == (2, 100)
+    assert plan.read_text() != first
+
+
+def test_a_study_joins_a_stored_table_and_trains_only_its_own(study):
+    compare(["lda", "nearest"], "toy", repeats=2).save("theirs")
+    edit("conf/pipeline.yaml", "[data]", "[toy], against: theirs")
+    assert study(dataset="toy") == 2
+    joined, theirs = load_results("reports/toy").results, load_results("theirs").results
+    pd.testing.assert_frame_equal(joined[joined.method != "mine"], theirs)
+    assert list(joined[joined.method == "mine"].status) == ["ok", "ok"]
+
+
+def test_a_variant_is_its_method_with_other_settings(study):
+    variant = "variants: {plain: {of: lda, set: {shrinkage: 1.0, per_column: false}}}}"
+    edit("conf/pipeline.yaml", "]}", f"], {variant}")
+    study()
+    record = load_results("reports/data").parts[0].methods["plain"]
+    assert (record.variant_of, record.role, record.settings["shrinkage"]) == ("lda", "ablation", 1)
+
+
+@pytest.mark.filterwarnings("ignore:The new mine")
+def test_against_sees_an_edit_after_a_reload(study):
+    module = importlib.import_module("mine")
+    first = compare(["mine"], "data")
+    edit("mine.py", "::1", "::-1")
+    importlib.reload(module)
+    assert compare(["mine"], against=first).table().mine.item() < 50 < first.table().mine.item()
+
+
+def test_the_key_of_features_covers_the_weights_that_they_load(here, monkeypatch):
+    monkeypatch.setattr("acdl.features._backbone._require_extra", lambda: None)
+    Path("weights").mkdir()
+    keys = []
+    for text, commit in (("1", "a"), ("1", "a"), ("2", "b")):
+        Path("weights/model.safetensors").write_text(text)
+        monkeypatch.setattr("acdl.features._backbone._hub_revision", lambda _, c=commit: c)
+        configs = ({"_target_": "acdl.features.Backbone", "model": m} for m in ("weights", "a/b"))
+        keys.append(set(map(hash_extractors, configs)))
+    assert keys[0] == keys[1]
+    assert not keys[0] & keys[2]
+
+
+@given(st.integers(0, 2**20))
+def test_any_flipped_bit_of_an_entry_is_noticed(place):
+    content = bytearray(Entry({"a": 1}, {"x": np.arange(9), "y": b"file", "z": None}).packed())
+    assert Entry.unpacked(bytes(content)).arrays["y"] == b"file"
+    content[place // 8 % len(content)] ^= 1 << place % 8
+    assert Entry.unpacked(bytes(content)) is None
+
+
+@pytest.mark.parametrize("left", ["work/", "work/.lock", "work/written.json"])
+def test_compare_goes_on_from_whatever_a_kill_left(left, acdl):
+    Path("out/work").mkdir(parents=True)
+    Path("out", left).touch()
+    assert "Shrinkage LDA" in acdl("compare toy --methods lda --repeats 1 -o out")
+
+
+def test_the_next_fit_removes_what_a_killed_one_left_but_not_a_live_ones(acdl, here):
+    from acdl._utils.files import atomic
+
+    killed = (
+        "import os, acdl._utils.files as f\nwith f.atomic('m.acdl') as s: s.touch(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", killed], check=True)
+    assert len(list(here.glob(".partial-*"))) == 1
+    write_table("data.csv")
+    with atomic("other.acdl") as live:
+        live.touch()
+        acdl("fit data.csv --label kind --method lda -o m.acdl")
+        assert list(here.glob(".partial-*")) == [live]
+
+
+def test_a_models_bytes_do_not_depend_on_showing_progress(digits):
+    runs = (
+        compare(["ksvd"], digits, sizes=[5], repeats=1, verbose=shown) for shown in (True, False)
+    )
+    assert len({run.results.bytes.item() for run in runs}) == 1
