@@ -59,6 +59,8 @@ class DatasetRecord:
     classes: list[str] = field(default_factory=list)
     fingerprint: Json | None = None  # counts and hashes; format 1 has none
     settings: Settings = field(default_factory=dict)  # all that another method needs to join
+    # Of the whole study, the highlighted ones first. A method's place gives it its look in figures.
+    study_methods: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
