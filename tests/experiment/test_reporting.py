@@ -120,10 +120,7 @@ def test_ranks_and_tests_across_data_sets():
     assert ranking.figures().wins["c"] == 24
     assert all(isinstance(row[1], formats.Bold) for row in tables.score_table(ranking)[1:])
     assert not any(isinstance(row[2], formats.Bold) for row in tables.score_table(ranking))
-    axes = Figure().subplots()
-    Comparison(parts).plot_ranks(ax=axes)
-    bars = [line for line in axes.lines if line.get_marker() == "o"]
-    assert [sorted(bar.get_xdata()) for bar in bars] == [pytest.approx(sorted(ranks[:2]))]
+    assert [set(group) for group in ranking.groups()] == [{"a", "b"}]
 
 
 @pytest.mark.parametrize("n_tests", [1, 3, 66])
@@ -138,7 +135,7 @@ def test_a_figure_has_eight_curves_that_differ_in_grey_unless_more_are_named():
     figure = comparison.plot()
     lines = figure.axes[0].lines
     assert {line.get_label() for line in lines} == {"m0", *list(scores)[5:]}
-    assert len({line.get_marker() for line in lines}) == 8
+    assert len({(line.get_marker(), line.get_fillstyle()) for line in lines}) == 8
     assert figure.get_figwidth() == COLUMN
     axes = Figure().subplots()
     assert comparison.select(methods=list(scores)).plot(ax=axes) is axes.figure

@@ -16,7 +16,7 @@ from acdl._utils.errors import UsageError
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import as_html, as_text
 from acdl.experiment.reporting.gaps import gaps_table
-from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.ranking import Ranking, study_methods
 from acdl.experiment.reporting.remarks import caveats, remarks
 from acdl.experiment.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
 from acdl.experiment.store.folder import claimed, file_name, replacing_report, store_in
@@ -75,8 +75,13 @@ class Comparison:
     def __init__(
         self, parts: Sequence[Results], preface: str = "", draws_all: bool = False
     ) -> None:
-        self.parts, self.preface, self._draws_all = list(parts), preface, draws_all
-        self._ranking = Ranking(parts)
+        # Each part lists all methods, so that they keep their looks in any selection.
+        methods = study_methods(parts)
+        self.parts = [
+            replace(part, dataset=replace(part.dataset, study_methods=methods)) for part in parts
+        ]
+        self.preface, self._draws_all = preface, draws_all
+        self._ranking = Ranking(self.parts)
 
     @property
     def results(self) -> pd.DataFrame:
@@ -132,15 +137,19 @@ class Comparison:
         """Wilcoxon's test across the data sets for each pair of methods, with Holm's correction."""
         return self._ranking.pairs.copy()
 
-    def plot(self, size: str = "atoms", ax: Any = None) -> "Figure":
-        """The score against `size`, "atoms" or "numbers". `ax` is one Axes for each data set."""
+    def plot(self, size: str = "atoms", ax: Any = None, bands: bool = True) -> "Figure":
+        """The score against `size`, "atoms" or "numbers". `ax` is one Axes for each data set.
+
+        `bands` shows one standard deviation over the splits.
+        """
         from acdl.experiment.reporting.curves import curves_figure
 
         check_choice("size", size, "atoms", "numbers")
-        return curves_figure(self._ranking, self._drawn(), "size" if size == "atoms" else size, ax)
+        column = "size" if size == "atoms" else size
+        return curves_figure(self._ranking, self._drawn(), column, ax, bands)
 
     def plot_ranks(self, ax: Any = None) -> "Figure":
-        """The critical-difference diagram."""
+        """The diagram of mean ranks, and of the methods that the test cannot tell apart."""
         from acdl.experiment.reporting.across import ranks_figure
 
         return ranks_figure(self._ranking, ax)

@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from acdl._utils.files import write_text
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import (
     COLUMN,
+    SMALLEST,
     Canvas,
     as_typed,
+    folded,
     house_style,
     save_figure,
     save_pages,
@@ -91,47 +93,58 @@ def write_across(
 
 @house_style()
 def ranks_figure(ranking: Ranking, ax: Any = None) -> Figure:
-    """Demšar's (2006) diagram, with the bars from the corrected tests of all pairs."""
-    from scikit_posthocs import critical_difference_diagram
+    """Mean ranks, with a lane for each group of methods that the test cannot tell apart.
 
-    titles = dict(zip(ranking.ranked, ranking.titles(ranking.ranked), strict=True))
-    axes: Any = ax or Canvas(2.1 * COLUMN, 1.1 + 0.1 * len(titles)).subplots()
-    if not titles:
+    Demšar's (2006) bars span a range of ranks. But by tests of pairs, a method within that range
+    may differ from those at its ends. So each method has a row here, at which a bar can break.
+    """
+    names, groups = ranking.ranked, ranking.groups()
+    labels = [folded(title, 0.45 * COLUMN) for title in ranking.titles(names)]
+    height = 0.03 + 0.125 * max((label.count("\n") + 1 for label in labels), default=1)
+    axes: Any = ax or Canvas(COLUMN, 0.9 + height * len(names)).subplots()
+    if not names:
         axes.set_axis_off()
         return axes.figure
-    p_values = pd.DataFrame(1.0, ranking.ranked, ranking.ranked)
-    for pair in ranking.pairs.itertuples():
-        p_values.loc[pair.method, pair.rival] = p_values.loc[pair.rival, pair.method] = pair.p_holm
-    strong = {name: style["color"] for name, style in styles_of(ranking, ranking.highlight).items()}
-    critical_difference_diagram(
-        ranking.ranks.rename(titles),
-        p_values.rename(index=titles, columns=titles),
-        ax=axes,
-        label_fmt_left="{label} ({rank:.2f}) ",
-        label_fmt_right=" ({rank:.2f}) {label}",
-        color_palette={title: strong.get(name, "0.4") for name, title in titles.items()},
-        elbow_props={"lw": 0.8},
-        crossbar_props={"marker": "o", "markersize": 2.5, "linewidth": 1.4},
+    styles, last = styles_of(ranking, names), len(names)
+    for row, name in enumerate(names):
+        axes.hlines(row, 0.5, last + 0.5, color="0.9", lw=0.6, zorder=0)
+        axes.plot(ranking.ranks[name], row, **styles[name] | {"ls": "", "ms": 5}, clip_on=False)
+    step = last * min(0.1, 1 / max(len(groups), 1))
+    for number, group in enumerate(groups, 1):
+        lane = np.full(last, last + 0.5 + number * step)
+        rows = [row if name in group else np.nan for row, name in enumerate(names)]
+        axes.axvspan(lane[0] - 0.38 * step, lane[0] + 0.38 * step, color="0.92", lw=0)
+        axes.plot(lane, rows, color="black", lw=1.2, marker="o", ms=2.6, gid="group")
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10], integer=True).tick_values(1, last)
+    axes.set_xticks([1, *(tick for tick in ticks if 0.1 * last + 1 < tick <= last)])
+    axes.set_yticks(range(last), labels, size=SMALLEST)
+    axes.set(xlim=(0.5, last + 0.5 + (len(groups) + 0.5) * step), ylim=(last - 0.4, -0.6))
+    axes.set_xlabel("Mean rank; 1 is best", loc="left")
+    axes.tick_params(axis="y", length=0)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_bounds(0.5, last + 0.5)
+    note = (
+        f"Methods with a dot in the same grey lane do not differ at {LEVEL:.0%} (Wilcoxon, Holm "
+        "over all pairs)."
     )
-    note = f"A bar joins methods that do not differ at {LEVEL:.0%} (Wilcoxon, Holm over all pairs)."
     if not ranking.can_test(all_pairs=True):
         note = "Too few data sets for any pair to differ."
-    axes.set_title(f"Mean rank; 1 is best. {note}", pad=18)
-    as_typed(*axes.texts)
+    write = axes.set_title if ax else axes.figure.suptitle
+    as_typed(write(folded(note, 0.95 * COLUMN), size=SMALLEST), *axes.get_yticklabels())
     return axes.figure
 
 
 @house_style()
 def numbers_figure(ranking: Ranking, names: Sequence[str]) -> Figure:
     styles = styles_of(ranking, [name for name in names if name in ranking.ranked])
-    figure, figures = Canvas(COLUMN, 2.5 + 0.08 * len(styles)), ranking.figures()
+    figure, figures = Canvas(COLUMN, 2.3), ranking.figures()
     axes: Any = figure.subplots()
     for name, style in styles.items():
         size, score = figures.loc[name, ["median_numbers", "mean"]]
         axes.plot(max(size, 1), score, **style | {"ls": "", "ms": 6})
     frame(axes, "numbers", f"Mean test {ranking.metric} (%)")
     axes.set_xlabel("Median of the numbers stored to predict")
-    legend(figure, list(axes.lines), 2)
+    legend(figure, list(axes.lines))
     return figure
 
 
@@ -140,7 +153,7 @@ def _sheet(table: tables.Table, paragraphs: list[str]) -> Figure:
     """A table and its caption, set without TeX."""
     widths = np.array([0.25 + 0.078 * max(map(len, column)) for column in zip(*table, strict=True)])
     width = max(float(widths.sum()), 6)
-    lines = [line for text in paragraphs for line in textwrap.wrap(text, int(15 * width))]
+    lines = [line for text in paragraphs for line in textwrap.wrap(text, int(14 * width))]
     n_lines = len(table) + len(lines) + 1
     figure = Canvas(width + 0.5, 0.22 * n_lines + 0.3)
     axes = figure.subplots()
@@ -148,9 +161,10 @@ def _sheet(table: tables.Table, paragraphs: list[str]) -> Figure:
     axes.set_axis_off()
     for y, row in enumerate(table):
         for x, text in zip([0, *widths.cumsum()[1:]], row, strict=True):
-            weight, side = "bold" if isinstance(text, Bold) else "normal", "right" if x else "left"
-            axes.text(x, y, text, in_layout=False, ha=side, va="center", weight=weight)
+            cell = axes.text(x, y, text, in_layout=False, ha="right" if x else "left", va="center")
+            if isinstance(text, Bold):  # a number, and the fonts for other scripts have no bold
+                cell.set(weight="bold", family=cell.get_fontfamily()[0])
     axes.hlines([-0.5, 0.5, len(table) - 0.5], 0, widths.sum(), color="black", lw=0.7)
     for y, line in enumerate(lines, len(table)):
-        axes.text(0, y + 0.5, line, va="center", size=7)
+        axes.text(0, y + 0.5, line, va="center", size=SMALLEST)
     return figure

@@ -11,22 +11,26 @@ from typing import Any
 import matplotlib
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import FontProperties, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 
 from acdl._utils.files import atomic
+from acdl.experiment.reporting.formats import wrapped
 
-COLUMN = 3.4  # inches
+COLUMN, PAGE = 3.2, 6.5  # inches
+SMALLEST = 7.5  # points, and still 7 in a column of three inches
 
 _EAST_ASIAN = "中漢あ한"
 _STYLE: Any = {
     "text.parse_math": False,
     "text.usetex": False,
     "pdf.fonttype": 42,
+    "ps.fonttype": 42,
     "font.size": 8,
     "axes.titlesize": 8,
-    "legend.fontsize": 7,
+    "legend.fontsize": SMALLEST,
     "axes.linewidth": 0.6,
 }
 
@@ -62,24 +66,38 @@ def as_typed(*texts: Text) -> None:
         text.set(parse_math=False, usetex=False, fontfamily=matplotlib.rcParams["font.family"])
 
 
+def text_width(text: str, size: float = SMALLEST) -> float:
+    """In inches, in the current style."""
+    font = FontProperties(size=size)
+    return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] / 72
+
+
+def folded(text: str, inches: float, size: float = SMALLEST) -> str:
+    """With line breaks where it would be wider."""
+    return "\n".join(wrapped(text, inches, lambda line: text_width(line, size)))
+
+
 class Canvas(Figure):
     """A figure that a notebook shows even if pyplot was never imported."""
 
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), layout="constrained")
 
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """The kind of font is settled only now, and Matplotlib's default is Type 3."""
+        with house_style():
+            super().savefig(*arguments, **options)
+
     def _repr_png_(self) -> bytes:
         picture = io.BytesIO()
-        with house_style():
-            self.savefig(picture, format="png", dpi=160)
+        self.savefig(picture, format="png", dpi=160)
         return picture.getvalue()
 
 
-@house_style()
 def save_figure(figure: Figure, *paths: Path) -> None:
     for path in paths:
         undated = {"CreationDate": None} if path.suffix == ".pdf" else {}
-        with atomic(path) as scratch:
+        with atomic(path) as scratch, house_style():
             figure.savefig(scratch, dpi=220 if figure.get_figwidth() < 5 else 150, metadata=undated)
         figure.set_layout_engine("none")  # once is enough, and it is most of the time
 

@@ -4,7 +4,8 @@ import csv
 import html
 import io
 import re
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
 
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.]+([eE][+-]?\d+)?$)).", re.DOTALL)
 _LATEX = {
@@ -28,6 +29,16 @@ _LATEX = {
 
 class Bold(str):
     """A cell to be set in bold, where the format can."""
+
+
+def wrapped(text: str, limit: float, measure: Callable[[str], float]) -> list[str]:
+    """Lines that measure `limit` at most, broken between words where they can be."""
+    text = " ".join(text.split())
+    for length in range(min(len(text), 120), 0, -1):
+        lines = textwrap.wrap(text, length)
+        if length == 1 or all(measure(line) <= limit for line in lines):
+            return lines
+    return [""]
 
 
 def as_csv(rows: Iterable[Iterable[object]], guard: bool = True) -> str:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,6 +17,17 @@ from acdl.experiment.results import Results
 _FRIEDMAN_DATASETS = 5  # with fewer, its χ² approximation does not hold
 _FRIEDMAN_METHODS = 3
 _DIGITS = 9  # equal counts of correct rows must tie, whatever the order of their sum
+
+
+def study_methods(all_results: Sequence[Results]) -> list[str]:
+    """Those that the results list, then any others that they hold."""
+    listed = [name for results in all_results for name in results.dataset.study_methods]
+    methods = {name: method for results in all_results for name, method in results.methods.items()}
+    highlight = [name for name in all_results[0].dataset.highlight if name in methods]
+    # Controls are grey and variants seldom drawn, so the others get the first colours.
+    last = {"ablation": 1, "control": 2}
+    others = sorted(methods, key=lambda name: last.get(methods[name].role, 0))
+    return list(dict.fromkeys([*listed, *highlight, *others]))
 
 
 class Ranking:
@@ -48,8 +60,9 @@ class Ranking:
 
     def titles(self, names: Sequence[str]) -> list[str]:
         """A title that two methods share gives way to their names."""
-        titles = [self.methods[name].title for name in names]
-        return [t if titles.count(t) == 1 else n for n, t in zip(names, titles, strict=True)]
+        counts = Counter(method.title for method in self.methods.values())
+        titles = {name: self.methods[name].title for name in names}
+        return [titles[name] if counts[titles[name]] == 1 else name for name in names]
 
     def figures(self) -> pd.DataFrame:
         """A row per ranked method. Wins, ties and losses are against all others."""
@@ -69,6 +82,20 @@ class Ranking:
         pairs, name = self._both_ways(), self.reference or next(iter(self.ranked), None)
         own = pairs[pairs.rival == name].set_index("method")
         return own.assign(p_holm=holm(own.p.to_numpy())) if self.reference else own
+
+    def groups(self) -> list[list[str]]:
+        """Two methods share a group if, and only if, the test of all pairs cannot part them."""
+        pairs = self._both_ways()
+        same = pairs[pairs.p_holm >= LEVEL]
+        alike = set(zip(same.method, same.rival, strict=True))
+        groups: list[set[str]] = []
+        for pair in itertools.combinations(self.ranked, 2):
+            if pair in alike and not any(group.issuperset(pair) for group in groups):
+                groups.append(group := set(pair))
+                for name in self.ranked:
+                    if all((name, member) in alike for member in group):
+                        group.add(name)
+        return [[name for name in self.ranked if name in group] for group in groups]
 
     def _both_ways(self) -> pd.DataFrame:
         swaps = {"method": "rival", "rival": "method", "wins": "losses", "losses": "wins"}
