@@ -62,6 +62,8 @@ def make_parser() -> argparse.ArgumentParser:
         "draw the report of stored results, or merge several",
         "acdl report scene15 --methods acdl,fddl,sdl -o figure",
         "acdl report mine yours --highlight ours -o both",
+        "acdl report scene15 --columns accuracy,gap,interval --label tab:scenes -o tables",
+        "acdl report paper --table ablations --caption 'What each part adds.' -o tables",
     )
     add = report.add_argument
     add("results", nargs="+", metavar="RESULTS", help=_RESULTS)
@@ -69,6 +71,15 @@ def make_parser() -> argparse.ArgumentParser:
     add("--methods", metavar="A,B", help="only these, and draw them all")
     add("--datasets", metavar="A,B", help="only these")
     add("--highlight", metavar="A,B", help="these stand out; the first is tested against all")
+    add("--no-bands", action="store_true", help="draw curves without their standard deviations")
+    add = report.add_argument_group("a table's Markdown and LaTeX").add_argument
+    add(
+        "--table", metavar="NAME", help="summary, table, ranks or ablations (default: the main one)"
+    )
+    add("--columns", metavar="A,B", help="such as atoms,accuracy,gap; across data sets, methods")
+    add("--transpose", action="store_true", help="swap rows and columns")
+    add("--caption", metavar="TEXT", help="plain text; with '', the LaTeX has no float around it")
+    add("--label", metavar="KEY", help="for LaTeX's \\ref")
 
     init = command("init", "make a study of your own, with a pipeline", "acdl init my-study")
     init.add_argument("folder", type=Path, metavar="FOLDER", help="nothing in it is overwritten")

@@ -15,7 +15,8 @@ from acdl._utils.checks import check_choice, check_name
 from acdl._utils.errors import UsageError
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import as_html, as_text
-from acdl.experiment.reporting.gaps import gaps_table
+from acdl.experiment.reporting.gaps import ablations_across, gaps_table
+from acdl.experiment.reporting.paper_tables import ACROSS, OF_ONE, Drafters, PaperTable
 from acdl.experiment.reporting.ranking import Ranking, study_methods
 from acdl.experiment.reporting.remarks import caveats, remarks
 from acdl.experiment.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
@@ -129,6 +130,45 @@ class Comparison:
         gaps = pd.concat(own, ignore_index=True)
         return gaps[["dataset", *gaps.columns[:-1]]]
 
+    def ablations(self) -> pd.DataFrame:
+        """Each variant's lead in points over its full method, in the columns of `gaps`."""
+        return ablations_across(self.parts)
+
+    def tabulate(
+        self,
+        name: str | None = None,
+        columns: Names = None,
+        transpose: bool = False,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> PaperTable:
+        """A table for a paper, with `to_latex()`, `to_markdown()` and `to_frame()`.
+
+        Parameters
+        ----------
+        name : str, optional
+            For one data set, "summary", "table" or "ablations". For several, "table", "ranks" or
+            "ablations". By default the first.
+        columns : str or list of str, optional
+            Those after the rows' names, such as ["accuracy", "gap", "interval"]. In the table
+            across data sets they are methods.
+        transpose : bool
+            Swap rows and columns.
+        caption : str, optional
+            Plain text. With "", the LaTeX is a bare table, for a float of your own.
+        label : str, optional
+            For LaTeX's references. By default tab:DATASET:NAME, or tab:NAME across data sets.
+
+        Returns
+        -------
+        PaperTable
+        """
+        name = next(iter(self._drafters)) if name is None else name
+        check_name("table", name, list(self._drafters))
+        draft = self._drafters[name](self._ranking)
+        chosen = _names("column", columns, draft.keys) or None
+        return draft.finished(chosen, transpose, caption, label)
+
     def ranks(self) -> pd.DataFrame:
         """A row per method, the best first: its mean rank, mean, median, wins and losses."""
         return self._ranking.figures()
@@ -154,13 +194,19 @@ class Comparison:
 
         return ranks_figure(self._ranking, ax)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    def save(
+        self, folder: str | os.PathLike[str], tables: Iterable[PaperTable] = (), bands: bool = True
+    ) -> None:
         """Store the results and draw their report, in a new or empty folder or a comparison's.
 
+        `tables` from `tabulate` take the place of the default ones, and `bands` is as in `plot`.
         Other results that the folder holds stay in it, and a warning says where.
         """
+        own = [tables] if isinstance(tables, PaperTable) else list(tables)
+        for table in own:
+            check_name("table", table.name, list(self._drafters))
         with claimed(Path(folder)):
-            for note in self._save(Path(folder)):
+            for note in self._save(Path(folder), own=own, bands=bands):
                 warnings.warn(note, stacklevel=2)
 
     def track(self) -> None:
@@ -173,12 +219,18 @@ class Comparison:
                 write_report(one, Path(folder, str(number)))
             log_results([(one, Path(folder, str(i))) for i, one in enumerate(self.parts)])
 
+    @property
+    def _drafters(self) -> Drafters:
+        return OF_ONE if len(self.parts) == 1 else ACROSS
+
     def _drawn(self) -> list[str]:
         from acdl.experiment.reporting.curves import leading
 
         return list(self._ranking.methods) if self._draws_all else leading(self._ranking)
 
-    def _save(self, folder: Path, prune: bool = False) -> list[str]:
+    def _save(
+        self, folder: Path, prune: bool = False, own: Sequence[PaperTable] = (), bands: bool = True
+    ) -> list[str]:
         """Into a claimed folder. Returns notes for the user."""
         from acdl.experiment.reporting.across import write_across
         from acdl.experiment.reporting.report import write_report, write_tables
@@ -186,10 +238,10 @@ class Comparison:
         notes = store_in(folder, self.parts, self.preface, prune)
         with replacing_report(folder) as staging:
             if len(self.parts) == 1:
-                write_report(self.parts[0], staging, self._drawn())
+                write_report(self.parts[0], staging, self._drawn(), own=own, bands=bands)
             else:
                 links = {one.name: f"{self._place(one)}/README.md" for one in self.parts}
-                write_across(self._ranking, self._drawn(), staging, links, self.preface)
+                write_across(self._ranking, self._drawn(), staging, links, self.preface, own)
                 for one in self.parts:
                     write_tables(one, staging / self._place(one))
         return notes
@@ -200,8 +252,12 @@ class Comparison:
     def _overview(self) -> tuple[list[tables.Table], list[str]]:
         failures = [sentence for one in self.parts for sentence in one.failures()]
         if len(self.parts) == 1:
-            return [tables.summary(self.parts[0])], remarks(self.parts[0]) + failures
-        shown = [tables.score_table(self._ranking), tables.rank_table(self._ranking)]
+            summary = tables.summary(tables.summary_rows(self.parts[0]))
+            return [summary], remarks(self.parts[0]) + failures
+        shown = [
+            tables.score_table(self._ranking),
+            tables.as_cells(tables.rank_rows(self._ranking)),
+        ]
         return shown, self._ranking.sentences() + caveats(self.parts) + failures
 
     def __repr__(self) -> str:

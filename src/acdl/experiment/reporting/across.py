@@ -1,4 +1,4 @@
-"""The report across data sets: a page, its tables, and the critical-difference diagram."""
+"""The report across data sets: a page, its tables, and the diagram of ranks."""
 
 import textwrap
 from collections.abc import Sequence
@@ -24,12 +24,12 @@ from acdl.experiment.reporting.canvas import (
 from acdl.experiment.reporting.curves import frame, legend, styles_of
 from acdl.experiment.reporting.formats import (
     Bold,
-    as_latex,
     as_markdown,
     markdown_page,
     markdown_text,
 )
-from acdl.experiment.reporting.gaps import LEVEL
+from acdl.experiment.reporting.gaps import LEVEL, ablations_across
+from acdl.experiment.reporting.paper_tables import ACROSS, PaperTable, sections, write_paper_tables
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats
 from acdl.experiment.reporting.report import TIMING_COLUMNS
@@ -47,18 +47,22 @@ _COLUMNS = """\
 
 
 def write_across(
-    ranking: Ranking, names: Sequence[str], target: Path, links: dict[str, str], preface: str = ""
+    ranking: Ranking,
+    names: Sequence[str],
+    target: Path,
+    links: dict[str, str],
+    preface: str = "",
+    own: Sequence[PaperTable] = (),
 ) -> None:
     """`names` are the methods to draw, and `links` lead from a data set's name to its own page."""
-    scores, ranks = tables.score_table(ranking), tables.rank_table(ranking)
-    for name, table in (("table", scores), ("ranks", ranks)):
-        write_text(target / f"{name}.md", as_markdown(table))
-        write_text(target / f"{name}.tex", as_latex(table))
+    drafts = write_paper_tables(ranking, ACROSS, target, own)
+    scores, ranks = tables.score_table(ranking), drafts["ranks"].cells
     fits = all_fits(ranking.results)
     for name, text in {
         "table": tables.frame_csv(ranking.scores.reset_index(allow_duplicates=True), digits=3),
         "ranks": tables.frame_csv(ranking.figures().reset_index(), digits=3),
         "pairs": tables.frame_csv(ranking.pairs, digits=12),
+        "ablations": tables.frame_csv(ablations_across(ranking.results)),
         "results": tables.frame_csv(fits, [*RESULT_COLUMNS, "dataset"]),
         "timings": tables.frame_csv(fits, [*TIMING_COLUMNS, "dataset"]),
     }.items():
@@ -73,7 +77,7 @@ def write_across(
     sentences = ranking.sentences() + caveats(ranking.results)
     sheets = _sheet(scores, [method, preface]), _sheet(ranks, sentences)
     save_pages([*sheets, diagram, numbers], target / "report.pdf")
-    own = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in links.items())
+    pages = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in links.items())
     page = markdown_page(
         "# Across data sets",
         markdown_text(preface),
@@ -83,7 +87,8 @@ def write_across(
         *map(markdown_text, sentences),
         "![Mean ranks](ranks.png)",
         "![Mean score against stored numbers](numbers.png)",
-        own and f"Each data set's page: {own}.",
+        *sections(drafts),
+        pages and f"Each data set's page: {pages}.",
         "`acdl report` with `--datasets` draws one data set's curves and gaps.",
         "## Columns",
         _COLUMNS,

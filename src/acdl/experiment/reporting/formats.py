@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown, LaTeX and terminal text. Whatever a cell holds stays text."""
+"""Tables as CSV, Markdown, HTML and terminal text. Whatever a cell holds stays text."""
 
 import csv
 import html
@@ -8,23 +8,6 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.]+([eE][+-]?\d+)?$)).", re.DOTALL)
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "ℓ": r"$\ell$",
-    "ε": r"$\varepsilon$",
-    "γ": r"$\gamma$",
-    "×": r"$\times$",
-    "−": "$-$",
-}
 
 
 class Bold(str):
@@ -62,20 +45,6 @@ def as_markdown(rows: Sequence[Sequence[str]]) -> str:
 
     header, *body = ("| " + " | ".join(map(cell, row)) + " |\n" for row in rows)
     return "".join([header, "|---" * len(rows[0]) + "|\n", *body])
-
-
-def as_latex(rows: Sequence[Sequence[str]]) -> str:
-    """A tabular for the booktabs package."""
-    escapes = str.maketrans(_LATEX)
-
-    def cell(text: str) -> str:
-        escaped = " ".join(text.split()).translate(escapes)
-        return rf"\textbf{{{escaped}}}" if isinstance(text, Bold) else escaped
-
-    header, *body = (" & ".join(map(cell, row)) + r" \\" for row in rows)
-    start = r"\begin{tabular}{l" + "r" * (len(rows[0]) - 1) + "}"
-    lines = [start, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
-    return "\n".join(lines) + "\n"
 
 
 def as_text(rows: Sequence[Sequence[str]]) -> str:

@@ -23,6 +23,9 @@ class Gap(NamedTuple):
     p: float = np.nan
 
 
+_COLUMNS = ["method", "to", "size", *Gap._fields]
+
+
 def gap(
     metric: Metric, splits: Sequence[SplitRecord], ours: Sequence[Array], theirs: Sequence[Array]
 ) -> Gap:
@@ -69,9 +72,12 @@ def holm(p_values: Sequence[float] | Array) -> Array:
     return np.minimum(corrected, 1)
 
 
-def gaps_table(results: Results, to: str | None = None, same_size: bool = False) -> pd.DataFrame:
-    """A row per method, the best first, in points ahead of `to` or of the best."""
-    ranking = results.selected.sort_values(results.score, ascending=False, kind="stable")
+def gaps_table(
+    results: Results, to: str | None = None, same_size: bool = False, among: Sequence[str] = ()
+) -> pd.DataFrame:
+    """A row per method, or per method `among`, the best first: points ahead of `to` or the best."""
+    ranking = results.selected.loc[list(among)] if among else results.selected
+    ranking = ranking.sort_values(results.score, ascending=False, kind="stable")
     to = to or next(iter(ranking.index), "")
     rows = []
     if to in ranking.index:
@@ -83,8 +89,43 @@ def gaps_table(results: Results, to: str | None = None, same_size: bool = False)
             one = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
             size = own["size"].astype(float).mean()
             rows.append([name, to, size, 100 * one.gap, 100 * one.low, 100 * one.high, one.p])
-    table = pd.DataFrame(rows, columns=["method", "to", "size", *Gap._fields])
+    table = pd.DataFrame(rows, columns=_COLUMNS)
     return table.assign(p=holm(table.p.to_numpy()))
+
+
+def ablations(results: Results) -> pd.DataFrame:
+    """A row per variant, in points ahead of its full method. Holm corrects for that one's."""
+    rows = []
+    for full, variants in _families(results).items():
+        gaps = gaps_table(results, full, among=[full, *variants]).set_index("method", drop=False)
+        rows += gaps.loc[variants].to_numpy().tolist()
+    return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_COLUMNS[2:], float))
+
+
+def ablations_across(all_results: Sequence[Results]) -> pd.DataFrame:
+    own = (ablations(results).assign(dataset=results.name) for results in all_results)
+    return pd.concat(own, ignore_index=True)[["dataset", *_COLUMNS]]
+
+
+def orphans(results: Results) -> list[str]:
+    """The variants that have no gap."""
+    paired = {name for variants in _families(results).values() for name in variants}
+    return [
+        n for n, method in results.methods.items() if method.role == "ablation" and n not in paired
+    ]
+
+
+def _families(results: Results) -> dict[str, list[str]]:
+    """Each full method's variants. One that names none is named after it, as acdl_no_nn is."""
+    variants = [name for name, method in results.methods.items() if method.role == "ablation"]
+    others = {*results.dataset.study_methods, *results.methods}.difference(variants)
+    families: dict[str, list[str]] = {}
+    for name in variants:
+        stems = (other for other in others if name.startswith(f"{other}_"))
+        full = results.methods[name].variant_of or max(stems, key=len, default="")
+        if name in results.selected.index and full in results.selected.index:
+            families.setdefault(full, []).append(name)
+    return families
 
 
 def _fits(results: Results, method: str, asked: int) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
 from acdl.experiment.protocol.scores import METRIC_NAMES
+from acdl.experiment.records import MethodRecord
 from acdl.experiment.reporting.gaps import LEVEL, holm
 from acdl.experiment.results import Results
 
@@ -28,6 +29,12 @@ def study_methods(all_results: Sequence[Results]) -> list[str]:
     last = {"ablation": 1, "control": 2}
     others = sorted(methods, key=lambda name: last.get(methods[name].role, 0))
     return list(dict.fromkeys([*listed, *highlight, *others]))
+
+
+def method_titles(methods: Mapping[str, MethodRecord]) -> dict[str, str]:
+    """A title that two methods share gives way to their names."""
+    counts = Counter(method.title for method in methods.values())
+    return {name: m.title if counts[m.title] == 1 else name for name, m in methods.items()}
 
 
 class Ranking:
@@ -59,10 +66,13 @@ class Ranking:
         return table.reindex(columns=pd.Index(self.methods, name="method"))
 
     def titles(self, names: Sequence[str]) -> list[str]:
-        """A title that two methods share gives way to their names."""
-        counts = Counter(method.title for method in self.methods.values())
-        titles = {name: self.methods[name].title for name in names}
-        return [titles[name] if counts[titles[name]] == 1 else name for name in names]
+        return list(map(method_titles(self.methods).__getitem__, names))
+
+    def dataset_titles(self) -> list[str]:
+        """The names, unless the titles tell all data sets apart."""
+        titles = [results.dataset.title for results in self.results]
+        is_clear = len(set(titles)) == len(titles)
+        return titles if is_clear else [results.name for results in self.results]
 
     def figures(self) -> pd.DataFrame:
         """A row per ranked method. Wins, ties and losses are against all others."""

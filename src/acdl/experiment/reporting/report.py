@@ -9,11 +9,12 @@ from acdl.experiment.reporting.canvas import save_figure
 from acdl.experiment.reporting.curves import curves_figure, leading
 from acdl.experiment.reporting.formats import (
     as_csv,
-    as_latex,
     as_markdown,
     markdown_page,
     markdown_text,
 )
+from acdl.experiment.reporting.gaps import ablations
+from acdl.experiment.reporting.paper_tables import OF_ONE, PaperTable, sections, write_paper_tables
 from acdl.experiment.reporting.pictures import atoms_figure, confusion_figure
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import remarks
@@ -24,13 +25,18 @@ TIMING_COLUMNS = [*KEYS, *TIMES, "step"]
 
 
 def write_report(
-    results: Results, target: Path, names: Sequence[str] | None = None, pictures: Path | None = None
+    results: Results,
+    target: Path,
+    names: Sequence[str] | None = None,
+    pictures: Path | None = None,
+    own: Sequence[PaperTable] = (),
+    bands: bool = True,
 ) -> None:
     """`names` are the methods to draw. A folder for `pictures` gets the highlighted ones' only."""
     ranking = Ranking([results])
     names = leading(ranking) if names is None else names
     for name, size in (("accuracy", "size"), ("numbers", "numbers")):
-        figure = curves_figure(ranking, names, size)
+        figure = curves_figure(ranking, names, size, bands=bands)
         save_figure(figure, target / f"{name}.png", target / f"{name}.pdf")
     (pictures or target).mkdir(exist_ok=True)
     drawn = _draw_pictures(results, ranking.highlight if pictures else names, pictures or target)
@@ -40,35 +46,41 @@ def write_report(
         "A star marks the size that a method chose. `acdl report --methods` draws other methods.",
     ]
     links = [f"![{markdown_text(one.stem)}]({one.relative_to(target).as_posix()})" for one in drawn]
-    write_tables(results, target, figures, ["## Pictures", *links] if links else [])
+    write_tables(results, target, figures, ["## Pictures", *links] if links else [], own)
 
 
 def write_tables(
-    results: Results, target: Path, figures: Sequence[str] = (), end: Sequence[str] = ()
+    results: Results,
+    target: Path,
+    figures: Sequence[str] = (),
+    end: Sequence[str] = (),
+    own: Sequence[PaperTable] = (),
 ) -> None:
-    short, (long, notes) = tables.summary(results), tables.by_size(results)
-    numbered = "".join(f"{i}. {markdown_text(note)}\n" for i, note in enumerate(notes, 1))
+    drafts = write_paper_tables(Ranking([results]), OF_ONE, target, own)
+    short, long = tables.summary(drafts["summary"].rows), drafts["table"].cells
     for name, table in (("summary", short), ("table", long)):
         write_text(target / f"{name}.csv", as_csv(table))
-        write_text(target / f"{name}.tex", as_latex(table))
-    write_text(target / "table.md", markdown_page(as_markdown(long), numbered))
+    write_text(target / "ablations.csv", tables.frame_csv(ablations(results)))
     write_text(target / "results.csv", tables.frame_csv(results.fits, RESULT_COLUMNS))
     write_text(target / "timings.csv", tables.frame_csv(results.fits, TIMING_COLUMNS))
     write_text(target / "curves.csv", tables.frame_csv(results.curves()))
     write_json(target / "metrics.json", results.metrics())
     # The page is committed, and times would change it on every run.
-    untimed = tables.summary(results, with_times=False)
+    untimed = tables.summary(drafts["summary"].rows, with_times=False)
     meanings = (
-        f"- **{k}**: {text}.\n" for k, text in tables.MEANINGS.items() if k in short[0] + long[0]
+        f"- **{heading}**: {meaning}.\n"
+        for heading, meaning in tables.COLUMNS.values()
+        if meaning and heading in short[0] + long[0]
     )
     page = markdown_page(
         f"# {markdown_text(results.dataset.title)}",
         as_markdown(untimed),
         *map(markdown_text, remarks(results)),
         *figures,
+        *sections(drafts),
         "## Every size",
         as_markdown(long),
-        numbered,
+        *map(markdown_text, drafts["table"].notes),
         "## Columns",
         "".join(meanings),
         *end,

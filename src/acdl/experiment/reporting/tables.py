@@ -4,34 +4,73 @@ import json
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from acdl.experiment.reporting.formats import Bold, as_csv
-from acdl.experiment.reporting.gaps import gaps_table
-from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.gaps import ablations, gaps_table
+from acdl.experiment.reporting.ranking import Ranking, method_titles
 from acdl.experiment.results import Results
 
 Table = list[list[str]]
+Row = dict[str, str]  # by the keys of COLUMNS; under "name" is the method's, which no table shows
 
-MEANINGS = {
-    "Atoms": "the mean size of the fitted models: atoms, prototypes, support vectors or hidden "
-    "units. A range is that of a method that chooses its size",
-    "Atoms asked": "the size given to the method",
-    "Numbers": "how many fitted numbers a model needs to predict, without the extractor's",
-    "Accuracy %": "of test samples, the share that are classified correctly",
-    "Balanced accuracy %": "the mean of the classes' accuracies",
-    "Macro F1 %": "the mean of the classes' F1 scores",
-    "Without duplicates %": "accuracy on the test samples that do not also occur in training",
-    "Gap": "points ahead of the best method",
-    "95% interval": "of the gap, counting the noise of the test samples and of training",
-    "p, Holm": "the chance of so large a gap between equal methods, corrected for their number",
-    "Validation %": "the score on held-out training rows, by which settings and sizes were chosen",
-    "Calibration error %": "the mean gap between confidence and accuracy, in 15 bins",
-    "kB": "the size of the classifier's file, or else of its fitted arrays",
-    "Published %, cited": "another paper's figure, on its own features and splits",
-    "Note": "the number of a note under the table",
+_TIMES = ("fit_seconds", "predict_seconds")
+
+
+class Column(NamedTuple):
+    heading: str
+    meaning: str = ""  # for the end of a data set's page
+
+
+COLUMNS = {
+    "dataset": Column("Data set"),
+    "method": Column("Method"),
+    "atoms": Column(
+        "Atoms",
+        "the mean size of the fitted models: atoms, prototypes, support vectors or hidden units. "
+        "A range is that of a method that chooses its size",
+    ),
+    "range": Column("Range of atoms"),
+    "asked": Column("Atoms asked", "the size given to the method"),
+    "numbers": Column(
+        "Numbers", "how many fitted numbers a model needs to predict, without the extractor's"
+    ),
+    "accuracy": Column("Accuracy %", "of test samples, the share that are classified correctly"),
+    "balanced_accuracy": Column("Balanced accuracy %", "the mean of the classes' accuracies"),
+    "macro_f1": Column("Macro F1 %", "the mean of the classes' F1 scores"),
+    "without_duplicates": Column(
+        "Without duplicates %", "accuracy on the test samples that do not also occur in training"
+    ),
+    "gap": Column("Gap", "points ahead of the best method, or in an ablation of the full one"),
+    "interval": Column(
+        "95% interval", "of the gap, counting the noise of the test samples and of training"
+    ),
+    "p": Column(
+        "p, Holm", "the chance of so large a gap between equal methods, corrected for their number"
+    ),
+    "validation": Column(
+        "Validation %",
+        "the score on held-out training rows, by which settings and sizes were chosen",
+    ),
+    "calibration_error": Column(
+        "Calibration error %", "the mean gap between confidence and accuracy, in 15 bins"
+    ),
+    "kb": Column("kB", "the size of the classifier's file, or else of its fitted arrays"),
+    "published": Column(
+        "Published %, cited", "another paper's figure, on its own features and splits"
+    ),
+    "note": Column("Note", "the number of a note under the table"),
+    "fit_seconds": Column("Fit s"),
+    "predict_seconds": Column("Predict s"),
+    "mean_rank": Column("Mean rank"),
+    "mean": Column("Mean %"),
+    "median": Column("Median %"),
+    "median_numbers": Column("Median numbers"),
+    "wins": Column("Wins"),
+    "ties": Column("Ties"),
+    "losses": Column("Losses"),
 }
 
 
@@ -45,45 +84,79 @@ def percent(row: Any, key: str) -> str:
     return " ± ".join(filter(None, parts))
 
 
-def _table(rows: list[dict[str, str]]) -> Table:
-    """Without its empty columns."""
-    keys = dict.fromkeys(key for row in rows for key in row)
-    header = [key for key in keys if any(row.get(key) for row in rows)]
-    return [header, *([row.get(key, "") for key in header] for row in rows)]
+def filled(rows: Sequence[Row]) -> list[str]:
+    """The keys of the columns that are not empty."""
+    keys = dict.fromkeys(key for row in rows for key in row if key != "name")
+    return [key for key in keys if any(row.get(key) for row in rows)]
 
 
-def summary(results: Results, with_times: bool = True) -> Table:
+def as_cells(rows: Sequence[Row]) -> Table:
+    keys = filled(rows) or ["method"]
+    return [[COLUMNS[k].heading for k in keys], *([row.get(k, "") for k in keys] for row in rows)]
+
+
+def _scores(results: Results, own: Any) -> Row:
+    """Of a row of `Results.by_size`. One without a score says why."""
+    cells = {"accuracy": percent(own, "accuracy") or own.status}
+    cells["balanced_accuracy"] = percent(own, "class_accuracy")
+    return cells | {results.dataset.metric: percent(own, results.score) or own.status}
+
+
+def _method_row(results: Results, name: str) -> Row:
+    """At its selected size."""
+    own, selected = next(results.selected.loc[[name]].itertuples()), results.selected
+    chooses = results.methods[name].role in ("automatic", "ablation") and own.smallest < own.largest
+    has_duplicates = (selected.fresh_accuracy - selected.accuracy).abs().max() > 0
+    return {
+        "name": name,
+        "method": method_titles(results.methods)[name],
+        "atoms": number(own.size),
+        "range": f"{own.smallest:.0f}–{own.largest:.0f}" if chooses else "",
+        "numbers": number(own.numbers, ",.0f"),
+        **_scores(results, own),
+        "without_duplicates": percent(own, "fresh_accuracy") if has_duplicates else "",
+    }
+
+
+def summary_rows(results: Results) -> list[Row]:
     """A row per method, the best first."""
-    scores = {"Accuracy %": "accuracy", "Balanced accuracy %": "class_accuracy"}
-    if results.score == "macro_f1":
-        scores["Macro F1 %"] = "macro_f1"
-    if (results.selected.fresh_accuracy - results.selected.accuracy).abs().max() > 0:
-        scores["Without duplicates %"] = "fresh_accuracy"
-    rows = []
+    rows, key = [], results.dataset.metric
     for gap in gaps_table(results).itertuples():
-        own = next(results.selected.loc[[gap.method]].itertuples())
-        method = results.methods[gap.method]
-        cells = {title: percent(own, key) for title, key in scores.items()}
+        row = _method_row(results, gap.method) | _gap_cells(gap)
         if gap.gap > -1e-9:
-            cells |= {key: Bold(cells[key]) for key in cells if scores[key] == results.score}
-        atoms = number(own.size)
-        if method.role in ("automatic", "ablation") and own.smallest < own.largest:
-            atoms += f" ({own.smallest:.0f}–{own.largest:.0f})"
-        start = {"Method": method.title, "Atoms": atoms, "Numbers": number(own.numbers, ",.0f")}
-        times = {"Fit s": _seconds(own.fit_seconds), "Predict s": _seconds(own.predict_seconds)}
-        rows.append(start | cells | _gap_cells(gap) | (times if with_times else {}))
+            row[key] = Bold(row[key])
+        rows.append(row | {key: _seconds(results.selected[key][gap.method]) for key in _TIMES})
     lacking = results.by_size[~results.by_size.method.isin(results.selected.index)]
     for own in lacking.drop_duplicates("method").itertuples():
-        rows.append({"Method": results.methods[own.method].title, "Accuracy %": own.status})
-    return _table(rows)
+        title = method_titles(results.methods)[own.method]
+        rows.append({"name": own.method, "method": title} | _scores(results, own))
+    return rows
 
 
-def _gap_cells(gap: Any) -> dict[str, str]:
+def summary(rows: Sequence[Row], with_times: bool = True) -> Table:
+    """Of `summary_rows`, with the range beside the atoms."""
+    shown = [row | {"range": ""} | dict.fromkeys(() if with_times else _TIMES, "") for row in rows]
+    for row, given in zip(shown, rows, strict=True):
+        if given.get("range"):
+            row["atoms"] += f" ({given['range']})"
+    return as_cells(shown)
+
+
+def ablation_rows(results: Results) -> list[Row]:
+    """Each full method, and under it its variants with their gaps."""
+    rows = []
+    for full, gaps in ablations(results).groupby("to", sort=False):
+        rows.append(_method_row(results, full))
+        rows += [_method_row(results, gap.method) | _gap_cells(gap) for gap in gaps.itertuples()]
+    return rows
+
+
+def _gap_cells(gap: Any) -> Row:
     if gap.method == gap.to:
-        return {"Gap": "best", "95% interval": "", "p, Holm": ""}
+        return {"gap": "best", "interval": "", "p": ""}
     interval = "" if math.isnan(gap.low) else f"{gap.low:z.1f} to {gap.high:z.1f}"
-    cells = {"Gap": number(gap.gap, "z.1f"), "95% interval": interval}
-    return {key: text.replace("-", "−") for key, text in cells.items()} | {"p, Holm": _p(gap.p)}
+    cells = {"gap": number(gap.gap, "z.1f"), "interval": interval}
+    return {key: text.replace("-", "−") for key, text in cells.items()} | {"p": _p(gap.p)}
 
 
 def _p(value: float) -> str:
@@ -94,7 +167,7 @@ def _seconds(value: float) -> str:
     return number(value, f".{0 if value >= 10 else 2 if value >= 0.1 else 3}f")
 
 
-def by_size(results: Results) -> tuple[Table, list[str]]:
+def size_rows(results: Results) -> tuple[list[Row], list[str]]:
     """A row per method and size, and its numbered notes."""
     rows = []
     notes: dict[str, int] = {}
@@ -114,34 +187,37 @@ def by_size(results: Results) -> tuple[Table, list[str]]:
                 texts.append(f"Validation chose {keys} at an end of the grid.")
         rows.append(
             {
-                "Method": results.methods[own.method].title,
-                "Atoms asked": str(own.asked or ""),
-                "Atoms": number(own.size),
-                "Accuracy %": percent(own, "accuracy") or own.status,
-                "Balanced accuracy %": percent(own, "class_accuracy"),
-                "kB": number(own.bytes / 1000),
-                "Published %, cited": ", ".join(published),
-                "Note": ", ".join(str(notes.setdefault(text, len(notes) + 1)) for text in texts),
-                "Numbers": number(own.numbers, ",.0f"),
-                "Validation %": number(100 * own.validation, ".1f"),
-                "Calibration error %": percent(own, "calibration_error"),
+                "method": method_titles(results.methods)[own.method],
+                "asked": str(own.asked or ""),
+                "atoms": number(own.size),
+                **_scores(results, own),
+                "kb": number(own.bytes / 1000),
+                "published": ", ".join(published),
+                "note": ", ".join(str(notes.setdefault(text, len(notes) + 1)) for text in texts),
+                "numbers": number(own.numbers, ",.0f"),
+                "validation": number(100 * own.validation, ".1f"),
+                "calibration_error": percent(own, "calibration_error"),
             }
         )
-    return _table(rows), list(notes)
+    return rows, list(notes)
 
 
-def score_table(ranking: Ranking) -> Table:
-    """A row per data set, then the summaries. The best of each row is bold."""
+def score_table(ranking: Ranking, titles: Sequence[str] = (), is_brief: bool = False) -> Table:
+    """A row per data set, then the summaries. The best of each row is bold.
+
+    A brief one has no deviations, and one decimal throughout.
+    """
     shown, figures = list(ranking.scores), ranking.figures().reindex(list(ranking.scores))
     table = [["Data set", *ranking.titles(shown)]]
-    for results in ranking.results:
+    for results, title in zip(ranking.results, titles or ranking.scores.index, strict=True):
         cells = {row.method: percent(row, results.score) for row in results.selected.itertuples()}
         texts = [cells.get(name, "none") for name in shown]
-        table.append([results.name, *_with_best(texts, ranking.scores.loc[results.name])])
+        texts = [text.split()[0] for text in texts] if is_brief else texts
+        table.append([title, *_with_best(texts, ranking.scores.loc[results.name])])
     for title, key, style, sign in (
         ("Mean", "mean", ".1f", 1),
         ("Median", "median", ".1f", 1),
-        ("Mean rank", "mean_rank", ".2f", -1),
+        ("Mean rank", "mean_rank", ".1f" if is_brief else ".2f", -1),
         ("Best on", "best_on", ".0f", 1),
     ):
         texts = [number(value, style) for value in figures[key]]
@@ -149,20 +225,21 @@ def score_table(ranking: Ranking) -> Table:
     return table
 
 
-def rank_table(ranking: Ranking) -> Table:
+def rank_rows(ranking: Ranking) -> list[Row]:
     """A row per ranked method, with its record against the reference."""
     records = {row.Index: row for row in ranking.against_reference().itertuples()}
-    header = ["Method", "Mean rank", "Mean %", "Median %", "Median numbers"]
-    table = [[*header, "Wins", "Ties", "Losses", "p, Holm"]]
-    titles = ranking.titles(ranking.ranked)
-    for title, row in zip(titles, ranking.figures().itertuples(), strict=True):
-        record = ["", "", "", ""]
-        if pair := records.get(row.Index):
-            p = _p(pair.p_holm) if ranking.can_test() else "too few"
-            record = [str(pair.wins), str(pair.ties), str(pair.losses), p]
-        means = [f"{row.mean_rank:.2f}", f"{row.mean:.1f}", f"{row.median:.1f}"]
-        table.append([title, *means, number(row.median_numbers, ",.0f"), *record])
-    return table
+    rows = []
+    for title, own in zip(
+        ranking.titles(ranking.ranked), ranking.figures().itertuples(), strict=True
+    ):
+        row = {"name": own.Index, "method": title, "mean_rank": f"{own.mean_rank:.2f}"}
+        row |= {"mean": f"{own.mean:.1f}", "median": f"{own.median:.1f}"}
+        row["median_numbers"] = number(own.median_numbers, ",.0f")
+        if pair := records.get(own.Index):
+            row |= {key: str(getattr(pair, key)) for key in ("wins", "ties", "losses")}
+            row["p"] = _p(pair.p_holm) if ranking.can_test() else "too few"
+        rows.append(row)
+    return rows
 
 
 def _with_best(cells: list[str], values: pd.Series) -> list[str]:
