@@ -11,6 +11,7 @@ from helpers import blobs, write_images, write_table
 
 from acdl import SRCClassifier, load, save
 from acdl.experiment.reporting import formats
+from acdl.experiment.reporting.typesetting import as_latex
 
 pytestmark = pytest.mark.slow
 
@@ -139,9 +140,7 @@ def test_a_job_too_large_for_memory_is_refused_at_once(acdl):
 def test_text_stays_text_in_every_format():
     cells = [["=1+1", "-1", "+1", "@a", "-2+3", "007", "-"]]
     assert formats.as_csv(cells) == "'=1+1,-1,+1,'@a,'-2+3,007,-\n"
-    assert r"50\% \& a\_b \textbackslash{}input\{x\}" in formats.as_latex(
-        [[r"50% & a_b \input{x}"]]
-    )
+    assert r"50\% \& a\_b \textbackslash{}input\{x\}" in as_latex([[r"50% & a_b \input{x}"]])
     assert formats.as_markdown([["a|b\n<i>"]]).startswith(r"| a\|b \<i\> |")
 
 
