@@ -156,7 +156,7 @@ def _summary(ranking: Ranking) -> Draft:
     rows, default = tables.summary_rows(results), ["atoms", "numbers", results.dataset.metric]
     figures = {(results.name, row["name"]): _figures(row) for row in rows}
     whole = {"title": results.dataset.title, "splits": str(results.fits.split.nunique())}
-    best = ", ".join(row["method"] for row in rows if isinstance(row[default[-1]], Bold))
+    best = " and ".join(row["method"] for row in rows if isinstance(row[default[-1]], Bold))
     figures[results.name, ""] = whole | {"best": best}
     draft = _draft("summary", ranking, rows, default, _protocol(results))
     return replace(draft, bold=f"Bold marks the best mean {ranking.metric}.", figures=figures)
