@@ -179,12 +179,17 @@ stages:
         - ${reports}/${item}/accuracy.png: *in_git
         - ${reports}/${item}/numbers.png: *in_git
         - ${reports}/${item}/pictures: {cache: false}
+        - ${reports}/${item}/ablations.csv: *in_dvc
+        - ${reports}/${item}/ablations.md: *in_dvc
+        - ${reports}/${item}/ablations.tex: *in_dvc
         - ${reports}/${item}/accuracy.pdf: *in_dvc
         - ${reports}/${item}/curves.csv: *in_dvc
+        - ${reports}/${item}/macros.tex: *in_dvc
         - ${reports}/${item}/metrics.json: *in_dvc
         - ${reports}/${item}/numbers.pdf: *in_dvc
         - ${reports}/${item}/results.csv: *in_dvc
         - ${reports}/${item}/summary.csv: *in_dvc
+        - ${reports}/${item}/summary.md: *in_dvc
         - ${reports}/${item}/summary.tex: *in_dvc
         - ${reports}/${item}/table.csv: *in_dvc
         - ${reports}/${item}/table.md: *in_dvc
@@ -240,6 +245,10 @@ stages:
       - reports/summary/${study}/README.md: *in_git
       - reports/summary/${study}/numbers.png: *in_git
       - reports/summary/${study}/ranks.png: *in_git
+      - reports/summary/${study}/ablations.csv: *in_dvc
+      - reports/summary/${study}/ablations.md: *in_dvc
+      - reports/summary/${study}/ablations.tex: *in_dvc
+      - reports/summary/${study}/macros.tex: *in_dvc
       - reports/summary/${study}/numbers.pdf: *in_dvc
       - reports/summary/${study}/pairs.csv: *in_dvc
       - reports/summary/${study}/ranks.csv: *in_dvc

@@ -144,7 +144,11 @@ class Results:
     def renamed(self, names: dict[str, str]) -> Self:
         """A new name is also the method's title."""
         methods = {
-            names.get(name, name): replace(method, title=names.get(name, method.title))
+            names.get(name, name): replace(
+                method,
+                title=names.get(name, method.title),
+                variant_of=names.get(method.variant_of or "", method.variant_of),
+            )
             for name, method in self.methods.items()
         }
         return replace(self, methods=methods, fits=self.fits.replace({"method": names}), models={})
@@ -163,9 +167,12 @@ class Results:
         fits = fits_table(pd.concat([kept.fits, other.fits]))
         return replace(self, methods=methods, fits=fits, models=models)
 
-    def joined_by(self, added: "Results | None", highlight: list[str]) -> Self:
+    def joined_by(
+        self, added: "Results | None", highlight: list[str], order: Sequence[str] = ()
+    ) -> Self:
         """Stored results, with methods that were trained against them."""
-        dataset = replace(self.dataset, highlight=highlight)
+        methods = list(dict.fromkeys([*order, *self.dataset.study_methods]))
+        dataset = replace(self.dataset, highlight=highlight, study_methods=methods)
         own = replace(self, dataset=dataset, models={})
         return own.joined(replace(added, dataset=dataset)) if added else own
 

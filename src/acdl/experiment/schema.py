@@ -195,6 +195,7 @@ class Experiment(DatasetConfig):
     features: Settings = field(default_factory=dict)  # a file of conf/features
     methods: dict[str, Method] = field(default_factory=dict)
     highlight: list[str] = field(default_factory=lambda: Study().highlight)
+    study_methods: list[str] = field(default_factory=list)  # their order sets their colours
 
     def common_sizes(self, n_classes: int) -> list[int]:
         return self.sizes or [n_classes * count for count in _ATOMS_PER_CLASS]

@@ -131,7 +131,11 @@ def _pooled(name: str, jobs: list[tuple[str, Results]]) -> Results:
     starts: dict[object, int] = {}  # where the splits of each seed and setting of the data begin
     for values, results in jobs:
         [(key, method)] = results.methods.items()
-        methods[key + values] = replace(method, title=method.title + values)
+        methods[key + values] = replace(
+            method,
+            title=method.title + values,
+            variant_of=method.variant_of and method.variant_of + values,
+        )
         settings = results.dataset.settings
         drawn = repr([results.dataset.fingerprint, settings.get("seed"), settings.get("split")])
         if drawn not in starts:

@@ -81,5 +81,6 @@ def _configured(dataset: DatasetRecord, experiment: Experiment) -> DatasetRecord
         notes=[*experiment.notes, *dataset.notes, *credit],
         published=experiment.published,
         highlight=experiment.highlight,
+        study_methods=experiment.study_methods,
         settings=as_json(settings) | dataset.settings,
     )

@@ -32,8 +32,18 @@ def main(place: Place, file: Path) -> None:
     catalogue = Catalogue()
     study = catalogue.study(place.study)
     needs: dict[str, Needs] = defaultdict(Needs)
+    experiments = [catalogue.experiment_in(study, name) for name in study.datasets]
+    every = [
+        *study.methods,
+        *study.variants,
+        *(name for own in experiments for name in own.methods),
+    ]
+    order = list(dict.fromkeys([*filter(every.__contains__, study.highlight), *every]))
     plans = {
-        replace(place, dataset=name): _plans(catalogue, study, name) for name in study.datasets
+        replace(place, dataset=own.name): _plans(
+            catalogue, study, replace(own, study_methods=order)
+        )
+        for own in experiments
     }
     if study.against and not any(own[0].against for own in plans.values()):
         names = [results.name for results in _stored(study.against)]
@@ -69,8 +79,8 @@ def main(place: Place, file: Path) -> None:
         write_needs(file, needs)
 
 
-def _plans(catalogue: Catalogue, study: Study, dataset: str) -> list[Plan]:
-    whole, against = catalogue.experiment_in(study, dataset), None
+def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[Plan]:
+    dataset, against = whole.name, None
     for stored in _stored(study.against) if study.against else ():
         if stored.name == dataset:
             from acdl.experiment.runners.against import as_stored, without_stored

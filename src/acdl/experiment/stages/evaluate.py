@@ -30,7 +30,9 @@ def main(place: Place) -> None:
         )
         if plan.against:
             stored = stored_on(plan.against, place.dataset)
-            results = stored.joined_by(results, plan.experiment.highlight)
+            results = stored.joined_by(
+                results, plan.experiment.highlight, plan.experiment.study_methods
+            )
         if results is None:
             raise UsageError(f"{place.study}.yaml has no method to run on {place.dataset}.")
         write_results([results], place.report)
