@@ -213,6 +213,8 @@ stages:
         - ${reports}/${item}/macros.tex: *in_dvc
         - ${reports}/${item}/metrics.json: *in_dvc
         - ${reports}/${item}/numbers.pdf: *in_dvc
+        - ${reports}/${item}/preprocessing.md: *in_dvc
+        - ${reports}/${item}/preprocessing.tex: *in_dvc
         - ${reports}/${item}/results.csv: *in_dvc
         - ${reports}/${item}/summary.csv: *in_dvc
         - ${reports}/${item}/summary.md: *in_dvc

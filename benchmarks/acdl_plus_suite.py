@@ -29,7 +29,7 @@ def shapes(name: str, n_numbers: int, model) -> list[dict[str, int]]:
 
 def rival(name: str, problem: Problem) -> float:
     recipe = recipe_of(name)
-    split = problem.split.for_method(recipe)
+    split = problem.split
     sizes = shapes(name, problem.plus.count_numbers(), problem.plus)
     grid = [point | size for size in sizes for point in recipe.grid]
     return problem.percent(best_fit(replace(recipe, grid=grid), split.train)[0], split)

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import joblib
+import numpy as np
 import psutil
 from cpuinfo import get_cpu_info
+from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 import acdl
+from acdl._numerics.folds import make_folds
 from acdl._numerics.threads import n_workers
 from acdl._utils.code import hash_code
 from acdl._utils.files import cache_folder, write_text
@@ -19,7 +22,7 @@ from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.methods import as_method
 from acdl.experiment.protocol.fitting import Fitter
-from acdl.experiment.protocol.parts import Part
+from acdl.experiment.protocol.parts import Part, Split
 from acdl.experiment.reporting.formats import as_markdown, as_text
 from acdl.experiment.results import Results
 from acdl.experiment.runners.features import divide, load_data
@@ -63,8 +66,10 @@ def recipe_of(name: str, **settings: object) -> Recipe:
 
 
 def best_fit(recipe: Recipe, part: Part, seed: int = 0) -> tuple[object, float]:
-    trial = Fitter(recipe, part, Tuning(), seed).best()
-    return trial.model, trial.fit.validation
+    folds = make_folds(part.rows, part.labels, np.random.RandomState(seed), part.groups)
+    trial = Fitter(recipe, Split(part, part.rows[:0], folds.pairs), Tuning(), seed).best()
+    step = trial.view.step
+    return make_pipeline(step, trial.model) if step else trial.model, trial.fit.validation
 
 
 def plus_within(budget: int | None, part: Part) -> acdl.ACDLPlusClassifier:

@@ -32,7 +32,7 @@ def forest(train: Part, rows: np.ndarray, budget: int) -> np.ndarray:
         | {"max_leaf_nodes": 1 + (room // n - _ROOT_BYTES) // _NODE_BYTES}
         for n, share in ((1, None), (5, 0.5), (5, "sqrt"), (15, 0.5), (15, "sqrt"), (41, "sqrt"))
     ]
-    model = best_fit(Recipe(Step(RandomForestClassifier()), grid), train)[0]
+    model = best_fit(Recipe(Step(RandomForestClassifier()), grid, preprocessing="none"), train)[0]
     return model.classes_[emlearn.convert(model, method="inline", dtype="float").predict(rows)]
 
 

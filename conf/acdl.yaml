@@ -1,7 +1,7 @@
 # One experiment. The data set comes last, so that it can choose its own features.
 defaults:
   - _self_
-  - features: none
+  - features: auto
   - method: acdl_plus
   - dataset: digits
   - override hydra/job_logging: none

@@ -17,6 +17,9 @@ only_on:
   acdl_no_s2o: [digits]
   acdl_no_nn: [digits]
 
+variants: {} # for ablations, such as {fddl_local: {of: fddl, set: {rule: local}}}
+trials: null # each method's budget of settings to try; null tries its lists
+preprocessing: null # null lets validation choose; or none, standardize, whiten or discriminant
 highlight: [acdl_plus, acdl] # these stand out in figures, and the first is tested against all others
 overrides: [] # for every data set, as on the command line: [dataset.split.repeats=5]
 preface: "" # the first paragraph of the report across data sets

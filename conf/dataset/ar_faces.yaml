@@ -1,4 +1,4 @@
-defaults: [base, override /features@_global_.features: auto]
+defaults: [base]
 title: AR faces
 credit: Images by Martinez and Benavente; features from Vu's DICTOL.
 source: {reader: matlab_split, file: AR_EigenFace.mat, train: [tr_dat, trls], test: [tt_dat, ttls]}

@@ -1,4 +1,4 @@
-defaults: [base, override /features@_global_.features: auto]
+defaults: [base]
 title: AR gender
 credit: Images by Martinez and Benavente; features from Vu's DICTOL.
 source: {reader: matlab_split, file: myARgender.mat, train: [Y_train, label_train], test: [Y_test, label_test]}

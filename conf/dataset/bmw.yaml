@@ -20,7 +20,7 @@ split: {random_rows: true}
 sizes: [20, 40, 80, 160]
 controls: [naikal, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
-  acdl_paper: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.6} # Table 5
+  acdl_paper: {alpha: 0.1, gamma: 20.0, delta: 2.0} # Table 5
 published:
   - {method: naikal, size: null, accuracy: 84.5}
   - {method: fddl, size: 320, accuracy: 74.0}

@@ -16,7 +16,8 @@ split: {train: 0.3, random_rows: true}
 sizes: [102, 161, 510]
 tuning: {up_to: 161, once_above: 510}
 settings:
-  acdl_paper: {alpha: 0.1, gamma: 10.0, delta: 2.0, epsilon: 0.6, radius: 3.0} # Table 5; too slow to tune the radius
+  # Table 5. On all 3,000 features, one fit of these procedures takes from minutes to hours.
+  acdl_paper: {alpha: 0.1, gamma: 10.0, delta: 2.0, preprocessing: discriminant}
 published:
   - {method: src, size: 3060, accuracy: 70.7}
   - {method: sdl, size: 3060, accuracy: 75.3}

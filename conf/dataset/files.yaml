@@ -1,7 +1,5 @@
 # Your own data. Start a file of your own with `defaults: [files]`, and set `source`.
-defaults:
-  - base
-  - override /features@_global_.features: auto
+defaults: [base]
 source:
   reader: files
   path: null

@@ -21,7 +21,7 @@ split: {sample: 2400, repeats: 10, random_rows: true}
 sizes: [10, 20, 40, 100]
 controls: [network, logistic, lda, nearest, kmeans, rbf_svm]
 settings:
-  acdl_paper: {alpha: 0.1, gamma: 20.0, delta: 2.0, epsilon: 0.4} # Table 5
+  acdl_paper: {alpha: 0.1, gamma: 20.0, delta: 2.0} # Table 5
 published:
   - {method: network, size: null, accuracy: 98.9}
   - {method: fddl, size: 77, accuracy: 96.2}

@@ -1,4 +1,2 @@
-# For tables: standardise the columns if that validates better, but only for methods that do not
-# scale columns themselves.
+# The data are features already. Validation chooses each method's preprocessing.
 _target_: null
-standardise: true

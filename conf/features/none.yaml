@@ -1,2 +1,3 @@
-# The data are features already.
+# The same, but the baselines get the features as they are.
 _target_: null
+preprocess: false

@@ -7,5 +7,10 @@ eta: 0.01
 gamma: [0.02, 0.15]
 rule: [global, local]
 max_iter: 10
+priors: true # a metric that weighs all classes alike turns it off
 normalize: true
-standardize: false # `features` does it, for all methods alike
+preprocessing: auto
+standardize: false # `preprocessing` does it, for all methods alike
+search:
+  ranges:
+    gamma: tag(log,interval(0.002,0.5))

@@ -4,4 +4,8 @@ n_components: null
 n_nonzero: [null, 5, 1, 60]
 max_iter: 10
 normalize: true
-standardize: false # `features` does it, for all methods alike
+preprocessing: auto
+standardize: false # `preprocessing` does it, for all methods alike
+search:
+  ranges:
+    n_nonzero: tag(log,range(1,61))

@@ -8,4 +8,8 @@ n_neighbors: [50, 10]
 solver: online
 batch_size: 64
 max_iter: 5
-standardize: false # `features` does it, for all methods alike
+preprocessing: auto
+standardize: false # `preprocessing` does it, for all methods alike
+search:
+  ranges:
+    n_neighbors: tag(log,range(3,101))

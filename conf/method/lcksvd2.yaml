@@ -7,4 +7,9 @@ beta: [0.001, 1.0]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true
-standardize: false # `features` does it, for all methods alike
+preprocessing: auto
+standardize: false # `preprocessing` does it, for all methods alike
+search:
+  ranges:
+    beta: tag(log,interval(0.0001,10))
+    n_nonzero: tag(log,range(1,61))

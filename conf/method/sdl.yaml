@@ -5,4 +5,8 @@ n_neighbors: null
 purity: 0.5
 n_nonzero: [null, 5, 1, 60]
 normalize: true
-standardize: false # `features` does it, for all methods alike
+preprocessing: auto
+standardize: false # `preprocessing` does it, for all methods alike
+search:
+  ranges:
+    n_nonzero: tag(log,range(1,61))

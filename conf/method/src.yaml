@@ -2,4 +2,8 @@ _target_: acdl.models.src.SRCClassifier
 about: {title: SRC, role: baseline, family: src}
 gamma: [0.01, 0.1, 0.3, 0.002]
 normalize: true
-standardize: false # `features` does it, for all methods alike
+preprocessing: auto
+standardize: false # `preprocessing` does it, for all methods alike
+search:
+  ranges:
+    gamma: tag(log,interval(0.001,0.5))

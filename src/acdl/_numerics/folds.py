@@ -1,14 +1,77 @@
 """Stratified folds that cope with tiny classes and with groups of related rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from acdl._numerics.copies import first_copies
 from acdl._numerics.neighbours import neighbours_are_alike, stretches
 from acdl._utils.types import Array
 
-# ACDL+ and the protocol share these, so that no method validates on fewer rows than another.
+Pairs = list[tuple[Array, Array]]  # training rows, and held-out rows
+
 N_FOLDS = 5
-LEAST_HELD_OUT = 500
+_LEAST_HELD_OUT = 500
+_ROWS_PER_FOLD, _MOST_FOLDS = 1500, 12  # with more rows, a smaller share of them is held out
+_MOST_HELD_OUT = 4000  # which judge as well as any more would
 _FEW_ROWS = 8000  # below this, all stretches are held out in turn
+_ENOUGH_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Folds:
+    pairs: Pairs  # none if nothing can be held out
+    groups: Array  # equal for rows that stay on one side
+    manner: str  # "groups", "stretches" or "random"
+    n_copies: int
+
+
+def make_folds(
+    rows: Array,
+    labels: Array,
+    rng: np.random.RandomState,
+    groups: Array | None = None,
+    is_timed: bool = False,
+    order: Array | None = None,
+) -> Folds:
+    """The validation folds of every method and every command.
+
+    Given `groups` stay together, and a group for each row asks for random rows. Without any, rows
+    that lie together and are alike are held out in stretches. A copy goes with its original.
+    The rows are dealt in their `order`, by default that in which they lie.
+    """
+    labels = np.unique(labels, return_inverse=True)[1]
+    is_original = (firsts := first_copies(rows, labels)) == np.arange(len(rows))
+    is_original[np.unique(labels, return_index=True)[1]] = True  # no class may vanish
+    originals, manner = np.flatnonzero(is_original), "groups"
+    firsts[originals] = originals
+    if groups is None:
+        found = related_rows(
+            rows[originals] if not is_original.all() else rows, labels[originals], is_timed
+        )
+        groups, manner = (
+            found if found is None else found[np.searchsorted(originals, firsts)],
+            "stretches",
+        )
+    if groups is None or len(np.unique(groups)) == len(groups):
+        groups, manner = firsts, "random"
+    dealt = originals if order is None else order[is_original[order]]
+    pairs = []
+    for _, out in _deal(labels[dealt], None if manner == "random" else groups[dealt], rng):
+        is_held = np.isin(groups, groups[dealt[out]])
+        is_held &= np.isin(labels, labels[~is_held])
+        pairs += [(np.flatnonzero(~is_held), np.flatnonzero(is_held))] if is_held.any() else []
+    return Folds(pairs, groups, manner, len(rows) - len(originals))
+
+
+def each_stretch(labels: Array, numbers: Array) -> Pairs:
+    """Each is held out in turn, from the last backwards."""
+    pairs: Pairs = []
+    for number in np.unique(numbers)[::-1]:
+        is_held = (numbers == number) & np.isin(labels, labels[numbers != number])
+        if is_held.any() and sum(len(held) for _, held in pairs) < _ENOUGH_ROWS:
+            pairs.append((np.flatnonzero(~is_held), np.flatnonzero(is_held)))
+    return pairs
 
 
 def related_rows(rows: Array, labels: Array, is_timed: bool = False) -> Array | None:
@@ -60,28 +123,17 @@ def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.Rand
     return folds[groups]
 
 
-def validation_folds(
-    labels: Array,
-    n_folds: int,
-    enough: int,
-    rng: np.random.RandomState,
-    groups: Array | None = None,
-) -> list[tuple[Array, Array]]:
-    """(training, held-out) rows of as many of `n_folds` folds as hold out `enough` rows in all.
-
-    Every class is in every training part: rows whose class would vanish are not held out.
-    The list is empty if nothing can be held out.
-    """
-    n_groups = len(labels) if groups is None else len(np.unique(groups))
-    if n_groups == len(labels):
-        groups = None
-    elif n_groups <= N_FOLDS and len(labels) < _FEW_ROWS:
+def _deal(labels: Array, groups: Array | None, rng: np.random.RandomState) -> Pairs:
+    """As many folds as hold out enough rows in all. Rows whose class would vanish stay in."""
+    most = _MOST_FOLDS if groups is not None else max(_MOST_FOLDS, len(labels) / _MOST_HELD_OUT)
+    n_folds, enough = int(np.clip(len(labels) / _ROWS_PER_FOLD, N_FOLDS, most)), _LEAST_HELD_OUT
+    if groups is not None and len(np.unique(groups)) <= N_FOLDS and len(labels) < _FEW_ROWS:
         enough = len(labels)  # a few stretches are little evidence, however many rows they have
     if groups is None:
         folds = stratified_folds(labels, n_folds, rng)
     else:
         folds = group_folds(labels, groups, np.ones(n_folds), rng)
-    pairs: list[tuple[Array, Array]] = []
+    pairs: Pairs = []
     for fold in range(n_folds):
         held = (folds == fold) & np.isin(labels, labels[folds != fold])
         if groups is not None:

@@ -11,7 +11,7 @@ _MOST_PAIRS = 4000
 _LEAST_PAIRS = 12
 _MOST_COLUMNS = 256
 _ERRORS = 4  # standard errors by which a correlation must exceed zero
-_ALIKE_OVERALL = 0.25  # the rank correlation of neighbours, as a mean over the columns
+_ALIKE_OVERALL = 0.1  # the rank correlation of neighbours, as a mean over the columns
 _ALIKE_IN_ONE = 0.7  # in a single measurement, which could then stand in for a clock
 _MANY_VALUES = 10
 

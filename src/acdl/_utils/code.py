@@ -23,7 +23,7 @@ _DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # spares a search
 _PLUMBING = {
     *["cloudpickle", "dask_jobqueue", "distributed", "filelock", "huggingface_hub", "hydra"],
     *["joblib", "lazy_loader", "omegaconf", "platformdirs", "pooch", "psutil", "pydantic"],
-    *["skops", "threadpoolctl", "tqdm", "yaml", "acdl.storage.migrations"],
+    *["optuna", "skops", "threadpoolctl", "tqdm", "yaml", "acdl.storage.migrations"],
     *sys.stdlib_module_names,
 }
 _parsing = threading.Lock()  # Python 3.11's parser keeps one depth counter for all threads

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from acdl._numerics.folds import related_rows
+from acdl._numerics.folds import each_stretch, related_rows
 from acdl._utils.errors import UsageError
 from acdl._utils.files import write_bytes
 from acdl._utils.messages import listed, note
@@ -14,7 +14,7 @@ from acdl._utils.types import Array, Settings
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.summaries import column_lines, note_uneven_classes
-from acdl.cli.validation import predict_stretches, report
+from acdl.cli.validation import report
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
 from acdl.datasets.review import review_values
@@ -22,16 +22,20 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request
 from acdl.experiment.protocol.building import build
+from acdl.experiment.protocol.extraction import needs_labels
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.tuning import HeldOut
+from acdl.experiment.protocol.views import View
 from acdl.experiment.runners.features import undivided
 from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.schema import extractors
+from acdl.experiment.store.features import Sample
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
 from acdl.storage.files import chained, is_model, model_file
 
 _NAMES_SHOWN = 8
+_FEW_ROWS = 50
 
 
 def main(arguments: Namespace) -> None:
@@ -48,33 +52,36 @@ def main(arguments: Namespace) -> None:
 
     problem = undivided(experiment, data)
     features = problem.features(for_command().features, verbose=True)
-    [extracted], split = features.extracted.values(), features.splits[0].for_method(method.recipe)
+    [extracted], [split], [sample] = features.extracted.values(), features.splits, features.samples
     part, is_test = split.train, np.isin(np.arange(len(data.labels)), problem.partitions[0].test)
-    fitter = Fitter(method.recipe, part, experiment.tuning, seed, verbose=True)
+    fitter = Fitter(method.recipe, split, experiment.tuning, seed, verbose=True)
     trial = fitter.best()
-    model = trial.model
+    model, (step, _, test_rows) = trial.model, trial.view or View(None, part, split.test_rows)
     if trial.fit.note:
         note(trial.fit.note)
 
-    stretches = part.groups if data.groups is None and not arguments.random_rows else None
-    held = (
-        fitter.held_out(trial) if stretches is None else predict_stretches(model, part, stretches)
-    )
-    tested = _test_report(model, split.test_rows, data, is_test) if is_test.any() else ""
-    before = steps_of(chained(extracted.extractor, split.scaler))
+    # So little evidence would flatter a method that validates inside its fit: it is trained anew.
+    folds = split.folds if len(part.labels) < _FEW_ROWS else None
+    is_ordered = sample.manner == "stretches" and not needs_labels(experiment.features)
+    if is_ordered and sample.groups is not None:
+        folds = each_stretch(part.labels, sample.groups)
+    held = fitter.held_out(trial, folds)
+    tested = _test_report(model, test_rows, data, is_test) if is_test.any() else ""
+    before = [*steps_of(chained(extracted.extractor)), *steps_of(step)]
     whole = Pipeline([*make_pipeline(*before).steps, ("classifier", model)]) if before else model
     accuracy = None if held is None else float(np.mean(held.predicted == part.labels[held.indices]))
+    if hasattr(model, "validation_accuracy_") and accuracy is not None:
+        model.validation_accuracy_ = accuracy
     notes = {"label": arguments.label, "variable": arguments.variable} | features.notes
     write_bytes(arguments.output, model_file(whole, notes | {"validation_accuracy": accuracy}))
 
     with beside(arguments.output):
         _describe(method.title, part.rows, whole, trial.fit.settings or {})
+        print(f"Preprocessing: {trial.fit.preprocessing}")
         if held is None:
             print("Validation accuracy: unknown, since no sample can be held out")
         else:
-            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, stretches)}")
-            if extracted.saw_labels:
-                print("The extractor saw all labels, so validation is optimistic.")
+            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, sample)}")
             print(report("Validation accuracy", held, part.labels, part.groups, model.classes_))
         if tested:
             print(f"Tested on: {is_test.sum()} rows of {arguments.test}\n{tested}")
@@ -113,11 +120,11 @@ def _describe(title: str, rows: Array, whole: Any, chosen: Settings) -> None:
         print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in chosen.items()))
 
 
-def _manner(arguments: Namespace, stretches: Array | None) -> str:
+def _manner(arguments: Namespace, sample: Sample) -> str:
     if arguments.groups:
         return f"in whole groups of {arguments.groups!r}"
-    if stretches is None:
-        return "at random"
+    if sample.manner == "random":
+        return "at random" if sample.groups is None else "at random, each with all its copies"
     if arguments.time:
         return f"in stretches of {arguments.time!r}"
     return "in stretches, since neighbouring rows are alike (--random-rows draws them at random)"

@@ -31,7 +31,7 @@ from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.runners.sweep import Job, run_jobs
 
 _OPEN_KEYS = ("method.about", "method.search", "method._", "dataset.settings")
-_LAUNCHER = ("hydra/launcher", "hydra.launcher")
+_OURS = ("hydra/launcher", "hydra.launcher", "hydra/sweeper", "hydra.sweeper")  # not for Hydra
 
 
 def main(arguments: Namespace) -> None:
@@ -44,25 +44,26 @@ def main(arguments: Namespace) -> None:
         return
     own = [str(override.input_line) for override in parse(given) if override.is_hydra_override()]
     config = catalogue.compose(own).hydra
-    is_sweep = arguments.multirun or "hydra.mode=MULTIRUN" in own
+    is_sweep = arguments.multirun or "hydra.mode=MULTIRUN" in own or "hydra/sweeper=optuna" in own
     params = config.sweeper.params if is_sweep else {}
     configured = [f"{key}={value}" for key, value in params.items()]
     by_key = {word.partition("=")[0]: word for word in (*configured, *given)}
     words = [word for word in by_key.values() if word not in own]
+    is_search = config.runtime.choices["hydra/sweeper"] == "optuna"
+    if is_search:
+        from acdl.experiment.runners.search import as_ranges, write_trials
+
+        words = as_ranges(words, config.sweeper)
     varying = [override.key_or_group for override in parse(words) if override.is_sweep_override()]
     _check(catalogue, catalogue.jobs(words))
-    name = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    execution = for_command(scheduler=_scheduler(config))
-    if config.runtime.choices["hydra/sweeper"] == "optuna":
-        from acdl.experiment.runners.search import search
-
-        folder = Path(config.sweep.dir).absolute()
-        records, files = search(name, varying, catalogue, words, config.sweeper, folder, execution)
-    else:
-        line = [word for word in given if not word.lstrip("+~").startswith(_LAUNCHER)]
-        jobs, folder = _jobs(catalogue, line, is_sweep)
-        records, files = run_jobs(jobs, execution, name if is_sweep else None, varying), []
-    _finish(name if is_sweep else None, records, folder, files)
+    sweep = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if is_sweep else None
+    line = [*words, *(word for word in own if not word.lstrip("+~").startswith(_OURS))]
+    jobs, folder = _jobs(catalogue, line, is_sweep)
+    records = run_jobs(jobs, for_command(scheduler=_scheduler(config)), sweep, varying)
+    files = (
+        write_trials(records, folder, "minimize" in config.sweeper.direction) if is_search else []
+    )
+    _finish(sweep, records, folder, files)
 
 
 def _scheduler(config: DictConfig) -> Settings | None:
@@ -133,7 +134,7 @@ def _finish(sweep: str | None, jobs: list[JobRecord], folder: Path, files: list[
     report = SweepReport(jobs)
     print(as_text(table := report.table()))
     if len(table) > 2:
-        print("* is the best by validation. Choosing by the test columns would flatter it.")
+        print("The best is chosen on each split by its own validation. Any other pick flatters.")
     files = files + report.write(folder, is_grid=not files)
     print(f"The runs are in {os.path.relpath(folder)}. `acdl ui` shows them in MLflow.")
     if sweep and report.datasets:

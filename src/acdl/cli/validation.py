@@ -1,20 +1,12 @@
 """The accuracy that a command reports: which rows it rests on, and how sure it is."""
 
-import warnings
-from typing import Any
-
 import numpy as np
 from scipy import stats
-from sklearn.base import clone
 
 from acdl._numerics.folds import N_FOLDS
-from acdl._utils.progress import progress
 from acdl._utils.types import Array
 from acdl.cli.summaries import judgement
-from acdl.experiment.protocol.parts import Part
-from acdl.experiment.protocol.tuning import HeldOut, fit
-
-_ENOUGH_ROWS = 20_000
+from acdl.experiment.protocol.tuning import HeldOut
 
 
 def report(title: str, held: HeldOut, labels: Array, groups: Array | None, classes: Array) -> str:
@@ -23,22 +15,6 @@ def report(title: str, held: HeldOut, labels: Array, groups: Array | None, class
     doubt = interval_text(is_right, None if groups is None else groups[held.indices])
     details = judgement(truth, held.predicted, held.scores, classes)
     return f"{title}: {is_right.mean():.1%} {doubt}\n{details}"
-
-
-def predict_stretches(model: Any, part: Part, stretches: Array) -> HeldOut | None:
-    """Hold out each stretch in turn, from the last backwards.
-
-    The model is trained anew for each. Its own validation would flatter it: a few stretches are
-    so little evidence that the best of its candidates is partly the luckiest.
-    """
-    done: list[HeldOut] = []
-    for stretch in progress(np.unique(stretches)[::-1], "stretches", True):
-        is_held = (stretches == stretch) & np.isin(part.labels, part.labels[stretches != stretch])
-        if is_held.any() and sum(len(one.indices) for one in done) < _ENOUGH_ROWS:
-            with warnings.catch_warnings(action="ignore"):  # the final fit has given them
-                fitted = fit(clone(model), part.take(np.flatnonzero(~is_held)))
-            done.append(HeldOut.of(fitted, part.rows[is_held], np.flatnonzero(is_held)))
-    return HeldOut.joined(done)
 
 
 def interval(is_right: Array, groups: Array | None = None) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from acdl._numerics.copies import first_copies
 from acdl._numerics.folds import group_folds, rank_in_class, related_rows
 from acdl._utils.checks import check_counts, check_optional_counts
 from acdl._utils.errors import UsageError, checking_input
@@ -67,6 +68,15 @@ def make_partitions(
         raise UsageError("Ask for folds or for splits in time order, not for both.")
     is_drawn = is_free and cv is None and data.folds is None and not (time_order or data.is_timed)
     may_stretch = is_drawn and groups is None and not random_rows and (folds or 0 < train < 1)
+    if is_drawn and groups is None and not random_rows and data.inputs.ndim > 1:
+        firsts = first_copies(data.inputs, labels)
+        if (firsts != np.arange(len(firsts))).any():
+            originals = pool[firsts[pool] == pool]
+            alone = Dataset(data.inputs[originals], data.labels[originals])
+            own = make_partitions(
+                alone, seed, train=train, repeats=repeats, first=first, folds=folds
+            )
+            return [_with_copies(part, originals, firsts, pool) for part in own]
     if may_stretch and related_rows(data.inputs, labels) is not None:
         pairs, groups = stretch_pairs(data.inputs, labels, pool, train, repeats, folds)
         kind = "splits that test whole stretches, since rows that lie together are alike"
@@ -107,6 +117,14 @@ def make_partitions(
 
 def _partition(rows: Array, test: Array, kind: str, groups: Array | None) -> Partition:
     return Partition(rows, test, [np.arange(len(rows))], kind, groups)
+
+
+def _with_copies(part: Partition, originals: Array, firsts: Array, pool: Array) -> Partition:
+    """From a partition of the originals alone: each copy goes where its original went."""
+    train, test = (pool[np.isin(firsts[pool], originals[rows])] for rows in (part.train, part.test))
+    groups = np.zeros(len(firsts), np.intp)
+    groups[originals] = originals if part.groups is None else part.groups
+    return _partition(train, test, f"{part.kind}, with copies kept on one side", groups[firsts])
 
 
 def _draw_bounded(

@@ -21,12 +21,15 @@ class Fit:
     split: int = 0
     asked: int | None = None
     on_path: bool = False  # a point of the curve of a method that chooses its size
+    step: str = ""  # "plain" for a fit that shows the method without preprocessing
     status: Literal["ok", "skipped", "failed"] = "ok"
     size: int | None = None
     numbers: int | None = None
     bytes: int | None = None
     validation: float | None = None
     settings: Settings | None = None
+    preprocessing: str = ""
+    trials: list[Settings] = field(default_factory=list)  # of a search over ranges
     edges: str = ""  # the settings that were chosen at an end of their grid
     note: str = ""
     fit_seconds: float | None = None
@@ -82,8 +85,7 @@ class JobRecord:
     given: dict[str, str]  # its overrides
     report: Path | None = None
     failure: str = ""
-    validation: float = 0.0
-    size: float = 0.0
+    trials: list[Settings] = field(default_factory=list)  # each with its split
 
 
 _adapter: Any = functools.cache(TypeAdapter)

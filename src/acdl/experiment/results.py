@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -20,7 +20,9 @@ RESULT_COLUMNS = [
     *KEYS,
     *["status", "size", "accuracy", "class_accuracy", "calibration_error", "validation", "bytes"],
     *["settings", "note", "numbers", "macro_f1", "fresh_accuracy", "headline", "step"],
+    "preprocessing",
 ]
+PLAIN = "plain"  # the `step` of a fit that shows its method without preprocessing
 TIMES = ["fit_seconds", "predict_seconds", "tune_seconds"]
 # A class's position for each test row, and the atoms as grey levels where features are pixels.
 ARRAYS = ["predicted", "atoms"]
@@ -47,20 +49,37 @@ def fits_table(rows: Iterable[Json] | pd.DataFrame) -> pd.DataFrame:
     table = pd.DataFrame(rows).reindex(columns=[*RESULT_COLUMNS, *TIMES, "edges", *ARRAYS])
     for key in ("settings", *ARRAYS):
         table[key] = table[key].astype(object).where(table[key].notna(), None)
-    for key in ("note", "step", "edges"):
+    for key in ("note", "step", "edges", "preprocessing"):
         table[key] = table[key].astype(object).where(table[key].notna(), "").astype(str)
     return table.astype(_TYPES).reset_index(drop=True)
 
 
-def with_selection(fits: pd.DataFrame) -> pd.DataFrame:
-    """Mark each method's selected size: the best validated of those done on the most splits."""
-    sizes, marks = fits.asked.fillna(0), pd.Series(False, fits.index)
-    for _, own in fits[~fits.on_path].groupby("method"):
-        done = own[own.status == "ok"]
-        merits = done.validation.fillna(0).groupby(sizes).agg(["count", "mean"]).round(12)
-        best = max(merits.index, key=lambda size: tuple(merits.loc[size]), default=0)
-        marks[own.index] = (sizes[own.index] == best).to_numpy(bool)
-    return fits.assign(headline=marks)
+def with_selection(
+    fits: pd.DataFrame, selectable: Mapping[str, Collection[int]] | None = None, least: int = 0
+) -> pd.DataFrame:
+    """Mark each method's selected size on each split, by that split's validation alone.
+
+    One split's training rows are another's test rows. Only sizes that were done on the most splits
+    count. If any is `selectable`, only those do: a rival's size must not change a method's row.
+    """
+    fits = fits.assign(headline=False)
+    for name, own in (
+        fits[~fits.on_path & (fits.step != PLAIN)].fillna({"asked": 0}).groupby("method")
+    ):
+        done = own[own.status == "ok"].sort_values("asked", kind="stable")
+        wanted = done.asked.isin([0, *(selectable or {}).get(str(name), done.asked)])
+        done = done[wanted] if wanted.any() else done
+        counts = done.asked.map(done.asked.value_counts())
+        for _, rivals in done[counts == counts.max()].groupby("split"):
+            scores = rivals.validation.fillna(0).round(12)
+            fits.loc[best := scores.idxmax(), "headline"] = True
+            is_at_end = best in rivals.index[[0, -1]] and rivals.asked[best] > least
+            if len(rivals) > 2 and is_at_end and (scores == scores[best]).sum() == 1:
+                fits.loc[best, "edges"] = " and ".join(filter(None, [fits.edges[best], "the size"]))
+        fits.loc[own.index[own.asked == 0], "headline"] = (
+            True  # with one size, also where it failed
+        )
+    return fits
 
 
 class KeptModel(NamedTuple):
@@ -89,25 +108,37 @@ class Results:
     @functools.cached_property
     def by_size(self) -> pd.DataFrame:
         """A row per method and size asked for: means over the splits, and deviations as *_sd."""
-        fits = self.fits.astype(dict.fromkeys(MEASURES, float)).assign(
-            order=self.fits.method.map(list(self.methods).index), asked=self.fits.asked.fillna(0)
+        return self._means(self.fits[self.fits.step != PLAIN], ["on_path", "asked", "step"])
+
+    @functools.cached_property
+    def selected(self) -> pd.DataFrame:
+        """The same for each method that has a result, by name, at each split's selected size."""
+        table = self._means(self.fits[self.fits.headline & (self.fits.status == "ok")], [])
+        return table.set_index("method", drop=False)
+
+    @functools.cached_property
+    def plain(self) -> pd.DataFrame:
+        """The same for the fits without preprocessing."""
+        fits = self.fits[(self.fits.step == PLAIN) & (self.fits.status == "ok")]
+        return self._means(fits, ["asked"]).set_index("method", drop=False)
+
+    def _means(self, fits: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        fits = fits.astype(dict.fromkeys(MEASURES, float)).assign(
+            order=fits.method.map(list(self.methods).index), asked=fits.asked.fillna(0)
         )
-        groups = fits.groupby(["order", "on_path", "asked", "step"])
+        groups = fits.groupby(["order", *keys])
         parts = [
-            groups[["method", "status", "headline"]].first(),
+            groups[["method", "status"]].first(),
             groups[MEASURES].mean(),
             groups[[*SCORES, "validation"]].std().add_suffix("_sd"),
             groups["size"].agg(smallest="min", largest="max"),
             groups["accuracy"].count().rename("n_done"),
             groups["note"].max(),
+            groups["preprocessing"].agg(
+                lambda names: ", ".join(dict.fromkeys(filter(None, names)))
+            ),
         ]
         return pd.concat(parts, axis=1).reset_index()
-
-    @functools.cached_property
-    def selected(self) -> pd.DataFrame:
-        """The row of `by_size` that stands for each method that has a result, by its name."""
-        table = self.by_size
-        return table[table.headline & (table.n_done > 0)].set_index("method", drop=False)
 
     def curve(self, method: str, size: str = "size") -> pd.DataFrame:
         """A method's rows of `by_size`, by rising size: along its path if it has one."""

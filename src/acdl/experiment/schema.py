@@ -10,6 +10,8 @@ from acdl._utils.types import Settings
 
 Metric: TypeAlias = str
 
+PREPROCESSINGS = ("none", "standardize", "whiten", "discriminant")
+_STANDARDIZED = ("standardize+whiten", "standardize+discriminant")
 _ATOMS_PER_CLASS = (1, 2, 4, 8)
 
 
@@ -31,15 +33,30 @@ class Splitting:
 @dataclass
 class Tuning:
     metric: Metric = "accuracy"  # chooses settings, and ranks the methods
-    candidates: int | None = None  # try only this many settings, spread over each grid
+    # Each method's budget of trials at each size. By default it tries its lists, or four if it has
+    # only ranges.
+    candidates: int | None = None
+    # "auto" lets validation choose, and a list narrows its choice. A name fixes it for all methods.
+    preprocessing: Any = "auto"
+    also_plain: bool = False  # also train each method without preprocessing, at ACDL's size
+    seeks_small: bool = False  # a search over ranges also minimises the size
+    seed: int = 0  # of that search, added to the split's
     up_to: int | None = None  # larger sizes reuse the settings chosen at this size
     once_above: int | None = None  # larger sizes are trained on the first split only
 
     def __post_init__(self) -> None:
         check_choice("tuning.metric", self.metric, "accuracy", "balanced_accuracy", "macro_f1")
+        check_preprocessing("tuning.preprocessing", self.preprocessing)
         check_optional_counts(
             candidates=self.candidates, up_to=self.up_to, once_above=self.once_above
         )
+
+
+def check_preprocessing(key: str, given: object) -> None:
+    if not isinstance(given, list):
+        check_choice(key, given, "auto", *PREPROCESSINGS, *_STANDARDIZED)
+    for name in given or [None] if isinstance(given, list) else ():
+        check_choice(key, name, *PREPROCESSINGS)
 
 
 @dataclass
@@ -83,7 +100,7 @@ class About:
     family: str = ""  # the name under which a data set's `settings` reach it
     note: str = ""  # stands under every table that has the method
     variant_of: str | None = None  # for an ablation, the full method
-    scales_columns: bool = False  # it gets a table's columns unscaled
+    scales_columns: bool = False  # it gets the features as they are, and preprocesses them itself
 
     def __post_init__(self) -> None:
         check_choice("about.role", self.role, "baseline", "control", "automatic", "ablation")
@@ -93,6 +110,7 @@ class About:
 class Search:
     choices: list[Any] = field(default_factory=list)  # for the settings that say `tuned`
     by_turns: bool = False  # coordinate search: one setting at a time, twice over
+    ranges: dict[str, str] = field(default_factory=dict)  # on which a larger budget is spent
 
 
 @dataclass
@@ -122,6 +140,8 @@ class Study:
     variants: dict[str, Variant] = field(default_factory=dict)  # by name; they run beside `methods`
     against: str | None = None  # stored results, which the methods join on their data sets
     only_on: dict[str, list[str]] = field(default_factory=dict)  # by method, its data sets
+    trials: int | None = None  # every data set's `tuning.candidates`
+    preprocessing: Any = None  # and its `tuning.preprocessing`
     highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
     overrides: list[str] = field(default_factory=list)  # for every data set
     preface: str = ""  # the first paragraph of the report across data sets
@@ -146,6 +166,19 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    is_log: bool = False
+    step: int | None = None  # None for real numbers
+
+    def __str__(self) -> str:
+        text = f"interval({self.low:g},{self.high:g})"
+        text = f"range({self.low:.0f},{self.high + 1:.0f},{self.step})" if self.step else text
+        return f"tag(log,{text})" if self.is_log else text
+
+
+@dataclass(frozen=True)
 class Recipe:
     """Everything about a method that bears on its results."""
 
@@ -156,6 +189,8 @@ class Recipe:
     sizes: list[int] | None = None  # in place of the data set's
     scales_columns: bool = False
     takes_table: bool = False  # it picks columns of the data frame itself
+    ranges: dict[str, Range] = field(default_factory=dict)  # a key may be in the grid too
+    preprocessing: Any = "auto"
 
     def step(self, size: int | None, point: Settings) -> Step:
         sized = {self.size_key: size} if self.size_key and size else {}
@@ -168,7 +203,10 @@ class Recipe:
         if self.size_key:
             is_one = self.sizes and len(self.sizes) == 1
             config[self.size_key] = self.sizes[0] if self.sizes and is_one else self.sizes
-        return config
+        config |= {key: str(own) for key, own in self.ranges.items() if key not in config}
+        return config | (
+            {} if self.preprocessing == "auto" else {"preprocessing": self.preprocessing}
+        )
 
 
 @dataclass(frozen=True)
@@ -195,6 +233,7 @@ class Experiment(DatasetConfig):
     features: Settings = field(default_factory=dict)  # a file of conf/features
     methods: dict[str, Method] = field(default_factory=dict)
     highlight: list[str] = field(default_factory=lambda: Study().highlight)
+    added_sizes: list[int] = field(default_factory=list)  # that stored methods chose
     study_methods: list[str] = field(default_factory=list)  # their order sets their colours
 
     def common_sizes(self, n_classes: int) -> list[int]:
@@ -213,7 +252,8 @@ def extractors(features: Settings) -> list[Step]:
     """The steps of a config of features, in which `then` chains a further one."""
     if not features.get("_target_"):
         return []
-    settings = {k: v for k, v in features.items() if k not in ("_target_", "then", "standardise")}
+    reserved = ("_target_", "then", "preprocess", "standardise")  # the last is in older results
+    settings = {key: value for key, value in features.items() if key not in reserved}
     return [Step(features["_target_"], settings), *extractors(features.get("then") or {})]
 
 

@@ -13,7 +13,6 @@ from acdl._numerics.rounding import quantised
 from acdl._utils.cells import Schema
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
-from acdl.features._columns import MEAN, StandardColumns
 from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder
 from acdl.models.acdl import ACDLClassifier
@@ -22,6 +21,7 @@ from acdl.models.base import steps_of
 from acdl.models.plus.classifier import ACDLPlusClassifier
 from acdl.models.plus.compact import MATRICES
 from acdl.models.plus.plan import LOCALITY, RIDGE
+from acdl.models.preprocessing import MEAN, StandardColumns
 
 _MOST_USED = 64  # atoms in one of ACDL's codes
 _COARSE = 1e-3  # of a column's spread: a float that rounds by more may change an answer

@@ -10,7 +10,7 @@ from acdl._utils.checks import check_choice, check_counts, check_nonnegative, ch
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
 from acdl.models.descent import fista
-from acdl.models.residual import SHARED, ResidualClassifier, principal_atoms
+from acdl.models.residual import SHARED, PriorsClassifier, principal_atoms
 from acdl.models.sizes import atoms_per_class, keep_used, subspace_atoms
 from acdl.storage.attributes import RECORD
 
@@ -50,7 +50,7 @@ class Problem(ABC):
         return codes, cost + atom_term + self.n_fits * energy
 
 
-class AlternatingClassifier(ResidualClassifier):
+class AlternatingClassifier(PriorsClassifier):
     _stored = {"objective_": RECORD, "n_iter_": RECORD}
 
     n_components: int | None

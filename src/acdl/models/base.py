@@ -20,8 +20,8 @@ from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed
 from acdl._utils.types import FLOATS, Array, Settings
 from acdl.coding.chunks import needs_double
+from acdl.models.preprocessing import should_standardize, standard_columns
 from acdl.models.sizes import DEFAULT_PER_CLASS
-from acdl.models.standardizing import column_scaling
 from acdl.storage.attributes import ATOMS, RECORD, Storable, Stored
 
 _SCORED_ROWS = 16384
@@ -38,7 +38,10 @@ class HasSizePath(Protocol):
     def fit_path(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
     ) -> Iterator[tuple[int, Self]]:
-        """Fit and yield this model, then one at each other size, with `validation_accuracy_`."""
+        """Fit and yield this model, then one at each other size, with `validation_accuracy_`.
+
+        If it also takes `folds`, a comparison gives it the pairs of rows that all methods use.
+        """
 
 
 class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
@@ -62,7 +65,11 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
         rows, labels = self._training_data(X, y)
         with serial_blas(rows.size * _MANY_ATOMS):
             self._fit(self._as_floats(rows), labels)
+            self._settle(rows, labels)
         return self
+
+    def _settle(self, rows: Array, labels: Array) -> None:
+        """What follows the fit, and may depend on settings that prediction alone reads."""
 
     def _fit_grid(self, X: ArrayLike, y: ArrayLike, points: list[Settings]) -> Iterator[Self]:
         """A fitted copy for each point, the same as if each were fitted alone."""
@@ -79,6 +86,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
                     rows, labels = model._training_data(X, y)
                 with serial_blas(rows.size * _MANY_ATOMS):
                     model._fit_together(model._as_floats(rows), labels, models)
+                    for model in models:
+                        model._settle(rows, labels)
                 fitted |= zip(alike, models, strict=True)
             yield fitted.pop(number)
 
@@ -212,9 +221,8 @@ class StandardizingClassifier(DictionaryClassifier):
     def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
         rows, labels = super()._training_data(X, y)
         check_choice("standardize", self.standardize, "auto", True, False)
-        is_forced = self.standardize != "auto"
-        scaling = column_scaling(rows, labels, is_forced) if self.standardize else None
-        self.column_origins_, self.column_units_ = scaling or (None, None)
+        is_on = should_standardize(rows, labels) if self.standardize == "auto" else self.standardize
+        self.column_origins_, self.column_units_ = standard_columns(rows) if is_on else (None, None)
         return rows, labels
 
     def _prepare(self, rows: Array) -> Array:

@@ -39,6 +39,8 @@ class COPARClassifier(AlternatingClassifier):
         The ℓ1 penalty in prediction.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -78,6 +80,7 @@ class COPARClassifier(AlternatingClassifier):
         gamma: float = 0.02,
         max_iter: int = 10,
         tol: float = 1e-4,
+        priors: bool = True,
         standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
@@ -90,6 +93,7 @@ class COPARClassifier(AlternatingClassifier):
         self.gamma = gamma
         self.max_iter = max_iter
         self.tol = tol
+        self.priors = priors
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose

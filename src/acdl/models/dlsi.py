@@ -27,6 +27,8 @@ class DLSIClassifier(AlternatingClassifier):
         Weight of the incoherence between classes.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -59,6 +61,7 @@ class DLSIClassifier(AlternatingClassifier):
         eta: float = 0.005,
         max_iter: int = 10,
         tol: float = 1e-4,
+        priors: bool = True,
         standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
@@ -68,6 +71,7 @@ class DLSIClassifier(AlternatingClassifier):
         self.eta = eta
         self.max_iter = max_iter
         self.tol = tol
+        self.priors = priors
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose

@@ -9,14 +9,14 @@ from acdl._utils.checks import check_counts, check_nonnegative, check_positive
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
 from acdl.models.descent import sweep
-from acdl.models.residual import ResidualClassifier, principal_atoms
+from acdl.models.residual import PriorsClassifier, principal_atoms
 from acdl.models.sizes import atoms_per_class, subspace_atoms
 from acdl.storage.attributes import ATOMS, HISTORY, RECORD
 
 _SWEEPS = 3
 
 
-class DPLClassifier(ResidualClassifier):
+class DPLClassifier(PriorsClassifier):
     """Minimise Σi [‖Yi − AiDi‖² + τ‖YiPiᵀ − Ai‖² + α‖ȲiPiᵀ‖² + γ‖Pi‖²], with Di in the unit ball.
 
     Ȳi holds the samples of all classes but i. A code is a product with the analysis dictionary P,
@@ -32,6 +32,8 @@ class DPLClassifier(ResidualClassifier):
         The paper's τ, λ and γ, for rows of unit length.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -68,6 +70,7 @@ class DPLClassifier(ResidualClassifier):
         gamma: float = 0.0001,
         max_iter: int = 10,
         tol: float = 1e-4,
+        priors: bool = True,
         standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
@@ -78,6 +81,7 @@ class DPLClassifier(ResidualClassifier):
         self.gamma = gamma
         self.max_iter = max_iter
         self.tol = tol
+        self.priors = priors
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose

@@ -39,6 +39,8 @@ class FDDLClassifier(AlternatingClassifier):
         w above.
     max_iter, tol : int, float
         Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -80,6 +82,7 @@ class FDDLClassifier(AlternatingClassifier):
         mean_weight: float = 0.5,
         max_iter: int = 10,
         tol: float = 1e-4,
+        priors: bool = True,
         standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
@@ -92,6 +95,7 @@ class FDDLClassifier(AlternatingClassifier):
         self.mean_weight = mean_weight
         self.max_iter = max_iter
         self.tol = tol
+        self.priors = priors
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose

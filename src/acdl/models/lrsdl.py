@@ -61,6 +61,7 @@ class LRSDLClassifier(FDDLClassifier):
         mean_weight: float = 0.5,
         max_iter: int = 10,
         tol: float = 1e-4,
+        priors: bool = True,
         standardize: bool | Literal["auto"] = "auto",
         normalize: bool = True,
         verbose: bool = False,
@@ -75,6 +76,7 @@ class LRSDLClassifier(FDDLClassifier):
         self.mean_weight = mean_weight
         self.max_iter = max_iter
         self.tol = tol
+        self.priors = priors
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose

@@ -1,7 +1,9 @@
 """Classifiers that code by the lasso and prefer the class whose atoms fit best."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from acdl._numerics.folds import stratified_sample
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import thread_map
 from acdl._utils.types import Array
@@ -9,9 +11,11 @@ from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import gram_matrix
 from acdl.coding.lasso import lasso_encode
 from acdl.models.base import SphericalClassifier
-from acdl.storage.attributes import ATOM_CLASSES
+from acdl.storage.attributes import ATOM_CLASSES, Stored
 
 SHARED = -1
+_UNEVEN = 1.2  # times as many rows in the largest class as in the smallest
+_JUDGED_ROWS = 1000
 
 
 class ResidualClassifier(SphericalClassifier):
@@ -52,6 +56,40 @@ class ResidualClassifier(SphericalClassifier):
 
         costs = thread_map(cost, range(len(self.classes_)))
         return np.column_stack(costs) + squared_norms(rows)[:, None]
+
+
+class PriorsClassifier(ResidualClassifier):
+    """A residual ignores how rare a class is. With `priors`, each score gains w·log(its share)."""
+
+    _stored = {
+        "prior_weight_": Stored("", predicts=False, since=4),
+        "log_priors_": Stored("classes", predicts=False, since=4),
+    }
+
+    priors: bool
+
+    def _settle(self, rows: Array, labels: Array) -> None:
+        """w does best on the training rows, and is 0 unless that gains a standard error."""
+        counts = np.bincount(labels)
+        self.prior_weight_, self.log_priors_ = 0.0, np.log(counts / len(labels))
+        if not self.priors or counts.max() < _UNEVEN * counts.min():
+            return
+        chosen = stratified_sample(labels, _JUDGED_ROWS, np.random.RandomState(0))
+        scores = self._score_classes(self._as_floats(rows[chosen]))
+        unit = float(np.ptp(scores, axis=1).max() / np.ptp(self.log_priors_))
+        weights = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
+        guesses = [(scores + weight * self.log_priors_).argmax(axis=1) for weight in weights]
+        best = int(np.argmax([np.count_nonzero(own == labels[chosen]) for own in guesses]))
+        gains = (guesses[best] == labels[chosen]).astype(int) - (guesses[0] == labels[chosen])
+        if gains.sum() > np.linalg.norm(gains):
+            self.prior_weight_ = float(weights[best])
+
+    def _scores(self, X: ArrayLike) -> Array:
+        scores = super()._scores(X)
+        return scores + self.prior_weight_ * self.log_priors_ if self.prior_weight_ else scores
+
+    def count_numbers(self) -> int:
+        return super().count_numbers() + (len(self.classes_) - 1) * bool(self.prior_weight_)
 
 
 def _quadratic(codes: Array, gram: Array, linear: Array) -> Array:

@@ -19,7 +19,7 @@ def storable_classes() -> dict[str, type[Any]]:
     """The package's own estimators by name. A file can name no other class."""
     models = importlib.import_module("acdl.models")
     names = [module.name for module in pkgutil.walk_packages(models.__path__, "acdl.models.")]
-    for name in [*names, "acdl.features", "acdl.features._columns", "acdl.features._plain"]:
+    for name in [*names, "acdl.features", "acdl.features._plain"]:
         importlib.import_module(name)
     classes, waiting = {}, [Storable]
     while waiting:

@@ -10,11 +10,15 @@ from acdl.models.plus.scaling import Scaling
 from acdl.models.plus.typical import TypicalRows
 from acdl.storage.attributes import stored_by
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def upgraded_settings(kind: type[Any], settings: dict[str, Any], version: int) -> dict[str, Any]:
     """With the values that new arguments had in effect, where their defaults differ."""
+    if kind.__name__ == "StandardColumns":
+        return {}  # its seed served a choice that validation now makes
+    if version < 4 and "prior_weight_" in stored_by(kind):
+        settings = settings | {"priors": False}
     if version >= 3:
         return settings
     if kind.__name__ == "SpatialPyramid":

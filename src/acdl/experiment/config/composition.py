@@ -105,6 +105,8 @@ class Catalogue:
     def experiment_in(self, study: Study, dataset: str) -> Experiment:
         settings = self.settings([f"dataset={dataset}", *study.overrides])
         own, methods = settings["dataset"], {}
+        shared = {"candidates": study.trials, "preprocessing": study.preprocessing}
+        own["tuning"] |= {key: value for key, value in shared.items() if value is not None}
         for name in study.methods_on(dataset) + own["controls"]:
             variant = study.variants.get(name)
             methods[name] = self._variant(name, variant, own) if variant else self.method(name, own)
@@ -211,12 +213,14 @@ def as_experiment(settings: Settings, methods: dict[str, Method] | None = None) 
     with naming(f"features/{features}.yaml"):
         for step in extractors(settings["features"]):
             check_step(step)
+    if settings["features"].get("preprocess") is False and dataset.tuning.preprocessing == "auto":
+        dataset.tuning.preprocessing = ["none"]
     return Experiment(
         **vars(dataset),
         name=name,
         config=name,
         seed=settings["seed"],
-        features={"standardise": False} | settings["features"],
+        features=settings["features"],
         methods={method: as_method(method, settings["method"])} if methods is None else methods,
     )
 
@@ -231,6 +235,8 @@ def adapted(method: Settings, dataset: Settings) -> Settings:
 def assign(settings: Settings, key: str, value: object, owner: str) -> None:
     """Set a dotted key, which must exist."""
     first, _, rest = key.partition(".")
+    if key == "preprocessing" and "_target_" in settings:
+        settings.setdefault(key, "auto")
     check_name(f"{owner} setting", first, [k for k in settings if k not in RESERVED])
     if rest and isinstance(settings[first], dict):
         assign(settings[first], rest, value, first)

@@ -9,7 +9,7 @@ from acdl._utils.types import Array, Json
 from acdl.experiment.protocol.parts import Predictions, Trained
 from acdl.experiment.protocol.scores import COLUMNS, calibration_error, score
 from acdl.experiment.records import SplitRecord
-from acdl.experiment.results import fits_table, with_selection
+from acdl.experiment.results import fits_table
 
 
 def evaluate(
@@ -26,7 +26,7 @@ def evaluate(
                 rows[-1] |= {} if fit.on_path else {"predicted": predicted}
                 if predictions.atoms is not None:
                     rows[-1]["atoms"] = predictions.atoms.ravel()
-    return with_selection(fits_table(rows))
+    return fits_table(rows)
 
 
 def _scores(predicted: Array, predictions: Predictions, split: SplitRecord) -> Json:

@@ -16,7 +16,6 @@ from acdl.experiment.protocol.building import build
 from acdl.experiment.protocol.parts import Extracted
 from acdl.experiment.schema import extractors
 from acdl.features import TableEncoder
-from acdl.features._columns import StandardColumns
 from acdl.storage.contents import can_save
 from acdl.storage.files import model_file
 
@@ -30,7 +29,9 @@ def extract(
     seed: int,
     verbose: bool = False,
     cache: Path | None = None,
+    unseen: Array | None = None,
 ) -> Extracted:
+    """The extractor is not fitted on the training samples at the positions `unseen`."""
     steps: list[Any] = [build(step, seed, verbose, cache) for step in extractors(features)]
     wants_images = bool(steps) and not get_tags(steps[0]).input_tags.two_d_array
     if data.holds_images and not wants_images:
@@ -42,20 +43,20 @@ def extract(
     file: bytes | None = b""
     if steps:
         extractor = make_pipeline(*steps)
-        rows = np.asarray(extractor.fit_transform(rows, labels))
+        if unseen is None:
+            rows = np.asarray(extractor.fit_transform(rows, labels))
+        else:
+            seen = np.delete(train, unseen)
+            rows = np.asarray(extractor.fit(data.take(seen), data.labels[seen]).transform(rows))
         test_rows = np.asarray(extractor.transform(test_rows)) if len(test) else rows[:0]
         if data.origin and isinstance(steps[0], TableEncoder):
             steps[
                 0
             ].spelling_ = data.schema.spelling  # it saw only what the reader made of the text
         file = model_file(extractor, {}) if can_save(extractor) else None
-    scaler = StandardColumns(seed).fit(rows, labels) if features.get("standardise") else None
-    scaling = model_file(scaler, {}) if scaler and scaler.is_applied_ else None
-    return Extracted(
-        rows, labels, test_rows, file, scaling, np.any(list(map(_needs_labels, steps)))
-    )
+    return Extracted(rows, labels, test_rows, file)
 
 
-def _needs_labels(step: Any) -> bool:
-    labels = inspect.signature(step.fit).parameters.get("y")
-    return labels is not None and labels.default is inspect.Parameter.empty
+def needs_labels(features: Settings) -> bool:
+    fits = (inspect.signature(build(step, 0).fit).parameters for step in extractors(features))
+    return any("y" in own and own["y"].default is inspect.Parameter.empty for own in fits)

@@ -1,10 +1,9 @@
 """What goes into training, and what comes out. None of it holds a test label."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
-
+from acdl._numerics.folds import Pairs
 from acdl._utils.types import Array
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe
@@ -18,8 +17,6 @@ class Extracted(NamedTuple):
     labels: Array
     test_rows: Array
     extractor: bytes | None  # its model file: empty if there is no step, None if none can hold it
-    scaler: bytes | None
-    saw_labels: Any  # as an array
 
 
 @dataclass(frozen=True)
@@ -33,27 +30,18 @@ class Part:
         return Part(self.rows.take(indices, axis=0), self.labels[indices], groups)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     train: Part
     test_rows: Array
-    scaler: bytes | None = None  # for methods that do not scale columns themselves, where it helps
+    folds: Pairs  # of the training rows, the same for every method
     table: tuple[Any, Any] | None = None  # the training and test samples as data frames
     extractor: bytes | None = b""  # None if it is too large to go with each model
 
-    def for_method(self, recipe: Recipe) -> Self:
-        from acdl.storage.files import chained
-
+    def for_method(self, recipe: Recipe) -> "Split":
         if recipe.takes_table and self.table:
-            return type(self)(replace(self.train, rows=self.table[0]), self.table[1])
-        if self.scaler is None or recipe.scales_columns:
-            return replace(self, scaler=None)
-        scaler = chained(self.scaler)
-        train, test = (
-            np.asarray(scaler.transform(x)) if len(x) else x
-            for x in (self.train.rows, self.test_rows)
-        )
-        return replace(self, train=replace(self.train, rows=train), test_rows=test)
+            return Split(replace(self.train, rows=self.table[0]), self.table[1], self.folds)
+        return self
 
 
 class Predictions(NamedTuple):

@@ -17,6 +17,7 @@ from acdl.experiment.protocol.parts import Finished, Predictions, Split
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Recipe, Tuning
 from acdl.models.base import steps_of
+from acdl.models.preprocessing import count_with
 from acdl.storage.contents import can_save
 from acdl.storage.files import chained, model_file
 
@@ -31,16 +32,16 @@ class Unit:
     split: int
     seed: int
     draws_atoms: bool = False
+    keeps_model: bool = True
 
 
 def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = False) -> Finished:
     """With `keep_going`, a method that raises an error gets a row that says so."""
-    split = split.for_method(unit.recipe)
     # One thread, so that rounding, and with it every result, is the same on any number of cores.
     # A final fit's warnings become its row's note.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         try:
-            fitter = Fitter(unit.recipe, split.train, unit.tuning, unit.seed, verbose)
+            fitter = Fitter(unit.recipe, split, unit.tuning, unit.seed, verbose)
             trials = fitter.trials(unit.size)
             first = next(trials)
             trained = [_predict(trial, unit, split) for trial in (first, *trials)]
@@ -48,10 +49,12 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
             if not keep_going:
                 raise
             return failure(unit, f"{type(error).__name__}: {error}")
-    if first.model is None or can_save(first.model):
-        file, is_cacheable = _file_of(first.model), not isinstance(first.error, MemoryError)
-        return Finished(trained, file, is_cacheable=is_cacheable)
-    return Finished(trained, _skops_file(first.model, split), ".skops")
+    if first.view is None or not unit.keeps_model:
+        return Finished(trained, is_cacheable=not isinstance(first.error, MemoryError))
+    steps = [first.view.step, first.model] if first.view.step else [first.model]
+    if can_save(first.model):
+        return Finished(trained, model_file(make_pipeline(*steps) if steps[1:] else steps[0], {}))
+    return Finished(trained, _skops_file(steps, split.for_method(unit.recipe)), ".skops")
 
 
 def failure(unit: Unit, reason: str) -> Finished:
@@ -60,38 +63,35 @@ def failure(unit: Unit, reason: str) -> Finished:
 
 
 def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions | None]:
-    model, rows = trial.model, split.test_rows
-    fit = replace(trial.fit, split=unit.split, settings=as_json(trial.fit.settings))
-    if model is None:
+    settings, trials = as_json([trial.fit.settings, trial.fit.trials])
+    fit = replace(trial.fit, split=unit.split, settings=settings, trials=trials)
+    if trial.view is None:
         return fit, None
+    model, (step, _, rows) = trial.model, trial.view
     model.predict(rows[:2])  # loads compiled code, which is not to be timed
     start = time.perf_counter()
     labels = np.ravel(model.predict(rows)).astype(split.train.labels.dtype)
     seconds = time.perf_counter() - start
     confidence = np.max(model.predict_proba(rows), 1) if hasattr(model, "predict_proba") else None
-    fit = replace(
-        fit,
-        size=fit.size or fit.asked,
-        numbers=count_numbers(model),
-        bytes=len(_file_of(model) or b"") or count_bytes(model),
-        predict_seconds=seconds,
-    )
-    atoms = _grey_atoms(steps_of(model)[-1], rows) if unit.draws_atoms and not fit.on_path else None
+    size, numbers = fit.size or fit.asked, count_numbers(model)
+    n_bytes = len(model_file(model, {})) if can_save(model) else count_bytes(model)
+    if step:
+        numbers = numbers and count_with(step, numbers, size)
+        n_bytes = n_bytes and n_bytes + (count_bytes(step) or 0)
+    fit = replace(fit, size=size, numbers=numbers, bytes=n_bytes, predict_seconds=seconds)
+    is_drawn = unit.draws_atoms and not fit.on_path and not step
+    atoms = _grey_atoms(steps_of(model)[-1], rows) if is_drawn else None
     return fit, Predictions(labels, confidence, atoms)
 
 
-def _file_of(model: Any) -> bytes | None:
-    return model_file(model, {}) if can_save(model) else None
-
-
-def _skops_file(model: Any, split: Split) -> bytes | None:
+def _skops_file(steps: list[Any], split: Split) -> bytes | None:
     """With the steps before it: joining them later would mean loading the user's classes."""
     import skops.io
 
     if split.extractor is None:
         return None
-    if split.extractor or split.scaler:
-        model = make_pipeline(*steps_of(chained(split.extractor, split.scaler)), model)
+    steps = [*steps_of(chained(split.extractor)), *steps]
+    model = make_pipeline(*steps) if steps[1:] else steps[0]
     try:
         return skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
     except (TypeError, AttributeError, RecursionError):  # it holds what skops cannot describe

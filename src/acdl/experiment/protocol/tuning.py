@@ -2,8 +2,9 @@
 
 import time
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,16 +14,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
-from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, validation_folds
 from acdl._utils.progress import progress
 from acdl._utils.types import Array, Settings
 from acdl.experiment.protocol.building import build
+from acdl.experiment.protocol.measuring import count_atoms
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score
-from acdl.experiment.schema import Metric, Step
-from acdl.models.base import ScoreClassifier
+from acdl.experiment.protocol.views import Views
+from acdl.experiment.schema import Range, Step, Tuning
+from acdl.models import preprocessing
+from acdl.models.base import HasSizePath, ScoreClassifier
 from acdl.models.sizes import SizeWarning
 
+Candidate = tuple[str, Settings]  # a preprocessing, and a point
+
+_TRIALS = 4  # as many as a baseline's grid has points
 _ROUNDS = 2  # of a coordinate search
 _ELIMINATION_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
 
@@ -32,6 +38,8 @@ class Choice:
     point: Settings
     validation: float | None = None  # None if no row can be held out
     edges: list[str] = field(default_factory=list)
+    view: str = "none"
+    trials: list[Settings] = field(default_factory=list)  # of a search over ranges
 
 
 class HeldOut(NamedTuple):
@@ -75,6 +83,8 @@ def class_scores(model: Any, rows: Array) -> Array | None:
 
 
 def fit(model: Any, part: Part) -> Any:
+    if isinstance(model, HasSizePath):
+        return next(model.fit_path(part.rows, part.labels, part.groups))[1]
     given = {} if part.groups is None else dict.fromkeys(_group_arguments(model), part.groups)
     with config_context(enable_metadata_routing=False):
         model.fit(part.rows, part.labels, **given)
@@ -89,51 +99,116 @@ def _group_arguments(model: Any) -> list[str]:
 
 
 class Validator:
-    """Scores settings on folds of the training rows. All methods get the same folds."""
+    """Scores one method's settings at one size, on the folds that all methods share."""
 
-    def __init__(self, part: Part, metric: Metric, seed: int, verbose: bool = False) -> None:
-        self._part, self._metric, self._seed, self._verbose = part, metric, seed, verbose
-        labels, rng = np.unique(part.labels, return_inverse=True)[1], np.random.RandomState(seed)
-        self._folds = validation_folds(labels, N_FOLDS, LEAST_HELD_OUT, rng, part.groups)
-        self.n_rows = sum(len(held) for _, held in self._folds)
+    def __init__(self, views: Views, step: Step, tuning: Tuning, seed: int, verbose: bool) -> None:
+        self._views, self._step, self._tuning, self._seed = views, step, tuning, seed
+        self._verbose, self._metric = verbose, tuning.metric
+        self._folds, self._labels = views.split.folds, views.split.train.labels
+        self._tried: dict[str, _Tried] = {}
         self.seconds = 0.0
 
-    def choose(self, step: Step, grid: list[Settings], by_coordinates: bool = False) -> Choice:
-        """The best point, the first among equals."""
+    def choose(
+        self,
+        allowed: Sequence[str],
+        grid: list[Settings],
+        ranges: dict[str, Range],
+        by_coordinates: bool,
+    ) -> Choice:
+        """The preprocessing, at the first point, and then the best point, the first of equals."""
+        open_ranges = {key: own for key, own in ranges.items() if key not in grid[0]}
+        first = grid[0] | {key: _middle(own) for key, own in open_ranges.items()}
         if not self._folds:
-            return Choice(grid[0])
-        if not by_coordinates or len(grid) == 1:
-            return best_of(grid, self.scores(step, grid))
-        scores: dict[int, float] = {}
-        best = 0
+            return Choice(first, view=allowed[0])
+        view = preprocessing.choose(allowed, lambda names: self._view_scores(names, first))
+        points = [] if open_ranges else self._searched(view, grid, by_coordinates)
+        scores = self.scores([(view, point) for point in points])
+        n_trials = (self._tuning.candidates or _TRIALS * bool(open_ranges)) - len(points)
+        trials = self._sampled(view, grid, ranges, n_trials) if ranges and n_trials > 0 else []
+        if not trials:
+            return replace(best_of(points, scores), view=view)
+        done = [trial for trial in trials if trial["validation"] is not None]
+        points, scores = (
+            points + [t["params"] for t in done],
+            scores + [t["validation"] for t in done],
+        )
+        best = int(np.argmax(scores))
+        return Choice(points[best], scores[best], [], view, trials)
+
+    def _view_scores(self, names: list[str], point: Settings) -> list[float]:
+        """A method may refuse one, as naive Bayes does negative values, or PCA too few axes."""
+        usable = []
+        for name in names:
+            with suppress(*() if name == "none" else (ValueError, np.linalg.LinAlgError)):
+                self._predict([(name, point)], 0)
+                usable.append(name)
+        scores = dict(zip(usable, self.scores([(name, point) for name in usable]), strict=True))
+        return [scores.get(name, -1.0) for name in names]
+
+    def _searched(self, view: str, grid: list[Settings], by_coordinates: bool) -> list[Settings]:
+        """The points to compare: all, or those that a coordinate search meets."""
+        if not by_coordinates:
+            return grid
+        met, best = [0], 0
         for key in list(grid[0]) * _ROUNDS:
             line = [i for i, point in enumerate(grid) if _differ_only_in(key, point, grid[best])]
-            new = [i for i in line if i not in scores]
-            scores |= zip(new, self.scores(step, [grid[i] for i in new]), strict=True)
-            best = max(scores, key=scores.__getitem__)
-        return best_of([grid[i] for i in scores], list(scores.values()))
+            met += [number for number in line if number not in met]
+            best = met[int(np.argmax(self.scores([(view, grid[number]) for number in met])))]
+        return [grid[number] for number in met]
 
-    def scores(self, step: Step, points: list[Settings]) -> list[float]:
-        """A point that falls far behind gets no further folds, and scores 0."""
-        start, truth = time.perf_counter(), self._part.labels[:0]
-        predicted = dict.fromkeys(range(len(points)), truth)
-        for train, held in progress(self._folds if points else [], "validating", self._verbose):
+    def _sampled(
+        self, view: str, grid: list[Settings], ranges: dict[str, Range], n_trials: int
+    ) -> list[Settings]:
+        from acdl.experiment.protocol.sampling import sample
+
+        trials: list[Settings] = []
+        refusals: list[ValueError] = []
+
+        def validate(point: Settings) -> tuple[float, float] | None:
+            trials.append({"validation": None, "size": None, "params": point})
+            try:
+                [score] = self.scores([(view, point)])
+            except ValueError as refusal:
+                refusals.append(refusal)
+                return None
+            trials[-1] |= {"validation": score, "size": self._tried[repr((view, point))].size}
+            return score, trials[-1]["size"] or 0
+
+        sample(grid, ranges, n_trials, self._tuning, self._seed, validate)
+        if len(refusals) == n_trials and ranges.keys() - grid[0].keys():
+            raise refusals[-1]
+        return trials
+
+    def scores(self, candidates: Sequence[Candidate]) -> list[float]:
+        """One that falls far behind gets no further folds, and scores 0."""
+        racing, truth = dict(enumerate(candidates)), self._labels[:0]
+        predicted = dict.fromkeys(racing, truth)
+        for fold in progress(range(len(self._folds) if racing else 0), "validating", self._verbose):
             for number in self._eliminated(truth, predicted):
-                del predicted[number]
-            truth = np.append(truth, self._part.labels[held])
-            new = self._predictions(step, {n: points[n] for n in predicted}, train, held)
-            predicted = {n: np.append(labels, new[n]) for n, labels in predicted.items()}
-        self.seconds += time.perf_counter() - start
+                del racing[number]
+            truth = np.append(truth, self._labels[self._folds[fold][1]])
+            new = self._predict(list(racing.values()), fold)
+            predicted = {
+                n: np.append(predicted[n], own) for n, own in zip(racing, new, strict=True)
+            }
         scores = {n: score(self._metric, truth, labels) for n, labels in predicted.items()}
-        return [scores.get(number, 0.0) for number in range(len(points))]
+        return [scores.get(number, 0.0) for number in range(len(candidates))]
 
-    def _predictions(
-        self, step: Step, points: dict[int, Settings], train: Array, held: Array
-    ) -> dict[int, Array]:
-        rows = self._part.take(held).rows
-        with warnings.catch_warnings(action="ignore", category=SizeWarning):
-            models = self._fits(step, list(points.values()), train) if points else []
-            return {n: np.ravel(m.predict(rows)) for n, m in zip(points, models, strict=True)}
+    def _predict(self, candidates: Sequence[Candidate], fold: int) -> list[Array]:
+        """Each candidate is fitted once on each fold."""
+        tried = [self._tried.setdefault(repr(pair), _Tried(*pair)) for pair in candidates]
+        for name in dict.fromkeys(own.view for own in tried if fold not in own.predicted):
+            due = [own for own in tried if own.view == name and fold not in own.predicted]
+            view = self._views.get(name, self._folds[fold])
+            start = time.perf_counter()
+            with warnings.catch_warnings(action="ignore", category=SizeWarning):
+                for own, model in zip(
+                    due, self._fits([own.point for own in due], view.train), strict=True
+                ):
+                    own.predicted[fold] = np.ravel(model.predict(view.others))
+                    own.size = count_atoms(model) or own.point.get("n_components")
+            self.seconds += time.perf_counter() - start
+        return [own.predicted[fold] for own in tried]
 
     def _eliminated(self, truth: Array, predicted: dict[int, Array]) -> list[int]:
         if not len(truth) or self._metric == "macro_f1":  # F1 is no mean over rows
@@ -146,19 +221,44 @@ class Validator:
             n for n, gap in gaps.items() if gap.sum() > _ELIMINATION_ERRORS * np.linalg.norm(gap)
         ]
 
-    def held_out(self, step: Step) -> HeldOut | None:
-        parts = []
-        for train, held in self._folds:
-            with warnings.catch_warnings(action="ignore", category=SizeWarning):
-                model = next(self._fits(step, [{}], train))
-            parts.append(HeldOut.of(model, self._part.take(held).rows, held))
-        return HeldOut.joined(parts)
+    def best_without(self, rows: Array) -> tuple[float, Candidate] | None:
+        """What the other held-out rows would have chosen, and its score on them."""
+        whole = [own for own in self._tried.values() if len(own.predicted) == len(self._folds)]
+        held = np.concatenate([rows[:0], *(held for _, held in self._folds)])
+        if not whole or not (is_other := ~np.isin(held, rows)).any():
+            return None
+        labels = (
+            np.concatenate([own.predicted[i] for i in range(len(self._folds))]) for own in whole
+        )
+        scores = [
+            score(self._metric, self._labels[held[is_other]], own[is_other]) for own in labels
+        ]
+        best = whole[int(np.argmax(scores))]
+        return max(scores), (best.view, best.point)
 
-    def _fits(self, step: Step, points: list[Settings], rows: Array) -> Iterator[Any]:
-        part, model = self._part.take(rows), build(step.with_settings(points[0]), self._seed)
+    def held_out(self, candidate: Candidate, fold: tuple[Array, Array]) -> HeldOut:
+        view = self._views.get(candidate[0], fold)
+        with warnings.catch_warnings(action="ignore"):  # the final fit has given them
+            return HeldOut.of(next(self._fits([candidate[1]], view.train)), view.others, fold[1])
+
+    def _fits(self, points: list[Settings], part: Part) -> Iterator[Any]:
+        step, model = self._step, build(self._step.with_settings(points[0]), self._seed)
         if isinstance(model, ScoreClassifier) and model._shares_work_across:
             return model._fit_grid(part.rows, part.labels, points)
         return (fit(build(step.with_settings(point), self._seed), part) for point in points)
+
+
+@dataclass
+class _Tried:
+    view: str
+    point: Settings
+    predicted: dict[int, Array] = field(default_factory=dict)  # by fold
+    size: int | None = None
+
+
+def _middle(own: Range) -> float:
+    middle = (own.low * own.high) ** 0.5 if own.is_log else (own.low + own.high) / 2
+    return int(own.low + (middle - own.low) // own.step * own.step) if own.step else middle
 
 
 def best_of(points: list[Settings], scores: list[float]) -> Choice:

@@ -10,7 +10,7 @@ from scipy.special import stdtr, stdtrit
 from acdl._utils.types import Array
 from acdl.experiment.protocol.scores import score_and_influence
 from acdl.experiment.records import SplitRecord
-from acdl.experiment.results import Results
+from acdl.experiment.results import PLAIN, Results
 from acdl.experiment.schema import Metric
 
 LEVEL = 0.05
@@ -81,11 +81,11 @@ def gaps_table(
     to = to or next(iter(ranking.index), "")
     rows = []
     if to in ranking.index:
-        reference = _fits(results, to, ranking.asked[to])
-        for name, asked in ranking.asked.items():
-            if same_size and name != to:
-                asked = _nearest_size(results, name, reference["size"].quantile(0.5, "lower"))
-            own = _fits(results, name, asked)
+        reference = _fits(results, to)
+        for name in ranking.index:
+            size = reference["size"].quantile(0.5, "lower")
+            is_moved = same_size and name != to
+            own = _fits(results, name, _nearest_size(results, name, size) if is_moved else None)
             one = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
             size = own["size"].astype(float).mean()
             rows.append([name, to, size, 100 * one.gap, 100 * one.low, 100 * one.high, one.p])
@@ -128,10 +128,20 @@ def _families(results: Results) -> dict[str, list[str]]:
     return families
 
 
-def _fits(results: Results, method: str, asked: int) -> pd.DataFrame:
-    fits = results.fits
-    is_own = (fits.method == method) & ~fits.on_path & (fits.status == "ok")
-    return fits[is_own & (fits.asked.fillna(0) == asked)].set_index("split")
+def preprocessing_gap(results: Results, method: str) -> Gap:
+    """What it gains over its plain fits, at their size or else at its own."""
+    asked = results.plain.asked[method]
+    own = _fits(results, method, asked)
+    return _gap(
+        results, _fits(results, method) if own.empty else own, _fits(results, method, asked, PLAIN)
+    )
+
+
+def _fits(results: Results, method: str, asked: int | None = None, step: str = "") -> pd.DataFrame:
+    """At a size, or else at each split's selected one."""
+    fits = results.fits[~results.fits.on_path & (results.fits.step == step)]
+    is_wanted = fits.headline if asked is None else fits.asked.fillna(0) == asked
+    return fits[(fits.method == method) & (fits.status == "ok") & is_wanted].set_index("split")
 
 
 def _nearest_size(results: Results, method: str, size: float) -> int:

@@ -199,6 +199,16 @@ def _ablations(ranking: Ranking) -> Draft:
     )
 
 
+def _preprocessing(ranking: Ranking) -> Draft:
+    rows = tables.preprocessing_rows(results := ranking.results[0])
+    chosen = "Each method has ACDL's size, without preprocessing and with what validation chose."
+    protocol = (
+        _protocol(results, chosen) if rows else "No method was also run without preprocessing."
+    )
+    draft = _draft("preprocessing", ranking, rows, ["without", "with", "gain"], protocol)
+    return replace(draft, caveats=())
+
+
 def _scores(ranking: Ranking) -> Draft:
     names, figures = list(ranking.scores), {}
     for results in ranking.results:
@@ -248,7 +258,12 @@ def _figures(row: tables.Row) -> tables.Row:
 
 # A report's tables by the names of their files, the main one first.
 Drafters = dict[str, Callable[[Ranking], Draft]]
-OF_ONE: Drafters = {"summary": _summary, "table": _sizes, "ablations": _ablations}
+OF_ONE: Drafters = {
+    "summary": _summary,
+    "table": _sizes,
+    "ablations": _ablations,
+    "preprocessing": _preprocessing,
+}
 ACROSS: Drafters = {"table": _scores, "ranks": _ranks, "ablations": _ablations}
 
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,9 +14,10 @@ from acdl.experiment.comparison import Comparison
 from acdl.experiment.records import JobRecord, SplitRecord
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
-from acdl.experiment.results import Results, fits_table, with_selection
+from acdl.experiment.results import Results, fits_table
 from acdl.experiment.store.results import read_results
 
+_SCORES = ["accuracy", "class_accuracy"]
 _PANELS = [
     ("validation", "Validation (%)", 100, ".1f"),
     ("accuracy", "Test accuracy (%)", 100, ".1f"),
@@ -36,33 +39,37 @@ class SweepReport:
         for number, job in enumerate(jobs):
             results = self._results.get(number) or _failed(job)
             sizes.append(results.by_size[~results.by_size.on_path].assign(job=number))
-            fits.append(results.fits[~results.fits.on_path].assign(job=number))
+            fits.append(
+                results.fits[~results.fits.on_path & (results.fits.step == "")].assign(job=number)
+            )
         self._sizes = pd.concat(sizes, ignore_index=True)
-        self._fits = pd.concat(fits, ignore_index=True)
-        data = self._sizes.job.map(self._data_of)
-        best = self._sizes.validation.dropna().groupby(data).idxmax()
-        self._sizes["best"] = self._sizes.index.isin(best)
+        self._fits = own = pd.concat(fits, ignore_index=True)
+        # One split's training rows are another's test rows, so each split chooses by itself.
+        drawn = own.job.map(lambda job: job in self._results and _splits_of(self._results[job]))
+        scores = own.validation[own.headline].dropna()
+        own["best"] = own.index.isin(scores.groupby([drawn.astype(str), own.split]).idxmax())
 
     @property
     def datasets(self) -> set[str]:
         return {results.name for results in self._results.values()}
 
     def table(self) -> tables.Table:
-        """Means over the splits. A star marks each data set's best by validation."""
+        """Means over the splits. Each data set ends with the mean of its splits' own choices."""
         measures = ["atoms", "validation %", "accuracy %", "per class %", "note"]
         table = [[*self._start(0, ""), *measures]]
         for row in self._sizes.itertuples():
-            star = " *" if row.best and len(self._sizes) > 1 else ""
-            validation = tables.number(100 * row.validation, ".1f") + star
-            accuracy = tables.percent(row, "accuracy") or row.status
-            scores = validation, accuracy, tables.percent(row, "class_accuracy")
-            start = self._start(row.job, row.method).values()
-            table.append([*start, tables.number(row.size), *scores, row.note])
+            table.append([*self._start(row.job, row.method).values(), *_cells(row), row.note])
+        best = self._fits[self._fits.best].astype({"size": float})
+        for _, own in best.groupby(best.job.map(self._data_of), sort=False) if table[2:] else ():
+            means = own[["size", "validation", *_SCORES]].mean()
+            row = pd.concat([means, own[_SCORES].std().add_suffix("_sd")])
+            start = self._start(own.job.iloc[0], "")
+            names = [value if key in self._data_keys else "*" for key, value in start.items()]
+            table.append([*names, *_cells(SimpleNamespace(**row)), "the best"])
         return table
 
     def write(self, folder: Path, is_grid: bool = True) -> list[Path]:
         """Return the files that MLflow should show."""
-        best = {(row.job, row.asked) for row in self._sizes[self._sizes.best].itertuples()}
         rows = [
             self._start(fit.job, fit.method)
             | {"atoms": fit.size, "accuracy %": 100 * fit.accuracy}
@@ -70,7 +77,7 @@ class SweepReport:
             | {"note": fit.note, "split": fit.split, "asked": fit.asked}
             | {"validation %": 100 * fit.validation, "numbers": fit.numbers}
             | {"fit s": fit.fit_seconds, "predict s": fit.predict_seconds}
-            | {"best": (fit.job, 0 if pd.isna(fit.asked) else fit.asked) in best}
+            | {"best": fit.best}
             for fit in self._fits.itertuples()
         ]
         written = [folder / "runs.csv"]
@@ -98,9 +105,9 @@ class SweepReport:
         panels = zip(figure.subplots(1, 3), _PANELS, strict=True)
         for axes, (measure, title, scale, style) in panels:
             values = pd.DataFrame(index=down, columns=across, dtype=float)
-            for row in self._sizes[self._sizes.headline].itertuples():
-                first, second = self._given.loc[row.job, self._varying]
-                values.loc[second, first] = value = scale * getattr(row, measure)
+            for job, results in self._results.items():
+                first, second = self._given.loc[job, self._varying]
+                values.loc[second, first] = value = scale * results.selected[measure].max()
                 place = across.index(first), down.index(second)
                 axes.text(*place, tables.number(value, style), ha="center", va="center")
             axes.imshow(values, cmap="YlGn", alpha=0.6, aspect="auto")
@@ -117,6 +124,18 @@ class SweepReport:
             values = "".join(f" {key}={self._given.loc[job, key]}" for key in keys)
             jobs[self._data_of(job)].append((values, results))
         return [_pooled(name, own) for name, own in jobs.items()]
+
+
+def _cells(row: Any) -> list[str]:
+    accuracy = tables.percent(row, "accuracy") or row.status
+    validation = tables.number(100 * row.validation, ".1f")
+    return [tables.number(row.size), validation, accuracy, tables.percent(row, "class_accuracy")]
+
+
+def _splits_of(results: Results) -> str:
+    """Equal for jobs that have the same splits of the same data."""
+    settings = results.dataset.settings
+    return repr([results.dataset.fingerprint, settings.get("seed"), settings.get("split")])
 
 
 def _failed(job: JobRecord) -> Results:
@@ -136,8 +155,7 @@ def _pooled(name: str, jobs: list[tuple[str, Results]]) -> Results:
             title=method.title + values,
             variant_of=method.variant_of and method.variant_of + values,
         )
-        settings = results.dataset.settings
-        drawn = repr([results.dataset.fingerprint, settings.get("seed"), settings.get("split")])
+        drawn = _splits_of(results)
         if drawn not in starts:
             starts[drawn] = len(splits)
             splits += results.splits
@@ -145,4 +163,4 @@ def _pooled(name: str, jobs: list[tuple[str, Results]]) -> Results:
         fits.append(results.fits.assign(method=key + values, split=numbers))
     description = f"Of {len(splits)} splits."
     dataset = replace(results.dataset, name=name, description=description, fingerprint=None)
-    return Results(dataset, methods, with_selection(fits_table(pd.concat(fits))), splits)
+    return Results(dataset, methods, fits_table(pd.concat(fits)), splits)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from acdl.experiment.reporting.formats import Bold, as_csv
-from acdl.experiment.reporting.gaps import ablations, gaps_table
+from acdl.experiment.reporting.gaps import ablations, gaps_table, preprocessing_gap
 from acdl.experiment.reporting.ranking import Ranking, method_titles
 from acdl.experiment.results import Results
 
@@ -43,6 +43,12 @@ COLUMNS = {
     "without_duplicates": Column(
         "Without duplicates %", "accuracy on the test samples that do not also occur in training"
     ),
+    "preprocessing": Column(
+        "Preprocessing", "what validation chose for the features, on any of the splits"
+    ),
+    "without": Column("Without %"),
+    "with": Column("With %"),
+    "gain": Column("Gain"),
     "gap": Column("Gap", "points ahead of the best method, or in an ablation of the full one"),
     "interval": Column(
         "95% interval", "of the gap, counting the noise of the test samples and of training"
@@ -125,7 +131,8 @@ def summary_rows(results: Results) -> list[Row]:
         row = _method_row(results, gap.method) | _gap_cells(gap)
         if gap.gap > -1e-9:
             row[key] = Bold(row[key])
-        rows.append(row | {key: _seconds(results.selected[key][gap.method]) for key in _TIMES})
+        row |= {key: _seconds(results.selected[key][gap.method]) for key in _TIMES}
+        rows.append(row | {"preprocessing": results.selected.preprocessing[gap.method]})
     lacking = results.by_size[~results.by_size.method.isin(results.selected.index)]
     for own in lacking.drop_duplicates("method").itertuples():
         title = method_titles(results.methods)[own.method]
@@ -151,6 +158,22 @@ def ablation_rows(results: Results) -> list[Row]:
     return rows
 
 
+def preprocessing_rows(results: Results) -> list[Row]:
+    """Each method at ACDL's size, without preprocessing and with what validation chose."""
+    rows, sizes = [], results.by_size[~results.by_size.on_path & (results.by_size.n_done > 0)]
+    for plain in results.plain.itertuples():
+        for own in sizes[
+            (sizes.method == plain.method) & sizes.asked.isin([plain.asked, 0])
+        ].itertuples():
+            gain, low, high, _ = (100 * value for value in preprocessing_gap(results, own.method))
+            row = {"name": own.method, "method": method_titles(results.methods)[own.method]}
+            row |= {"atoms": number(own.size), "without": percent(plain, results.score)}
+            row |= {"with": percent(own, results.score), "preprocessing": own.preprocessing}
+            cells = {"gain": f"{gain:z.1f}", "interval": f"{low:z.1f} to {high:z.1f}"}
+            rows.append(row | {key: text.replace("-", "−") for key, text in cells.items()})
+    return rows
+
+
 def _gap_cells(gap: Any) -> Row:
     if gap.method == gap.to:
         return {"gap": "best", "interval": "", "p": ""}
@@ -172,7 +195,9 @@ def size_rows(results: Results) -> tuple[list[Row], list[str]]:
     rows = []
     notes: dict[str, int] = {}
     fits, n_splits = results.fits[~results.fits.on_path], results.fits.split.max() + 1
-    edges = Counter(zip(fits.method, fits.asked.fillna(0), fits.edges, strict=True))
+    fits = fits[fits.step == ""]
+    ends = zip(fits.method, fits.asked.fillna(0), fits.edges.str.split(" and "), strict=True)
+    edges = Counter((method, asked, key) for method, asked, keys in ends for key in keys)
     for own in results.by_size[~results.by_size.on_path].itertuples():
         published = (
             f"{figure.accuracy:.1f}" + (f" ({figure.size} atoms)" if figure.size else "")

@@ -30,13 +30,16 @@ def as_stored(stored: Results, experiment: Experiment, catalogue: Catalogue) -> 
     settings = stored.dataset.settings
     _check_extractors(settings["features"], catalogue)
     sizes = replace(experiment, sizes=settings["sizes"]).common_sizes(len(stored.dataset.classes))
+    # Where results do not say, their baselines could at most standardise, and so may a newcomer.
+    offered = ["none", "standardize"] if settings["features"].get("standardise") else ["none"]
     return replace(
         experiment,
         source=settings["source"] or {},
         features=settings["features"],
         split=checked(Splitting, settings["split"]),
-        tuning=checked(Tuning, settings["tuning"]),
-        sizes=sorted({*sizes, *stored.chosen_sizes().values()}),
+        tuning=checked(Tuning, {"preprocessing": offered} | settings["tuning"]),
+        sizes=sizes,
+        added_sizes=list(stored.chosen_sizes().values()),
         seed=settings["seed"],
     )
 

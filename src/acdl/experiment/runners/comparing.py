@@ -75,6 +75,7 @@ def _problem_against(stored: Results, request: Request, data: Dataset | str | No
     experiment = replace(
         without_stored(stored, experiment, request.sizes or ()),
         sizes=request.sizes or experiment.sizes,
+        added_sizes=[] if request.sizes else experiment.added_sizes,
         highlight=request.highlight or list(first),
     )
     return replace(problem, experiment=experiment)

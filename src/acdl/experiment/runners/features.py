@@ -1,21 +1,21 @@
 """From a data set to its splits, and from those to features."""
 
 import functools
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from acdl._numerics.folds import related_rows
+from acdl._numerics.folds import Folds, Pairs, make_folds, related_rows
 from acdl._utils.files import hash_file, hash_json, writable_cache
 from acdl._utils.progress import progress
 from acdl._utils.types import Array, Json
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import Partition, make_partitions
-from acdl.experiment.protocol.extraction import extract
+from acdl.experiment.protocol.extraction import extract, needs_labels
 from acdl.experiment.protocol.parts import Extracted
 from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
 from acdl.experiment.schema import Experiment, extractors
@@ -72,30 +72,56 @@ class Problem:
         # Test labels are no part of it, so a correction to them trains nothing.
         common = hash_extractors(settings), self.fingerprint["values"], hash_values(data.columns)
         kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
-        extracted, samples, tables = {}, [], []
+        extracted, tables, is_supervised = {}, [], needs_labels(settings)
+        samples: list[Sample] = []
         for number, part in enumerate(progress(self.partitions, "splits", verbose)):
             seed, train, test = self.experiment.seed + number, part.train, part.test
-            key = hash_json(common, kinds, hash_values(train, test, data.labels[train]), seed)
+            folds, unseen = [], None
+            if is_supervised:
+                # Validation would flatter features that were learned from its own rows' labels.
+                whole = (
+                    self._folds(self.contents, train[rows], train[rows], len(samples) + i)
+                    for i, rows in enumerate(part.samples)
+                )
+                folds = [
+                    replace(own, pairs=_sparing(own.pairs, len(train) / len(part.samples)))
+                    for own in whole
+                ]
+                held = (
+                    rows[held]
+                    for rows, own in zip(part.samples, folds, strict=True)
+                    for _, held in own.pairs
+                )
+                unseen = np.unique(np.concatenate([train[:0], *held]))
+            key = hash_json(
+                common, kinds, hash_values(train, test, data.labels[train], unseen), seed
+            )
             if (entry := store.get(key)) is None:
-                arrays = extract(data, train, test, settings, seed, verbose, images)._asdict()
+                arrays = extract(
+                    data, train, test, settings, seed, verbose, images, unseen
+                )._asdict()
                 store.put(key, entry := Entry(None, arrays), bool(extractors(settings)))
             extracted[key] = Extracted(**entry.arrays)
-            for rows in part.samples:
-                samples.append(Sample(key, rows, self._groups(extracted[key], train, rows)))
+            for i, rows in enumerate(part.samples):
+                # A table's own columns show best which of its rows are related.
+                source = (
+                    (extracted[key].rows, rows) if data.holds_images else (data.inputs, train[rows])
+                )
+                own = folds[i] if folds else self._folds(*source, train[rows], len(samples))
+                samples.append(Sample.of(key, rows, own))
                 tables.append((data.frame(train[rows]), data.frame(test)) if wants_table else None)
-        shape = self._image_shape()
-        return Features(extracted, samples, data.notes(), shape, tables)
+        return Features(extracted, samples, data.notes(), self._image_shape(), tables)
 
-    def _groups(self, extracted: Extracted, train: Array, rows: Array) -> Array | None:
-        """Validation holds out rows as the splits do. A group for each row means random rows."""
-        split = self.experiment.split
-        if self.data.groups is not None:
-            return self.data.groups[train[rows]]
-        is_timed = split.time_order or self.data.is_timed
-        groups = related_rows(extracted.rows[rows], extracted.labels[rows], is_timed)
-        if groups is not None and split.random_rows:
-            groups = np.arange(len(groups))  # or ACDL and ACDL+ would find the stretches again
-        return groups
+    def _folds(self, values: Array, chosen: Array, samples: Array, split: int) -> Folds:
+        """Validation holds out rows as the splits do. `values[chosen]` stand for the `samples`."""
+        data, splitting = self.data, self.experiment.split
+        groups = None if data.groups is None else data.groups[samples]
+        groups = samples if groups is None and splitting.random_rows else groups
+        rng, is_timed = (
+            np.random.RandomState(self.experiment.seed + split),
+            splitting.time_order or data.is_timed,
+        )
+        return make_folds(values[chosen], data.labels[samples], rng, groups, is_timed)
 
     def _image_shape(self) -> list[int] | None:
         """Where the features are pixels."""
@@ -110,16 +136,9 @@ class Problem:
         spread, notes = "One split", []
         if len(splits) > 1:
             spread = f"Mean ± standard deviation over {len(splits)} {self.partitions[0].kind}"
-        if any(extracted.saw_labels for extracted in features.extracted.values()):
+        if needs_labels(experiment.features):
             notes.append(
-                "The extractor saw the labels of all training rows, so validation scores on its "
-                "features are optimistic. Test scores are not."
-            )
-        if n_standardised := sum(split.scaler is not None for split in splits):
-            notes.append(
-                f"On {n_standardised} of {len(splits)} splits the columns were standardised, since "
-                "that raised the nearest neighbour's validation accuracy. Methods that scale "
-                "columns themselves got them as they were."
+                "The extractor learns from labels, so it was not shown the validation rows."
             )
         if share := fmean(record.duplicates.mean() for record in records):
             notes.append(
@@ -142,6 +161,12 @@ class Problem:
                 "image_shape": features.image_shape,
             },
         )
+
+
+def _sparing(folds: Pairs, n_rows: float) -> Pairs:
+    """The first, and any more that leave an extractor four fifths of its `n_rows`."""
+    totals = np.cumsum([len(held) for _, held in folds])
+    return folds[: max(int(np.sum(totals <= n_rows / 5)), 1)]
 
 
 def load_data(experiment: Experiment) -> Dataset:

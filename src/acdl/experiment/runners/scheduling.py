@@ -14,7 +14,8 @@ from acdl import __version__
 from acdl._numerics.threads import n_workers
 from acdl._utils.files import hash_json, writable_cache
 from acdl._utils.progress import progress
-from acdl.experiment.protocol.fitting import is_foreign
+from acdl._utils.types import Settings
+from acdl.experiment.protocol.fitting import is_foreign, offered
 from acdl.experiment.protocol.training import Unit
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.runners.cluster import Cluster
@@ -75,8 +76,11 @@ class Schedule:
         self._chosen, splits = chosen, features.splits
         self._n_classes = len(set(splits[0].train.labels))
         self._inputs = [
-            [hash_values(*vars(split.train).values(), split.test_rows), str(split.train.rows.dtype)]
-            for split in splits
+            [
+                hash_values(*vars(split.train).values(), split.test_rows, sample.held_out),
+                str(split.train.rows.dtype),
+            ]
+            for split, sample in zip(splits, features.samples, strict=True)
         ]
         recipes = {name: method.recipe for name, method in experiment.methods.items()}
         self._codes = {name: training_code(recipe) for name, recipe in recipes.items()}
@@ -98,19 +102,17 @@ class Schedule:
             expected = {source.module: source.meaning for source in sources} | code.versions
             due += [
                 (key, Work(unit, self.features.splits[unit.split], expected))
-                for key, unit in self.units(name)
+                for key, unit in (*self.units(name), *self.plain_units(name))
                 if not self.fits.get(key)
             ]
         return sorted(due, key=lambda pair: pair[1].unit.split)
 
     def trained(self) -> dict[str, TrainedMethod]:
-        splits = self.features.splits
-        features = hash_json(
-            [(hash_values(s.train.rows, s.test_rows), bool(s.scaler)) for s in splits]
-        )
+        features = hash_json([hash_values(s.train.rows, s.test_rows) for s in self.features.splits])
         return {
             name: TrainedMethod(
                 list(map(self.fits.entry, dict(self.units(name)))),
+                list(map(self.fits.entry, dict(self.plain_units(name)))),
                 code.source_hash,
                 {"acdl": __version__} | code.libraries,
                 features,
@@ -123,47 +125,100 @@ class Schedule:
         experiment, tuning = self.experiment, self.experiment.tuning
         recipe = experiment.methods[name].recipe
         fixed = experiment.sizes_of(name, self._n_classes, [])
-        sizes = experiment.sizes_of(name, self._n_classes, self.chosen_sizes()) if fixed else []
+        added = [*self.chosen_sizes(), *experiment.added_sizes] if fixed else []
+        sizes = experiment.sizes_of(name, self._n_classes, added)
         last_tuned = min((size for size in fixed if size >= (tuning.up_to or 2**62)), default=2**62)
         for split in range(len(self._inputs)):
             most = tuning.once_above if split else None
             own = [size for size in sizes if most is None or size <= most] or sizes
-            for size in own:
+            units, view = self._probes(
+                name, split, [s for s in fixed if s in own and s <= last_tuned]
+            )
+            for size in (size for size in own if view and size not in units):
                 if size <= last_tuned or last_tuned not in own:
-                    yield self._unit(name, split, size)
-                elif tuned := self._fit(name, split, last_tuned):
-                    yield self._unit(name, split, size, tuned.settings)
+                    units[size] = self._unit(name, split, size, view)
+                elif tuned := self._first(units[last_tuned]):
+                    units[size] = self._unit(name, split, size, view, tuned.settings)
+            yield from (units[size] for size in sorted(units))
             # Another library's `n_components` may mean something else, as LDA's does.
-            fits = (self._fit(name, split, size) for size in own)
+            fits = (self._first(units[size]) if size in units else None for size in own)
             is_refused = all(fit and fit.status == "skipped" for fit in fits)
             if not own or (is_refused and not recipe.sizes and name in self._foreign):
                 yield self._unit(name, split, None)
 
+    def _probes(
+        self, name: str, split: int, sizes: list[int]
+    ) -> tuple[dict[int, tuple[str, Unit]], str]:
+        """A middle size chooses the preprocessing for all; if it cannot be done, the next does.
+
+        Returns those units, and the choice once it is known.
+        """
+        units: dict[int, tuple[str, Unit]] = {}
+        if len(offered(self.experiment.methods[name].recipe, self.experiment.tuning)) == 1:
+            return units, "auto"
+        middle = (len(sizes) - 1) // 2
+        for size in [*sizes[middle:], *reversed(sizes[:middle])]:
+            units[size] = self._unit(name, split, size)
+            if (fit := self._first(units[size])) is None or fit.status == "ok":
+                return units, fit.preprocessing if fit else ""
+        return units, "auto"
+
+    def plain_units(self, name: str) -> Iterator[tuple[str, Unit]]:
+        """For the table of what preprocessing is worth: without it, at the first chosen size."""
+        method, sizes = self.experiment.methods[name], self.chosen_sizes()
+        recipe, tuning = method.recipe, self.experiment.tuning
+        is_rival = method.role == "baseline" and recipe.size_key and not recipe.sizes
+        if tuning.also_plain and sizes and (is_rival or name == next(iter(self._choosers()), None)):
+            for split in range(
+                len(self._inputs) if sizes[0] <= (tuning.once_above or 2**62) else 1
+            ):
+                yield self._unit(name, split, sizes[0], "none")
+
     def chosen_sizes(self) -> list[int]:
         """The others are also trained at the median size of each method that chooses its own."""
         chosen = list(self._chosen)
-        for name, method in self.experiment.methods.items():
-            if method.role == "automatic" and not method.recipe.size_key:
-                fits = [self._fit(name, split, None) for split in range(len(self._inputs))]
-                sizes = [fit.size for fit in fits if fit and fit.size]
-                chosen += [statistics.median_low(sizes)] if all(fits) and sizes else []
+        for name in self._choosers():
+            fits = [
+                self._first(self._unit(name, split, None)) for split in range(len(self._inputs))
+            ]
+            if not all(fits):
+                break
+            sizes = [fit.size for fit in fits if fit and fit.size]
+            chosen += [statistics.median_low(sizes)] if sizes else []
         return chosen
 
-    def _fit(self, name: str, split: int, size: int | None) -> Fit | None:
-        trained = self.fits.get(self._unit(name, split, size)[0])
+    def _choosers(self) -> list[str]:
+        methods = self.experiment.methods.items()
+        return [
+            name for name, own in methods if own.role == "automatic" and not own.recipe.size_key
+        ]
+
+    def _first(self, keyed: tuple[str, Unit]) -> Fit | None:
+        trained = self.fits.get(keyed[0])
         return trained[0][0] if trained else None
 
     def _unit(
-        self, name: str, split: int, size: int | None, settings: object = None
+        self,
+        name: str,
+        split: int,
+        size: int | None,
+        view: str = "auto",
+        settings: Settings | None = None,
     ) -> tuple[str, Unit]:
+        """`view` and `settings` are those that another size chose."""
         experiment, method = self.experiment, self.experiment.methods[name]
-        grid = [point for point in method.recipe.grid if as_json(point) == settings]
-        recipe = replace(method.recipe, sizes=None, grid=grid[:1] or method.recipe.grid)
-        tuning = replace(experiment.tuning, up_to=None, once_above=None)
+        size_key = method.recipe.size_key or (size and "n_components") or None
+        recipe = replace(method.recipe, sizes=None, size_key=size_key)
+        recipe = recipe if view == "auto" else replace(recipe, preprocessing=view)
+        if settings is not None:
+            known = [point for point in recipe.grid if as_json(point) == settings]
+            if known or recipe.ranges:
+                recipe = replace(recipe, grid=known[:1] or [settings], ranges={})
+        tuning = replace(experiment.tuning, up_to=None, once_above=None, also_plain=False)
         draws_atoms = bool(self.features.image_shape) and split == 0 and method.role == "automatic"
-        unit = Unit(recipe, size, tuning, split, experiment.seed + split, draws_atoms)
-        inputs = self.features.splits[split]
-        # Another library's model is stored with the steps before it.
-        before = [inputs.scaler, inputs.extractor if name in self._foreign else None]
-        steps = [hashlib.sha256(file).hexdigest() for file in before if file]
-        return hash_json(as_json(unit), self._inputs[split], steps, self._hashes[name]), unit
+        extractor = self.features.splits[split].extractor
+        keeps_model = extractor is not None or (split == 0 and name in experiment.highlight)
+        unit = Unit(recipe, size, tuning, split, experiment.seed + split, draws_atoms, keeps_model)
+        # Another library's model is stored with its extractor.
+        before = hashlib.sha256(extractor or b"").hexdigest() if name in self._foreign else None
+        return hash_json(as_json(unit), self._inputs[split], before, self._hashes[name]), unit

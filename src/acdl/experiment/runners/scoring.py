@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from acdl._utils.types import Json
 from acdl.experiment.protocol.evaluation import evaluate
-from acdl.experiment.protocol.parts import LARGE_EXTRACTOR
+from acdl.experiment.protocol.parts import Trained
 from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord, as_json
-from acdl.experiment.results import KeptModel, Results
+from acdl.experiment.results import PLAIN, KeptModel, Results, with_selection
 from acdl.experiment.schema import Experiment
 from acdl.experiment.store.entries import Store
 from acdl.experiment.store.features import Features
@@ -23,49 +23,50 @@ def results_of(
     trained: dict[str, TrainedMethod],
     stores: dict[str, Store],
 ) -> Results:
-    methods, units = {}, {}
+    methods, kept = {}, {}
+    fits: dict[str, Trained] = {}
+    n_classes, selectable = len(set(features.splits[0].train.labels)), {}
     for name, method in experiment.methods.items():
         own, config = trained[name], as_json(method.recipe.as_config())
         made_by = experiment.seed, own.code, own.versions, own.features
         methods[name] = MethodRecord(
             method.title, method.role, config, *made_by, method.note, method.variant_of
         )
-        finished = ((key, finished_in(stores[name].require(key))) for key in own.entries)
-        units[name] = {key: unit._replace(model=unit.model and b"1") for key, unit in finished}
-    fits = {name: [f for unit in own.values() for f in unit.trained] for name, own in units.items()}
-    table = evaluate(fits, splits, dataset.classes)
-    models: dict[str, dict[int, KeptModel]] = {name: {} for name in methods}
-    results = Results(_configured(dataset, experiment), methods, table, splits, models)
-    for name, asked in results.selected.asked.items():
-        store = stores[name]
-        for key, unit in units[name].items():
-            [(fit, _), *_] = unit.trained
-            if (fit.asked or 0) != asked or not unit.model:
-                continue
-            extracted = features.extracted[features.samples[fit.split].key]
-            is_first = fit.split == 0 and name in experiment.highlight
-            scaler = None if experiment.methods[name].recipe.scales_columns else extracted.scaler
-            if unit.suffix != ".acdl":  # it has its extractor already
-                models[name][fit.split] = KeptModel(
-                    unit.suffix, functools.partial(_model, store, key)
+        selectable[name], fits[name] = experiment.sizes_of(name, n_classes, []), []
+        for key in own.entries:
+            unit = finished_in(stores[name].require(key))
+            fits[name] += unit.trained
+            if unit.model:
+                kept[name, unit.trained[0][0].split, unit.trained[0][0].asked or 0] = (
+                    key,
+                    unit.suffix,
                 )
-            elif (extractor := extracted.extractor) is None:
-                continue
-            elif is_first or len(extractor) <= LARGE_EXTRACTOR:
-                read = functools.partial(_whole, [extractor, scaler], store, key, features.notes)
-                models[name][fit.split] = KeptModel(unit.suffix, read)
-    return results
+        for key in own.plain:
+            [(fit, predictions)] = finished_in(stores[name].require(key)).trained
+            fits[name].append((replace(fit, step=PLAIN), predictions))
+    table = with_selection(evaluate(fits, splits, dataset.classes), selectable, n_classes)
+    models: dict[str, dict[int, KeptModel]] = {name: {} for name in methods}
+    selected = table[table.headline].fillna({"asked": 0})
+    for name, split, asked in zip(selected.method, selected.split, selected.asked, strict=True):
+        key, suffix = kept.get((name, split, asked), ("", ""))
+        extractor = features.extracted[features.samples[split].key].extractor
+        if suffix == ".skops":  # it has its extractor already
+            models[name][split] = KeptModel(suffix, functools.partial(_model, stores[name], key))
+        elif suffix and extractor is not None:
+            read = functools.partial(_whole, extractor, stores[name], key, features.notes)
+            models[name][split] = KeptModel(suffix, read)
+    return Results(_configured(dataset, experiment), methods, table, splits, models)
 
 
 def _model(store: Store, key: str) -> bytes:
     return store.require(key).arrays["model"]
 
 
-def _whole(before: list[bytes | None], store: Store, key: str, notes: Json) -> bytes:
+def _whole(extractor: bytes, store: Store, key: str, notes: Json) -> bytes:
     """The classifier with the steps before it, so that it takes raw input."""
     from acdl.storage.files import chained, model_file
 
-    return model_file(chained(*before, _model(store, key)), notes)
+    return model_file(chained(extractor, _model(store, key)), notes)
 
 
 def _configured(dataset: DatasetRecord, experiment: Experiment) -> DatasetRecord:

@@ -1,7 +1,7 @@
 """The jobs of `acdl run`. All their fits share one pool of workers, here or on a cluster."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -57,8 +57,16 @@ def run_jobs(
         Comparison([results]).save(report := job.folder / "report")
         write_models(results, job.folder / "models")
         values = {key: job.given[key] for key in varying if key in job.given}
+        trials = list(_trials(ready[number][1]))
         with tolerating_errors():
-            log_job(results, report, values, sweep)
-        validation, size = results.selected[["validation", "size"]].max().fillna(0)
-        records[number] = JobRecord(job.given, report, max(failed, default=""), validation, size)
+            log_job(results, report, values, sweep, trials)
+        records[number] = JobRecord(job.given, report, max(failed, default=""), trials)
     return records
+
+
+def _trials(schedule: Schedule) -> Iterator[Settings]:
+    for name in schedule.experiment.methods:
+        for key, _ in schedule.units(name):
+            for fit, _ in (schedule.fits.get(key) or [])[:1]:
+                for trial in fit.trials:
+                    yield {"split": fit.split} | trial | {"size": trial["size"] or fit.asked}

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from acdl.experiment.results import Results
 
 _FOR_FEATURES = ("name", "source", "download", "expect", "split", "features", "seed")
-_FOR_TRAINING = ("name", "sizes", "published", "tuning", "seed")
+_FOR_TRAINING = ("name", "sizes", "added_sizes", "highlight", "published", "tuning", "seed")
 
 
 def main(place: Place, file: Path) -> None:

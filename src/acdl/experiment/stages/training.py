@@ -23,5 +23,7 @@ def main(place: Place, stage: str) -> None:
             "is_complete": fits.is_complete,
         }
         fits.store.put("methods", Entry(as_json(index), {}), is_cacheable=False)
-        fits.store.keep_only({"methods", *(key for own in trained.values() for key in own.entries)})
+        fits.store.keep_only(
+            {"methods", *(key for own in trained.values() for key in own.entries + own.plain)}
+        )
         print(f"Trained {fits.n_new} new fits.")

@@ -4,11 +4,15 @@ import functools
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from acdl._numerics.folds import Folds, Pairs
 from acdl._utils.types import Array, Json
 from acdl.experiment.protocol.parts import LARGE_EXTRACTOR, Extracted, Part, Split
 from acdl.experiment.store.entries import Entry, Store
 
 _INDEX = "splits"
+_ARRAYS = ("rows", "groups", "held_out")
 
 
 class Sample(NamedTuple):
@@ -16,7 +20,22 @@ class Sample(NamedTuple):
 
     key: str  # of the features that they are among
     rows: Array
-    groups: Array | None
+    groups: Array | None  # None where every row stands alone
+    held_out: Array  # the validation fold that holds each out, or −1
+    manner: str = "random"
+
+    @classmethod
+    def of(cls, key: str, rows: Array, folds: Folds) -> "Sample":
+        held_out = np.full(len(rows), -1)
+        for number, (_, held) in enumerate(folds.pairs):
+            held_out[held] = number
+        is_plain = folds.manner == "random" and not folds.n_copies
+        return cls(key, rows, None if is_plain else folds.groups, held_out, folds.manner)
+
+    @property
+    def folds(self) -> Pairs:
+        masks = (self.held_out == number for number in range(self.held_out.max() + 1))
+        return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in masks]
 
 
 @dataclass(frozen=True)
@@ -30,20 +49,23 @@ class Features:
     @functools.cached_property
     def splits(self) -> list[Split]:
         splits = []
-        for number, (key, chosen, groups) in enumerate(self.samples):
-            rows, labels, test_rows, extractor, scaler, _ = self.extracted[key]
-            if len(chosen) < len(rows):
-                rows, labels = rows[chosen], labels[chosen]
+        for number, sample in enumerate(self.samples):
+            rows, labels, test_rows, extractor = self.extracted[sample.key]
+            if len(sample.rows) < len(rows):
+                rows, labels = rows[sample.rows], labels[sample.rows]
             extractor = None if len(extractor or b"") > LARGE_EXTRACTOR else extractor
-            table = self.tables[number] if self.tables else None
-            splits.append(Split(Part(rows, labels, groups), test_rows, scaler, table, extractor))
+            part, table = (
+                Part(rows, labels, sample.groups),
+                self.tables[number] if self.tables else None,
+            )
+            splits.append(Split(part, test_rows, sample.folds, table, extractor))
         return splits
 
     def write(self, store: Store) -> None:
         """Leave the store's first folder with just what `read` needs."""
         arrays: dict[str, Any] = {}
         for number, sample in enumerate(self.samples):
-            arrays |= {f"rows-{number}": sample.rows, f"groups-{number}": sample.groups}
+            arrays |= {f"{name}-{number}": getattr(sample, name) for name in _ARRAYS}
         header = [[sample.key for sample in self.samples], self.notes, self.image_shape]
         store.put(_INDEX, Entry(header, arrays), is_cacheable=False)
         store.keep_only([_INDEX, *self.extracted])
@@ -53,7 +75,7 @@ class Features:
         (keys, notes, image_shape), arrays = store.require(_INDEX)
         extracted = {key: Extracted(**store.require(key).arrays) for key in dict.fromkeys(keys)}
         samples = [
-            Sample(key, arrays[f"rows-{number}"], arrays[f"groups-{number}"])
+            Sample(key, *(arrays[f"{name}-{number}"] for name in _ARRAYS))
             for number, key in enumerate(keys)
         ]
         return cls(extracted, samples, notes, image_shape)

@@ -13,6 +13,7 @@ class TrainedMethod:
     """One method on one data set, before it is scored."""
 
     entries: list[str]
+    plain: list[str]  # those without preprocessing, for comparison
     code: str
     versions: dict[str, str]
     features: str

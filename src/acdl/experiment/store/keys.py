@@ -6,6 +6,7 @@ import io
 import pickle
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ def hash_method(recipe: Recipe, code: Code) -> str | None:
         return None
     if has_no_file or any(source.is_stale for source in code.sources.values()):
         return None
-    return hash_json(code.source_hash, code.libraries, objects and joblib.hash(objects))
+    sampler = recipe.ranges and version("optuna")
+    return hash_json(code.source_hash, code.libraries, sampler, objects and joblib.hash(objects))
 
 
 def _objects(recipe: Recipe) -> list[Any]:

@@ -50,7 +50,13 @@ def log_results(reports: Sequence[tuple[Results, Path]], study: str | None = Non
     return n_logged
 
 
-def log_job(results: Results, report: Path, values: dict[str, str], sweep: str | None) -> None:
+def log_job(
+    results: Results,
+    report: Path,
+    values: dict[str, str],
+    sweep: str | None,
+    trials: list[Settings],
+) -> None:
     """A sweep's job is named by the `values` that vary, and nested under the sweep's own run."""
     [(name, method)], tags = results.methods.items(), _origin()
     shown = [f"{k.removeprefix('method.')}={v}" for k, v in values.items() if k != "method"]
@@ -59,6 +65,8 @@ def log_job(results: Results, report: Path, values: dict[str, str], sweep: str |
         if sweep:
             tags |= {"sweep": sweep, "mlflow.parentRunId": experiment.sweep_run(sweep)}
         run_id = experiment.log(results, name, report, " ".join([method.title, *shown]), tags)
+        for trial in trials if sweep else ():
+            experiment.log_trial(method.title, trial, tags)
         experiment.make_current([run_id])
 
 
@@ -155,6 +163,23 @@ class _Experiment:
         finally:
             self._client.set_terminated(run_id, status)
         return run_id
+
+    def log_trial(self, title: str, trial: Settings, tags: Settings) -> None:
+        """It has no test score: only a split's best trial is ever tested."""
+        from mlflow.entities import Metric, Param
+
+        params = dict(_flattened({"split": trial["split"], "method": trial["params"]}))
+        shown = (f"{key.removeprefix('method.')}={value}" for key, value in params.items())
+        run_id = self._client.create_run(
+            self._id, tags=tags, run_name=" ".join([title, *shown])
+        ).info.run_id
+        scores = [
+            Metric(key, trial[key], _now(), 0)
+            for key in ("validation", "size")
+            if trial[key] is not None
+        ]
+        self._client.log_batch(run_id, scores, [Param(*pair) for pair in params.items()])
+        self._client.set_terminated(run_id, "FAILED" if trial["validation"] is None else "FINISHED")
 
     def attach_model(self, run_id: str, results: Results, name: str) -> None:
         """The selected model of the first split that has one."""

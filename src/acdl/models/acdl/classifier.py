@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
-from acdl._numerics.folds import LEAST_HELD_OUT, N_FOLDS, related_rows, validation_folds
+from acdl._numerics.folds import Pairs, make_folds
 from acdl._numerics.threads import serial_blas
 from acdl._utils.checks import (
     check_choice,
@@ -30,12 +30,13 @@ from acdl.models.acdl.scaling import Scaling, scaled
 from acdl.models.acdl.search import Candidate, search
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.sizes import require_atom_per_class, total_atoms
+from acdl.models.stretches import accuracy_on_stretches
 from acdl.storage.attributes import ATOM_CLASSES, COEF, RECORD, Stored
 
 # What "auto" stands for: on the path, where validation chooses from a list, and in the paper.
 _ON_PATH: dict[str, Any] = {
     "standardize": [False, True],
-    "whiten": [False, True],
+    "whiten": [False, True, "discriminant"],
     "locality": [0.3, 0.03],
     "ridge": 0.3,
     "refit": True,
@@ -69,7 +70,8 @@ class ACDLClassifier(ExplainedClassifier):
     sum_to_one, nonnegative : bool
         Turn one off for the paper's ablations, in training and prediction.
     standardize, whiten : "auto" or bool
-        Give each column a deviation of 1, and whiten the scatter within classes.
+        Give each column a deviation of 1, and whiten the scatter within classes. With
+        `whiten="discriminant"`, only the axes on which the classes' means then differ are kept.
     locality : "auto" or float
         Adds this times Σk xk‖y − dk‖² to a code's cost. Validation chooses 0.3 or 0.03.
     ridge : "auto" or float
@@ -109,7 +111,7 @@ class ACDLClassifier(ExplainedClassifier):
     path_ : dict of arrays
         "size", "epsilon", the validation "accuracy" and its standard "error", by falling size.
     validation_accuracy_ : float
-        At the size chosen. It is NaN where nothing was validated.
+        At the size chosen, on held-out rows. It is NaN where nothing was validated.
     chosen_ : dict
         "standardize", "whiten" and "locality", as given or chosen.
     history_ : dict
@@ -156,7 +158,7 @@ class ACDLClassifier(ExplainedClassifier):
         sum_to_one: bool = True,
         nonnegative: bool = True,
         standardize: bool | Literal["auto"] = "auto",
-        whiten: bool | Literal["auto"] = "auto",
+        whiten: bool | Literal["auto", "discriminant"] = "auto",
         locality: float | Literal["auto"] = "auto",
         ridge: float | Literal["auto"] = "auto",
         refit: bool | Literal["auto"] = "auto",
@@ -194,15 +196,26 @@ class ACDLClassifier(ExplainedClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from X and y. Rows with the same value in `groups` are held out together.
 
-        Without `groups`, rows that lie together and are alike are held out in stretches.
+        Without `groups`, rows that lie together and are alike are held out in stretches. The fit
+        is then repeated without each stretch, so that `validation_accuracy_` holds for later rows.
         """
         next(self.fit_path(X, y, groups))
+        if (stretches := self.__dict__.pop("_stretches", None)) is not None:
+            rows, labels = self._checked(X), np.ravel(y)
+            self.validation_accuracy_ = accuracy_on_stretches(self, rows, labels, stretches)
         return self
 
     def fit_path(
-        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        folds: Pairs | None = None,
     ) -> Iterator[tuple[int, Self]]:
-        """Fit and yield this model, then one at each other size of `path_`, for a curve."""
+        """Fit and yield this model, then one at each other size of `path_`, for a curve.
+
+        `folds` are pairs of training and held-out rows, in place of its own.
+        """
         with self._all_or_nothing():
             rows, labels = self._training_data(X, y)
             rows, rng = self._as_floats(rows), check_random_state(self.random_state)
@@ -210,8 +223,10 @@ class ACDLClassifier(ExplainedClassifier):
                 check_consistent_length(rows, groups)
             self._check_settings()
             with serial_blas(rows.size * 100):
-                fit = self._fit_as_in_paper if self._is_as_in_paper else self._fit_on_path
-                others = fit(rows, labels, None if groups is None else np.asarray(groups), rng)
+                if self._is_as_in_paper:
+                    others: Iterable[tuple[int, Self]] = self._fit_as_in_paper(rows, labels, rng)
+                else:
+                    others = self._fit_on_path(rows, labels, groups, folds, rng)
         yield from others
 
     def count_numbers(self) -> int:
@@ -220,7 +235,10 @@ class ACDLClassifier(ExplainedClassifier):
         # Whitening folds into the atoms, but for their inner products with each other.
         n_axes = 0 if self.axes_ is None else self.axes_.shape[1]
         n_scales = 2 * self.n_features_in_ if self.chosen_["standardize"] else 0
-        return super().count_numbers() + n_axes * (n_axes + 1) // 2 + n_scales + 1
+        folded = self.components_.size + n_axes * (n_axes + 1) // 2
+        if self.chosen_["whiten"] == "discriminant":
+            folded = self.axes_.size + self.atoms_.size
+        return super().count_numbers() - self.components_.size + folded + n_scales + 1
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         n_atoms = min(n_rows, self.max_atoms) if isinstance(self.max_atoms, int) else 1
@@ -245,7 +263,8 @@ class ACDLClassifier(ExplainedClassifier):
         check_counts(len(self.classes_), max_atoms=self.max_atoms)
         check_choice("init", self.init, "auto", "random", "identity", "exact")
         check_choice("reduction", self.reduction, "auto", *FEWEST_REMOVED)
-        for key in ("standardize", "whiten", "refit"):
+        check_choice("whiten", self.whiten, "auto", True, False, "discriminant")
+        for key in ("standardize", "refit"):
             check_choice(key, getattr(self, key), "auto", True, False)
         if given.get("epsilon", 0) > 1:
             raise UsageError(f"epsilon must be at most 1, not {self.epsilon!r}.")
@@ -258,7 +277,7 @@ class ACDLClassifier(ExplainedClassifier):
             raise UsageError("n_components and epsilon both set the size. Give one of them.")
 
     def _fit_as_in_paper(
-        self, rows: Array, labels: Array, _: Array | None, rng: np.random.RandomState
+        self, rows: Array, labels: Array, rng: np.random.RandomState
     ) -> list[tuple[int, Self]]:
         spread = float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
         radius = self._setting("radius")
@@ -281,10 +300,15 @@ class ACDLClassifier(ExplainedClassifier):
         return [(len(point.atoms), self._adopt(point, np.nan, rows))]
 
     def _fit_on_path(
-        self, rows: Array, labels: Array, groups: Array | None, rng: np.random.RandomState
+        self,
+        rows: Array,
+        labels: Array,
+        groups: ArrayLike | None,
+        folds: Pairs | None,
+        rng: np.random.RandomState,
     ) -> Iterator[tuple[int, Self]]:
         path, seed, radius = self._size_path(len(rows)), rng.randint(2**31), self._setting("radius")
-        options = {key: np.ravel(self._setting(key)).tolist() for key in Candidate._fields}
+        options = {key: _listed(self._setting(key)) for key in Candidate._fields}
         if not (self.sum_to_one and self.nonnegative):
             options["locality"] = [0.0]
 
@@ -300,8 +324,9 @@ class ACDLClassifier(ExplainedClassifier):
             coder, tested = self._coder(candidate.locality), scaling(rows[held])
             return ((coder(tested, one.atoms) @ one.weights).astype(np.float32) for one in points)
 
-        groups = related_rows(rows, labels) if groups is None else groups
-        folds = validation_folds(labels, N_FOLDS, LEAST_HELD_OUT, rng, groups)
+        if folds is None:
+            own = make_folds(rows, labels, rng, None if groups is None else np.asarray(groups))
+            folds, self._stretches = own.pairs, own.groups if own.manner == "stretches" else None
         best = search(options, score_path, labels, folds, len(path.sizes), self.verbose)
         scaling, shrunk = shrink(best.candidate, slice(None))
         points, chosen = list(shrunk), best.smallest_good_size()
@@ -362,6 +387,10 @@ class ACDLClassifier(ExplainedClassifier):
             return lasso_encode(rows, atoms, alpha, positive=self.nonnegative)
         alpha = 0.0 if self.nonnegative else alpha  # on the simplex, ‖x‖₁ is constant
         return affine_encode(rows, atoms, alpha=alpha, nonnegative=self.nonnegative)
+
+
+def _listed(setting: Any) -> list[Any]:
+    return setting if isinstance(setting, list) else [setting]
 
 
 def _path_of(points: list[PathPoint], accuracies: Array, errors: Array) -> dict[str, Array]:

@@ -7,11 +7,10 @@ import numpy as np
 
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.threads import slices
-from acdl._numerics.whitening import damped_axes, whitened
+from acdl._numerics.whitening import SHRINKAGE, damped_axes, discriminant_axes, whitened
 from acdl._utils.types import Array
 
 CLIP = 3.0  # standardised values are softly clipped to this
-_SHRINKAGE = 0.5
 _CHUNK_ROWS = 2048
 
 
@@ -23,17 +22,18 @@ def scaled(rows: Array, centre: Array, gain: Array, clips: bool) -> Array:
 
 @dataclass(frozen=True)
 class Scaling:
-    """A row becomes factor · whitened(scaled(row))."""
+    """A row becomes factor · whitened(scaled(row)), on the `axes` if there are any."""
 
     centre: Array
     gain: Array
     clips: bool
     damped: Array | None = None
+    axes: Array | None = None
     factor: float = 1.0
 
     @classmethod
     def fit(
-        cls, rows: Array, labels: Array, standardize: bool, whiten: bool, radius: float | None
+        cls, rows: Array, labels: Array, standardize: bool, whiten: bool | str, radius: float | None
     ) -> tuple[Self, Array]:
         """Also returns the rows in that space."""
         variances = np.where(np.ptp(rows, axis=0) > 0, rows.var(axis=0, dtype=np.float64), 0)
@@ -44,8 +44,10 @@ class Scaling:
         scaling = cls(rows.mean(axis=0, dtype=np.float64), gain, standardize)
         points = scaling(rows)
         if whiten:
-            scaling = replace(scaling, damped=(damped := damped_axes(points, labels, _SHRINKAGE)))
-            points = whitened(points, damped)
+            scaling = replace(scaling, damped=(damped := damped_axes(points, labels, SHRINKAGE)))
+            if whiten == "discriminant":
+                scaling = replace(scaling, axes=discriminant_axes(points, labels, damped))
+            points = scaling._rotated(points)
         spread = float(np.sqrt(points.var(axis=0, dtype=np.float64).sum()))
         factor = radius / spread if radius and spread else 1.0
         return replace(scaling, factor=factor), points * np.float32(factor)
@@ -54,19 +56,28 @@ class Scaling:
         points = np.empty(rows.shape, np.float32)
         for chunk in slices(len(rows), _CHUNK_ROWS):
             points[chunk] = scaled(rows[chunk], self.centre, self.gain, self.clips)
-        points = points if self.damped is None else whitened(points, self.damped)
-        return points * np.float32(self.factor)
+        return self._rotated(points) * np.float32(self.factor)
+
+    def _rotated(self, points: Array) -> Array:
+        if self.damped is None:
+            return points
+        if self.axes is None:
+            return whitened(points, self.damped)
+        return points @ whitened(self.axes, self.damped).T
 
     def folded(self, atoms: Array) -> tuple[Array | None, Array]:
         """Axes and atoms that code scaled rows alike. Only the atoms' span bears on a code."""
         atoms = atoms.astype(np.float64) / self.factor
         if self.damped is None:
             return None, atoms
+        if self.axes is not None:
+            return whitened(self.axes, self.damped).T.astype(np.float64), atoms
         basis = np.linalg.svd(atoms, full_matrices=False)[2]
         return whitened(basis, self.damped).T, atoms @ basis.T
 
     def undo(self, atoms: Array) -> Array:
         values = atoms.astype(np.float64) / self.factor
+        values = values if self.axes is None else values @ self.axes
         if self.damped is not None:
             values += values @ self.damped.T / (1 - squared_norms(self.damped)) @ self.damped
         if self.clips:

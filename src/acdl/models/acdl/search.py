@@ -13,7 +13,7 @@ _MARGIN = 0.5  # standard errors by which a smaller size may trail the best
 
 class Candidate(NamedTuple):
     standardize: bool
-    whiten: bool
+    whiten: bool | str
     locality: float
 
 

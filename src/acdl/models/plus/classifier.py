@@ -12,6 +12,7 @@ from scipy.special import softmax
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from acdl._numerics.folds import Pairs
 from acdl._numerics.threads import serial_blas
 from acdl._utils.checks import check_counts, check_optional_counts
 from acdl._utils.errors import UsageError, checking_input
@@ -25,6 +26,7 @@ from acdl.models.plus.search import Search
 from acdl.models.plus.typical import TypicalRows
 from acdl.models.plus.weights import row_weights
 from acdl.models.sizes import require_atom_per_class, total_atoms
+from acdl.models.stretches import accuracy_on_stretches
 from acdl.storage.attributes import COEF, RECORD, Stored
 
 
@@ -146,11 +148,19 @@ class ACDLPlusClassifier(ExplainedClassifier):
         """Learn from X and y. Rows with the same value in `groups` are held out together.
 
         Without `groups`, rows that lie together and are alike, as in a log, are held out in
-        stretches. A group for each row, `np.arange(len(y))`, asks for random rows.
+        stretches. The fit is then repeated without each stretch, so that `validation_accuracy_`
+        holds for later rows. A group for each row, `np.arange(len(y))`, asks for random rows.
 
         A row of weight 2 counts as two copies of it, in the fit and in validation.
         """
         next(self.fit_path(X, y, groups, sample_weight=sample_weight))
+        if (stretches := self.__dict__.pop("_stretches", None)) is not None:
+            weights = (
+                None if sample_weight is None else np.broadcast_to(sample_weight, len(stretches))
+            )
+            self.validation_accuracy_ = accuracy_on_stretches(
+                self, self._checked(X), np.ravel(y), stretches, weights
+            )
         return self
 
     def fit_path(
@@ -158,16 +168,31 @@ class ACDLPlusClassifier(ExplainedClassifier):
         X: ArrayLike,
         y: ArrayLike,
         groups: ArrayLike | None = None,
+        folds: Pairs | None = None,
         *,
         sample_weight: ArrayLike | None = None,
     ) -> Iterator[tuple[int, Self]]:
-        """Fit and yield this model, then one at each other size of `path_`, for a curve."""
+        """Fit and yield this model, then one at each other size of `path_`, for a curve.
+
+        `folds` are pairs of training and held-out rows, in place of its own.
+        """
         with self._all_or_nothing():
             rows, labels = self._training_data(X, y)
             weights = row_weights(labels, self.classes_, self.class_weight, sample_weight)
-            distinct = Distinct.of(rows, labels, weights)
+            with checking_input():
+                check_consistent_length(rows, groups)
+            rng = check_random_state(self.random_state)
+            seed, distinct = rng.randint(2**31), Distinct.of(rows, labels, weights)
+            if folds is None:
+                own = distinct.own_folds(rows, None if groups is None else np.asarray(groups), rng)
+                folds, self._stretches = (
+                    own.pairs,
+                    own.groups if own.manner == "stretches" else None,
+                )
+            if len(distinct.sources) < len(rows):
+                distinct = Distinct.of(rows, labels, weights, folds)
             self.plan_ = self._plan(len(distinct.sources), rows.shape[1])
-            search = self._search(rows, distinct, groups)
+            search = self._search(rows, distinct, distinct.among(folds), seed, groups is not None)
             self.path_ = _path_of(search)
             self._adopt(search, search.chosen, rows, distinct)
         yield search.points[search.chosen].size, self
@@ -224,17 +249,12 @@ class ACDLPlusClassifier(ExplainedClassifier):
         check_budgets(plan, n_features, n_classes)
         return plan
 
-    def _search(self, rows: Array, distinct: Distinct, groups: ArrayLike | None) -> Search:
-        with checking_input():
-            check_consistent_length(rows, groups)
-        rng = check_random_state(self.random_state)
-        seed = rng.randint(2**31)
-        folds = distinct.folds(
-            distinct.related(rows) if groups is None else np.asarray(groups), rng
-        )
+    def _search(
+        self, rows: Array, distinct: Distinct, folds: Pairs, seed: int, has_groups: bool
+    ) -> Search:
         if not folds:
             hint = " The third argument of fit is groups; weights go in sample_weight."
-            hint = "" if groups is None else hint
+            hint = hint if has_groups else ""
             warnings.warn(
                 "No rows can be held out without losing a class, so nothing is validated or "
                 f"tuned, and probabilities are not calibrated.{hint}",

@@ -26,10 +26,6 @@ MOST_TABLE_COLUMNS = 256  # past these, columns are like pixels, and trees are t
 # Rows that a step reads at most, since more would only take longer
 CLUSTERED_ROWS, FRAME_ROWS, PROBE_ROWS, PRUNING_ROWS = 20_000, 10_000, 4000, 3000
 
-# Validation
-ROWS_PER_FOLD, MOST_FOLDS = 1500, 12  # with more rows, a smaller share of them is held out
-MOST_HELD_OUT = 4000  # which judge as well as any more would
-
 # The start
 TAIL = 0.1  # of a column at each end, which has no say in its scale
 NORMAL_SPAN = 2.56  # between a standard normal's 10th and 90th percentiles

@@ -1,21 +1,13 @@
 """The training rows as the fit sees them: distinct, weighted, and split into folds."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acdl._numerics.folds import (
-    LEAST_HELD_OUT,
-    N_FOLDS,
-    related_rows,
-    stratified_sample,
-    validation_folds,
-)
+from acdl._numerics.folds import Folds, Pairs, make_folds, stratified_sample
 from acdl._numerics.threads import slices
 from acdl._utils.types import Array
-from acdl.models.plus.plan import MOST_FOLDS, MOST_HELD_OUT, ROWS_PER_FOLD
-
-Folds = list[tuple[Array, Array]]
 
 _FAINTEST = 1e-6
 _CHUNK_VALUES = 2**20
@@ -51,45 +43,48 @@ class Distinct:
 
     sources: Array  # for each distinct row, one row of X
     places: Array  # for each row of X, its distinct row, or −1 if it has no weight
-    duplicates: Array  # a number shared by the distinct rows that differ only in label
     labels: Array
     weights: Array
 
     @classmethod
-    def of(cls, rows: Array, labels: Array, weights: Array) -> "Distinct":
+    def of(
+        cls, rows: Array, labels: Array, weights: Array, folds: Sequence[tuple[Array, Array]] = ()
+    ) -> "Distinct":
+        """Equal rows that different `folds` hold out stay apart."""
+        cells = np.zeros(len(rows), np.intp)
+        for number, (_, held) in enumerate(folds, 1):
+            cells[held] = number
         # A class with no weight at all keeps its rows, so that it still has an atom.
         kept = np.flatnonzero((weights > 0) | (np.bincount(labels, weights) == 0)[labels])
-        order = kept[np.lexsort((labels[kept], _sort_keys(rows, kept)))]
+        order = kept[np.lexsort((cells[kept], labels[kept], _sort_keys(rows, kept)))]
         is_new = np.ones(len(order), bool)
         for chunk in _chunks(len(order) - 1, rows):
             is_new[1:][chunk] = (rows[order[1:][chunk]] != rows[order[:-1][chunk]]).any(axis=1)
-        is_first = is_new | (np.diff(labels[order], prepend=-1) != 0)
+        is_first = is_new | np.diff([labels[order], cells[order]], prepend=-1).any(axis=0)
         places = np.full(len(rows), -1)
         places[order] = is_first.cumsum() - 1
         totals = np.bincount(places[order], weights[order])
         totals = np.maximum(totals / totals.mean(), _FAINTEST).astype(np.float32)
         sources = order[is_first]
-        return cls(sources, places, (is_new.cumsum() - 1)[is_first], labels[sources], totals)
+        return cls(sources, places, labels[sources], totals)
 
-    def related(self, rows: Array) -> Array | None:
-        """Groups for the rows of X. Copies are held out together anyway, so they do not count."""
-        first = np.argsort(self.sources)
-        is_whole = len(first) == len(rows)
-        numbers = related_rows(rows if is_whole else rows[self.sources[first]], self.labels[first])
-        return None if numbers is None else numbers[np.argsort(first)][self.places]
+    def own_folds(self, rows: Array, groups: Array | None, rng: np.random.RandomState) -> Folds:
+        """Of the rows of X, dealt in the distinct rows' order. One without weight is in none."""
+        kept = np.flatnonzero(self.places >= 0)
+        rows, places = rows if len(kept) == len(rows) else rows[kept], self.places[kept]
+        groups, order = None if groups is None else groups[kept], np.argsort(places, kind="stable")
+        folds = make_folds(rows, self.labels[places], rng, groups, order=order)
+        pairs = [(kept[train], kept[held]) for train, held in folds.pairs]
+        spread = folds.groups[
+            np.searchsorted(kept, np.arange(len(self.places))).clip(max=len(kept) - 1)
+        ]
+        return replace(folds, pairs=pairs, groups=spread)
 
-    def folds(self, groups: Array | None, rng: np.random.RandomState) -> Folds:
-        """(training, held-out) distinct rows. Duplicates and groups stay on one side."""
-        leaders = np.unique(self.duplicates, return_index=True)[1]
-        most = max(MOST_FOLDS, len(leaders) / MOST_HELD_OUT)
-        n_folds = int(np.clip(len(leaders) / ROWS_PER_FOLD, N_FOLDS, most))
-        if groups is not None and len(np.unique(groups)) < len(groups):
-            groups, n_folds = groups[self.sources[leaders]], min(n_folds, MOST_FOLDS)
-        else:
-            groups = None
+    def among(self, folds: Pairs) -> Pairs:
+        """Folds of the rows of X, as folds of the distinct rows."""
         pairs = []
-        for _, out in validation_folds(self.labels[leaders], n_folds, LEAST_HELD_OUT, rng, groups):
-            held = np.isin(self.duplicates, out)
+        for _, out in folds:
+            held = np.isin(np.arange(len(self.sources)), self.places[out])
             held &= np.isin(self.labels, self.labels[~held])
             pairs.append((np.flatnonzero(~held), np.flatnonzero(held)))
         return [pair for pair in pairs if len(pair[1])]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from acdl._numerics.folds import Pairs
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
 from acdl.models.plus import plan as constants
@@ -15,7 +16,7 @@ from acdl.models.plus.metric import Frame
 from acdl.models.plus.optimiser import Optimiser
 from acdl.models.plus.path import SizePath
 from acdl.models.plus.plan import Plan
-from acdl.models.plus.sample import Distinct, Folds, Sample
+from acdl.models.plus.sample import Distinct, Sample
 from acdl.models.plus.scoring import Score, Scorer
 from acdl.models.plus.start import choose_start
 from acdl.models.plus.teacher import Blend, Teacher, members
@@ -36,7 +37,7 @@ class Search:
     """Once made, it has `points` and the index of the `chosen` one. `finish` gives their models."""
 
     def __init__(
-        self, rows: Array, distinct: Distinct, folds: Folds, plan: Plan, seed: int, verbose: bool
+        self, rows: Array, distinct: Distinct, folds: Pairs, plan: Plan, seed: int, verbose: bool
     ) -> None:
         self._folds, self._plan, self._seed = folds, plan, seed
         self.held = np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])

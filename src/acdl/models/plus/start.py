@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from acdl._numerics.folds import Pairs
 from acdl._numerics.linalg import squared_norms
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
 from acdl.models.plus import plan as constants
 from acdl.models.plus.metric import Frame
 from acdl.models.plus.plan import Plan
-from acdl.models.plus.sample import Distinct, Folds, Sample
+from acdl.models.plus.sample import Distinct, Sample
 from acdl.models.plus.scaling import Scaling
 from acdl.models.plus.scoring import Scorer
 from acdl.models.plus.shrinking import clustered, with_fitted_coefs
@@ -41,7 +42,7 @@ class Start:
 def choose_start(
     rows: Array,
     distinct: Distinct,
-    folds: Folds,
+    folds: Pairs,
     scorer: Scorer,
     plan: Plan,
     seed: int,

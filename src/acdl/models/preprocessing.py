@@ -1,0 +1,192 @@
+"""What a method may get in place of the features as they are, and the rule that chooses it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from acdl._numerics.folds import stratified_sample
+from acdl._numerics.linalg import squared_distances, squared_norms
+from acdl._numerics.whitening import SHRINKAGE, damped_axes, discriminant_axes, whitened
+from acdl._utils.types import FLOATS, Array
+from acdl.storage.attributes import Storable, Stored
+
+SCALINGS, ROTATIONS = ("none", "standardize"), ("whiten", "discriminant")
+MEAN = 2.0  # what `StandardColumns.mean_` becomes
+
+_MOST_ROWS = 2000
+_MOST_QUERIES = 500
+_ERRORS = 2  # standard errors of a paired difference
+
+
+def name_of(standardize: bool, rotation: str | None = None) -> str:
+    return "+".join(filter(None, ["standardize" * standardize, rotation])) or "none"
+
+
+def choose(allowed: Sequence[str], scores: Callable[[list[str]], list[float]]) -> str:
+    """First whether to standardise, then whether to whiten or project that. A tie does less.
+
+    `scores` validates the method on each of several.
+    """
+
+    def best(names: list[str]) -> str:
+        return names[int(np.argmax(scores(names)))] if len(names) > 1 else names[0]
+
+    scalings = [name for name in SCALINGS if name in allowed]
+    first = [best(scalings)] if scalings else []
+    rotated = [name_of(first == ["standardize"], name) for name in ROTATIONS if name in allowed]
+    return best([*first, *rotated] or list(allowed))
+
+
+def _centre_and_units(rows: Array, per_column: bool) -> tuple[Array, Array]:
+    """A constant column gets the largest unit, so that a new value in it does little."""
+    shifted = rows - rows[0].astype(np.float64)  # or rounding gives a huge constant a variance
+    variances = shifted.var(axis=0)
+    largest = variances.max() or 1.0
+    variances = (
+        np.where(variances > 0, variances, largest) if per_column else variances * 0 + largest
+    )
+    return rows[0] + shifted.mean(axis=0), np.sqrt(variances)
+
+
+def standard_columns(rows: Array) -> tuple[Array, Array]:
+    """Origins and units that give each column a variance of 1, and a mean of 1 or −1 by turns.
+
+    About a mean of 0, a residual could not tell a row from its negative. Unit length loses the
+    direction of the mean, so that must not be the one in which all columns grow together.
+    """
+    centre, units = _centre_and_units(rows, True)
+    return centre - np.resize([1.0, -1.0], len(units)) * units, units
+
+
+class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEstimator):
+    """`standard_columns`, as a step of a pipeline."""
+
+    _stored = {"is_applied_": Stored(""), "mean_": Stored("features"), "units_": Stored("features")}
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        origins, self.units_ = standard_columns(validate_data(self, X, dtype=FLOATS))
+        self.is_applied_, self.mean_ = True, origins + MEAN * self.units_
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        rows = validate_data(self, X, dtype=FLOATS, reset=False)
+        if not self.is_applied_:
+            return rows
+        return ((rows - self.mean_) / self.units_ + MEAN).astype(rows.dtype)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        rows = np.asarray(X)
+        return (rows - MEAN) * self.units_ + self.mean_ if self.is_applied_ else rows
+
+
+class WithinClasses(TransformerMixin, Storable, BaseEstimator):
+    """Centre the rows, and whiten their scatter within the classes, as ACDL does.
+
+    With `discriminant`, keep only the axes along which the classes' means then differ, and add a
+    constant column: at unit length, a single axis would leave nothing but a sign.
+    """
+
+    _stored = {
+        "centre_": Stored("features"),
+        "units_": Stored("features"),
+        "damped_": Stored("damped features", optional=True),
+        "projection_": Stored("features axes", optional=True),
+    }
+
+    def __init__(self, standardize: bool = False, discriminant: bool = False) -> None:
+        self.standardize = standardize
+        self.discriminant = discriminant
+
+    def fit(self, X: ArrayLike, y: ArrayLike, whitening: Self | None = None) -> Self:
+        """`whitening` was fitted on the same rows, and spares most of the work."""
+        rows, labels = validate_data(self, X, dtype=FLOATS), np.unique(y, return_inverse=True)[1]
+        self.projection_: Any = None
+        if whitening is None:
+            self.centre_, self.units_ = _centre_and_units(rows, self.standardize)
+            self.damped_: Any = damped_axes(self._scaled(rows), labels, SHRINKAGE)
+        else:
+            self.centre_, self.units_, self.damped_ = (
+                whitening.centre_,
+                whitening.units_,
+                whitening.damped_,
+            )
+        scaled = self._scaled(rows)
+        if self.discriminant:
+            axes = whitened(discriminant_axes(scaled, labels, self.damped_), self.damped_).T
+            self.projection_, self.damped_ = axes / _spread(scaled @ axes), None
+        else:
+            self.units_ = self.units_ * _spread(
+                whitened(scaled[:: -(-len(rows) // 200)], self.damped_)
+            )
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        scaled = self._scaled(validate_data(self, X, dtype=FLOATS, reset=False))
+        if self.projection_ is None:
+            return whitened(scaled, self.damped_).astype(scaled.dtype, copy=False)
+        return np.column_stack([scaled @ self.projection_, np.ones(len(scaled))]).astype(
+            scaled.dtype
+        )
+
+    def _scaled(self, rows: Array) -> Array:
+        return ((rows - self.centre_) / self.units_).astype(rows.dtype)
+
+
+def _spread(centred: Array) -> float:
+    return float(np.sqrt(squared_norms(centred).mean())) or 1.0
+
+
+def step_for(name: str) -> StandardColumns | WithinClasses | None:
+    if name in SCALINGS:
+        return StandardColumns() if name == "standardize" else None
+    return WithinClasses(name.startswith("standardize"), name.endswith("discriminant"))
+
+
+def count_with(step: Any, n_numbers: int, n_atoms: int | None) -> int:
+    """A model's numbers with those of the step before it, by the rule that ACDL's are counted.
+
+    Standardising costs two for each column. A linear map folds into the atoms, but for their inner
+    products with each other; or else it is stored as it is.
+    """
+    n_features = step.n_features_in_
+    n_scales = 2 * n_features * getattr(step, "standardize", True)
+    if isinstance(step, StandardColumns):
+        return n_numbers + n_scales
+    if step.projection_ is not None:
+        return n_numbers + step.projection_.size + step.projection_.shape[1]
+    rank = min(n_atoms or n_features, n_features)
+    return n_numbers + n_scales + min(rank * (rank + 1) // 2, step.damped_.size + n_features)
+
+
+def should_standardize(rows: Array, labels: Array) -> bool:
+    """For an estimator by itself, which has no folds: the nearest neighbour stands in for it.
+
+    Standardising serves measurements in different units, and harms pixels, counts and embeddings.
+    So it must make the nearest neighbour clearly better. Where a few columns drown out the rest,
+    as one in grams does among others in kilograms, it must only do no clear harm.
+    """
+    chosen = stratified_sample(labels, _MOST_ROWS, np.random.RandomState(0))
+    (centre, units), labels = _centre_and_units(rows[chosen], True), labels[chosen]
+    if not (variances := (centred := rows[chosen] - centre).var(axis=0)).any():
+        return False
+    raw, standard = (_are_right(centred / unit, labels) for unit in (units.max(), units))
+    gain, noise = standard.sum() - raw.sum(), np.sqrt(np.count_nonzero(standard != raw))
+    shares = variances / variances.sum()
+    is_drowned = 1 / (shares @ shares) < np.count_nonzero(variances) / 4
+    return bool(gain > _ERRORS * noise or (is_drowned and gain > -noise))
+
+
+def _are_right(points: Array, labels: Array) -> Array:
+    """Whether each of some rows has the class of its nearest other row."""
+    points = points.astype(np.float32)
+    queries = np.arange(0, len(points), -(-len(points) // _MOST_QUERIES))
+    distances = squared_distances(points[queries], points)
+    distances[np.arange(len(queries)), queries] = np.inf
+    return labels[distances.argmin(axis=1)] == labels[queries]
