@@ -93,6 +93,12 @@ def test_a_standardised_model_refuses_columns_in_another_order(acdl):
         load("model.acdl").predict(table[[*"zyxw"]])
 
 
+def test_a_huge_constant_column_trains(acdl):
+    TABLE[["dose", "state"]].assign(same=1e200).to_csv("data.csv", index=False)
+    printed = acdl("fit data.csv --label state -o model.acdl")
+    assert "Saved" in printed and "overflow" not in printed
+
+
 def test_fit_names_a_suspect_cell(acdl):
     TABLE.assign(age=TABLE.age.mask(TABLE.id == "p041", 999999)).to_csv("data.csv", index=False)
     assert "999999 in 'age' (row 42)" in acdl("fit data.csv --label state --method src -o m")

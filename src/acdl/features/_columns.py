@@ -36,10 +36,11 @@ class StandardColumns(OneToOneFeatureMixin, TransformerMixin, Storable, BaseEsti
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         rows = validate_data(self, X, dtype=FLOATS)
-        scaler = StandardScaler().fit(rows)
-        self.is_applied_ = y is None or self._helps(rows, scaler.transform(rows), y)
+        shifted = rows - rows[0]  # or rounding gives a huge constant an infinite variance
+        scaler = StandardScaler().fit(shifted)
+        self.is_applied_ = y is None or self._helps(shifted, scaler.transform(shifted), y)
         self.units_ = scaler.scale_
-        self.mean_ = scaler.mean_ + (MEAN - offsets(rows.shape[1])) * self.units_
+        self.mean_ = rows[0] + scaler.mean_ + (MEAN - offsets(rows.shape[1])) * self.units_
         return self
 
     def transform(self, X: ArrayLike) -> Array:
