@@ -32,6 +32,14 @@ def stripes(kind, seed, side=48):
     return (127 + 90 * wave + rng.normal(0, 10, wave.shape)).clip(0, 255).astype(np.uint8)
 
 
+def shots(thing, count):
+    """Of one random pattern, each moved a little, and with its own light and noise."""
+    rng = np.random.default_rng(thing)
+    pattern = np.kron(rng.uniform(40, 200, (9, 9)), np.ones((4, 4)))
+    views = (pattern[y : y + 32, x : x + 32] for y, x in rng.integers(0, 4, (count, 2)))
+    return [rng.normal(view * rng.uniform(0.8, 1.1), 5).astype(np.uint8) for view in views]
+
+
 def write_images(folder, names=("across", "down"), count=6, seed=0):
     for kind, name in enumerate(names):
         (folder / name).mkdir(parents=True)
