@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from acdl._utils import dates
 from acdl._utils.checks import check_choice
-from acdl._utils.dates import DATE, DATED, as_days, day_comes_first, read_days
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed
 from acdl._utils.types import Array
@@ -30,7 +30,14 @@ GROUPED = {
 }
 EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
 _NUMBER = "|".join([*PLAIN.values(), *GROUPED.values()])
-# With a unit, or negative as accountants write it.
+_UNIT = "%|(?:US|[ACR])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr|zł"
+_SPACE = f"[ {chr(0xA0)}{chr(0x202F)}]*"
+UNIT = f"{_SPACE}({_UNIT}){_SPACE}"
+# A percentage or a sum of money. Accountants put a negative one in brackets.
+_UNSIGNED = f"{UNIT}({_NUMBER})|({_NUMBER}){UNIT}"
+AMOUNT = rf"[+-]?({_UNSIGNED})|\(({_UNSIGNED})\)|{UNIT}\(({_NUMBER})\)"
+DURATION = r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"
+# With another unit, or negative as accountants write it.
 _ADORNED = rf"([+-]?[$€£¥] ?|\()({_NUMBER})\)?|({_NUMBER})( ?[%$€£¥°-]| [^\d ]{{1,8}})"
 _NO_NUMBER = "{cell} is not a finite number.{more}"
 _FEW_VALUES = 12
@@ -47,11 +54,13 @@ class Schema:
     decimal: str | None = None
     thousands: bool = False  # the user named the decimal mark, so the other one groups digits
     day_first: bool | None = None  # in 01/02/2024
+    # By column of dates: a year of two digits lies in the hundred years from this one.
+    first_years: dict[str, int] = field(default_factory=dict)
 
     @property
     def spelling(self) -> dict[str, Any]:
         """What a model file keeps beside the columns' kinds."""
-        return {"decimal": self.decimal, "thousands": self.thousands, "day_first": self.day_first}
+        return {key: value for key, value in vars(self).items() if key != "kinds"}
 
     def named(self, kind: Kind) -> list[str]:
         return [name for name in self.kinds if self.kinds[name] == kind]
@@ -85,7 +94,7 @@ def parse(
         with suppress(UsageError):  # this table may come from another program than training's
             return parse(columns, schema, wording, schema.decimal)
     values = np.empty((len(next(iter(columns.values()))), len(columns)))
-    kinds, categories, faults = dict(schema.kinds), {}, {}
+    kinds, categories, faults, amounts = dict(schema.kinds), {}, {}, {}
     for place, (name, cells) in enumerate(columns.items()):
         try:
             whole = _whole(cells)
@@ -93,11 +102,13 @@ def parse(
             if numbers is None:
                 texts, codes = distinct(whole)
                 kind = kind or _kind(texts, np.bincount(codes))
-                if kind == "number":
+                if kind == "number" and _matches(_trimmed(texts), AMOUNT).any():
+                    amounts[name] = _amounts(_trimmed(texts), codes, decimal)
+                    numbers = next(iter(amounts[name].values()))
+                elif kind == "number":
                     numbers = _written_numbers(_trimmed(texts), codes, decimal)
                 elif kind == "date":
-                    numbers, day_first = _days(name, _trimmed(texts), codes, schema)
-                    schema = replace(schema, day_first=day_first)
+                    numbers, schema = _days(name, _trimmed(texts), codes, schema)
                 else:
                     numbers, categories[name] = _categories(texts, codes)
             if np.isinf(numbers).any():
@@ -107,14 +118,27 @@ def parse(
             continue
         if name not in kinds and np.isnan(numbers).all():
             kind, categories[name] = "category", []
+        elif kind == "date" and name not in schema.first_years and not np.isnan(numbers).all():
+            first = dates.middle_century(*1970 + np.nanquantile(numbers, [0, 1]) // 365.25)
+            schema = replace(schema, first_years=schema.first_years | {name: first})
         kinds[name], values[:, place] = kind or "number", numbers
     if faults:
         lines = list(faults.values())[:_FAULTS_SHOWN]
         if others := list(faults)[_FAULTS_SHOWN:]:
             lines.append(f"Likewise the columns {listed(others, 200)}.")
         raise UsageError("\n".join([*lines, wording.bad_cells]))
-    numeric = {name: cells for name, cells in columns.items() if kinds[name] == "number"}
+    numeric = {
+        name: cells
+        for name, cells in columns.items()
+        if kinds[name] == "number" and name not in amounts and not _contains(cells, ":")
+    }
+    shown = {mark for readings in amounts.values() if len(readings) == 1 for mark in readings}
     mark = decimal or _decimal_mark(numeric, schema.decimal, wording)
+    mark = mark or (shown.pop() if len(shown) == 1 else None)
+    for place, (name, cells) in enumerate(columns.items()):
+        if len(readings := amounts.get(name, {})) > 1:
+            values[:, place] = _likelier(name, cells, readings, mark or schema.decimal, wording)
+    mark = mark or (schema.decimal if amounts else None) or "."
     schema = replace(schema, kinds=kinds, decimal=mark, thousands=decimal is not None)
     return Parsed(values, categories, schema)
 
@@ -131,9 +155,10 @@ def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
         return as_text(cells), "date"
     texts = as_text(cells)
     names, codes = distinct(texts.slice(0, _JUDGED_VALUES))
-    # Text never becomes numbers, but it is how many programs store dates.
-    is_open = pa.types.is_null(cells.type) or _kind(names, np.bincount(codes)) == "date"
-    return texts, None if is_open else "category"
+    # Digits that are stored as text stay text, but many programs store dates and amounts so.
+    kind = _kind(names, np.bincount(codes))
+    is_open = kind == "date" or (kind == "number" and _matches(names, AMOUNT).any())
+    return texts, None if is_open or pa.types.is_null(cells.type) else "category"
 
 
 def as_frame(X: Any) -> tuple[Any, bool]:
@@ -172,7 +197,7 @@ def parse_frame(table: Any, schema: Schema) -> Parsed:
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(_NUMBER, cell.strip()) is not None
+    return re.fullmatch(f"{_NUMBER}|{AMOUNT}", cell.strip()) is not None
 
 
 def category_name(cell: str) -> str:
@@ -210,7 +235,7 @@ def _plain_values(
     if kind in (None, "date") and re.match(r"\d{4}-\d\d-", str(cells[0].as_py())):
         with suppress(pa.ArrowInvalid):
             times = _without_marks(cells).cast(pa.timestamp("us"))
-            return "date", as_days(times.to_numpy(zero_copy_only=False))
+            return "date", dates.as_days(times.to_numpy(zero_copy_only=False))
     return kind, None
 
 
@@ -225,7 +250,10 @@ def _categories(texts: pa.Array, codes: Array) -> tuple[Array, list[str]]:
 
 
 def _written_numbers(texts: pa.Array, codes: Array, mark: str | None) -> Array:
-    """Numbers with separators, spaces or quotes."""
+    """Numbers with separators, spaces or quotes, or durations as seconds."""
+    if _matches(texts, DURATION).sum() == len(texts) - texts.null_count > 0:
+        parts = texts.to_pandas().str.extract(DURATION).astype(float).fillna({0: 0})
+        return (parts.to_numpy() @ [86_400, 3600, 60, 1])[codes]
     valid = f"{PLAIN[mark]}|{GROUPED[mark]}" if mark else "|".join(PLAIN.values())
     is_bad = ~_matches(texts, valid) & texts.is_valid().to_numpy(zero_copy_only=False)
     if is_bad.any() and _matches(texts, _NUMBER)[is_bad].all() and not mark:
@@ -234,6 +262,46 @@ def _written_numbers(texts: pa.Array, codes: Array, mark: str | None) -> Array:
         raise _BadCells(is_bad[codes], _NO_NUMBER)
     bare = pc.replace_substring_regex(texts, rf"[^\w{mark or '.,'}+-]", "")
     return _floats(pc.replace_substring(bare, ",", "."))[codes]
+
+
+def _amounts(texts: pa.Array, codes: Array, mark: str | None) -> dict[str, Array]:
+    """Money, or percentages as fractions, by each decimal mark under which all are numbers."""
+    has_unit = _matches(texts, AMOUNT)
+    units = pc.struct_field(pc.extract_regex(texts, f"(?P<unit>{_UNIT})"), "unit")
+    unit = units[int(has_unit.argmax())].as_py()
+    if (is_other := has_unit & ~_matches(units, re.escape(unit))).any():
+        raise _BadCells(is_other[codes], f"{{cell}} is not in {unit}, as other cells are.")
+    bare = pc.replace_substring_regex(
+        pc.replace_substring_regex(texts, UNIT, ""), r"^\((.*)\)$", r"-\1"
+    )
+    texts, readings = pc.if_else(has_unit, bare, texts), {}
+    for candidate in mark or ".,":
+        with suppress(_BadCells):
+            readings[candidate] = _written_numbers(texts, codes, candidate)
+    readings = readings or {mark or ".": _written_numbers(texts, codes, mark)}  # names the fault
+    if unit != "%":
+        return readings
+    if (is_bare := ~has_unit[codes] & (np.abs(next(iter(readings.values()))) > 0)).any():
+        raise _BadCells(is_bare, "{cell} lacks the % of other cells, so its scale is in doubt.")
+    return {candidate: numbers / 100 for candidate, numbers in readings.items()}
+
+
+def _likelier(
+    name: str, cells: pa.Array, readings: dict[str, Array], mark: str | None, wording: Wording
+) -> Array:
+    """Of amounts such as $1,234, given the decimal mark that the rest of the table suggests."""
+    is_open = np.abs(readings["."] - readings[","]) > 0
+    if not is_open.any():
+        return readings["."]
+    # Those who write these signs first nearly all write a decimal point.
+    if _matches(cells, r"[^\d]*[$£¥₹].*").any():
+        mark = None if mark == "," else "."
+    elif _contains(cells, "%") and not _contains(cells, ","):
+        mark = mark or "."
+    if mark is None:
+        problem = "{cell} may hold a decimal mark or a thousands separator. {decimal}"
+        raise UsageError(_describe(name, cells, _BadCells(is_open, problem), wording))
+    return readings[mark]
 
 
 def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
@@ -260,12 +328,14 @@ def _without_marks(texts: pa.Array) -> pa.Array:
 def _kind(texts: pa.Array, counts: Array) -> Kind:
     """Words are a column's categories, unless they look like strays among its numbers."""
     texts, counts = _trimmed(texts[:_JUDGED_VALUES]), counts[:_JUDGED_VALUES]
-    is_numeric = _matches(texts, _NUMBER)
+    is_numeric = _matches(texts, f"{_NUMBER}|{AMOUNT}")
     is_word = ~is_numeric & texts.is_valid().to_numpy(zero_copy_only=False)
     n_words, n_numbers = counts[is_word].sum(), counts[is_numeric].sum()
     kinds_of_word, kinds_of_number = is_word.sum(), is_numeric.sum()
+    if _matches(texts, DURATION)[is_word].all() and not _matches(texts, dates.DATE)[is_word].all():
+        return "number"  # some last longer than a day, so they are no times of day
     # A few values such as 1:20 are likelier codes than times, and do no harm as categories.
-    is_date = _matches(texts, DATE if kinds_of_word > _FEW_VALUES else DATED)
+    is_date = _matches(texts, dates.DATE if kinds_of_word > _FEW_VALUES else dates.DATED)
     if counts[is_date].sum() > 0.9 * (n_words + n_numbers):
         return "date"
     if kinds_of_word > _FEW_VALUES and counts[_matches(texts, _ADORNED)].sum() > n_words / 2:
@@ -278,13 +348,14 @@ def _kind(texts: pa.Array, counts: Array) -> Kind:
     return "category" if are_codes or kinds_of_word > 2 * _FEW_VALUES else "number"
 
 
-def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Array, bool | None]:
-    """A column of dates, and whether the day comes before the month as far as is known."""
-    dates = texts.fill_null("").to_pandas()
-    shown = day_comes_first(dates)
+def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Array, Schema]:
+    """A column of dates, and the schema with what they show of their spelling."""
+    written = texts.fill_null("").to_pandas()
+    first_year = schema.first_years.get(name) or dates.first_year(written)
+    full, shown = dates.with_full_years(written, first_year), dates.day_comes_first(written)
     day_first = schema.day_first if shown is None else shown
-    days = read_days(dates, bool(day_first))
-    turned = read_days(dates, True) if day_first is None else days
+    days = dates.read_days(full, bool(day_first))
+    turned = dates.read_days(full, True) if day_first is None else days
     if (is_open := np.abs(days - turned) > 0).any():
         if name in schema.kinds:
             problem = "{cell} may have the day or the month first. Write it as in 2024-01-31."
@@ -293,18 +364,22 @@ def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Arr
         days, first = (turned, "day") if day_first else (days, "month")
         message = f"Taking the {first} to come first in {name!r}, whose dates then lie closer."
         warnings.warn(message, stacklevel=2)
-    if (is_bad := np.isnan(days) & (dates != "").to_numpy()).any():
-        message = f"{listed(dates[is_bad], 3)} in {name!r} is no date, and counts as missing."
+    if (is_bad := np.isnan(days) & (written != "").to_numpy()).any():
+        message = f"{listed(written[is_bad], 3)} in {name!r} is no date, and counts as missing."
         warnings.warn(message, stacklevel=2)
-    return days[codes], day_first
+    first_years = schema.first_years | {name: first_year}
+    return days[codes], replace(schema, day_first=day_first, first_years=first_years)
 
 
-def _decimal_mark(columns: dict[str, pa.Array], expected: str | None, wording: Wording) -> str:
+def _decimal_mark(
+    columns: dict[str, pa.Array], expected: str | None, wording: Wording
+) -> str | None:
     """Commas have been read as decimal marks. Refuse them where they may set thousands apart."""
     with_commas = {name: cells for name, cells in columns.items() if _contains(cells, ",")}
+    has_points = any(_contains(cells, ".") for cells in columns.values())
     if not with_commas:
-        return "."
-    if any(_contains(cells, ".") for cells in columns.values()):
+        return "." if has_points else None
+    if has_points:
         problem = "{cell} has a comma where other numbers have a point. {decimal}"
     elif expected != "," and all(
         _matches(cells, rf"[^,]*|\s*{EITHER_WAY}\s*").all() for cells in with_commas.values()

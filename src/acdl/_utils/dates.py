@@ -16,6 +16,8 @@ _DAYS = (
 )
 DATED = rf"({'|'.join(_DAYS)})((T|,? +){_TIME})?"
 DATE = f"{DATED}|{_TIME}"
+_SHORT_YEAR = rf"^(\d\d?[-/. ](?:\d\d?|{_MONTH})[-/. ])(\d\d)(?![\d:])"
+_USUAL_FIRST_YEAR = 1940
 
 
 def as_days(times: Array) -> Array:
@@ -34,8 +36,35 @@ def day_comes_first(cells: Any) -> bool | None:
     return False if cells.str.match(r"\d\d?[-/](1[3-9]|[23]\d)[-/]").any() else None
 
 
+def first_year(cells: Any) -> int:
+    """The start of the hundred years that have a column's dates in their middle."""
+    years = cells.str.extract(r"(?<![\d.+])(?<!:\d\d-)(\d{4})(?!\d)")[0].dropna().astype(int)
+    if len(years):
+        return middle_century(years.min(), years.max())
+    digits = cells.str.extract(_SHORT_YEAR)[1].dropna().astype(int).to_numpy()
+    years = np.unique((digits - _USUAL_FIRST_YEAR) % 100) + _USUAL_FIRST_YEAR
+    if len(years) == 0:
+        return _USUAL_FIRST_YEAR
+    gaps = np.diff(years, append=years[0] + 100)
+    if 2 * gaps[-1] >= gaps.max():
+        return middle_century(years[0], years[-1])
+    # The usual century would cut the column in two, so it is cut at its widest gap.
+    return middle_century(years[gaps.argmax() + 1] - 100, years[gaps.argmax()])
+
+
+def middle_century(earliest: int, latest: int) -> int:
+    return int(earliest + latest + 1) // 2 - 50
+
+
+def with_full_years(cells: Any, first: int) -> Any:
+    """A year of two digits becomes the one in the hundred years from `first`."""
+    return cells.str.replace(
+        _SHORT_YEAR, lambda match: f"{match[1]}{first + (int(match[2]) - first) % 100}", regex=True
+    )
+
+
 def read_days(cells: Any, day_first: bool) -> Array:
-    """From a pandas series of text, with NaN for a cell that is no date."""
+    """From a pandas series of text with full years, with NaN for a cell that is no date."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
@@ -58,7 +87,12 @@ def read_days(cells: Any, day_first: bool) -> Array:
 
 def counts_time(times: Array) -> bool:
     """Whether they say when rows were written, as opposed to a fact such as a birthday."""
-    return is_sorted(times) or is_nearly_unique(times)
+    return is_sorted(times) or (are_moments(times) and is_nearly_unique(times))
+
+
+def are_moments(days: Array) -> bool:
+    """Whether they have both a date and a time of day."""
+    return bool((days % 1 > 0).mean() > 0.5 and np.nanmax(np.abs(days)) >= 1)
 
 
 def is_nearly_unique(values: Array) -> bool:

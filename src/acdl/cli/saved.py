@@ -39,7 +39,7 @@ class Saved:
         """How the training table wrote its numbers and dates."""
         first = self.steps[0]
         own = first.spelling_ if isinstance(first, TableEncoder) else {}
-        return Schema(**self.notes.get("spelling", own))
+        return Schema(**own | self.notes.get("spelling", {}))
 
     def explained(self, flag: str) -> ExplainedClassifier:
         if not isinstance(self.last, ExplainedClassifier):
@@ -79,8 +79,10 @@ class Saved:
         remembered = {k: notes.get(k) for k in ("label", "variable") if getattr(given, k) is None}
         names, schema = getattr(first, "feature_names_in_", None), self.schema
         if isinstance(first, TableEncoder) and names is None:
-            kinds = {f"#{place + 1}": kind for place, kind in enumerate(first._kinds().values())}
-            schema = replace(schema, kinds=kinds)
+            places = {name: f"#{place + 1}" for place, name in enumerate(first._kinds())}
+            kinds = {places[name]: kind for name, kind in first._kinds().items()}
+            years = {places.get(name, name): year for name, year in schema.first_years.items()}
+            schema = replace(schema, kinds=kinds, first_years=years)
         elif isinstance(first, TableEncoder):
             names = np.array([column.name for column in first._columns()])
             schema = replace(schema, kinds=first._kinds())

@@ -4,6 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from acdl._utils.cells import MISSING, Kind, is_number
+from acdl._utils.cells import MISSING, Kind, Schema, Wording, is_number, parse
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import listed
 from acdl._utils.types import Array
@@ -23,6 +24,11 @@ MAX_TITLE_ROWS = 20
 _SAMPLE_ROWS = 20
 _TOTAL = (
     r"(?i)(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计):?"
+)
+_UNIT = (
+    r"(?i)\[.*\]|\(.*\)|[^\d<>]*[%°/²³^µμΩ$€£¥].*|[kmcdnpgh]?(m|g|s|l|v|a|w|wh|hz|pa|n|j|mol|bar)[23]?"
+    r"|deg ?[cf]?|[cfkhdt]|ppm|ppb|rpm|[bm]ph|bpm|psi|db|mmhg|lux|px|rad|in|ft|oz|kcal|usd|eur|gbp"
+    r"|(sec|second|min|minute|hr|hour|day|week|month|yr|year|lb|degree|count|unit|point|percent)s?"
 )
 _ORANGE_TYPE = r"|[cdst]|continuous|discrete|string|text|time|\S+( \S+)+"
 _ORANGE_ROLES = r"(\s*(class|meta|ignore|weight|[cmiw]|\S+=\S+)\b)*"
@@ -201,24 +207,63 @@ def _with_orange_header(grid: Grid) -> Grid:
 
 
 def _without_units_and_totals(path: Path, grid: Grid, layout: Layout) -> Grid:
-    """Such a row has words, or a sum, where the others have numbers, and no class of theirs."""
+    """A row is passed over only if it cannot be a sample. In doubt it stays."""
     last = len(grid.row_numbers) - 1
     if last < 3:
         return grid
-
-    def is_lone(column: int, row: int) -> bool:
-        return pc.sum(pc.equal(grid.columns[column], grid.columns[column][row])).as_py() == 1
-
-    first, final, second = grid.row(0), grid.row(last), grid.row(1)
-    dropped = {}
-    if grid.has_header and not any(map(is_number, first)):
-        words = [i for i, cell in enumerate(first) if cell.lower() not in MISSING]
-        heads_numbers = any(is_number(second[i]) for i in words) if words else layout.needs_labels
-        if heads_numbers and all(is_lone(i, 0) for i in words):
-            dropped[0] = "units"
-    if any(re.fullmatch(_TOTAL, cell) and is_lone(i, last) for i, cell in enumerate(final)):
-        dropped[last] = "totals"
+    dropped = {0: "units"} if grid.has_header and _starts_with_units(grid, layout) else {}
+    final = grid.row(last)
+    if any(re.fullmatch(_TOTAL, cell) and _is_lone(grid, i, last) for i, cell in enumerate(final)):
+        if _ends_in_totals(grid.without(list(dropped)), layout):
+            dropped[last] = "totals"
+        else:
+            warn(f"The last row of {path} sums up no others, so it is data: {listed(final, 6)}.")
     for row, what in dropped.items():
         shown = listed(grid.row(row), 6)
         warn(f"Passed over row {grid.row_numbers[row]} of {path}, which holds {what}: {shown}.")
     return grid.without(list(dropped))
+
+
+def _is_lone(grid: Grid, column: int, row: int) -> bool:
+    return pc.sum(pc.equal(grid.columns[column], grid.columns[column][row])).as_py() == 1
+
+
+def _starts_with_units(grid: Grid, layout: Layout) -> bool:
+    """Whether the first row has no number, and names of units above the columns of numbers."""
+    first, second = grid.row(0), grid.row(1)
+    words = [i for i, cell in enumerate(first) if cell.lower() not in MISSING]
+    if any(map(is_number, first)) or not all(_is_lone(grid, i, 0) for i in words):
+        return False
+    if not words:
+        return layout.needs_labels
+    coded = {*map(plain, [*layout.schema.named("category"), *layout.categorical])}
+    above = [first[i] for i in words if is_number(second[i]) and plain(grid.names[i]) not in coded]
+    names = [plain(grid.names[i]) for i in words]
+    lacks_class = layout.needs_labels and plain(layout.label or "") in {*map(plain, grid.names)} - {
+        *names
+    }
+    return bool(above) and (lacks_class or all(re.fullmatch(_UNIT, cell) for cell in above))
+
+
+def _ends_in_totals(grid: Grid, layout: Layout) -> bool:
+    """Whether most numbers in the last row are their column's sum or mean, as far as written."""
+    final = grid.row(len(grid.row_numbers) - 1)
+    numeric = [i for i, cell in enumerate(final) if is_number(cell)]
+    digits = []  # how many figures agree, in each column that does
+    for place in numeric:
+        with suppress(UsageError):
+            cells, schema = {"": grid.columns[place]}, Schema({"": "number"}, grid.decimal or ",")
+            *values, value = parse(cells, schema, Wording(), layout.decimal).values[:, 0]
+            known = np.array(values)[~np.isnan(values)]
+            decimals = re.search(r"[.,](\d+)\D*$", final[place])
+            step = 10.0 ** -(len(decimals[1] if decimals else "") + 2 * ("%" in final[place]))
+            error = np.abs(known.sum() / np.array([1, max(len(known), 1)]) - value)
+            is_sum, is_mean = error <= 0.51 * step + 1e-9 * abs(value)
+            if is_sum and abs(value) > np.abs(known).max(initial=0):
+                digits.append(np.inf)
+            elif is_sum or is_mean:
+                digits.append(np.log10(1 + np.ptp(known) / step) if len(known) else 0)
+    if not numeric:
+        return layout.needs_labels and sum(map(bool, final)) == 1
+    # A sample may lie at the mean of a few coarse columns by chance, but seldom lacks a cell too.
+    return 2 * len(digits) >= len(numeric) and sum(digits) > (2 if "" in final else 4)

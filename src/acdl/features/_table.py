@@ -92,12 +92,12 @@ class EncodedColumn:
 class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     """Turn a table with text, dates and missing values into finite numbers.
 
-    Numbers pass unchanged, and dates become days since 1970. A missing one gets the median, and a
-    column that had some in training gets an indicator of them. Text and Boolean columns become an
-    indicator per category, or one in all for two categories. Categories in under 1% of the rows,
-    and under ten rows, share one, and their names are not kept. Empty columns, text that differs
-    in nearly every row, and dates that count time are left out with a warning. A stray word in a
-    column of numbers is an error.
+    Numbers and sums of money pass unchanged, percentages become fractions, and dates become days
+    since 1970. A missing one gets the median, and a column that had some in training gets an
+    indicator of them. Text and Boolean columns become an indicator per category, or one in all for
+    two categories. Categories in under 1% of the rows, and under ten rows, share one, and their
+    names are not kept. Empty columns, text that differs in nearly every row, and dates that count
+    time are left out with a warning. A stray word in a column of numbers is an error.
 
     `transform` matches a data frame's columns by name, and categories in any letter case that
     training did not tell apart. Any other category counts as rare where some were pooled, and
@@ -108,7 +108,7 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     categorical : list of str or int, default=None
         Names or positions of columns whose numbers are codes of categories.
     dates : list of str or int, default=None
-        Columns of dates to keep, even if they are sorted or differ in nearly every row.
+        Columns of dates to keep, even if they are sorted, or are moments that never repeat.
     max_categories : int, default=64
         The most indicators of categories that one column gets. The least frequent are pooled.
 
@@ -125,7 +125,8 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     dates_ : list of str
         The columns that hold dates.
     spelling_ : dict
-        The decimal mark and the order of day and month, for text that leaves them open.
+        The decimal mark, the order of day and month, and each column's century, for text that
+        leaves them open.
     left_out_ : dict
         The reason for each column that is left out, by name.
 

@@ -10,7 +10,8 @@ from acdl.models.plus.scaling import Scaling
 from acdl.models.plus.typical import TypicalRows
 from acdl.storage.attributes import stored_by
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+_FIRST_YEAR = 1976  # where years of two digits began while version 3 was written
 
 
 def upgraded_settings(kind: type[Any], settings: dict[str, Any], version: int) -> dict[str, Any]:
@@ -29,6 +30,9 @@ def upgraded(kind: type[Any], fitted: dict[str, Any], version: int) -> dict[str,
     }
     if kind.__name__ == "TableEncoder" and version < 3:
         added |= {"dates_": [], "spelling_": {}}
+    elif kind.__name__ == "TableEncoder" and version < 4:
+        first_years = dict.fromkeys(fitted["dates_"], _FIRST_YEAR)
+        added["spelling_"] = fitted["spelling_"] | {"first_years": first_years}
     if kind.__name__ == "ACDLPlusClassifier" and version < 3:
         # A model of format 1 keeps its own form in a file of format 2.
         has_axes = fitted.get("axes_") is not None
