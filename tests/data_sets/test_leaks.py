@@ -13,12 +13,10 @@ TIMES = pd.Series(pd.date_range("2024-01-20", periods=240, freq="7h"))
 NO_FEATURES = {
     "x": ROWS + 1,
     "shuffled": RNG.permutation(ROWS),
-    "newest first": 5000 - ROWS,
-    "jittery": 250 * ROWS + RNG.integers(0, 20, 240),
-    "with pauses": ROWS / 50 + 1000 * LABELS,
-    "restarting": ROWS % 80 / 10,
+    "millis": 250 * ROWS + RNG.integers(0, 20, 240),
+    "Time (s)": ROWS / 50 + 1000 * LABELS,
+    "ID": 700 + 2 * RNG.permutation(ROWS),
     "unix": 1.7e9 + RNG.exponential(30, 240).cumsum(),
-    "Time (s)": RNG.exponential(3, 240).cumsum().round(),
     "Timestamp": RNG.uniform(0, 1e6, 240),
     "patientID": RNG.choice(10**6, 240, replace=False),
     "subject_id": [f"S{row // 6}" for row in ROWS],
@@ -33,12 +31,25 @@ MEASUREMENTS = {
     "time": RNG.exponential(size=240),
     "price": RNG.integers(200_000, 900_000, 240),
     "ward": RNG.integers(0, 3, 240),
+    "hours": np.sort(RNG.uniform(0, 20, 240)).round(1),
+    "T": np.sort(RNG.normal(300, 20, 240)).round(1),
+    "dose": ROWS // 12 * 2.5,
+    "ID (mm)": RNG.integers(10, 60, 240),
+    "born": pd.to_datetime(RNG.integers(-9000, 9000, 240), unit="D"),
+    "lap": [f"0:{second // 60:02}:{second % 60:02}" for second in RNG.permutation(900)[:240]],
 }
 IN_DOUBT = {
     "y_code": (7 - LABELS, "copy of the label"),
     "y_name": (np.array(["tea", "air", "oak"])[LABELS], "copy of the label"),
     "ref": (RNG.choice(9000, 240, replace=False) + 10**5 + 10**4 * LABELS, "record's number"),
     "x": (RNG.exponential(3, 240).cumsum(), "clock"),
+    "newest first": (5000 - ROWS, "counter"),
+    "dose": (ROWS / 2, "counter"),
+    "T": (20 + ROWS, "counter"),
+    "restarting": (ROWS % 80 / 10, "counter"),
+    "time": (np.sort(RNG.lognormal(size=240)), "clock"),
+    "ID": (RNG.integers(10, 60, 240), "identify a record"),
+    "born": (pd.to_datetime(np.sort(RNG.integers(0, 9000, 240)), unit="D"), "when rows were"),
 }
 
 
@@ -68,7 +79,7 @@ def test_a_sorted_measurement_stays_though_it_decides_the_class(tmp_path):
 
 
 @pytest.mark.parametrize("name", IN_DOUBT)
-def test_a_column_that_gives_the_classes_away_needs_a_flag(name, tmp_path):
+def test_a_column_in_doubt_needs_a_flag(name, tmp_path):
     values, reason = IN_DOUBT[name]
     with pytest.raises(ValueError, match=f"'{name}' .*{reason}.* --ignore .* --include"):
         read(tmp_path, name, values)

@@ -1,11 +1,15 @@
 """Data that can be read, but are probably not what their owner takes them for."""
 
+import warnings
+
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import write_images
 
 from acdl.datasets.files import read_files, read_path
 from acdl.datasets.layout import Layout
+from acdl.datasets.review import review_values
 
 TRAIN = "x,who,kind\n1,p,a\n2,q,b\n4,r,a\n"
 
@@ -46,6 +50,32 @@ def test_doubtful_data_are_read_whole_with_a_warning(train, test, message, tmp_p
     with pytest.warns(UserWarning, match=message):
         data = read(tmp_path, train, test, ignore=["who"])
     assert len(data.labels) == train.count("\n") - 1 + (2 if test else 0)
+
+
+RNG = np.random.default_rng(0)
+KINDS, PAID = RNG.integers(0, 3, 150), RNG.uniform(1, 900, 150)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_named"),
+    [
+        (np.where(KINDS == 1, PAID, 0), True),
+        (np.where(KINDS == 1, PAID, np.nan), True),
+        (np.where(KINDS == 1, np.nan, PAID), True),
+        (np.where(KINDS == 2, RNG.choice(["cash", "card"], 150), ""), True),
+        (PAID + 1000 * KINDS, True),
+        (np.array([*"adbecf"])[2 * KINDS + (PAID > 400)], True),
+        (PAID + 500 * KINDS, False),
+        (np.where(PAID > 600, PAID, 0), False),
+        (np.ones(150), False),
+    ],
+)
+def test_a_column_that_alone_gives_the_label_away_is_named(values, is_named, tmp_path):
+    table = pd.DataFrame({"x": np.sin(PAID), "paid": values, "kind": KINDS})
+    data = read(tmp_path, table.to_csv(index=False))
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        review_values(data, "train.csv")
+    assert [str(note.message)[:26] for note in notes] == ["'paid' in train.csv alone "] * is_named
 
 
 def test_an_empty_row_that_gets_no_prediction_is_mentioned(tmp_path):

@@ -1,10 +1,11 @@
 """Columns from which a model would learn the file itself: its clock, its ids or its labels."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
-from acdl._utils.dates import counts_time, is_nearly_unique, is_sorted
+from acdl._utils.dates import are_moments, counts_time, is_nearly_unique, is_sorted
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 
@@ -15,9 +16,12 @@ _NUMBERING = (
     r"((row|record|case|serial|sample|patient|subject|line|seq) ?)?(no|nr|num|number|index|idx|#)?"
 )
 _STAMP = r"(.* )?(timestamp|datetime|time stamp|unix ?time)( .*)?"
-_UNIT = r"(s|secs?|seconds?|ms|millis|milliseconds?|us|micros|ns|min|minutes?|h|hours?)"
-_TIME = r"((log|sample|system|device|event|elapsed) ?)?time|t|ts|date|day|clock|elapsed|uptime"
-_CLOCK = rf"({_TIME}|ticks?|frame|step|epoch)( {_UNIT})?|{_UNIT}"
+_TIME = (
+    r"((log|sample|system|device|event|elapsed) ?)?time|ts|date|clock|elapsed|uptime|ticks?|frame"
+)
+_CLOCK = (
+    rf"({_TIME}|t (?=\w)|ms|millis|micros)( ?(s|secs?|seconds?|ms|us|ns|min|minutes?|h|hours?))?"
+)
 _UNIX_TIMES = 1e9 * 1000.0 ** np.arange(4)  # from 2001, in seconds to nanoseconds
 
 
@@ -35,35 +39,77 @@ def suspects(data: Dataset, n_classes: int) -> list[int]:
     ]
 
 
-def why_no_feature(name: str, values: Array, kind: str) -> str | None:
-    """What a column plainly is, if it is no measurement. `values` are in the file's order."""
+class Verdict(NamedTuple):
+    reason: str
+    is_sure: bool  # the column is left out. Otherwise the user is asked
+
+
+def judge(name: str, values: Array, kind: str, labels: Array) -> Verdict | None:
+    """Why a column may be no measurement. `values` are in the file's order; labels count from 0.
+
+    A name alone is never enough: ID is also an inner diameter, and a time may be a cooking time.
+    """
     words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name))).lower()
+    known = values[~np.isnan(values)]
+    verdict = None
     if kind == "category":  # the encoder leaves out text that is nearly unique
-        has_many = (values >= _MANY_VALUES).any()
-        is_id = re.fullmatch(_ID, words) and has_many and not is_nearly_unique(values)
-        return "identifies a record" if is_id else None
-    values = values[~np.isnan(values)]
-    if len(values) < _FEW_ROWS:
-        return None
-    if kind == "date" or re.fullmatch(_STAMP, words):
-        return "counts time" if counts_time(values) else None
-    are_whole = _are_whole(values)
-    if is_sorted(values) and len(np.unique(values)) > _MANY_VALUES:
-        is_unix_time = ((values.min() > _UNIX_TIMES) & (values.max() < 2.2 * _UNIX_TIMES)).any()
-        if is_unix_time or re.fullmatch(_CLOCK, words):
-            return "counts time"
-        if _ticks(values) or (are_whole and _ticks(-values)):
-            return "counts the rows or the time"
-    if not are_whole:
-        return None
-    if re.fullmatch(_ID, words) and len(np.unique(values)) > _MANY_VALUES:
-        return "identifies a record"
-    is_possible = re.fullmatch(_NUMBERING, words) or np.ptp(values) == len(values) - 1
-    return "numbers the rows" if is_possible and is_nearly_unique(values) else None
+        if (
+            re.fullmatch(_ID, words)
+            and (known >= _MANY_VALUES).any()
+            and not is_nearly_unique(known)
+        ):
+            verdict = Verdict("identifies a record", True)
+    elif len(known) >= _FEW_ROWS and kind == "date":
+        verdict = _as_dates(words, known)
+    elif len(known) >= _FEW_ROWS and len(np.unique(known)) >= _MANY_VALUES:
+        has_unit = re.search(r"[(\[].+[)\]]", name) is not None
+        verdict = (None if has_unit else _as_id(words, known)) or _as_clock(words, known)
+    if verdict is None and (doubt := _gives_classes_away(values, labels, kind)):
+        return Verdict(doubt, False)
+    return verdict
 
 
-def why_in_doubt(values: Array, labels: Array, kind: str) -> str | None:
-    """What a column may be, if it gives the classes away. Labels count from 0."""
+def _as_dates(words: str, days: Array) -> Verdict | None:
+    is_named = re.fullmatch(f"{_CLOCK}|{_STAMP}|day", words) is not None
+    if is_sorted(days) and (is_named or (days % 1 > 0).any()):
+        return Verdict("counts time", True)
+    if counts_time(days) or (is_named and days.max() >= 1 and is_nearly_unique(days)):
+        is_sure = is_named and are_moments(days)
+        return Verdict("counts time" if is_sure else "may say when rows were written", is_sure)
+    return None
+
+
+def _as_id(words: str, values: Array) -> Verdict | None:
+    if not _are_whole(values):
+        return None
+    n_rows, span = len(values), np.ptp(values)
+    never_repeats = len(np.unique(values)) == n_rows
+    if never_repeats and span == n_rows - 1 and values.min() in (0, 1):
+        return Verdict("numbers the rows", True)
+    is_id = re.fullmatch(_ID, words) is not None
+    if not (is_id or (re.fullmatch(_NUMBERING, words) and is_nearly_unique(values))):
+        return None
+    # So many measurements in so narrow a range would repeat, and few have five digits.
+    if never_repeats and (n_rows**2 > 12 * span or (is_id and np.median(values) >= 1e4)):
+        return Verdict("identifies a record", True)
+    return Verdict("may identify a record, or a group for --groups", False)
+
+
+def _as_clock(words: str, values: Array) -> Verdict | None:
+    if re.fullmatch(_STAMP, words) and (is_sorted(values) or is_nearly_unique(values)):
+        return Verdict("counts time", True)
+    if not is_sorted(values):
+        return None
+    if ((values.min() > _UNIX_TIMES) & (values.max() < 2.2 * _UNIX_TIMES)).any():
+        return Verdict("counts time", True)
+    is_named = re.fullmatch(_CLOCK, words) is not None
+    ticks = _ticks(values) or (_are_whole(values) and _ticks(-values))
+    if is_named and ticks and (np.diff(values) >= 0).all():
+        return Verdict("counts time", True)
+    return Verdict("may be a clock or a counter", False) if is_named or ticks else None
+
+
+def _gives_classes_away(values: Array, labels: Array, kind: str) -> str | None:
     n_classes = labels.max() + 1
     if len(values) < 2 * _FEW_ROWS or not 2 <= n_classes <= len(values) / 2:
         return None

@@ -18,6 +18,7 @@ from acdl.datasets.dataset import Dataset
 from acdl.datasets.limits import check_limit
 
 _FEW = 20  # samples, below which one per class is no surprise
+_JUDGED_ROWS = 2000
 _FAR = 20  # times the range of a column's other values
 
 
@@ -87,25 +88,55 @@ def _fingerprints(inputs: Array) -> list[str]:
 
 
 def review_values(data: Dataset, path: Path) -> None:
-    """Name categories that look alike, and cells so far out that they may be codes or slips."""
+    """Name categories that look alike, columns that give the label away, and far cells."""
     alike = ((name, _alike(categories)) for name, categories in data.categories.items())
     if duplicates := [f"{listed(texts, 3)} in {name!r}" for name, texts in alike if texts]:
         warn(f"These count as different categories in {path}: {'; '.join(duplicates[:5])}.")
     if data.holds_images or len(data.inputs) < _FEW:
         return
-    suspects = []
+    rows = np.random.default_rng(0).permutation(len(data.inputs))
+    rows = (rows if data.is_test is None else rows[~data.is_test[rows]])[:_JUDGED_ROWS]
+    labels = np.unique(data.labels[rows], return_inverse=True)[1]
+    suspects, telling = [], []
     for place, values in enumerate(data.inputs.T):
         name = f"feature {place + 1}" if data.columns is None else str(data.columns[place])
         is_numeric = data.schema.kinds.get(name, "number") == "number"
-        if is_numeric and len(rows := _far_rows(values.astype(np.float64))):
-            more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
-            suspects.append(f"{values[rows[0]]:g} in {name!r} (row {rows[0] + 1}{more})")
+        if _tells_classes(values[rows].astype(np.float64), labels, name in data.categories):
+            telling.append(name)
+        if is_numeric and len(far := _far_rows(values.astype(np.float64))):
+            more = f" and {len(far) - 1} more" if len(far) > 1 else ""
+            suspects.append(f"{values[far[0]]:g} in {name!r} (row {far[0] + 1}{more})")
+    if telling:
+        warn(
+            f"{'Each of ' * (len(telling) > 1)}{listed(telling, 5)} in {path} alone gives the "
+            "label away. If it is not known before the label is, leave it out with --ignore."
+        )
     if suspects:
         more = f", and cells of {len(suspects) - 5} more columns" if len(suspects) > 5 else ""
         warn(
             f"Suspect cells in {path}, far from the rest of their column: "
             f"{', '.join(suspects[:5])}{more}. If they stand for a missing value, leave them empty."
         )
+
+
+def _tells_classes(values: Array, labels: Array, is_category: bool) -> bool:
+    """Whether a column is filled in for just one class, or tells all apart. Rows are shuffled."""
+    counts = np.bincount(labels)
+    is_large = counts >= _FEW // 2
+    if len(counts) < 2 or is_large.sum() < 2:
+        return False
+    slack = counts // 50
+    for is_blank in (np.isnan(values), np.isnan(values) | ((values == 0) & (not is_category))):
+        for marked in (is_blank, ~is_blank):
+            within = np.bincount(labels[marked], minlength=len(counts))
+            if (is_large & (counts + marked.sum() - 2 * within <= slack)).any():
+                return True
+    order = np.argsort(values, kind="stable")
+    changes = np.diff(labels[order]) != 0
+    if is_category:  # categories have no order, so only changes within one count
+        is_within = np.diff(np.nan_to_num(values[order], nan=-1)) == 0
+        return is_within.mean() > 0.8 and changes[is_within].sum() <= 2 * slack[is_large].min()
+    return changes.sum() < len(counts) + 2 * slack[is_large].min()
 
 
 def _far_rows(values: Array) -> Array:

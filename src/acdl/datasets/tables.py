@@ -26,9 +26,10 @@ from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, Origin
 from acdl.datasets.grid import Grid, column_name, names_in, plain
 from acdl.datasets.layout import Layout
-from acdl.datasets.leaks import suspects, why_in_doubt, why_no_feature
+from acdl.datasets.leaks import judge, suspects
 from acdl.datasets.review import warn
 
+_DOUBTS_SHOWN = 20
 _NAME_THE_MARK = "Name the decimal mark with --decimal . or --decimal ,"
 
 
@@ -88,7 +89,9 @@ class Table:
             kinds = {
                 n: trained.get(n, trained.get(f"#{i + 1}", "number")) for n, i in features.items()
             }
-        schema = replace(layout.schema, kinds=kinds)
+        years = layout.schema.first_years  # by position, if the model knows no names
+        years = years | {n: years[f"#{i + 1}"] for n, i in features.items() if f"#{i + 1}" in years}
+        schema = replace(layout.schema, kinds=kinds, first_years=years)
         if not schema.thousands:
             schema = replace(schema, decimal=grid.decimal or schema.decimal)
         columns = {name: grid.columns[index] for name, index in features.items()}
@@ -119,20 +122,25 @@ class Table:
         """Columns to leave out, among those that the user has not asked for."""
         included, coded = map(self._find_all, (self._layout.include, self._layout.categorical))
         classes, labels = np.unique(data.labels, return_inverse=True)
-        names, left_out = list(features), []
+        names, left_out, doubts = list(features), [], []
         for place in suspects(data, len(classes)):
             name, values = names[place], np.ascontiguousarray(data.inputs[:, place])
-            kind = data.schema.kinds[name]
             if features[name] in included:
                 continue
-            if features[name] not in coded and (reason := why_no_feature(name, values, kind)):
-                warn(f"Left out {name!r}, which {reason}. --include {name!r} makes it a feature.")
+            # The name of a column that the user calls categorical raises no doubt.
+            shown = "" if features[name] in coded else name
+            verdict = judge(shown, values, data.schema.kinds[name], labels)
+            if verdict and verdict.is_sure:
+                way_back = f"--include {name!r} makes it a feature."
+                warn(f"Left out {name!r}, which {verdict.reason}. {way_back}")
                 left_out.append(name)
-            elif doubt := why_in_doubt(values, labels, kind):
-                raise UsageError(
-                    f"{self._path}: column {name!r} {doubt}. Leave it out with --ignore {name!r}, "
-                    f"or keep it with --include {name!r}."
+            elif verdict:
+                doubts.append(
+                    f"{self._path}: column {name!r} {verdict.reason}. Leave it out with --ignore "
+                    f"{name!r}, or keep it with --include {name!r}."
                 )
+        if doubts:
+            raise UsageError("\n".join(doubts[:_DOUBTS_SHOWN]))
         if len(left_out) == len(features):
             raise UsageError(f"{self._path} has no columns of features but {listed(left_out)}.")
         return left_out
