@@ -1,7 +1,10 @@
 """Every format gives the same table, and no row goes missing without a word."""
 
 import gzip
+import re
 import warnings
+import zipfile
+from datetime import timedelta
 from decimal import Decimal
 
 import h5py
@@ -18,6 +21,7 @@ from numpy.testing import assert_array_equal
 from acdl import read_data
 from acdl.datasets.files import read_path
 from acdl.datasets.layout import Layout
+from acdl.features._plain import Pixels
 
 TABLE = pd.DataFrame(
     {"a": np.arange(60) % 7 + 0.25, "b": np.arange(60) * 7 % 60 * -1.5, "y": ["2", "5"] * 30}
@@ -39,6 +43,9 @@ TEXTS = {
         sep="\t", index=False, header=False
     ),
     "totals.csv": "a,b,y\ncm,[kg],\n" + BODY + f"{TABLE.a.sum()},{TABLE.b.sum()},Total\n",
+    "means.csv": CSV + f"{TABLE.a.mean():.2f},{TABLE.b.mean():.2f},Average\n",
+    "rows.jsonl": TABLE.to_json(orient="records", lines=True),
+    "quoted.ndjson": TABLE.astype(str).to_json(orient="records", lines=True) + "\n",
     "trees.libsvm": "".join(f"{y} 1:{a} 2:{b}\n" for a, b, y in TABLE.to_numpy()),
 }
 
@@ -182,10 +189,80 @@ def test_an_unused_sparse_variable_stays_sparse(tmp_path):
 
 
 def test_a_folder_of_parquet_parts(tmp_path):
-    TABLE[:25].to_parquet(tmp_path / "part-0.parquet", index=False)
-    TABLE[25:].to_parquet(tmp_path / "part-1.parquet", index=False)
+    for part in range(12):
+        TABLE[5 * part : 5 * part + 5].to_parquet(tmp_path / f"part-{part}.parquet", index=False)
     (tmp_path / "_SUCCESS").touch()
     assert_is_the_table(read_data(tmp_path, "y"))
+
+
+def test_a_parquet_folders_key_may_be_a_column_of_its_files(tmp_path):
+    for label, rows in TABLE.astype({"y": int}).groupby("y"):
+        (tmp_path / f"y={label}").mkdir()
+        rows.to_parquet(tmp_path / f"y={label}/part.parquet", index=False)
+    data = read_data(tmp_path, "y")
+    assert_array_equal(data.X, TABLE.sort_values("y", kind="stable")[["a", "b"]])
+    assert data.y.tolist() == sorted(TABLE.y)
+
+
+def test_json_lines_may_nest_and_lack_keys(tmp_path):
+    path = tmp_path / "rows.jsonl"
+    path.write_text('{"size": {"h": 1}, "y": "p"}\n{"y": "q", "w": 2.5, "size": {"h": 3}}\n')
+    assert read_data(path, "y").X.fillna(-1).to_dict("list") == {"size.h": [1, 3], "w": [-1, 2.5]}
+    path.write_text('{"w": 1, "y": "p"}\n{"w": "wide", "y": "q"}\n')
+    with pytest.raises(ValueError, match=r"rows\.jsonl as JSON Lines.*row 1"):
+        read_data(path, "y")
+
+
+def test_a_merged_cell_fills_its_range_in_opendocument(tmp_path):
+    def cell(text, span=""):
+        return f'<t:table-cell {span} o:value-type="string"><x:p>{text}</x:p></t:table-cell>'
+
+    covered = '<t:covered-table-cell t:number-columns-repeated="2"/>'
+    rows = [
+        cell("a") + cell("b") + cell("y"),
+        cell(7, 't:number-rows-spanned="2" t:number-columns-spanned="2"')
+        + "<t:covered-table-cell/>"
+        + cell("p"),
+        covered + cell("q", 't:number-rows-spanned="2"'),
+        cell(1) + cell(2) + "<t:covered-table-cell/>",
+    ]
+    prefixes = {"o": "office", "t": "table", "x": "text"}
+    xml = "".join(f"<t:table-row>{row}</t:table-row>" for row in rows)
+    xml = f'<t:table t:name="S"><t:table-row t:number-rows-repeated="2"/>{xml}</t:table>'
+    spaces = (
+        f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in prefixes.values()
+    )
+    xml = f"<o:document-content {' '.join(spaces)}>{xml}</o:document-content>"
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", re.sub(r"\b([otx]):", lambda m: f"{prefixes[m[1]]}:", xml))
+    data = read_data(tmp_path / "book.ods", "y")
+    assert (data.X.tolist(), data.y.tolist()) == ([[7, 7], [7, 7], [1, 2]], ["p", "q", "q"])
+
+
+@pytest.mark.parametrize("longest", [4000, 200_000])
+def test_durations_in_a_workbook_are_seconds(longest, tmp_path):
+    book, seconds = openpyxl.Workbook(), [90, longest, 0.5, 90]
+    book.active.append(["took", "y"])
+    for count in seconds:
+        book.active.append([timedelta(seconds=count), "p"])
+    book.save(tmp_path / "book.xlsx")
+    assert read_data(tmp_path / "book.xlsx", "y").X.ravel().tolist() == seconds
+
+
+def test_a_long_cell_is_read(tmp_path):
+    text = TABLE.assign(note=["x, " * 70_000] + ["short"] * 59).to_csv(index=False)
+    assert_is_the_table(read(tmp_path, text, ignore=["note"]))
+
+
+def test_whole_doubles_that_matlab_packed_as_bytes_stay_doubles(tmp_path):
+    pictures = (np.arange(96).reshape(6, 4, 4) % 2).astype(np.uint8)
+    scipy.io.savemat(tmp_path / "data.mat", {"X": pictures, "y": [1, 2] * 3})
+    content = bytearray((tmp_path / "data.mat").read_bytes())
+    content[144] = 6  # the first variable's class, from uint8 to double
+    (tmp_path / "data.mat").write_bytes(content)
+    assert Pixels(4).fit_transform(read_data(tmp_path / "data.mat").X).max() == 255
 
 
 def test_the_exact_name_wins_and_booleans_are_categories(tmp_path):

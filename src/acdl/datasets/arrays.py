@@ -112,7 +112,7 @@ def _load_matlab(path: Path) -> dict[str, Any]:
         dense = (shape for _, shape, kind in listing if kind not in ("sparse", "logical"))
         _check_size(path, 8 * sum(map(math.prod, dense)))
     with warnings.catch_warnings(action="ignore"):
-        variables = scipy.io.loadmat(path)
+        variables = scipy.io.loadmat(path, mat_dtype=True)  # MATLAB packs whole doubles as bytes
     return {
         name: np.empty(0, object) if isinstance(value, scipy.io.matlab.MatlabOpaque) else value
         for name, value in variables.items()

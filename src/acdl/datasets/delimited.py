@@ -20,7 +20,7 @@ from acdl._utils.types import Array
 from acdl.datasets import grid
 from acdl.datasets.grid import Grid, is_blank
 from acdl.datasets.layout import Layout
-from acdl.datasets.limits import check_limit, check_memory, check_size
+from acdl.datasets.limits import LIMITS, check_limit, check_memory, check_size
 from acdl.datasets.review import warn
 
 _CHUNK = 2**18
@@ -77,6 +77,7 @@ def read_text(path: Path, encoding: str) -> bytes:
 
 
 def read_delimited(path: Path, text: bytes, layout: Layout) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), LIMITS["bytes in one line"][0]))
     lines = list(itertools.islice(filter(bytes.strip, io.BytesIO(text)), _SAMPLE_ROWS))
     check_limit(path, "columns", max((max(map(line.count, b",;\t|")) for line in lines), default=0))
     dialect, stream = _find_dialect(lines, layout.for_rows), io.BytesIO(text)

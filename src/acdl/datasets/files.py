@@ -19,8 +19,18 @@ _DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
 _LIBSVM = (".libsvm", ".svm", ".svmlight")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
+_JSON_LINES = (".jsonl", ".ndjson")
 _ARRAYS = (".npz", ".mat")
-DATA_SUFFIXES = (*_DELIMITED, ".arff", *_LIBSVM, ".gz", *_WORKBOOKS, *_PARQUET, *_ARRAYS)
+DATA_SUFFIXES = (
+    *_DELIMITED,
+    *_JSON_LINES,
+    ".arff",
+    *_LIBSVM,
+    ".gz",
+    *_WORKBOOKS,
+    *_PARQUET,
+    *_ARRAYS,
+)
 # The UCI and LIBSVM collections name their text files so.
 _PARTS = ("", ".train", ".test", ".tra", ".tes", ".tr", ".t", ".scale")
 
@@ -160,12 +170,14 @@ def _read_table(path: Path, layout: Layout) -> Dataset:
     if path.suffix.lower() in _WORKBOOKS:
         return Table(path, read_workbook(path, layout), layout).dataset()
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix not in (*_DELIMITED, ".arff", *_LIBSVM, *_PARTS):
+    if suffix not in (*_DELIMITED, *_JSON_LINES, ".arff", *_LIBSVM, *_PARTS):
         raise UsageError(
             f"Cannot tell what {path} holds. Give a file that ends in {', '.join(DATA_SUFFIXES)}, "
             "or a folder of images."
         )
     text = read_text(path, layout.encoding)
+    if suffix in _JSON_LINES:
+        return Table(path, formats.read_json_lines(path, text), layout).dataset()
     if suffix == ".arff":
         return Table(path, formats.read_arff(path, text.decode()), layout).dataset()
     if suffix in _LIBSVM or formats.LIBSVM_START.match(text):

@@ -1,4 +1,4 @@
-"""Tables in Parquet, ARFF and LIBSVM files, each through its library."""
+"""Tables in Parquet, JSON Lines, ARFF and LIBSVM files, each through its library."""
 
 import io
 import re
@@ -13,7 +13,7 @@ from acdl._utils.errors import UsageError
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.grid import Grid
 from acdl.datasets.layout import Layout
-from acdl.datasets.limits import check_size
+from acdl.datasets.limits import LIMITS, check_size
 from acdl.datasets.review import warn
 
 # Comments and rows with no values, then a row with some.
@@ -28,10 +28,15 @@ def read_parquet(path: Path) -> Grid:
     """A file, or a folder of the parts of one table, whose subfolders are named column=text."""
     import pyarrow.dataset
 
-    keys = {part.name.partition("=")[0] for part in path.rglob("*=*") if part.is_dir()}
-    folders = pyarrow.dataset.HivePartitioning(pa.schema([(k, pa.string()) for k in sorted(keys)]))
     try:
-        source = pyarrow.dataset.dataset(path, partitioning=folders, partition_base_dir=str(path))
+        files = sorted(pyarrow.dataset.dataset(path).files, key=_by_numbers)
+        if not files:
+            raise UsageError(f"{path} is empty.")
+        keys = {part.name.partition("=")[0] for part in path.rglob("*=*") if part.is_dir()}
+        keys -= set(pyarrow.dataset.dataset(files[0]).schema.names)  # the files hold these too
+        texts = pa.schema([(key, pa.string()) for key in sorted(keys)])
+        folders = pyarrow.dataset.HivePartitioning(texts)
+        source = pyarrow.dataset.dataset(files, partitioning=folders, partition_base_dir=str(path))
         schemas = [part.physical_schema for part in source.get_fragments()]
         for file, schema in zip(source.files, schemas, strict=True):
             if {*schema.names} != {*schemas[0].names}:
@@ -53,6 +58,32 @@ def read_parquet(path: Path) -> Grid:
             if name in index or re.fullmatch(r"__index_level_\d+__", name)
         },
     )
+
+
+def _by_numbers(name: str) -> list[int | str]:
+    """Sorts part-2 before part-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def read_json_lines(path: Path, text: bytes) -> Grid:
+    """An object on each line. The fields of an inner one are named `outer.inner`."""
+    import pyarrow.json
+
+    check_size(path, text.count(b"\n"), 1, 4 * len(text))
+    options = pyarrow.json.ReadOptions(False, block_size=2 * LIMITS["bytes in one line"][0])
+    try:
+        table = pyarrow.json.read_json(pa.py_buffer(text), options)
+    except pa.ArrowException as error:
+        raise UsageError(
+            f"Cannot read {path} as JSON Lines: {error} (rows count from 0). Each line needs one "
+            "object, and each key one type of value, or null."
+        ) from error
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    check_size(path, *table.shape)
+    grid = _typed_grid(table.column_names, [column.combine_chunks() for column in table.columns])
+    # Programs often put numbers in quotes here, so text declares nothing.
+    return replace(grid, kinds={i: kind for i, kind in grid.kinds.items() if kind != "category"})
 
 
 def read_arff(path: Path, text: str) -> Grid:

@@ -3,7 +3,9 @@
 import re
 import zipfile
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,6 +13,7 @@ from xml.etree import ElementTree
 import numpy as np
 import python_calamine
 
+from acdl._utils.cells import Kind
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import listed
 from acdl.datasets import grid
@@ -20,6 +23,8 @@ from acdl.datasets.limits import check_limit, check_memory, check_size
 from acdl.datasets.review import warn
 
 _SMALL_BYTES = 10**8
+_TYPED_ROWS = 1000
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # The library gives these as empty cells: an error, and a formula whose result was never stored.
 _ERROR = rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f.*?</f>)?<v>([^<]*)'
 _NO_RESULT = (
@@ -40,6 +45,8 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
             check_memory(path, 0, 6 * n_bytes)
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             sheet, errors = _choose_sheet(path, book, layout)
+        is_ods = path.suffix.lower() == ".ods"
+        merged = list(_merged_in_ods(path, sheet.name)) if is_ods else sheet.merged_cell_ranges
     except (python_calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise UsageError(f"Cannot read {path} as a workbook: {error}") from error
 
@@ -51,7 +58,7 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
     above = head[: grid.find_top(head, layout.for_rows) + (layout.header is not False)]
     n_above = filled[len(above) - 1] + 1 if above else 0
     (top, left), body = sheet.start, rows[n_above:]
-    for (first_row, first_column), (last_row, last_column) in sheet.merged_cell_ranges or ():
+    for (first_row, first_column), (last_row, last_column) in merged or ():
         start, stop = first_column - left, min(last_column - left + 1, len(rows[0]))
         if n_above <= first_row - top < len(rows) and 0 <= start < stop:
             for row in rows[first_row - top : last_row - top + 1]:
@@ -64,7 +71,37 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
         place = row_index + table.has_header if layout.samples == "columns" else column
         if row_index >= 0:
             by_column[place].append(f"{letters}{row_number} ({what or 'a formula with no result'})")
-    return replace(table, errors=by_column)
+    typed = sheet.to_python(nrows=n_above + _TYPED_ROWS)[n_above:]
+    durations: dict[int, Kind] = {
+        row + table.has_header if layout.samples == "columns" else column: "number"
+        for row, cells in enumerate(typed)
+        for column, cell in enumerate(cells)
+        if isinstance(cell, timedelta)
+    }
+    return replace(table, errors=by_column, kinds=durations | table.kinds)
+
+
+def _merged_in_ods(path: Path, name: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merged range, which the library gives only for Excel."""
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    with zipfile.ZipFile(path) as archive:
+        xml = archive.read("content.xml")
+    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"-spanned" in xml else ()
+    top = 0
+    for row in (
+        r for t in tables if t.get(f"{_ODS}name") == name for r in t.iter(f"{_ODS}table-row")
+    ):
+        left = 0
+        for cell in row:
+            height, width = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+            if height * width > 1:
+                height += count(row, "rows-repeated") - 1
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
 
 
 def _rows(sheet: Any, layout: Layout, most: int | None = None) -> list[list[str]]:
