@@ -143,6 +143,8 @@ def _low_bytes(stream: BinaryIO) -> Array:
 
 
 def _convert(image: Image.Image, mode: str, max_side: int | None) -> Image.Image:
+    if image.mode == "LAB":  # Pillow converts it to RGB only
+        image = image.convert("RGB")
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,10 +12,12 @@ from acdl._numerics.jit import kernel
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import slices
-from acdl._utils.checks import check_choice, check_counts, check_optional_counts
+from acdl._utils.checks import check_choice, check_counts, check_nonnegative, check_optional_counts
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageTransformer
+from acdl.features._colour import JUDGED_IMAGES, N_COLOURS, colour_histograms, colour_weight
+from acdl.features._copies import near_copies
 from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
 from acdl.features._vocabulary import learn_vocabulary, sample_images
@@ -51,6 +54,11 @@ class SpatialPyramid(ImageTransformer):
     coding : {"soft", "llc"}, default="llc"
         For max pooling, how a descriptor is shared among its words: by their distances, or by the
         weights that reconstruct it best (locality-constrained linear coding, Wang et al. 2010).
+    colour : float or "auto", default=0
+        For max pooling, the length of the histograms of colours that join the words' unit vector
+        before PCA. "auto" chooses it by cross-validation within the training images and their
+        labels, with near copies kept together. It is 0 where colour does not help, and 1 without
+        labels.
     max_side : int, default=300
         Larger images are shrunk to this many pixels.
     random_state : int, RandomState or None, default=None
@@ -61,6 +69,8 @@ class SpatialPyramid(ImageTransformer):
     Attributes
     ----------
     vocabulary_ : ndarray of shape (n_words, 128)
+    colour_weight_ : float
+        The value of `colour` in effect.
     mean_, components_ : ndarray or None
         The PCA's mean, and its axes as rows.
 
@@ -75,6 +85,7 @@ class SpatialPyramid(ImageTransformer):
 
     _stored = {
         "vocabulary_": Stored("words descriptor"),
+        "colour_weight_": Stored("", predicts=False, since=4),
         "mean_": Stored("pooled", optional=True),
         "components_": Stored("axes pooled", optional=True),
     }
@@ -89,6 +100,7 @@ class SpatialPyramid(ImageTransformer):
         patch_size: int | Sequence[int] = (16, 24, 32),
         step: int = 6,
         coding: Literal["soft", "llc"] = "llc",
+        colour: float | Literal["auto"] = 0,
         max_side: int = 300,
         random_state: Seed = None,
         verbose: bool = False,
@@ -100,18 +112,22 @@ class SpatialPyramid(ImageTransformer):
         self.patch_size = patch_size
         self.step = step
         self.coding = coding
+        self.colour = colour
         self.max_side = max_side
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Images, y: object = None) -> Self:
-        self._fit(self._training_images(X))
+    def fit(self, X: Images, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+        """`y` and `groups` serve only `colour="auto"`. Groups take the place of near copies."""
+        self._fit(self._training_images(X), y, groups)
         return self
 
-    def fit_transform(self, X: Images, y: object = None) -> Array:
+    def fit_transform(
+        self, X: Images, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Array:
         """Fit, and transform without pooling the training images a second time."""
         images = self._training_images(X)
-        pooled = self._fit(images)
+        pooled = self._fit(images, y, groups)
         if pooled is None or len(pooled) < len(images):
             return self.transform(images)
         return self._project(pooled)
@@ -122,7 +138,9 @@ class SpatialPyramid(ImageTransformer):
         batches = self._stream(self._pool, self._images(X), "pyramids")
         return np.concatenate([self._project(np.stack(batch)) for batch in batches])
 
-    def _fit(self, images: list[Source]) -> Array | None:
+    def _fit(
+        self, images: list[Source], y: ArrayLike | None, groups: ArrayLike | None
+    ) -> Array | None:
         """Returns the pooled rows on which the PCA was fitted."""
         check_choice("pooling", self.pooling, "max", "histogram")
         check_counts(n_words=self.n_words, n_levels=self.n_levels, step=self.step)
@@ -130,16 +148,36 @@ class SpatialPyramid(ImageTransformer):
         for size in np.ravel(self.patch_size).tolist() or [None]:
             check_counts(4, patch_size=size, max_side=self.max_side)
         check_optional_counts(n_components=self.n_components)
+        is_auto = self.colour == "auto"
+        check_nonnegative(colour=0 if is_auto else self.colour)
+        if self.colour and self.pooling != "max":
+            raise UsageError('colour needs pooling="max". Set colour=0 for histograms of words.')
+        self.colour_weight_ = 1.0 if is_auto else float(self.colour)
         rng = check_random_state(self.random_state)
         sample = sample_images(images, rng)
         batches = self._stream(lambda image: self._describe(image)[0], sample, "vocabulary")
         self.vocabulary_ = learn_vocabulary(batches, len(sample), self.n_words, rng)
         self.mean_: Array | None = None
         self.components_: Array | None = None
-        if self.pooling == "histogram" or self.n_components is None:
+        if self.pooling == "histogram" or (self.n_components is None and not is_auto):
             return None
-        sample = [images[i] for i in np.sort(rng.permutation(len(images))[:_MAX_PCA_IMAGES])]
+        chosen = np.sort(rng.permutation(len(images))[:_MAX_PCA_IMAGES])
+        sample = [images[i] for i in chosen]
         pooled = np.concatenate([np.stack(b) for b in self._stream(self._pool, sample, "PCA")])
+        if is_auto and y is not None:
+            labels = np.ravel(y)[chosen]
+            units = (
+                near_copies(sample, labels, self.verbose)
+                if groups is None
+                else np.ravel(groups)[chosen]
+            )
+            rows = rng.permutation(len(sample))[:JUDGED_IMAGES]
+            words, colours = np.hsplit(pooled[rows], [-N_COLOURS])
+            self.colour_weight_ = colour_weight(words, colours, labels[rows], units[rows], rng)
+            pooled[:, -N_COLOURS:] *= self.colour_weight_
+            pooled = pooled[:, : self._n_pooled()]
+        if self.n_components is None:
+            return pooled
         self.mean_ = pooled.mean(axis=0)
         _, self.components_ = principal_axes(pooled - self.mean_, self.n_components)
         if len(self.components_) == 0:
@@ -150,7 +188,8 @@ class SpatialPyramid(ImageTransformer):
         return self._n_pooled() if self.components_ is None else len(self.components_)
 
     def _n_pooled(self) -> int:
-        return len(self.vocabulary_) * (4**self.n_levels - 1) // 3
+        n_colours = N_COLOURS if self.colour_weight_ else 0
+        return len(self.vocabulary_) * (4**self.n_levels - 1) // 3 + n_colours
 
     def _check_loaded(self) -> None:
         n_pooled = None if self.components_ is None else self._n_pooled()
@@ -175,7 +214,10 @@ class SpatialPyramid(ImageTransformer):
         np.maximum.at(
             finest.ravel(), (cells[:, None] * finest.shape[1] + words).ravel(), shares.ravel()
         )
-        return unit_rows(np.concatenate(_pyramid(finest, side, np.maximum))[None])[0]
+        pooled = unit_rows(np.concatenate(_pyramid(finest, side, np.maximum))[None])[0]
+        if not self.colour_weight_:
+            return pooled
+        return np.append(pooled, np.float32(self.colour_weight_) * colour_histograms(image))
 
     def _shares(self, descriptors: Array) -> tuple[Array, Array]:
         """Each descriptor's nearest words, and its share for each."""
