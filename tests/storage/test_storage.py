@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import acdl
+from acdl.features import TableEncoder
 from acdl.storage.contents import storable_classes
 
 each_kept_file = pytest.mark.parametrize(
@@ -44,6 +45,19 @@ def test_kept_files_still_give_their_answers(file):
         inputs = pd.read_csv(file.with_suffix(".csv")) if file.stem == "table" else inputs
         found = getattr(model, "decision_function", None) or model.transform
         assert_allclose(found(inputs), answers[file.stem], rtol=1e-3, atol=1e-3)
+
+
+def test_years_of_two_digits_keep_the_century_that_version_3_gave_them(tmp_path):
+    def as_version_3(text):
+        header = json.loads(text) | {"format_version": 3}
+        header["model"]["fitted"]["spelling_"]["pairs"].pop()
+        return json.dumps(header)
+
+    table = pd.DataFrame({"born": ["25/06/54", "25/06/80"]})
+    acdl.save(TableEncoder(dates=["born"]).fit(table), tmp_path / "encoder")
+    replace_member(tmp_path / "encoder", "model.json", as_version_3)
+    days = acdl.load(tmp_path / "encoder").transform(table)[:, 0]
+    assert pd.to_datetime(days, unit="D").year.tolist() == [2054, 1980]
 
 
 def test_every_class_of_the_format_has_a_kept_file():

@@ -350,9 +350,12 @@ def _kind(texts: pa.Array, counts: Array) -> Kind:
 
 def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Array, Schema]:
     """A column of dates, and the schema with what they show of their spelling."""
-    written = texts.fill_null("").to_pandas()
-    first_year = schema.first_years.get(name) or dates.first_year(written)
-    full, shown = dates.with_full_years(written, first_year), dates.day_comes_first(written)
+    full = written = texts.fill_null("").to_pandas()
+    if dates.has_short_years(written):
+        year = schema.first_years.get(name) or dates.first_year(written)
+        schema = replace(schema, first_years=schema.first_years | {name: year})
+        full = dates.with_full_years(written, year)
+    shown = dates.day_comes_first(written)
     day_first = schema.day_first if shown is None else shown
     days = dates.read_days(full, bool(day_first))
     turned = dates.read_days(full, True) if day_first is None else days
@@ -367,8 +370,7 @@ def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Arr
     if (is_bad := np.isnan(days) & (written != "").to_numpy()).any():
         message = f"{listed(written[is_bad], 3)} in {name!r} is no date, and counts as missing."
         warnings.warn(message, stacklevel=2)
-    first_years = schema.first_years | {name: first_year}
-    return days[codes], replace(schema, day_first=day_first, first_years=first_years)
+    return days[codes], replace(schema, day_first=day_first)
 
 
 def _decimal_mark(

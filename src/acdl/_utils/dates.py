@@ -1,5 +1,6 @@
 """Dates and times of day, as days since 1970."""
 
+import re
 import warnings
 from typing import Any
 
@@ -16,7 +17,7 @@ _DAYS = (
 )
 DATED = rf"({'|'.join(_DAYS)})((T|,? +){_TIME})?"
 DATE = f"{DATED}|{_TIME}"
-_SHORT_YEAR = rf"^(\d\d?[-/. ](?:\d\d?|{_MONTH})[-/. ])(\d\d)(?![\d:])"
+_SHORT_YEAR = rf"^(\d\d?[-/. ](?:\d\d?|{_MONTH})[-/. ])(\d\d)($|[ T,])"
 _USUAL_FIRST_YEAR = 1940
 
 
@@ -36,6 +37,10 @@ def day_comes_first(cells: Any) -> bool | None:
     return False if cells.str.match(r"\d\d?[-/](1[3-9]|[23]\d)[-/]").any() else None
 
 
+def has_short_years(cells: Any) -> bool:
+    return bool(cells.str.match(_SHORT_YEAR).any())
+
+
 def first_year(cells: Any) -> int:
     """The start of the hundred years that have a column's dates in their middle."""
     years = cells.str.extract(r"(?<![\d.+])(?<!:\d\d-)(\d{4})(?!\d)")[0].dropna().astype(int)
@@ -43,10 +48,8 @@ def first_year(cells: Any) -> int:
         return middle_century(years.min(), years.max())
     digits = cells.str.extract(_SHORT_YEAR)[1].dropna().astype(int).to_numpy()
     years = np.unique((digits - _USUAL_FIRST_YEAR) % 100) + _USUAL_FIRST_YEAR
-    if len(years) == 0:
-        return _USUAL_FIRST_YEAR
     gaps = np.diff(years, append=years[0] + 100)
-    if 2 * gaps[-1] >= gaps.max():
+    if gaps[-1] >= 0.8 * gaps.max():
         return middle_century(years[0], years[-1])
     # The usual century would cut the column in two, so it is cut at its widest gap.
     return middle_century(years[gaps.argmax() + 1] - 100, years[gaps.argmax()])
@@ -58,9 +61,11 @@ def middle_century(earliest: int, latest: int) -> int:
 
 def with_full_years(cells: Any, first: int) -> Any:
     """A year of two digits becomes the one in the hundred years from `first`."""
-    return cells.str.replace(
-        _SHORT_YEAR, lambda match: f"{match[1]}{first + (int(match[2]) - first) % 100}", regex=True
-    )
+
+    def in_full(match: re.Match[str]) -> str:
+        return f"{match[1]}{first + (int(match[2]) - first) % 100}{match[3]}"
+
+    return cells.str.replace(_SHORT_YEAR, in_full, regex=True)
 
 
 def read_days(cells: Any, day_first: bool) -> Array:
