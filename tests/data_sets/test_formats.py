@@ -213,19 +213,21 @@ def test_json_lines_may_nest_and_lack_keys(tmp_path):
         read_data(path, "y")
 
 
-def test_a_merged_cell_fills_its_range_in_opendocument(tmp_path):
+def test_merged_cells_and_durations_in_opendocument(tmp_path):
     def cell(text, span=""):
         return f'<t:table-cell {span} o:value-type="string"><x:p>{text}</x:p></t:table-cell>'
 
     covered = '<t:covered-table-cell t:number-columns-repeated="2"/>'
     rows = [
-        cell("a") + cell("b") + cell("y"),
+        cell("a") + cell("b") + cell("y") + cell("took"),
         cell(7, 't:number-rows-spanned="2" t:number-columns-spanned="2"')
         + "<t:covered-table-cell/>"
         + cell("p"),
         covered + cell("q", 't:number-rows-spanned="2"'),
         cell(1) + cell(2) + "<t:covered-table-cell/>",
     ]
+    took = '<t:table-cell o:value-type="time" o:time-value="PT{:02}H00M01S"/>'
+    rows[1:] = [row + took.format(hours) for row, hours in zip(rows[1:], (0, 1, 30), strict=True)]
     prefixes = {"o": "office", "t": "table", "x": "text"}
     xml = "".join(f"<t:table-row>{row}</t:table-row>" for row in rows)
     xml = f'<t:table t:name="S"><t:table-row t:number-rows-repeated="2"/>{xml}</t:table>'
@@ -238,7 +240,8 @@ def test_a_merged_cell_fills_its_range_in_opendocument(tmp_path):
         book.writestr("META-INF/manifest.xml", "<manifest/>")
         book.writestr("content.xml", re.sub(r"\b([otx]):", lambda m: f"{prefixes[m[1]]}:", xml))
     data = read_data(tmp_path / "book.ods", "y")
-    assert (data.X.tolist(), data.y.tolist()) == ([[7, 7], [7, 7], [1, 2]], ["p", "q", "q"])
+    assert data.X.tolist() == [[7, 7, 1], [7, 7, 3601], [1, 2, 108_001]]
+    assert data.y.tolist() == ["p", "q", "q"]
 
 
 @pytest.mark.parametrize("longest", [4000, 200_000])

@@ -5,7 +5,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import time, timedelta
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -25,6 +25,7 @@ from acdl.datasets.review import warn
 _SMALL_BYTES = 10**8
 _TYPED_ROWS = 1000
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_DURATION = re.compile(r"PT(\d+)H(\d\d)M([\d.]+)S")  # as the library gives a day or more
 # The library gives these as empty cells: an error, and a formula whose result was never stored.
 _ERROR = rb'<c r="([A-Z]+)(\d+)"[^>]* t="e"[^>]*>(?:<f[^>]*/>|<f.*?</f>)?<v>([^<]*)'
 _NO_RESULT = (
@@ -71,14 +72,15 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
         place = row_index + table.has_header if layout.samples == "columns" else column
         if row_index >= 0:
             by_column[place].append(f"{letters}{row_number} ({what or 'a formula with no result'})")
-    typed = sheet.to_python(nrows=n_above + _TYPED_ROWS)[n_above:]
-    durations: dict[int, Kind] = {
-        row + table.has_header if layout.samples == "columns" else column: "number"
-        for row, cells in enumerate(typed)
-        for column, cell in enumerate(cells)
-        if isinstance(cell, timedelta)
-    }
-    return replace(table, errors=by_column, kinds=durations | table.kinds)
+    kinds: dict[int, Kind] = {}
+    for row, cells in enumerate(sheet.to_python(nrows=n_above + _TYPED_ROWS)[n_above:]):
+        for column, cell in enumerate(cells):
+            place = row + table.has_header if layout.samples == "columns" else column
+            if isinstance(cell, timedelta) or (is_ods and _ODS_DURATION.fullmatch(str(cell))):
+                kinds[place] = "number"
+            elif isinstance(cell, time):  # a time of day, or a duration that is shown as one
+                kinds.setdefault(place, "date")
+    return replace(table, errors=by_column, kinds=kinds | table.kinds)
 
 
 def _merged_in_ods(path: Path, name: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
@@ -108,7 +110,8 @@ def _rows(sheet: Any, layout: Layout, most: int | None = None) -> list[list[str]
     def text(value: object) -> str:
         if isinstance(value, float):
             return repr(value).removesuffix(".0").replace(".", layout.decimal or ".")
-        return str(value)
+        parts = _ODS_DURATION.fullmatch(value) if isinstance(value, str) else None
+        return ":".join(parts.groups()) if parts else str(value)
 
     return [list(map(text, row)) for row in sheet.to_python(nrows=most)]
 
