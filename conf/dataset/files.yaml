@@ -4,10 +4,10 @@ defaults:
   - override /features@_global_.features: auto
 source:
   reader: files
-  path: null
-  label: null # the column or variable of classes
+  path: null # a table, or a folder or zip of images
+  label: null # the column or variable of classes; for images also folder, folder:2 or name:REGEX
   test: null # a separate test set
-  groups: null # a column whose equal values must stay on one side of every split
+  groups: null # a column whose equal values must stay on one side of every split, or as for label
   time: null # a column that puts the rows in order, and is no feature
   fold_column: null # a column that names each row's fold, and is no feature
   ignore: []

@@ -93,15 +93,12 @@ def test_parquet_loses_its_pandas_index_and_keeps_its_empty_rows(tmp_path):
     with pytest.warns(UserWarning, match="index of a pandas table"):
         data = read_files(written([(1, "a", 7), (2, "b", 3), (4, "a", 4)]), label="kind")
     assert data.columns.tolist() == ["x"]
-    with pytest.raises(ValueError, match=r"row 2 .*empty"):
+    with pytest.raises(ValueError, match=r"row 2, .*empty"):
         read_files(written([(1, "a", 7), (None, None, 3)]), label="kind")
 
 
 def test_subfolders_that_are_no_classes_are_mentioned(tmp_path):
     write_images(tmp_path / "train", count=1)
-    write_images(tmp_path / "test", count=1)
-    with pytest.warns(UserWarning, match="'test', 'train' count as the classes"):
-        read_files(tmp_path)
     (tmp_path / "train/unfilled").mkdir()
     with pytest.warns(UserWarning, match="'unfilled', with no images"):
         read_files(tmp_path / "train")

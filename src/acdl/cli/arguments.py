@@ -5,11 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 DATA = (
-    "a CSV, Excel, Parquet, ARFF, LIBSVM, NPZ or MATLAB file, or a folder with a subfolder of "
-    "images per class"
+    "a CSV, Excel, Parquet, JSON Lines, ARFF, LIBSVM, NPZ or MATLAB file, or a folder or zip of "
+    "images in class folders or with a table of labels"
 )
-_FEATURES = "for images: spm (default), surf, lenet, backbone or pixels; for tables: auto or none"
-LABEL = "the column or variable of classes"
+_FEATURES = (
+    "for images: colour_spm (default), spm, surf, lenet, backbone or pixels; for tables: auto or "
+    "none"
+)
+_PATH_PART = "for images also folder, folder:2 (the one above it) or name:REGEX"
+LABEL = f"the column or variable of classes; {_PATH_PART}"
 _METRICS = ["accuracy", "balanced_accuracy", "macro_f1"]
 METHODS = (
     "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, dlsi, lrsdl, dpl, gmlvq, "
@@ -22,7 +26,7 @@ def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
         "fit",
         "train a model on your data",
         "acdl fit wines.csv --label cultivar --ignore id -o wines.acdl",
-        "acdl fit photos --features spm --method fddl --set n_components=60 -o photos.acdl",
+        "acdl fit photos.zip --groups folder --method fddl --set n_components=60 -o photos.acdl",
     )
     fit.add_argument("data", type=Path, metavar="DATA", help=DATA)
     fit.add_argument("--label", metavar="COLUMN", help=LABEL)
@@ -84,7 +88,7 @@ def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
 def add_training(parser: argparse.ArgumentParser, output: str, output_help: str) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar=output, help=output_help)
-    add("--groups", metavar="COLUMN", help="rows with equal values here are never split apart")
+    add("--groups", metavar="COLUMN", help=f"equal values here are never split apart; {_PATH_PART}")
     add("--time", metavar="COLUMN", help="it puts the rows in order, and is no feature")
     add("--random-rows", action="store_true", help="hold out rows at random, whatever their order")
     add("--features", help=_FEATURES)

@@ -45,7 +45,7 @@ def show_atoms(saved: Saved, arguments: Namespace) -> None:
             note("--data FOLDER names the pictures that lie nearest to each atom.")
         else:
             data, nearest = _nearest(saved, arguments)
-            names = np.array(sample_names(data, arguments.data))[nearest]
+            names = np.array(sample_names(data))[nearest]
             table = table.assign(pictures=list(map("; ".join, names)))
     else:
         importances = model.column_importances(preparation).to_numpy()

@@ -42,7 +42,7 @@ def main(arguments: Namespace) -> None:
         scores = classifier.decision_function(rows)
     if isinstance(classifier, ExplainedClassifier):
         columns |= _explanations(classifier, rows, arguments.explain)
-    kept = {"file": sample_names(data, arguments.data)} if data.inputs.ndim == 1 else {}
+    kept = {"file": sample_names(data)} if data.inputs.ndim == 1 else {}
     kept |= data.origin.kept if data.origin else {}
     if twice := [name for name in kept if name in columns]:
         raise UsageError(f"The output has a column {listed(twice)} of its own. Rename yours.")
@@ -82,7 +82,7 @@ def _holds_predictions(start: bytes, keep: list[str]) -> bool:
         whole = after if b"\n" in start else after[:-1] or after  # the last name may be cut short
         return all(name.startswith(_AFTER_PREDICTION) for name in whole)
     # A training table may end in a column of this name too.
-    return len(before) <= len(keep) or before == ["file"]
+    return len(before) <= len(keep) or before == ["file", *keep]
 
 
 def _judge(

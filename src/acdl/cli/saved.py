@@ -1,5 +1,6 @@
 """A saved model, and reading further data the way that it was trained."""
 
+import os
 import warnings
 from argparse import Namespace
 from dataclasses import replace
@@ -95,15 +96,16 @@ class Saved:
             optional=list(remembered.values()),
             columns=None if names is None else names.tolist(),
             n_features=getattr(first, "n_features_in_", None),
+            classes=self.last.classes_.astype(str).tolist(),
+            takes_images=self.takes_images,
             needs_labels=given.label is not None,
             allow_missing=isinstance(first, TableEncoder),
             training_header=notes.get("header") or (),
         )
 
 
-def sample_names(data: Dataset, path: Path) -> list[str]:
+def sample_names(data: Dataset) -> list[str]:
     """Images by their paths within the folder, and other samples by position."""
     if data.inputs.ndim > 1:
         return [f"#{number}" for number in range(1, len(data.inputs) + 1)]
-    base = (path if path.is_dir() else path.parent).absolute()
-    return [Path(image).relative_to(base).as_posix() for image in data.inputs]
+    return [Path(os.path.relpath(image, data.folder)).as_posix() for image in data.inputs]

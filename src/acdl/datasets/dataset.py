@@ -1,6 +1,7 @@
 """A data set in memory."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class Dataset:
     is_timed: bool = False  # a column of time has put the rows in order
     schema: Schema = field(default_factory=Schema)
     folds: Array | None = None  # text; where the data name each row's fold
+    found_groups: str | None = None  # in words, where the reader made `groups` unasked
+    folder: Path | None = None  # which the names of image files are shown relative to
 
     @classmethod
     def from_arrays(cls, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Dataset":
@@ -175,5 +178,6 @@ def join(train: Dataset, test: Dataset) -> Dataset:
         origin=train.origin,
         schema=train.schema,
         is_timed=train.is_timed,
+        folder=train.folder,
         categories=categories,
     )

@@ -1,19 +1,13 @@
 """Finding a benchmark's files: the user's copy, then `ACDL_MIRROR`, then a checked download."""
 
 import os
-import shutil
 import sys
-import tarfile
-import zipfile
 from pathlib import Path
 
-from filelock import FileLock
-
 from acdl._utils.errors import UsageError
-from acdl._utils.files import atomic, cache_folder, hash_path, writable_cache
+from acdl._utils.files import cache_folder, writable_cache
 from acdl._utils.types import Settings
-
-_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
+from acdl.datasets.archives import is_archive, unpack
 
 
 def locate(path: str | None, download: Settings | None, file: str | None = None) -> Path:
@@ -70,7 +64,7 @@ def _unpack_within(folder: Path) -> Path:
     """The folder itself, unless an archive is all that it has to offer."""
     entries = list(folder.glob("[!._]*"))
     subfolders = [entry for entry in entries if entry.is_dir()]
-    archives = [entry for entry in entries if entry.name.lower().endswith(_ARCHIVES)]
+    archives = [entry for entry in entries if is_archive(entry)]
     if len(subfolders) == 1:
         return _unpack_within(subfolders[0])
     if archives and not subfolders:
@@ -80,31 +74,4 @@ def _unpack_within(folder: Path) -> Path:
 
 
 def _unpack(path: Path) -> Path:
-    if not (path.is_file() and path.name.lower().endswith(_ARCHIVES)):
-        return path
-    target = writable_cache("unpacked") / hash_path(path)
-    with FileLock(target.with_suffix(".lock")):
-        if not target.exists():
-            try:
-                with atomic(target) as scratch:
-                    if path.suffix.lower() == ".zip":
-                        shutil.unpack_archive(path, scratch, "zip")
-                    else:
-                        _unpack_tar(path, scratch)
-            except (OSError, EOFError, KeyError, tarfile.TarError, zipfile.BadZipFile) as error:
-                raise UsageError(f"Cannot unpack {path}: {error}") from error
-    return _unpack_within(target)
-
-
-def _unpack_tar(path: Path, folder: Path) -> None:
-    """Plain files only. tarfile's own filter needs Python 3.11.4, and Debian 12 has 3.11.2."""
-    folder.mkdir()
-    with tarfile.open(path) as archive:
-        for member in archive:
-            target = (folder / member.name).resolve()
-            if not target.is_relative_to(folder.resolve()):
-                raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
-            if not member.isdir() and (content := archive.extractfile(member)):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with content, target.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
+    return _unpack_within(unpack(path)) if is_archive(path) else path

@@ -1,6 +1,7 @@
 """A user's file or folder, whatever its kind."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,29 +11,24 @@ import numpy as np
 
 from acdl._utils.cells import category_name
 from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
+from acdl.datasets.archives import is_archive, unpack
 from acdl.datasets.dataset import Dataset, join
-from acdl.datasets.images import IMAGE_SUFFIXES, read_images
+from acdl.datasets.images import is_image, list_files, read_images
 from acdl.datasets.layout import Layout
-from acdl.datasets.review import review_labels, review_test_set
-
-_DELIMITED = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data")
-_LIBSVM = (".libsvm", ".svm", ".svmlight")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
-_JSON_LINES = (".jsonl", ".ndjson")
-_ARRAYS = (".npz", ".mat")
-DATA_SUFFIXES = (
-    *_DELIMITED,
-    *_JSON_LINES,
-    ".arff",
-    *_LIBSVM,
-    ".gz",
-    *_WORKBOOKS,
-    *_PARQUET,
-    *_ARRAYS,
+from acdl.datasets.listings import is_listing, listed_paths, listings_in, read_listing
+from acdl.datasets.review import review_labels, review_test_set, warn
+from acdl.datasets.table_files import (
+    ARRAYS,
+    DATA_SUFFIXES,
+    holds_parquet,
+    read_grid,
+    refuse_column_names,
 )
-# The UCI and LIBSVM collections name their text files so.
-_PARTS = ("", ".train", ".test", ".tra", ".tes", ".tr", ".t", ".scale")
+from acdl.datasets.tables import Table
+
+NEAR_COPIES = "near copies"
+_RECORDINGS = (".csv", ".tsv", ".json", ".npy", ".wav", ".mp3", ".flac", ".ogg", ".m4a", ".edf")
 
 
 def read_data(
@@ -58,13 +54,16 @@ def read_data(
     Parameters
     ----------
     path : str or path-like
-        A table, an NPZ or MATLAB file, or a folder with a subfolder of images per class.
+        A table, an NPZ or MATLAB file, or a folder or archive of images: in a subfolder per class,
+        or named by a table, and perhaps divided into train, valid and test.
     label : str, default=None
-        The column or variable of classes. Any column may be named by position, as "#3".
+        The column or variable of classes. Any column may be named by position, as "#3". Images
+        may take theirs from their paths: "folder", "folder:2" for the one above, or "name:REGEX".
     test : str or path-like, default=None
         A separate test set, whose samples follow the others and are marked in `is_test`.
     groups : str, default=None
-        A column whose equal values must stay on one side of every split.
+        A column whose equal values must stay on one side of every split, or a part of an image's
+        path as for `label`. By default, near copies among images form groups.
     time : str, default=None
         A column of numbers or dates that puts the rows in order. It is no feature.
     fold_column : str, default=None
@@ -106,29 +105,64 @@ def read_data(
     return read_files(Path(path).expanduser(), **options)
 
 
-def read_files(path: Path, test: str | None = None, **options: Any) -> Dataset:
+def read_files(
+    path: Path, test: str | None = None, *, verbose: bool = False, **options: Any
+) -> Dataset:
     """Labelled data, with a separate test set if there is one. `options` make a `Layout`."""
     layout = Layout(**options)
     data = read_path(path, layout)
     review_labels(data.labels, path)
-    if test is None:
+    if data.is_test is not None and test is not None:
+        raise UsageError(
+            f"{path} has a test part of its own. Give its training part, or no --test."
+        )
+    if data.is_test is not None:
+        review_test_set(data, f"the test part of {path}")
+    elif test is not None:
+        data = _with_test_set(data, Path(test).expanduser(), layout)
+        review_test_set(data, str(test))
+    is_ungrouped = data.holds_images and data.groups is None and data.folds is None
+    return _with_near_copies(data, path, verbose) if is_ungrouped else data
+
+
+def _with_near_copies(data: Dataset, path: Path, verbose: bool) -> Dataset:
+    from acdl.features._copies import near_copies
+
+    firsts = np.arange(len(data.labels))
+    train = firsts.copy() if data.is_test is None else np.flatnonzero(~data.is_test)
+    firsts[train] = train[near_copies(data.inputs[train], data.labels[train], verbose)]
+    if data.is_test is not None:
+        among_all = near_copies(data.inputs, data.labels, verbose)
+        if n_seen := np.isin(among_all[data.is_test], among_all[train]).sum():
+            warn(
+                f"{n_seen} of the {data.is_test.sum()} test images have a near copy among the "
+                "training images, so new ones may score lower."
+            )
+    sizes = np.bincount(firsts)
+    if sizes.max() == 1:
         return data
+    warn(
+        f"{sizes[sizes > 1].sum()} images of {path} are near copies, in {(sizes > 1).sum()} "
+        "group(s). Each group stays on one side of every split. --groups names your own."
+    )
+    return replace(data, groups=firsts.astype(str), found_groups=NEAR_COPIES)
+
+
+def _with_test_set(data: Dataset, path: Path, layout: Layout) -> Dataset:
     alike = replace(
         layout,
         columns=None if data.columns is None else data.columns.tolist(),
         n_features=None if data.holds_images else data.inputs.shape[1],
         schema=data.schema,
+        classes=np.unique(data.labels).tolist(),
+        takes_images=data.holds_images,
         include=(),
         categorical=(),
         optional=[layout.groups, layout.time, layout.fold_column, *layout.ignore],
         training_header=data.origin.header if data.origin else (),
     )
-    held_out = read_path(Path(test).expanduser(), alike)
-    held_out = replace(held_out, labels=spelled_as(data.labels, held_out.labels))
-    joined = join(data, held_out)
-    held_out = replace(held_out, inputs=joined.inputs[len(data.inputs) :])
-    review_test_set(data, held_out, Path(test))
-    return joined
+    held_out = read_path(path, alike)
+    return join(data, replace(held_out, labels=spelled_as(data.labels, held_out.labels)))
 
 
 def spelled_as(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -141,67 +175,55 @@ def spelled_as(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def read_path(path: Path, layout: Layout) -> Dataset:
-    suffix = path.suffix.lower()
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}.")
-    if path.is_dir() and not _holds_parquet(path):
-        if layout.groups not in (None, *layout.optional):
-            raise UsageError("A folder of images has no column of groups. Use a separate test set.")
-        _refuse_column_names(path, layout)
-        return read_images(path, layout.needs_labels)
-    if suffix in IMAGE_SUFFIXES and not layout.needs_labels:
-        return Dataset(np.array([str(path.absolute())]), np.empty(0, str))
-    if suffix in _ARRAYS:
+    if is_archive(path):
+        path = unpack(path, layout.encoding)
+    if path.is_dir() and not holds_parquet(path):
+        return _read_folder(path, layout)
+    if is_image(path) and not layout.needs_labels:
+        image = path.absolute()
+        return Dataset(np.array([str(image)]), np.empty(0, str), folder=image.parent)
+    if path.suffix.lower() in ARRAYS:
         from acdl.datasets.arrays import read_arrays
 
-        _refuse_column_names(path, layout)
+        refuse_column_names(path, layout)
         return read_arrays(path, layout)
-    return _read_table(path, layout)
-
-
-def _read_table(path: Path, layout: Layout) -> Dataset:
-    from acdl.datasets import formats
-    from acdl.datasets.delimited import read_delimited, read_text
-    from acdl.datasets.tables import Table
-    from acdl.datasets.workbooks import read_workbook
-
-    if path.is_dir() or path.suffix.lower() in _PARQUET:
-        return Table(path, formats.read_parquet(path), layout).dataset()
-    if path.suffix.lower() in _WORKBOOKS:
-        return Table(path, read_workbook(path, layout), layout).dataset()
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix not in (*_DELIMITED, *_JSON_LINES, ".arff", *_LIBSVM, *_PARTS):
-        raise UsageError(
-            f"Cannot tell what {path} holds. Give a file that ends in {', '.join(DATA_SUFFIXES)}, "
-            "or a folder of images."
-        )
-    text = read_text(path, layout.encoding)
-    if suffix in _JSON_LINES:
-        return Table(path, formats.read_json_lines(path, text), layout).dataset()
-    if suffix == ".arff":
-        return Table(path, formats.read_arff(path, text.decode()), layout).dataset()
-    if suffix in _LIBSVM or formats.LIBSVM_START.match(text):
-        _refuse_column_names(path, layout)
-        if layout.groups or layout.ignore:
-            raise UsageError(f"{path} is a LIBSVM file, which has no columns to name.")
-        return formats.read_libsvm(path, text, layout)
-    grid = read_delimited(path, text, layout)
-    del text  # as large as the table
+    grid = read_grid(path, layout)
+    if isinstance(grid, Dataset):
+        return grid
+    if is_listing(path, grid, layout):
+        return read_images(path.parent, None, read_listing(path, grid, layout), layout)
     return Table(path, grid, layout).dataset()
 
 
-def _refuse_column_names(path: Path, layout: Layout) -> None:
-    roles = filter(None, [layout.time, layout.fold_column])
-    if names := [*layout.categorical, *layout.keep, *roles]:
-        raise UsageError(f"{path} is no table with names, so it has no column {names[0]!r}.")
+def paths_read(path: Path, layout: Layout) -> list[Path]:
+    """`path`, and the images beside it that it names, by their folders where they have any."""
+    images = (os.path.relpath(image, path.parent) for image in listed_paths(path, layout))
+    beside = (Path(image).parent if os.sep in image else Path(image) for image in images)
+    return [path, *(Path(os.path.normpath(path.parent / name)) for name in sorted(set(beside)))]
 
 
-def _holds_parquet(folder: Path) -> bool:
-    """Parts lie in the folder itself, or in subfolders named column=value."""
-    entries = list(folder.glob("[!._]*"))
-    return bool(entries) and all(
-        ("=" in entry.name and _holds_parquet(entry))
-        if entry.is_dir()
-        else entry.suffix.lower() in _PARQUET
-        for entry in entries
+def _read_folder(folder: Path, layout: Layout) -> Dataset:
+    files = list_files(folder)
+    n_images = sum(map(is_image, files))
+    if n_images and 2 * n_images >= sum(file.suffix.lower() in _RECORDINGS for file in files) - 3:
+        return read_images(folder, files, listings_in(folder, files, layout), layout)
+    inner = list(folder.glob("[!._]*"))
+    if len(inner) == 1 and holds_parquet(inner[0]):
+        return read_path(inner[0], layout)
+    files = [file for file in files if not re.match("(?i)readme|licen[cs]e", file.name)]
+    names = listed((file.relative_to(folder).as_posix() for file in files), 3)
+    if any(map(is_archive, files)):
+        raise UsageError(f"{folder} holds further archives: {names}. Unpack it, and give one.")
+    data = [file for file in files if file.suffix.lower() in (*DATA_SUFFIXES, *_RECORDINGS)]
+    if len(data) == 1 and data[0].suffix.lower() in DATA_SUFFIXES:
+        return read_path(data[0], layout)
+    if not data:
+        raise UsageError(f"{folder} holds no images, and no table. It has {names or 'no files'}.")
+    raise UsageError(
+        f"{folder} holds {len(data)} files of data, not images: {names}. If each is one recording, "
+        "make one table of them, with a row for each recording: its label, and columns that sum "
+        "it up, such as each channel's mean, spread and strongest frequency. If one of them is "
+        "such a table, give that file."
     )

@@ -1,56 +1,207 @@
-"""Folders with one subfolder of images per class."""
+"""Folders of images, labelled by their paths or by tables, and perhaps divided for testing."""
 
 import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import listed
-from acdl.datasets.dataset import Dataset
+from acdl._utils.types import Array
+from acdl.datasets import image_paths
+from acdl.datasets.dataset import Dataset, Origin
+from acdl.datasets.image_paths import WAYS_TO_LABEL, from_path, is_in_path, part_named
+from acdl.datasets.layout import Layout
 from acdl.datasets.review import warn
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 IMAGE_SUFFIXES |= {".pgm", ".ppm", ".pbm"}
-_PARTS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
-def list_images(folder: Path) -> list[Path]:
-    """Images at any depth, sorted. Hidden files are passed over, and others with a warning."""
+@dataclass(frozen=True)
+class Entry:
+    """An image, and what a table says of it."""
+
+    image: Path
+    table: Path | None = None
+    label: str = ""
+    part: str = ""
+    cells: dict[str, str] = field(default_factory=dict)  # of other columns that were asked for
+
+
+def is_image(path: str | Path) -> bool:
+    stem, _, suffix = str(path).rpartition(".")
+    return bool(stem) and f".{suffix.strip().lower()}" in IMAGE_SUFFIXES
+
+
+def list_files(folder: Path, depth: int | None = None) -> list[Path]:
+    """Sorted, and without hidden files and Office's locks."""
     files = []
     for parent, subfolders, names in os.walk(folder, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
-        files += [Path(parent, name) for name in names if not name.startswith(".")]
-    _warn_skipped(
-        [f for f in files if f.suffix.lower() not in IMAGE_SUFFIXES], folder, "not images"
+        is_last = len(Path(parent).parts) - len(folder.parts) == depth
+        subfolders[:] = [n for n in subfolders if not (is_last or n.startswith((".", "__MACOSX")))]
+        files += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
+    return sorted(files)
+
+
+def only_images(files: list[Path], folder: Path) -> list[Path]:
+    _warn_skipped((file for file in files if not is_image(file)), folder, "are not images")
+    return list(filter(is_image, files))
+
+
+def read_images(
+    folder: Path, files: list[Path] | None, entries: list[Entry], layout: Layout
+) -> Dataset:
+    """The images among `files`, or without them those of `entries`. An unknown label is ''."""
+    folder = absolute(folder)
+    if files is not None:
+        tables, known = {entry.table for entry in entries}, _by_image(entries)
+        images = only_images([absolute(file) for file in files if file not in tables], folder)
+        entries = [known.get(image) or Entry(image) for image in images]
+    labels, parts = _labels_and_parts(folder, entries, layout)
+    rows = np.flatnonzero(labels != "") if layout.needs_labels else np.arange(len(labels))
+    if len(rows) == 0:
+        raise UsageError(f"No image in {folder} has a label. {WAYS_TO_LABEL}")
+    if layout.needs_labels:
+        _warn_skipped(
+            (entries[i].image for i in np.flatnonzero(labels == "")), folder, "have no label"
+        )
+    entries, labels, parts = [entries[row] for row in rows], labels[rows], parts[rows]
+    if names := [*layout.categorical, *({layout.time} - {None, *layout.optional})]:
+        raise UsageError(
+            f"The columns of a table of images are no features or times: {names[0]!r}."
+        )
+    is_test = _test_part(folder, parts) if layout.is_training else None
+    groups = _column(folder, entries, layout.groups, layout, is_test)
+    if (
+        groups is not None
+        and layout.is_training
+        and len({*zip(labels, groups, strict=True)}) == len({*labels})
+    ):
+        raise UsageError(f"--groups {layout.groups} makes one group of each class in {folder}.")
+    kept = {name: _cells(folder, entries, name) for name in layout.keep}
+    if not layout.is_training and len({*parts[labels != ""]} - {""}) > 1:
+        warn(f"All parts of {folder} are read, so a score covers its training images too.")
+    return Dataset(
+        np.array([str(entry.image) for entry in entries]),
+        labels,
+        is_test=is_test,
+        groups=groups,
+        origin=Origin(list(kept), None, True, kept) if kept else None,
+        folds=_column(folder, entries, layout.fold_column, layout),
+        folder=folder,
     )
-    images = sorted(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
-    if not images:
-        raise UsageError(f"{folder} holds no images ({', '.join(sorted(IMAGE_SUFFIXES))}).")
-    return images
 
 
-def read_images(folder: Path, needs_labels: bool = True) -> Dataset:
-    """An image outside any subfolder has the label ''; training leaves it out."""
-    folder = folder.absolute()
-    paths = np.array(list(map(str, list_images(folder))))
-    parts = (Path(path).relative_to(folder).parts for path in paths)
-    labels = np.array([part[0] if len(part) > 1 else "" for part in parts])
-    if not needs_labels:
-        return Dataset(paths, labels)
-    loose = labels == ""
-    if len(set(labels[~loose])) < 2:
-        raise UsageError(f"{folder} needs one subfolder of images per class, and at least two.")
-    _warn_skipped(list(map(Path, paths[loose])), folder, "in no class's subfolder")
-    subfolders = {path.name for path in folder.glob("[!.]*") if path.is_dir()} - {"__MACOSX"}
-    if empty := sorted(subfolders - set(labels)):
+def absolute(path: Path) -> Path:
+    """Without '..', and without following links, whose own names are the classes."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _by_image(entries: list[Entry]) -> dict[Path, Entry]:
+    known: dict[Path, Entry] = {}
+    for entry in sorted(entries, key=lambda entry: (not entry.label, not entry.part)):
+        first = known.setdefault(entry.image, entry)
+        said = [(first.label, entry.label), (first.part, entry.part)]
+        if clash := next((pair for pair in said if all(pair) and pair[0] != pair[1]), None):
+            raise UsageError(
+                f"{entry.image.name} is {clash[0]!r} in {first.table}, and {clash[1]!r} in "
+                f"{entry.table}. An image can have only one class, and be in only one part."
+            )
+        known[entry.image] = replace(first, cells=entry.cells | first.cells)
+    return known
+
+
+def _labels_and_parts(folder: Path, entries: list[Entry], layout: Layout) -> tuple[Array, Array]:
+    places = [Path(os.path.relpath(entry.image, folder)).parts[:-1] for entry in entries]
+    by_path, places = image_paths.divided(places, layout.classes)
+    # An image is held out if its table or its folder says so.
+    said = zip((entry.part for entry in entries), by_path, strict=True)
+    parts = np.array([max(pair, key=["", "train", "valid", "test"].index) for pair in said])
+    labels = np.array([entry.label for entry in entries], object)
+    if layout.label and is_in_path(layout.label) and not any(labels):
+        labels = np.array([from_path(layout.label, entry.image) for entry in entries])
+        if layout.label in layout.optional:  # other data may be laid out in another way
+            labels[~np.isin(labels, layout.classes)] = ""
+        if any(
+            part and part_named(label) == part for label, part in zip(labels, parts, strict=True)
+        ):
+            parts[:] = ""  # the user says that these folders are classes
+        if any(labels) or layout.is_training:
+            return labels, parts
+        labels = labels.astype(object)
+    # Folders label the parts of which no table speaks. Beside parts, other folders are strays.
+    is_open = ~np.isin(parts, parts[labels != ""]) & ((parts != "") | (not any(parts)))
+    for row in np.flatnonzero(is_open):
+        labels[row] = places[row][0] if places[row] else ""
+    trained = np.flatnonzero(np.isin(parts, ["train"] if any(parts) else [""]))
+    if layout.is_training and (is_open[trained].all() if len(trained) else is_open.any()):
+        doubt = image_paths.why_no_classes(
+            [places[row] for row in trained], layout.groups == "folder"
+        )
+        if doubt:
+            raise UsageError(f"The layout of {folder} is not understood: {doubt}. {WAYS_TO_LABEL}")
+        _warn_of_empty_classes(entries[trained[-1]].image, places[trained[-1]], {*labels})
+    return labels.astype(str), parts
+
+
+def _warn_of_empty_classes(image: Path, place: image_paths.Folders, classes: set[str]) -> None:
+    beside = image.parents[len(place)].glob("[!._]*")
+    if empty := sorted(
+        p.name
+        for p in beside
+        if p.is_dir() and p.name not in classes and not any(map(is_image, list_files(p)))
+    ):
         warn(f"Left out the subfolder(s) {listed(empty)}, with no images.")
-    if {name.casefold() for name in labels[~loose]} <= _PARTS:
-        warn(f"{listed(sorted(subfolders))} count as the classes. Did you mean one of them?")
-    return Dataset(paths[~loose], labels[~loose])
 
 
-def _warn_skipped(files: list[Path], folder: Path, why: str) -> None:
-    if files:
-        examples = ", ".join(str(file.relative_to(folder)) for file in sorted(files)[:3])
-        warn(f"Left out {len(files)} file(s) that are {why}: {examples}")
+def _test_part(folder: Path, parts: Array) -> Array | None:
+    """The test part, or failing that the validation part. Validation draws its own folds."""
+    tested = "test" if "test" in parts else "valid"
+    is_test = parts == tested
+    if is_test.all() or not is_test.any():
+        return None
+    joined = " Its validation part joins the training part." * (
+        tested == "test" and "valid" in parts
+    )
+    title = "test" if tested == "test" else "validation"
+    warn(f"Testing on the {is_test.sum()} images in the {title} part of {folder}.{joined}")
+    return is_test
+
+
+def _column(
+    folder: Path,
+    entries: list[Entry],
+    name: str | None,
+    layout: Layout,
+    is_test: Array | None = None,
+) -> Array | None:
+    """Groups or folds. A test image that has none stands alone."""
+    is_given = is_in_path(name) or any(name in entry.cells for entry in entries)
+    if name is None or (name in layout.optional and not is_given):
+        return None
+    cells = _cells(folder, entries, name)
+    for row in (row for row, cell in enumerate(cells) if not cell):
+        if layout.is_training and (is_test is None or not is_test[row]):
+            raise UsageError(f"{name!r} gives no value for {entries[row].image}.")
+        cells[row] = f"test row {row}"
+    return np.array(cells)
+
+
+def _cells(folder: Path, entries: list[Entry], name: str) -> list[str]:
+    """Each image's cell in a table's column, or the part of its path that `name` means."""
+    if any(name in entry.cells for entry in entries):
+        return [entry.cells.get(name, "") for entry in entries]
+    if not is_in_path(name):
+        raise UsageError(
+            f"{folder} has no table of its images with a column {name!r}. Their paths can serve: "
+            "give folder, folder:2 for the one above it, or name:REGEX."
+        )
+    return [from_path(name, entry.image) for entry in entries]
+
+
+def _warn_skipped(files: Iterable[Path], folder: Path, why: str) -> None:
+    if names := [os.path.relpath(file, folder) for file in files]:
+        warn(f"Left out {len(names)} file(s) that {why}: {', '.join(names[:3])}")

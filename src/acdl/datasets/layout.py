@@ -11,7 +11,7 @@ from acdl._utils.errors import UsageError
 
 @dataclass
 class Layout:
-    label: str | None = None  # a column, or a variable of an array file
+    label: str | None = None  # a column, a variable of an array file, or a part of a picture's path
     groups: str | None = None
     time: str | None = None  # orders the rows
     fold_column: str | None = None
@@ -30,6 +30,8 @@ class Layout:
     columns: Sequence[str] | None = None
     schema: Schema = field(default_factory=Schema)  # a column that it lacks holds numbers
     n_features: int | None = None
+    classes: Sequence[str] = ()
+    takes_images: bool | None = None
     needs_labels: bool = True
     allow_missing: bool = True
     optional: Sequence[str | None] = ()  # names above that such data may lack
@@ -59,7 +61,8 @@ class Layout:
     @property
     def is_training(self) -> bool:
         """Whether this file settles the columns, as opposed to a model or a training set."""
-        return self.needs_labels and self.columns is None and self.n_features is None
+        is_open = self.columns is None and self.n_features is None and not self.classes
+        return self.needs_labels and is_open
 
     @property
     def for_rows(self) -> "Layout":

@@ -6,6 +6,7 @@ from acdl._utils.errors import UsageError
 from acdl._utils.memory import require_memory
 
 _SAMPLE = "Use a sample of its rows, or save the numbers as float32 in an NPZ file."
+_UNPACK = "If you trust it, unpack it yourself and give the folder."
 LIMITS = {
     "rows": (20_000_000, _SAMPLE),
     "columns": (100_000, "Keep those that matter, or save wider data as an NPZ file."),
@@ -14,6 +15,9 @@ LIMITS = {
     "bytes of text": (4 * 10**9, _SAMPLE),
     "bytes of sheets": (10**9, "Save the table as CSV or Parquet."),
     "bytes of sheets per byte of file": (50, "Save the table as CSV or Parquet."),
+    "packed files": (10**6, _UNPACK),
+    "bytes unpacked": (20 * 10**9, _UNPACK),
+    "bytes unpacked per byte of archive": (200, _UNPACK),
 }
 _BYTES_PER_CELL = 24  # a float, and the two copies of it that training makes
 

@@ -59,8 +59,17 @@ def spelling_hint(strangers: Iterable[str], classes: Iterable[str]) -> str:
     return ""
 
 
-def review_test_set(train: Dataset, test: Dataset, path: Path) -> None:
+def review_test_set(data: Dataset, path: str) -> None:
     """Refuse a test set that cannot measure anything, and warn of one that may mislead."""
+    assert data.is_test is not None
+    train, test = (
+        Dataset(
+            data.inputs[rows],
+            data.labels[rows],
+            groups=None if data.groups is None else data.groups[rows],
+        )
+        for rows in (~data.is_test, data.is_test)
+    )
     strangers = np.setdiff1d(test.labels, train.labels)
     hint = spelling_hint(strangers, np.unique(train.labels))
     if not np.isin(test.labels, train.labels).any():

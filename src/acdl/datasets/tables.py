@@ -47,19 +47,19 @@ class Table:
         layout, header, label = self._layout, self._header, self._label()
         self._check_header(label)
         roles = (layout.groups, layout.time, layout.fold_column)
-        groups, time, folds = (self._find(name) if name else None for name in roles)
-        kept = {i: as_text(self._grid.columns[i]).to_pylist() for i in self._find_all(layout.keep)}
+        groups, time, folds = (self.find(name) if name else None for name in roles)
+        kept = {i: as_text(self._grid.columns[i]).to_pylist() for i in self.find_all(layout.keep)}
         if layout.columns is None:
-            others = {label, groups, time, folds, *kept, *self._find_all(layout.ignore)}
+            others = {label, groups, time, folds, *kept, *self.find_all(layout.ignore)}
             features = self._features(others)
         else:
-            features = dict(zip(layout.columns, self._find_all(layout.columns), strict=True))
+            features = dict(zip(layout.columns, self.find_all(layout.columns), strict=True))
         self._check_errors([label, groups, time, folds, *features.values()])
         values, categories, schema = self._parse(features)
         order = slice(None) if time is None else self._order(time)
 
         def texts(index: int | None, required: bool = True) -> Array | None:
-            return None if index is None else self._names(index, required)[order]
+            return None if index is None else self.names(index, required)[order]
 
         labels = texts(label, layout.needs_labels)
         named = None if label is None else header[label]
@@ -81,7 +81,7 @@ class Table:
     def _parse(self, features: dict[str, int]) -> Parsed:
         layout, grid = self._layout, self._grid
         declared: dict[int, Kind] = grid.kinds.copy()
-        declared |= dict.fromkeys(self._find_all(layout.categorical), "category")
+        declared |= dict.fromkeys(self.find_all(layout.categorical), "category")
         kinds = {name: declared[index] for name, index in features.items() if index in declared}
         remedy = "Correct such cells, or name the column after --ignore or --categorical."
         if not layout.is_training:
@@ -95,32 +95,30 @@ class Table:
         if not schema.thousands:
             schema = replace(schema, decimal=grid.decimal or schema.decimal)
         columns = {name: grid.columns[index] for name, index in features.items()}
-        parsed = parse(
-            columns, schema, Wording(self._place, remedy, _NAME_THE_MARK), layout.decimal
-        )
+        parsed = parse(columns, schema, Wording(self.place, remedy, _NAME_THE_MARK), layout.decimal)
         if not layout.allow_missing and np.isnan(parsed.values).any():
             row, place = np.argwhere(np.isnan(parsed.values))[0]
             raise UsageError(
-                f"{self._place(row)}, column {list(features)[place]!r}: the value is missing, and "
+                f"{self.place(row)}, column {list(features)[place]!r}: the value is missing, and "
                 "the model was trained on a table without missing values. Fill it in, or "
                 "remove the row."
             )
         return parsed
 
     def _order(self, index: int) -> Array:
-        name, wording = self._header[index], Wording(self._place, "Correct it.", _NAME_THE_MARK)
+        name, wording = self._header[index], Wording(self.place, "Correct it.", _NAME_THE_MARK)
         schema = Schema(decimal=self._grid.decimal, day_first=self._layout.schema.day_first)
         times = parse({name: self._grid.columns[index]}, schema, wording, self._layout.decimal)
         if times.categories or np.isnan(times.values).any():
             row = 0 if times.categories else int(np.isnan(times.values).argmax())
             raise UsageError(
-                f"{self._place(row)}, column {name!r}: --time needs a number or a date."
+                f"{self.place(row)}, column {name!r}: --time needs a number or a date."
             )
         return np.argsort(times.values[:, 0], kind="stable")
 
     def _leaks(self, data: Dataset, features: dict[str, int]) -> list[str]:
         """Columns to leave out, among those that the user has not asked for."""
-        included, coded = map(self._find_all, (self._layout.include, self._layout.categorical))
+        included, coded = map(self.find_all, (self._layout.include, self._layout.categorical))
         classes, labels = np.unique(data.labels, return_inverse=True)
         names, left_out, doubts = list(features), [], []
         for place in suspects(data, len(classes)):
@@ -147,7 +145,7 @@ class Table:
 
     def _label(self) -> int | None:
         if self._layout.label:
-            return self._find(self._layout.label)
+            return self.find(self._layout.label)
         if not self._layout.needs_labels:
             return None
         if self._grid.usual_label is None:
@@ -196,7 +194,7 @@ class Table:
             )
 
     def _features(self, others: set[int | None]) -> dict[str, int]:
-        features, included = {}, self._find_all(self._layout.include)
+        features, included = {}, self.find_all(self._layout.include)
         for index, name in enumerate(self._header):
             if index in others:
                 continue
@@ -220,10 +218,10 @@ class Table:
             raise UsageError(f"{self._path} has no columns of features.")
         return features
 
-    def _find(self, name: str) -> int:
-        return self._find_all([name])[0]
+    def find(self, name: str) -> int:
+        return self.find_all([name])[0]
 
-    def _find_all(self, names: Sequence[str]) -> list[int]:
+    def find_all(self, names: Sequence[str]) -> list[int]:
         places = list(map(self._look_up, names))
         if absent := [name for name, place in zip(names, places, strict=True) if place is None]:
             advice = (
@@ -248,11 +246,11 @@ class Table:
             return int(name[1:]) - 1
         return None
 
-    def _place(self, index: int) -> str:
-        below = " below the header" if self._grid.has_header else ""
+    def place(self, index: int) -> str:
+        below = " below the header" if self._grid.has_header and self._grid.is_text else ""
         return f"{self._path}, row {self._grid.row_numbers[index]}{below}"
 
-    def _names(self, index: int, required: bool) -> Array:
+    def names(self, index: int, required: bool) -> Array:
         """The cells as typed, as names of classes or groups."""
         texts, codes = distinct(self._grid.columns[index])
         names = texts.to_pylist()
@@ -264,7 +262,7 @@ class Table:
             empty = np.flatnonzero(np.array([not name.strip() for name in names])[codes])
             others = f" So are {len(empty) - 1} more." if len(empty) > 1 else ""
             raise UsageError(
-                f"{self._place(empty[0])}, column {self._header[index]!r}: the cell is empty."
+                f"{self.place(empty[0])}, column {self._header[index]!r}: the cell is empty."
                 f"{others} Fill it in, or remove the row if it is no sample, as a row of totals is."
             )
         if duplicates := {name for name, count in spellings.items() if count > 1} - {""}:

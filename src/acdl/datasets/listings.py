@@ -1,0 +1,275 @@
+"""Tables that list image files, with their labels in one column or one-hot."""
+
+import functools
+import itertools
+import re
+import warnings
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from acdl._utils.cells import as_text, category_name, is_number
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
+from acdl.datasets.grid import Grid, plain
+from acdl.datasets.image_paths import is_in_path, part_named
+from acdl.datasets.images import IMAGE_SUFFIXES, Entry, absolute, is_image, list_files
+from acdl.datasets.layout import Layout
+from acdl.datasets.review import warn
+from acdl.datasets.table_files import TABLES, TEXTS, read_grid
+from acdl.datasets.tables import Table
+
+_LABEL_NAMES = r"(class|label|category|target)( ?_?(name|id))?|labels|y"
+_ONE, _ZERO = r"1([.,]0*)?(e\+?0+)?|true", r"0([.,]0*)?(e\+?0+)?|false|"
+_MOST_TABLES = 20  # more are each image's own notes
+_DEPTH = 3  # of the folders beside a table in which its images are looked for
+_SAMPLE_ROWS = 200
+_HEAD_BYTES = 2**16
+
+
+class _Finder:
+    """Finds an image by its path from the table, or by its name, with or without the suffix."""
+
+    def __init__(self, folder: Path, files: list[Path] | None = None) -> None:
+        self._folder, self._files = folder, files
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, list[Path]]:
+        by_name = defaultdict(list)
+        for image in filter(is_image, self._files or list_files(self._folder, _DEPTH)):
+            for name in (image.name, image.stem):
+                by_name[plain(name)].append(absolute(image))
+        return by_name
+
+    def __call__(self, table: Path, cell: str) -> list[Path]:
+        """The best matches: one, unless the image is absent or the name is ambiguous."""
+        written = PurePosixPath(cell.strip().replace("\\", "/"))
+        with suppress(OSError):  # a cell may be too long for a name
+            if is_image(written.name) and (table.parent / written).is_file():
+                return [absolute(table.parent / written)]
+        images = self._by_name.get(plain(written.name), [])
+        if len(images) < 2:
+            return images
+
+        def merit(image: Path) -> tuple[int, bool, bool]:
+            pairs = zip(image.parent.parts[::-1], written.parent.parts[::-1], strict=False)
+            n_same = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)))
+            is_below = image.is_relative_to(absolute(table.parent))
+            return n_same, is_below, part in map(part_named, image.parts[-3:-1])
+
+        part = part_named(table.stem) or "no part"
+        best = max(map(merit, images))
+        return [image for image in images if merit(image) == best]
+
+
+def listings_in(folder: Path, files: list[Path], layout: Layout) -> list[Entry]:
+    """What the tables in a folder of images say of them."""
+    wanted = [layout.groups, layout.fold_column, *layout.keep]
+    if is_in_path(layout.label) and all(is_in_path(name) for name in wanted if name):
+        return []
+    tables = [file for file in files if file.suffix.lower() in TABLES]
+    tables = [table for table in tables if not re.search("(?i)readme|submission", table.name)]
+    if len(tables) > _MOST_TABLES:
+        tables = [table for table in tables if table.parent == folder and table.suffix != ".txt"]
+    find, entries = _Finder(folder, files), []
+    for path in tables[:_MOST_TABLES]:
+        with warnings.catch_warnings(record=True, action="always") as notes:
+            try:
+                grid = _read(path, layout)
+            except UsageError:
+                if _starts_with_images(path):
+                    raise
+                continue  # it is named among the files that are left out
+        is_ours = grid.names[:2] == ["file", "prediction"]
+        if is_ours or (column := _image_column(path, grid, find)) is None:
+            continue
+        for note in notes:
+            warn(str(note.message))
+        entries += _entries(path, grid, column, layout, find)
+    return entries
+
+
+def is_listing(path: Path, grid: Grid, layout: Layout) -> bool:
+    """Whether the samples are the images that a table names, and not its own rows."""
+    if layout.takes_images is not None:
+        return layout.takes_images and _image_column(path, grid, _Finder(path.parent)) is not None
+    named = [i for i in range(len(grid.names)) if any(map(is_image, _head(grid, i, 5)))]
+    if not named or layout.columns is not None:
+        return False
+    table = Table(path, grid, layout)
+    others = _other_columns(table, grid, layout, named[0])
+    if named[0] in table.find_all(_asked(grid, layout)):  # ignored, or only a group's name
+        return False
+    numbers = [i for i in others if any(map(is_number, _head(grid, i, 5)))]
+    if layout.label is None and (len(others) == 1 or _one_hot(table, grid, others) is not None):
+        numbers = []
+    if not others or named[0] in table.find_all(layout.include):
+        return True
+    if _image_column(path, grid, _Finder(path.parent)) is None:
+        return False
+    name, shown = grid.names[named[0]], listed((grid.names[i] for i in numbers), 3)
+    if numbers:
+        raise UsageError(
+            f"{path} names images, and also has numbers in {shown}. Learn from the images with "
+            f"--include {name!r}, or from the columns with --ignore {name!r}."
+        )
+    warn(f"Reading the images that {path} names. --ignore {name!r} reads its columns instead.")
+    return True
+
+
+def read_listing(path: Path, grid: Grid, layout: Layout) -> list[Entry]:
+    if any(map(is_image, grid.names)):
+        grid = _read(path, layout)
+    find = _Finder(path.parent)
+    column = _image_column(path, grid, find)
+    if column is None:
+        raise UsageError(f"The images that {path} names are not in its folder, or below it.")
+    return _entries(path, grid, column, layout, find)
+
+
+def listed_paths(path: Path, layout: Layout) -> list[Path]:
+    """The images that are read with a table. Of a text that names none, only the start is read."""
+    if not path.is_file() or path.suffix.lower() not in TABLES:
+        return []
+    with warnings.catch_warnings(action="ignore"), suppress(UsageError):
+        if path.suffix.lower() in TEXTS and not _starts_with_images(path):
+            return []
+        grid = read_grid(path, layout)
+        if isinstance(grid, Grid) and is_listing(path, grid, layout):
+            return [entry.image for entry in read_listing(path, grid, layout)]
+    return []
+
+
+def _starts_with_images(path: Path) -> bool:
+    """Whether the suffix of an image occurs early in a file."""
+    with path.open("rb") as stream:
+        start = stream.read(_HEAD_BYTES).replace(b"\0", b"")  # as UTF-16 has them
+    return any(
+        suffix.decode().lower() in IMAGE_SUFFIXES for suffix in re.findall(rb"\.[A-Za-z]+", start)
+    )
+
+
+def _read(path: Path, layout: Layout) -> Grid:
+    grid = read_grid(path, layout)
+    if isinstance(grid, Grid) and any(map(is_image, grid.names)):  # the first row is no header
+        grid = read_grid(path, replace(layout, header=False, training_header=()))
+    if not isinstance(grid, Grid):
+        raise UsageError(f"{path} is a LIBSVM file.")
+    return grid
+
+
+def _head(grid: Grid, column: int, n_rows: int = _SAMPLE_ROWS) -> list[str]:
+    return as_text(grid.columns[column].slice(0, n_rows)).to_pylist()
+
+
+def _image_column(path: Path, grid: Grid, find: _Finder) -> int | None:
+    """The one that names the most images. Bare numbers may match by chance, so most must."""
+    merits = {}
+    for column, name in enumerate(grid.names):
+        cells = _head(grid, column)
+        has_suffix = any(map(is_image, cells))
+        n_found = sum(bool(find(path, cell)) for cell in set(cells))
+        if n_found > (0 if has_suffix else len(cells) / 2):
+            merits[column] = has_suffix, n_found, bool(re.search("(?i)file|im(a?g|age)|id", name))
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def _asked(grid: Grid, layout: Layout) -> list[str]:
+    """The columns that the user named and this table has."""
+    names = [layout.label, layout.groups, layout.fold_column, *layout.keep, *layout.ignore]
+    present = {*map(plain, grid.names), *(f"#{i + 1}" for i in range(len(grid.names)))}
+    return [name for name in names if name and plain(name) in present]
+
+
+def _other_columns(table: Table, grid: Grid, layout: Layout, images: int) -> list[int]:
+    used = {images, _part_column(grid), *table.find_all(_asked(grid, layout)), *grid.no_features}
+    return [i for i, name in enumerate(grid.names) if name and i not in used]
+
+
+def _part_column(grid: Grid) -> int | None:
+    for column, name in enumerate(grid.names):
+        is_named = re.fullmatch(r"(data ?)?(split|set|subset|part|partition|usage)", plain(name))
+        if is_named and all(map(part_named, _head(grid, column))):
+            return column
+    return None
+
+
+def _entries(path: Path, grid: Grid, column: int, layout: Layout, find: _Finder) -> list[Entry]:
+    table, images = Table(path, grid, layout), []
+    for row, cell in enumerate(table.names(column, True).tolist()):
+        found = find(path, cell)
+        if len(found) != 1:
+            problem = f"may be any of {listed(found, 3)}" if found else "is no image here"
+            raise UsageError(f"{table.place(row)}: {cell!r} {problem}. Correct or remove the row.")
+        images += found
+    parts = [part_named(path.stem)] * len(images)
+    if (divider := _part_column(grid)) is not None:
+        parts = list(map(part_named, table.names(divider, True)))
+    cells = {name: table.names(table.find(name), False).tolist() for name in _asked(grid, layout)}
+    others = _other_columns(table, grid, layout, column)
+    if layout.label in cells:
+        labels = cells[layout.label]
+    elif (
+        is_in_path(layout.label)
+        or not others
+        or (layout.label and {*parts} == {"test"} and layout.is_training)
+    ):
+        labels = [""] * len(images)
+    elif layout.label and layout.label not in layout.optional:
+        raise UsageError(f"{path} has no column {layout.label!r}. It has {listed(grid.names)}.")
+    else:
+        labels = _labels(path, table, grid, others, images, layout)
+    return [
+        Entry(image, path, labels[row], parts[row], {name: cells[name][row] for name in cells})
+        for row, image in enumerate(images)
+    ]
+
+
+def _labels(
+    path: Path, table: Table, grid: Grid, others: list[int], images: list[Path], layout: Layout
+) -> list[str]:
+    """Where no column was named. Further data have labels only if they are known classes."""
+    texts = {column: table.names(column, False).tolist() for column in others}
+    one_hot = _one_hot(table, grid, others)
+    named = [i for i in others if re.fullmatch(_LABEL_NAMES, plain(grid.names[i]))]
+    if not layout.is_training:
+        known = {*map(category_name, layout.classes)}
+        offers = [one_hot or [], *(texts[i] for i in named or others)]
+        fitting = (
+            cells
+            for cells in offers
+            if 2 * sum(category_name(c) in known for c in cells) > len(images)
+        )
+        return next(fitting, [""] * len(images))
+    folders = [image.parent.name for image in images]
+    as_folders = [i for i in others if texts[i] == folders]
+    is_flat = len({name for name in folders if not part_named(name)}) < 2
+    chosen = named or (as_folders[:1] if not is_flat else others)
+    if one_hot is not None and not named:
+        return one_hot
+    if len(chosen) != 1:
+        raise UsageError(
+            f"Name the classes' column with --label, or give --label folder. {path} has "
+            f"{listed(grid.names)}. One-hot columns need exactly one 1 in each row."
+        )
+    warn(f"Taking {grid.names[chosen[0]]!r} in {path} for the classes.")
+    return texts[chosen[0]]
+
+
+def _one_hot(table: Table, grid: Grid, others: list[int]) -> list[str] | None:
+    """The name of each row's column with a 1, if the columns of 0 and 1 are one-hot."""
+    bits: dict[str, Array] = {}
+    for column in others:
+        values, codes = np.unique(table.names(column, False), return_inverse=True)
+        ones, zeros = (
+            [bool(re.fullmatch(bit, plain(value))) for value in values] for bit in (_ONE, _ZERO)
+        )
+        if np.logical_or(ones, zeros).all():
+            bits[grid.names[column]] = np.array(ones)[codes]
+    if len(bits) < 2 or (np.sum(list(bits.values()), axis=0) != 1).any():
+        return None
+    return np.array(list(bits))[np.argmax(list(bits.values()), axis=0)].tolist()
