@@ -44,7 +44,7 @@ class Request:
     ) -> Experiment:
         """`data` is in hand, or the name of a config. No methods means those of the paper."""
         holds_images = not isinstance(data, str) and data.holds_images
-        features = self.features or ("spm" if holds_images else None)
+        features = self.features or ("colour_spm" if holds_images else None)
         groups = {"dataset": data if isinstance(data, str) else "files", "features": features}
         for group, option in groups.items():
             check_name(group, option or "none", self.catalogue.options(group))

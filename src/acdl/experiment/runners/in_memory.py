@@ -61,7 +61,7 @@ def compare(
     metric : "accuracy", "balanced_accuracy" or "macro_f1"
         What settings are chosen by and methods are ranked by; accuracy by default.
     features : str, optional
-        The name of an extractor's config: by default "spm" for images, and "auto" for rows.
+        The name of an extractor's config: by default "colour_spm" for images, and "auto" for rows.
     highlight : str or list of str, optional
         Whose curves stand out: by default, those of the estimators that you gave.
     seed : int, optional
