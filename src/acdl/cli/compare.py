@@ -90,7 +90,7 @@ def _read_data(
             given[str(path)] = str(path)
         else:
             options = layout_options(arguments) | {"label": label, "test": test}
-            given[name] = data = read_files(path, **options)
+            given[name] = data = read_files(path, verbose=True, **options)
             sources[name] = {"reader": "files", "path": str(path), **options}
             review_values(data, path)
     if not sources:

@@ -38,7 +38,7 @@ _NAMES_SHOWN = 8
 def main(arguments: Namespace) -> None:
     import_from_working_folder()
     claim_output(arguments, is_model)
-    data = read_files(arguments.data, arguments.test, **layout_options(arguments))
+    data = read_files(arguments.data, arguments.test, verbose=True, **layout_options(arguments))
     review_values(data, arguments.data)
     experiment = _request(arguments).experiment_on("data", data)
     [method], seed = experiment.methods.values(), experiment.seed
@@ -83,12 +83,14 @@ def main(arguments: Namespace) -> None:
         if held is None:
             print("Validation accuracy: unknown, since no sample can be held out")
         else:
-            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, stretches)}")
+            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, data, stretches)}")
             if uses_labels(extractor):
                 print("The extractor saw all labels, so validation is optimistic.")
             print(report("Validation accuracy", held, part.labels, groups, model.classes_))
         if tested:
-            print(f"Tested on: {is_test.sum()} rows of {arguments.test}\n{tested}")
+            print(
+                f"Tested on: {is_test.sum()} rows of {arguments.test or arguments.data}\n{tested}"
+            )
         print(f"Saved to {arguments.output}")
     note_uneven_classes(part.labels, model)
 
@@ -123,9 +125,11 @@ def _describe(title: str, rows: Array, whole: Any, chosen: Settings) -> None:
         print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in chosen.items()))
 
 
-def _manner(arguments: Namespace, stretches: Array | None) -> str:
+def _manner(arguments: Namespace, data: Dataset, stretches: Array | None) -> str:
     if arguments.groups:
         return f"in whole groups of {arguments.groups!r}"
+    if data.found_groups:
+        return f"in whole groups of {data.found_groups}"
     if stretches is None:
         return "at random"
     if arguments.time:
