@@ -73,9 +73,9 @@ def read_workbook(path: Path, layout: Layout) -> Grid:
         if row_index >= 0:
             by_column[place].append(f"{letters}{row_number} ({what or 'a formula with no result'})")
     kinds: dict[int, Kind] = {}
-    for row, cells in enumerate(sheet.to_python(nrows=n_above + _TYPED_ROWS)[n_above:]):
+    for index, cells in enumerate(sheet.to_python(nrows=n_above + _TYPED_ROWS)[n_above:]):
         for column, cell in enumerate(cells):
-            place = row + table.has_header if layout.samples == "columns" else column
+            place = index + table.has_header if layout.samples == "columns" else column
             if isinstance(cell, timedelta) or (is_ods and _ODS_DURATION.fullmatch(str(cell))):
                 kinds[place] = "number"
             elif isinstance(cell, time):  # a time of day, or a duration that is shown as one
