@@ -41,7 +41,7 @@ _FEW_ROWS = 50
 def main(arguments: Namespace) -> None:
     import_from_working_folder()
     claim_output(arguments, is_model)
-    data = read_files(arguments.data, arguments.test, **layout_options(arguments))
+    data = read_files(arguments.data, arguments.test, verbose=True, **layout_options(arguments))
     review_values(data, arguments.data)
     experiment = _request(arguments).experiment_on("data", data)
     [method], seed = experiment.methods.values(), experiment.seed
@@ -81,10 +81,12 @@ def main(arguments: Namespace) -> None:
         if held is None:
             print("Validation accuracy: unknown, since no sample can be held out")
         else:
-            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, sample)}")
+            print(f"Held out: {len(held.indices)} rows, {_manner(arguments, data, sample)}")
             print(report("Validation accuracy", held, part.labels, part.groups, model.classes_))
         if tested:
-            print(f"Tested on: {is_test.sum()} rows of {arguments.test}\n{tested}")
+            print(
+                f"Tested on: {is_test.sum()} rows of {arguments.test or arguments.data}\n{tested}"
+            )
         print(f"Saved to {arguments.output}")
     note_uneven_classes(part.labels, model)
 
@@ -120,9 +122,11 @@ def _describe(title: str, rows: Array, whole: Any, chosen: Settings) -> None:
         print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in chosen.items()))
 
 
-def _manner(arguments: Namespace, sample: Sample) -> str:
+def _manner(arguments: Namespace, data: Dataset, sample: Sample) -> str:
     if arguments.groups:
         return f"in whole groups of {arguments.groups!r}"
+    if sample.manner == "groups":
+        return f"in whole groups of {data.found_groups}"
     if sample.manner == "random":
         return "at random" if sample.groups is None else "at random, each with all its copies"
     if arguments.time:

@@ -1,5 +1,6 @@
 """A saved model, and reading further data the way that it was trained."""
 
+import os
 import warnings
 from argparse import Namespace
 from dataclasses import replace
@@ -39,7 +40,7 @@ class Saved:
         """How the training table wrote its numbers and dates."""
         first = self.steps[0]
         own = first.spelling_ if isinstance(first, TableEncoder) else {}
-        return Schema(**self.notes.get("spelling", own))
+        return Schema(**own | self.notes.get("spelling", {}))
 
     def explained(self, flag: str) -> ExplainedClassifier:
         if not isinstance(self.last, ExplainedClassifier):
@@ -79,8 +80,10 @@ class Saved:
         remembered = {k: notes.get(k) for k in ("label", "variable") if getattr(given, k) is None}
         names, schema = getattr(first, "feature_names_in_", None), self.schema
         if isinstance(first, TableEncoder) and names is None:
-            kinds = {f"#{place + 1}": kind for place, kind in enumerate(first._kinds().values())}
-            schema = replace(schema, kinds=kinds)
+            places = {name: f"#{place + 1}" for place, name in enumerate(first._kinds())}
+            kinds = {places[name]: kind for name, kind in first._kinds().items()}
+            years = {places.get(name, name): year for name, year in schema.first_years.items()}
+            schema = replace(schema, kinds=kinds, first_years=years)
         elif isinstance(first, TableEncoder):
             names = np.array([column.name for column in first._columns()])
             schema = replace(schema, kinds=first._kinds())
@@ -93,15 +96,16 @@ class Saved:
             optional=list(remembered.values()),
             columns=None if names is None else names.tolist(),
             n_features=getattr(first, "n_features_in_", None),
+            classes=self.last.classes_.astype(str).tolist(),
+            takes_images=self.takes_images,
             needs_labels=given.label is not None,
             allow_missing=isinstance(first, TableEncoder),
             training_header=notes.get("header") or (),
         )
 
 
-def sample_names(data: Dataset, path: Path) -> list[str]:
+def sample_names(data: Dataset) -> list[str]:
     """Images by their paths within the folder, and other samples by position."""
     if data.inputs.ndim > 1:
         return [f"#{number}" for number in range(1, len(data.inputs) + 1)]
-    base = (path if path.is_dir() else path.parent).absolute()
-    return [Path(image).relative_to(base).as_posix() for image in data.inputs]
+    return [Path(os.path.relpath(image, data.folder)).as_posix() for image in data.inputs]
