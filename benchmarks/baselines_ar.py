@@ -38,7 +38,7 @@ def main() -> None:
                 seconds.append(time.process_time() - start)
                 accuracies.append(100 * model.score(test.rows, test.labels))
             plain = f"{np.mean(accuracies):.1f} ± {np.std(accuracies, ddof=1):.1f}"
-            chosen, _ = tuned(name, train, 0, standardize="auto", **sized)
+            chosen, _ = tuned(name, train, 0, **sized)
             best = 100 * chosen.score(test.rows, test.labels)
             row = [str(model.n_components_), plain, f"{min(seconds):.2f}", f"{best:.1f}"]
             table.append([dataset, name, *row])

@@ -107,7 +107,7 @@ def test_it_scores_the_model_that_fit_gives(method, acdl):
         accuracy = np.mean(pd.read_csv("p.csv").prediction == truth)
         assert results().accuracy[0] == pytest.approx(accuracy, abs=1e-4)
     assert accuracy > 0.6
-    assert "columns were standardised" in Path("out/README.md").read_text()
+    assert results().preprocessing[0].startswith("standardize" if method == "sdl" else "learned")
 
 
 def test_it_survives_a_failure_and_resumes_after_an_interruption(acdl, monkeypatch):

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from acdl._numerics.folds import validation_folds
+from acdl._numerics.folds import make_folds
 from acdl._utils.files import hash_file
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
@@ -109,7 +109,9 @@ def test_validation_keeps_every_class_in_training_and_groups_whole(pairs, groupe
     labels, groups = np.array(pairs).T
     labels = np.unique(labels, return_inverse=True)[1]
     rng = np.random.RandomState(0)
-    for train, held in validation_folds(labels, 4, 99, rng, groups if grouped else None):
+    for train, held in make_folds(
+        rng.rand(len(labels), 1), labels, rng, groups if grouped else None
+    ).pairs:
         assert sorted([*train, *held]) == list(range(len(labels)))
         assert set(labels[train]) == set(labels)
         assert not (grouped and set(groups[train]) & set(groups[held]))

@@ -195,7 +195,7 @@ def test_data_frames_as_scikit_learns_output_change_nothing():
         with config_context(transform_output=output):
             runs.append(acdl.compare(["sdl", "acdl_plus"], (table, labels), repeats=1, sizes=[6]))
     pd.testing.assert_frame_equal(*map(untimed, runs))
-    assert "standardised" in repr(runs[1])
+    assert "standardize" in repr(runs[1])
 
 
 def test_a_whitening_that_folds_into_prototypes_is_not_counted(digits):

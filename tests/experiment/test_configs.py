@@ -83,7 +83,7 @@ def test_a_data_set_overrides_a_method_and_the_command_line_both(overrides, gamm
 
 def test_composing_leaves_nothing_in_the_callers_hydra():
     before = dict(ConfigStore.instance().repo)
-    assert CATALOGUE.experiment(["dataset=letter"]).features["standardise"]
+    assert CATALOGUE.experiment(["dataset=letter"]).tuning.preprocessing == "auto"
     assert ConfigStore.instance().repo == before
 
 

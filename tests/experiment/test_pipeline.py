@@ -137,7 +137,7 @@ def test_a_parallel_sweep_is_named_grouped_and_summed_up(here):
     output = run(*ACDL, "run", "-m", *QUICK, *folder, *values)
     assert len(re.findall(r"^0\.[19] +[12] +lda +9\d\.\d", output, re.MULTILINE)) == 4
     table = pd.read_csv("out/runs.csv")
-    assert list(table.index[table.best]) == [table["validation %"].idxmax()]
+    assert set(table.index[table.best]) == set(table.groupby("seed")["validation %"].idxmax())
     assert table[["accuracy %", "fit s"]].gt(0).all(axis=None)
     runs = logged(f"sqlite:///{here}/mlflow.db")
     [parent] = (one.info.run_id for one in runs if "sweep_parent" in one.data.tags)

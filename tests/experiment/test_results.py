@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from acdl import SDLClassifier, compare, load_results
+from acdl.experiment.runners import features
 from acdl.experiment.store.results import published_results, write_results
 
 pytestmark = pytest.mark.slow
@@ -69,7 +70,9 @@ def test_results_of_the_first_format_open_and_say_what_they_lack(name, here):
     old = pd.read_csv(OLD / name / "results.csv")
     loaded = load_results(OLD / name)
     loaded.save("again")
-    pd.testing.assert_frame_equal(pd.read_csv("again/results.csv"), old, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_csv("again/results.csv")[old.columns], old, check_dtype=False
+    )
     pd.testing.assert_frame_equal(load_results("again").results, loaded.results)
     assert (
         loaded.results.fit_seconds.count()
@@ -146,7 +149,10 @@ def test_only_the_new_method_is_trained_and_as_if_it_had_been_there(stored, monk
 
 
 def test_other_features_are_noted(stored, monkeypatch):
-    monkeypatch.setattr("acdl.features._columns.StandardColumns._helps", lambda *_: True)
+    extract = features.extract
+    monkeypatch.setattr(
+        features, "extract", lambda *a: (own := extract(*a))._replace(rows=own.rows + 1)
+    )
     assert "features of tree came out differently" in repr(
         compare({"tree": DecisionTreeClassifier()}, IRIS, against=stored[0])
     )

@@ -148,14 +148,18 @@ def test_optuna_optimises_the_validation_score_and_gives_a_front(acdl, here):
         f"{SWEEP} hydra/sweeper=optuna method=ksvd method.n_nonzero=1,2 hydra.sweeper.n_trials=5"
     )
     acdl(search, "method.n_components=range(2,40)", "hydra.sweeper.direction=[maximize,minimize]")
-    trials = pd.read_csv("out/runs.csv")
-    points = set(zip(trials.atoms, trials["validation %"].round(2), strict=True))
+    trials = pd.read_csv("out/trials.csv")
+    points = set(zip(trials["size"], trials.validation, strict=True))
     front = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)}
     solutions = yaml.safe_load(Path("out/optimization_results.yaml").read_text())["solutions"]
-    assert {(one["size"], round(100 * one["validation"], 2)) for one in solutions} == front
+    assert {(own["size"], round(own["validation"], 4)) for own in solutions} == front
+    assert solutions[0]["params"]["method.n_nonzero"] in (1, 2)
+    assert pd.read_csv("out/runs.csv")["validation %"].item() == pytest.approx(
+        100 * trials.validation.max(), abs=0.01
+    )
     assert Path("out/front.png").exists()
     parents = [run.data.tags.get("mlflow.parentRunId") for run in runs_of(here)]
-    assert (len(parents), len(set(parents)), parents.count(None)) == (6, 2, 1)
+    assert (len(parents), len(set(parents)), parents.count(None)) == (7, 2, 1)
     with pytest.raises(SystemExit, match="easiest data"):
         acdl(search, "seed=range(1,9)")
 

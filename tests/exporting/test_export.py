@@ -18,9 +18,9 @@ import acdl
 from acdl import load
 from acdl.exporting.running import c_features, find_compiler
 from acdl.features import TableEncoder
-from acdl.features._columns import StandardColumns
 from acdl.features._plain import Pixels
 from acdl.models.base import steps_of
+from acdl.models.preprocessing import StandardColumns
 
 needs_compiler = pytest.mark.skipif(not find_compiler(), reason="there is no C compiler")
 pytestmark = [
@@ -82,7 +82,7 @@ CASES = {
     "few columns used": (plus(max_bytes=300), noisy_blobs(3, 200)),
     "few coefs kept": (plus(n_components=60, max_bytes=1500), noisy_blobs(20, 20)),
     "acdl mixed": (
-        make_pipeline(TableEncoder(), StandardColumns(0), acdl.ACDLClassifier(random_state=0)),
+        make_pipeline(TableEncoder(), StandardColumns(), acdl.ACDLClassifier(random_state=0)),
         mixed_table(),
     ),
     "acdl raw": (

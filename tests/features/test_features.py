@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 import acdl
 from acdl.datasets.packaged import load_mnist5k, make_multiview
 from acdl.features import Backbone, LeNet, SparsePCASelector, SpatialPyramid, SurfWords
-from acdl.features._columns import StandardColumns
 from acdl.features._sift import dense_sift
 from acdl.features._sparse_pca import sparse_loadings
+from acdl.models.preprocessing import StandardColumns, should_standardize
 
 pytestmark = pytest.mark.slow
 
@@ -160,7 +160,7 @@ def test_the_real_backbone_separates_views(tmp_path):
 def test_columns_are_left_alone_where_standardising_would_amplify_noise():
     rng, labels = np.random.default_rng(0), np.arange(200) % 2
     rows = np.column_stack([labels + rng.normal(0, 0.2, 200), rng.normal(0, 1e-3, (200, 50))])
-    assert np.array_equal(StandardColumns(0).fit_transform(rows, labels), rows)
+    assert not should_standardize(rows, labels)
 
 
 def test_standardised_columns_keep_opposite_classes_apart_for_residual_rules():

@@ -11,8 +11,9 @@ _MOST_PAIRS = 4000
 _LEAST_PAIRS = 12
 _MOST_COLUMNS = 256
 _ERRORS = 4  # standard errors by which a correlation must exceed zero
-_ALIKE_OVERALL = 0.1  # the rank correlation of neighbours, as a mean over the columns
+_ALIKE_OVERALL = 0.25  # the rank correlation of neighbours, as a mean over the columns
 _ALIKE_IN_ONE = 0.7  # in a single measurement, which could then stand in for a clock
+_RECOGNISED = 0.5  # that mean in its deviations: over many columns, a faint likeness is enough
 _MANY_VALUES = 10
 
 
@@ -41,7 +42,12 @@ def neighbours_are_alike(rows: Array, labels: Array) -> bool:
     to_far = to_nearby if is_sorted.any() else to_any
     likeness = (to_far**2 - to_next**2) / np.mean(to_any**2, axis=0)
     n_values = (np.diff(np.sort(own[:, is_varied], axis=0), axis=0) > 0).sum(axis=0)
-    return _exceeds(likeness.mean(axis=1), _ALIKE_OVERALL) or _exceeds(
+    overall = likeness.mean(axis=1)
+    # Classes that come in many runs, as subjects do, leave no doubt about a faint likeness.
+    by_chance = len(labels) * (1 - np.sum((counts / len(labels)) ** 2))
+    has_runs = 2 * len(counts) < np.count_nonzero(np.diff(labels)) < by_chance / 2
+    least = 0.0 if has_runs else min(_ALIKE_OVERALL, _RECOGNISED * overall.std())
+    return _exceeds(overall, least) or _exceeds(
         likeness[:, n_values >= _MANY_VALUES], _ALIKE_IN_ONE
     )
 

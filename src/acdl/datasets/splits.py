@@ -1,6 +1,6 @@
 """Seeded divisions of a data set into training and test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,8 @@ def make_partitions(
         raise UsageError(f"No class has the {min_per_class} samples of split.min_per_class.")
     if max_per_class is not None:
         pool = pool[rank_in_class(labels, np.random.RandomState(seed))[pool] < max_per_class]
+    if data.found_groups and random_rows:
+        data = replace(data, groups=None, found_groups=None)
     groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
     in_folds = cv is not None or folds is not None or data.folds is not None
     is_free = data.is_test is None and not (sample or max_train or max_test)
@@ -68,15 +70,18 @@ def make_partitions(
         raise UsageError("Ask for folds or for splits in time order, not for both.")
     is_drawn = is_free and cv is None and data.folds is None and not (time_order or data.is_timed)
     may_stretch = is_drawn and groups is None and not random_rows and (folds or 0 < train < 1)
-    if is_drawn and groups is None and not random_rows and data.inputs.ndim > 1:
+    has_counts = isinstance(train, int) or max_train or max_test
+    firsts = None
+    if data.found_groups and groups is not None and has_counts and not in_folds:
+        firsts = np.unique(groups, return_index=True)[1][groups]
+    elif is_drawn and groups is None and not random_rows and data.inputs.ndim > 1:
         firsts = first_copies(data.inputs, labels)
-        if (firsts != np.arange(len(firsts))).any():
-            originals = pool[firsts[pool] == pool]
-            alone = Dataset(data.inputs[originals], data.labels[originals])
-            own = make_partitions(
-                alone, seed, train=train, repeats=repeats, first=first, folds=folds
-            )
-            return [_with_copies(part, originals, firsts, pool) for part in own]
+    if firsts is not None and data.is_test is None and not sample and (firsts[pool] != pool).any():
+        originals = np.unique(firsts[pool])
+        alone = Dataset(data.inputs[originals], data.labels[originals])
+        bounds: Any = {"first": first, "max_train": max_train, "max_test": max_test}
+        own = make_partitions(alone, seed, train=train, repeats=repeats, folds=folds, **bounds)
+        return [_with_copies(part, originals, firsts, pool) for part in own]
     if may_stretch and related_rows(data.inputs, labels) is not None:
         pairs, groups = stretch_pairs(data.inputs, labels, pool, train, repeats, folds)
         kind = "splits that test whole stretches, since rows that lie together are alike"

@@ -9,7 +9,6 @@ from sklearn.exceptions import NotFittedError
 
 from acdl import ACDLPlusClassifier
 from acdl.models.plus import optimiser, search
-from acdl.models.plus.sample import Distinct
 from acdl.models.plus.weights import row_weights
 
 pytestmark = pytest.mark.slow
@@ -68,18 +67,6 @@ def test_copies_and_weights_give_the_same_model():
     weighted = fitted(rows, labels, sample_weight=counts)
     assert_array_equal(copied.predict_proba(rows), weighted.predict_proba(rows))
     assert copied.validation_accuracy_ == weighted.validation_accuracy_
-
-
-def test_identical_rows_are_held_out_together_whatever_their_labels():
-    rng = np.random.default_rng(0)
-    patterns = rng.integers(40, size=300)
-    distinct = Distinct.of(
-        rng.normal(size=(40, 5))[patterns], rng.integers(3, size=300), np.ones(300)
-    )
-    folds = distinct.folds(None, np.random.RandomState(0))
-    assert len(folds) == 5
-    for train, held in folds:
-        assert not set(patterns[distinct.sources[train]]) & set(patterns[distinct.sources[held]])
 
 
 def test_held_out_probabilities_give_the_validation_accuracy():

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Settings
@@ -20,7 +21,7 @@ from acdl.storage.contents import can_save
 from acdl.storage.files import model_file
 
 
-@config_context(transform_output="default")
+@config_context(transform_output="default", enable_metadata_routing=False)
 def extract(
     data: Dataset,
     train: Array,
@@ -43,11 +44,18 @@ def extract(
     file: bytes | None = b""
     if steps:
         extractor = make_pipeline(*steps)
+        seen = train if unseen is None else np.delete(train, unseen)
+        takers = (name for name, step in extractor.steps if has_fit_parameter(step, "groups"))
+        groups = (
+            {f"{name}__groups": data.groups[seen] for name in takers}
+            if data.groups is not None
+            else {}
+        )
         if unseen is None:
-            rows = np.asarray(extractor.fit_transform(rows, labels))
+            rows = np.asarray(extractor.fit_transform(rows, labels, **groups))
         else:
-            seen = np.delete(train, unseen)
-            rows = np.asarray(extractor.fit(data.take(seen), data.labels[seen]).transform(rows))
+            extractor.fit(data.take(seen), data.labels[seen], **groups)
+            rows = np.asarray(extractor.transform(rows))
         test_rows = np.asarray(extractor.transform(test_rows)) if len(test) else rows[:0]
         if data.origin and isinstance(steps[0], TableEncoder):
             steps[

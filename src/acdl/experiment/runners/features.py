@@ -70,7 +70,11 @@ class Problem:
         wants_table = any(method.recipe.takes_table for method in self.experiment.methods.values())
         images = writable_cache("images") if store.folders and not store.afresh else None
         # Test labels are no part of it, so a correction to them trains nothing.
-        common = hash_extractors(settings), self.fingerprint["values"], hash_values(data.columns)
+        common = (
+            hash_extractors(settings),
+            self.fingerprint["values"],
+            hash_values(data.columns, data.groups),
+        )
         kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
         extracted, tables, is_supervised = {}, [], needs_labels(settings)
         samples: list[Sample] = []
@@ -116,7 +120,8 @@ class Problem:
         """Validation holds out rows as the splits do. `values[chosen]` stand for the `samples`."""
         data, splitting = self.data, self.experiment.split
         groups = None if data.groups is None else data.groups[samples]
-        groups = samples if groups is None and splitting.random_rows else groups
+        if splitting.random_rows and (groups is None or data.found_groups):
+            groups = samples
         rng, is_timed = (
             np.random.RandomState(self.experiment.seed + split),
             splitting.time_order or data.is_timed,

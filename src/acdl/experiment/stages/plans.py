@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -67,8 +68,8 @@ class Plan:
         """The data that will be read, unless they are downloads, which have checksums."""
         if self.stage != "features":
             return []
-        source, download = self.experiment.source, self.experiment.download
-        paths = [Path(path).expanduser() for path in map(source.get, ("path", "test")) if path]
+        sources = import_module("acdl.datasets.sources")  # by name: no other stage depends on it
+        paths, download = sources.source_paths(self.experiment.source), self.experiment.download
         if download and not paths and (mirror := os.environ.get("ACDL_MIRROR")):
             folder = Path(mirror, download["folder"])
             paths = [folder / name for name in download["files"]]
@@ -78,8 +79,7 @@ class Plan:
     def hash_inputs(self) -> str:
         code, others = self.code(), [hash_path(path) for path in self.files() if path.exists()]
         if self.stage == "features":
-            from acdl.experiment.store.keys import hash_extractors
-
+            hash_extractors = import_module("acdl.experiment.store.keys").hash_extractors
             with suppress(ImportError, UsageError):  # the stage will say so, if it is ever run
                 others.append(hash_extractors(self.experiment.features))
         if self.against:

@@ -1,0 +1,338 @@
+"""Each claim of a fair protocol, by simulation or against an independent answer."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import blobs
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.linalg import subspace_angles
+from sklearn.datasets import load_iris
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import acdl as library
+from acdl import ACDLClassifier, ACDLPlusClassifier, compare
+from acdl._numerics.copies import first_copies
+from acdl._numerics.folds import make_folds, related_rows
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.splits import make_partitions
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.requests import Request, named_methods
+from acdl.experiment.protocol.fitting import Fitter
+from acdl.experiment.protocol.parts import Part, Split
+from acdl.experiment.runners.features import divide
+from acdl.experiment.runners.runner import run
+from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.schema import Recipe, Step, Tuning
+from acdl.features import SparsePCASelector
+from acdl.models import preprocessing
+from acdl.models.preprocessing import WithinClasses
+
+pytestmark = pytest.mark.slow
+
+
+def noise(seed, n_rows=60, n_columns=5):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n_rows, n_columns)), rng.permutation(n_rows) % 2
+
+
+def skewed(seed=0):
+    """The classes differ across a direction in which all rows vary greatly."""
+    rng, labels = np.random.default_rng(seed), np.arange(240) % 3
+    rows = (
+        rng.normal(0, 0.3, (240, 8))
+        + np.eye(8)[labels]
+        + 8 * rng.normal(size=(240, 2)) @ rng.normal(size=(2, 8))
+    )
+    return rows, labels
+
+
+def results_of(methods, data, *assignments, **request):
+    data = Dataset.from_arrays(*data)
+    asked = Request(named_methods(methods), assignments=list(assignments), **request)
+    return run([divide(asked.experiment_on("data", data), data)], Execution())[0]
+
+
+def test_whitening_is_the_inverse_root_of_the_shrunk_scatter():
+    rows, labels = skewed()
+    within = rows - np.array([rows[labels == c].mean(axis=0) for c in range(3)])[labels]
+    scatter = within.T @ within
+    shrunk = scatter / 2 + np.trace(scatter) / 16 * np.eye(8)
+    centred, ours = rows - rows.mean(axis=0), WithinClasses().fit_transform(rows, labels)
+    expected = centred @ np.linalg.solve(shrunk, centred.T)
+    np.testing.assert_allclose(
+        ours @ ours.T / (ours**2).sum(), expected / np.trace(expected), atol=1e-9
+    )
+    lda = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.5).fit(rows, labels)
+    axes = WithinClasses(discriminant=True).fit(rows, labels).projection_
+    assert subspace_angles(axes, (lda.coef_[1:] - lda.coef_[0]).T).max() < 1e-6
+
+
+def test_a_baseline_gets_what_acdl_gets_and_pays_for_it(here):
+    results = results_of(["acdl", "lcksvd2"], skewed(), ("tuning.also_plain", True), sizes=[6])
+    assert results.selected.accuracy.min() > 0.85
+    assert results.plain.accuracy["lcksvd2"] < results.selected.accuracy["lcksvd2"] - 0.15
+    assert "none" not in results.selected.preprocessing["lcksvd2"]
+    library.Comparison([results]).save("out")
+    assert re.search(
+        r"LC-KSVD2 \| \d\d\.\d ± .* \| \d\d\.\d \|", (here / "out/preprocessing.md").read_text()
+    )
+    none, whitened, standard = (
+        results_of(["ksvd"], skewed(), ("tuning.preprocessing", name), sizes=[6]).fits.numbers[0]
+        for name in ("none", "whiten", "standardize")
+    )
+    assert (whitened - none, standard - none) == (6 * 7 // 2, 2 * 8)
+
+
+def test_one_setting_fixes_the_preprocessing_of_all():
+    fits = results_of(
+        ["acdl", "sdl", "kmeans"], skewed(), ("tuning.preprocessing", "none"), sizes=[6]
+    ).fits
+    assert set(fits.preprocessing) == {"none"}
+
+
+def test_a_preprocessing_that_a_method_refuses_is_passed_over():
+    rows, labels = blobs()
+    assert set(compare([MultinomialNB()], (abs(rows), labels)).results.preprocessing) == {"none"}
+
+
+def test_the_choice_of_preprocessing_respects_the_groups():
+    """Unscaled, the large column finds a row's own subject, and says nothing of a new one."""
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(40), 6)
+    rows = np.column_stack(
+        [1000 * rng.permutation(40)[subjects], subjects % 2 + rng.normal(0, 0.2, 240)]
+    )
+    results = compare([KNeighborsClassifier(1)], (rows, subjects % 2, subjects)).results
+    assert results.accuracy.min() > 0.85
+
+
+def test_each_folds_transform_is_fitted_once_for_all_methods(monkeypatch):
+    fitted, damp = [], preprocessing.damped_axes
+    monkeypatch.setattr(
+        preprocessing,
+        "damped_axes",
+        lambda rows, *rest: fitted.append(rows.tobytes()) or damp(rows, *rest),
+    )
+    compare(["ksvd", "sdl", "dksvd"], skewed(), sizes=[6], repeats=1)
+    assert 5 <= len(fitted) == len(set(fitted))
+
+
+def test_labels_of_noise_validate_at_chance_on_wide_data():
+    """Fitted once on all training rows, the discriminant axes would validate near 100%."""
+    results = compare(
+        {"m": (KNeighborsClassifier(), {"preprocessing": "discriminant"})}, noise(0, 200, 500)
+    ).results
+    assert set(results.preprocessing) == {"discriminant"}
+    assert results.validation.mean() == pytest.approx(0.5, abs=0.08)
+
+
+class Lucky(DummyClassifier):
+    """Each setting guesses at random, but always alike for one row."""
+
+    def __init__(self, n_components=None, luck=0):
+        self.n_components, self.luck = n_components, luck
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return self.classes_[
+            (np.sin(1e3 * (X[:, 0] + 9) * (1 + self.luck + (self.n_components or 0))) > 0) * 1
+        ]
+
+    predict_proba = property()
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"n_components": list(range(1, 16))},
+        {"luck": list(range(15))},
+        {"luck": "interval(0.0,9.0)"},
+    ],
+)
+def test_labels_of_noise_score_at_chance_by_every_search(grid, monkeypatch):
+    """Chosen by the mean over these splits, the best of fifteen would score about 60%."""
+    monkeypatch.setattr("acdl.experiment.protocol.training._skops_file", lambda *_: None)
+    methods = {"lucky": (Lucky(), {"n_components": [1], "preprocessing": "none"} | grid)}
+    scores = [
+        results_of(
+            methods, noise(seed), ("tuning.candidates", 15), seed=seed
+        ).selected.accuracy.item()
+        for seed in range(20)
+    ]
+    assert np.mean(scores) == pytest.approx(0.5, abs=2.5 * np.std(scores) / 20**0.5)
+
+
+def test_a_sweeps_best_is_the_mean_of_each_splits_own_choice(acdl):
+    rows, labels = noise(0)
+    pd.DataFrame(rows).add_prefix("x").assign(y=labels).to_csv("noise.csv", index=False)
+    data = "dataset=files dataset.source.path=noise.csv dataset.source.label=y"
+    printed = acdl(f"run -m hydra.sweep.dir=out {data} method=kmeans method.n_components=2,9,20")
+    runs = pd.read_csv("out/runs.csv")
+    own = runs.loc[runs.groupby("split")["validation %"].idxmax()]
+    assert list(runs.index[runs.best]) == sorted(own.index)
+    assert re.search(rf"{own['accuracy %'].mean():.1f} ± .*the best", printed)
+
+
+def test_what_fit_prints_is_chance_on_noise_however_many_settings_it_tried():
+    recipe = Recipe(Step(Lucky()), [{"luck": luck} for luck in range(30)], preprocessing="none")
+    scores = []
+    for seed in range(30):
+        rows, labels = noise(seed)
+        folds = make_folds(rows, labels, np.random.RandomState(seed)).pairs
+        fitter = Fitter(recipe, Split(Part(rows, labels), rows[:0], folds), Tuning(), seed)
+        held = fitter.held_out(trial := fitter.best())
+        scores.append([trial.fit.validation, np.mean(held.predicted == labels[held.indices])])
+    luckiest, printed = np.mean(scores, axis=0)
+    assert luckiest > 0.6
+    assert printed == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_budget_buys_every_method_as_many_trials_and_a_refused_one_is_no_score():
+    methods = {"ksvd": "ksvd", "fddl": ("fddl", {"n_components": "range(1,7)"})}
+    data = Dataset.from_arrays(*blobs())
+    request = Request(
+        named_methods(methods),
+        assignments=[("tuning.candidates", 9)],
+        sizes=[6],
+        split={"repeats": 1},
+    )
+    execution = Execution()
+    results = run([divide(request.experiment_on("data", data), data)], execution)[0]
+    ksvd, fddl = (trained[0][0].trials for trained in execution.fits._trained.values())
+    assert (4 + len(ksvd), len(fddl)) == (9, 9)
+    assert all(
+        (trial["validation"] is None) == (trial["params"]["n_components"] < 3) for trial in fddl
+    )
+    assert results.selected["size"]["fddl"] >= 3
+
+
+def test_a_row_does_not_depend_on_its_rivals(digits):
+    def row(*rivals):
+        results = compare(["ksvd", *rivals], digits, sizes=[2, 3], repeats=1).results
+        return results.query("method == 'ksvd'").set_index("asked")[
+            ["headline", "accuracy", "validation"]
+        ]
+
+    alone, beside = row(), row("acdl")
+    assert beside.validation.idxmax() not in alone.index
+    pd.testing.assert_frame_equal(beside.loc[alone.index], alone)
+
+
+def test_a_size_at_the_end_of_its_grid_gets_a_note(digits):
+    table = compare(["ksvd"], digits, sizes=[1, 2, 30], repeats=1, features="none").tabulate(
+        "table"
+    )
+    assert "the size at an end of the grid" in repr(table)
+
+
+@pytest.mark.parametrize("name", ["acdl", "acdl_plus"])
+def test_acdl_validates_on_the_protocols_folds(name):
+    rows, labels = blobs()
+    folds = [(np.arange(9, 60), np.arange(9))]
+    recipe = Catalogue().method(name, {"settings": {}}).recipe
+    trial = Fitter(recipe, Split(Part(rows, labels), rows[:0], folds), Tuning(), 0).best()
+    assert sorted(trial.model._held_out[0]) == list(range(9))
+
+
+def test_an_extractor_that_learns_from_labels_never_sees_the_validation_rows(monkeypatch):
+    seen, fit = set(), SparsePCASelector.fit
+    monkeypatch.setattr(
+        SparsePCASelector, "fit", lambda self, X, y: seen.update(X[:, 0]) or fit(self, X, y)
+    )
+    rows, labels = blobs()
+    data = Dataset.from_arrays(rows := abs(rows), labels)
+    request = Request(named_methods(["lda"]), features="sparse_pca", split={"repeats": 1})
+    problem = divide(request.experiment_on("data", data), data)
+    [(train, held)], values = (
+        problem.features().splits[0].folds,
+        rows[problem.partitions[0].train, 0],
+    )
+    assert seen == set(values[train])
+    assert len(held)
+
+
+@pytest.mark.parametrize("name", ["FDDL", "DLSI", "LRSDL", "COPAR", "DPL"])
+def test_no_residual_rule_falls_below_the_majority_class(name, here):
+    rng = np.random.default_rng(0)
+    labels = (rng.random(1600) < 0.15) * 1
+    rows = rng.normal(size=(1600, 9)) + 0.4 * labels[:, None]
+    kind, majority = getattr(library, f"{name}Classifier"), 1 - labels[600:].mean()
+    plain, ours = (kind(priors=on).fit(rows[:600], labels[:600]) for on in (False, True))
+    assert plain.score(rows[600:], labels[600:]) < majority - 0.1
+    library.save(ours, "model")
+    assert library.load("model").score(rows[600:], labels[600:]) > majority - 0.01
+
+
+def few_kinds(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    kinds = rng.integers(0, [4, 3], (n_rows, 2))
+    is_yes = np.random.default_rng(0).random((4, 3)) < 0.4
+    return kinds, is_yes[*kinds.T] ^ (rng.random(n_rows) < 0.1)
+
+
+def test_rows_that_are_equal_by_nature_are_learned_as_a_tree_learns_them():
+    (train, labels), (test, truth) = few_kinds(1, 500), few_kinds(2, 2000)
+    train, test = (np.hstack([np.eye(4)[own[:, 0]], np.eye(3)[own[:, 1]]]) for own in (train, test))
+    tree = DecisionTreeClassifier().fit(train, labels).score(test, truth)
+    assert ACDLPlusClassifier(random_state=0).fit(train, labels).score(test, truth) > tree - 0.01
+    assert (first_copies(train, train[:, 0]) == np.arange(500)).all()  # with no noise in the labels
+
+
+@given(st.lists(st.integers(0, 29), min_size=40, max_size=90))
+def test_copies_stay_on_one_side_of_every_split_and_fold(sources):
+    sources = np.array([*range(30), *sources])
+    rows, labels = (values[sources] for values in noise(0, 30))
+    splits = make_partitions(Dataset.from_arrays(rows, labels), 0)
+    folds = make_folds(rows, labels, np.random.RandomState(0)).pairs
+    for train, held in [*folds, *((split.train, split.test) for split in splits)]:
+        assert len(train) + len(held) == len(sources)
+        assert not set(sources[train]) & set(sources[held])
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_takes_that_are_only_faintly_alike_are_held_out_in_stretches(is_sorted):
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(24), 15)
+    labels = rng.integers(0, 3, 24)
+    rows = 0.42 * rng.normal(size=(24, 40))[subjects] + rng.normal(size=(360, 40))
+    assert related_rows(rows, (np.sort(labels) if is_sorted else labels)[subjects]) is not None
+    assert related_rows(*load_iris(return_X_y=True)) is None
+
+
+def test_the_estimators_own_figure_for_ordered_rows_is_the_one_that_fit_prints(acdl):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(300, 5)).cumsum(axis=0), np.arange(300) // 20 % 2
+    stretches = related_rows(rows, labels)
+    right = [
+        ACDLClassifier(random_state=0)
+        .fit(rows[~is_held], labels[~is_held], stretches[~is_held])
+        .predict(rows[is_held])
+        == labels[is_held]
+        for is_held in (stretches == number for number in range(5))
+    ]
+    expected = np.concatenate(right).mean()
+    assert ACDLClassifier(random_state=0).fit(rows, labels).validation_accuracy_ == expected
+    pd.DataFrame(rows).add_prefix("x").assign(y=labels).to_csv("log.csv", index=False)
+    printed = acdl("fit log.csv --label y --method acdl -o m.acdl")
+    assert f"Validation accuracy: {expected:.1%}" in printed
+    assert library.load("m.acdl").validation_accuracy_ == expected
+
+
+def test_near_copies_of_pictures_can_be_counted_per_class_or_split_at_random():
+    groups = np.arange(60) // 3
+    data = Dataset(
+        np.arange(60).astype(str),
+        (groups % 2).astype(str),
+        groups=groups.astype(str),
+        found_groups="near copies",
+    )
+    [counted], [free] = (make_partitions(data, 0, train=4, random_rows=on) for on in (False, True))
+    assert (len(counted.train), len(set(groups[counted.train])), len(free.train)) == (24, 8, 8)
