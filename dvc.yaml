@@ -41,8 +41,8 @@ stages:
         - src/acdl/experiment/store
         - src/acdl/features
         - src/acdl/models/base.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       params:
         - conf/dataset/digits.yaml:
@@ -81,8 +81,9 @@ stages:
         - src/acdl/models/base.py
         - src/acdl/models/explaining.py
         - src/acdl/models/plus
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
+        - src/acdl/models/stretches.py
         - src/acdl/storage
       params:
         - conf/method/acdl.yaml:
@@ -122,13 +123,13 @@ stages:
         - src/acdl/models/ksvd.py
         - src/acdl/models/ksvd_solver.py
         - src/acdl/models/lcc.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/pursuit.py
         - src/acdl/models/residual.py
         - src/acdl/models/sdl.py
         - src/acdl/models/sdl_forest.py
         - src/acdl/models/sizes.py
         - src/acdl/models/src.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       params:
         - conf/method/copar.yaml:
@@ -174,8 +175,8 @@ stages:
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
         - src/acdl/models/base.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       outs:
         - ${reports}/${item}/results: &in_git {cache: false, persist: true}
@@ -199,7 +200,6 @@ stages:
         - src/acdl/experiment/schema.py
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
-        - src/acdl/storage
       outs:
         - ${reports}/${item}/README.md: *in_git
         - ${reports}/${item}/accuracy.png: *in_git
@@ -244,7 +244,6 @@ stages:
       - src/acdl/experiment/schema.py
       - src/acdl/experiment/stages
       - src/acdl/experiment/store
-      - src/acdl/storage
     outs:
       - reports/summary/${study}/results: *in_git
       - reports/summary/${study}/README.md: *in_git
@@ -298,9 +297,10 @@ stages:
       - src/acdl/models/explaining.py
       - src/acdl/models/ksvd.py
       - src/acdl/models/ksvd_solver.py
+      - src/acdl/models/preprocessing.py
       - src/acdl/models/pursuit.py
       - src/acdl/models/sizes.py
-      - src/acdl/models/standardizing.py
+      - src/acdl/models/stretches.py
       - src/acdl/storage
     params:
       - conf/dataset/toy.yaml:

@@ -35,8 +35,8 @@ stages:
         - src/acdl/experiment/store
         - src/acdl/features
         - src/acdl/models/base.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       params:
         - conf/dataset/bmw.yaml:
@@ -78,15 +78,15 @@ stages:
         - src/acdl/models/base.py
         - src/acdl/models/explaining.py
         - src/acdl/models/plus
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
+        - src/acdl/models/stretches.py
         - src/acdl/storage
       params:
         - conf/method/acdl.yaml:
         - conf/method/acdl_demo.yaml:
         - conf/method/acdl_no_nn.yaml:
         - conf/method/acdl_no_s2o.yaml:
-        - conf/method/acdl_no_whitening.yaml:
         - conf/method/acdl_plus.yaml:
         - conf/method/acdl_printed.yaml:
         - conf/paper.yaml: [methods]
@@ -122,13 +122,13 @@ stages:
         - src/acdl/models/ksvd.py
         - src/acdl/models/ksvd_solver.py
         - src/acdl/models/lcc.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/pursuit.py
         - src/acdl/models/residual.py
         - src/acdl/models/sdl.py
         - src/acdl/models/sdl_forest.py
         - src/acdl/models/sizes.py
         - src/acdl/models/src.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       params:
         - conf/method/copar.yaml:
@@ -174,8 +174,8 @@ stages:
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
         - src/acdl/models/base.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       outs:
         - ${reports}/${item}/results: &in_git {cache: false, persist: true}
@@ -199,7 +199,6 @@ stages:
         - src/acdl/experiment/schema.py
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
-        - src/acdl/storage
       outs:
         - ${reports}/${item}/README.md: *in_git
         - ${reports}/${item}/accuracy.png: *in_git
@@ -213,6 +212,8 @@ stages:
         - ${reports}/${item}/macros.tex: *in_dvc
         - ${reports}/${item}/metrics.json: *in_dvc
         - ${reports}/${item}/numbers.pdf: *in_dvc
+        - ${reports}/${item}/preprocessing.md: *in_dvc
+        - ${reports}/${item}/preprocessing.tex: *in_dvc
         - ${reports}/${item}/results.csv: *in_dvc
         - ${reports}/${item}/summary.csv: *in_dvc
         - ${reports}/${item}/summary.md: *in_dvc
@@ -244,7 +245,6 @@ stages:
       - src/acdl/experiment/schema.py
       - src/acdl/experiment/stages
       - src/acdl/experiment/store
-      - src/acdl/storage
     outs:
       - reports/summary/${study}/results: *in_git
       - reports/summary/${study}/README.md: *in_git

@@ -35,8 +35,8 @@ stages:
         - src/acdl/experiment/store
         - src/acdl/features
         - src/acdl/models/base.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       outs:
         # The stage finds here what it has done before, and removes what is no longer wanted.
@@ -66,8 +66,9 @@ stages:
         - src/acdl/models/base.py
         - src/acdl/models/explaining.py
         - src/acdl/models/plus
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
+        - src/acdl/models/stretches.py
         - src/acdl/storage
       params:
         - conf/method/acdl.yaml:
@@ -108,6 +109,7 @@ stages:
         - src/acdl/models/ksvd.py
         - src/acdl/models/ksvd_solver.py
         - src/acdl/models/lrsdl.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/projected.py
         - src/acdl/models/protonn.py
         - src/acdl/models/pursuit.py
@@ -115,7 +117,6 @@ stages:
         - src/acdl/models/sdl.py
         - src/acdl/models/sdl_forest.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       params:
         - conf/method/boosting.yaml:
@@ -160,8 +161,8 @@ stages:
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
         - src/acdl/models/base.py
+        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/standardizing.py
         - src/acdl/storage
       outs:
         - ${reports}/${item}/results: &in_git {cache: false, persist: true}
@@ -185,7 +186,6 @@ stages:
         - src/acdl/experiment/schema.py
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
-        - src/acdl/storage
       outs:
         - ${reports}/${item}/README.md: *in_git
         - ${reports}/${item}/accuracy.png: *in_git
@@ -199,6 +199,8 @@ stages:
         - ${reports}/${item}/macros.tex: *in_dvc
         - ${reports}/${item}/metrics.json: *in_dvc
         - ${reports}/${item}/numbers.pdf: *in_dvc
+        - ${reports}/${item}/preprocessing.md: *in_dvc
+        - ${reports}/${item}/preprocessing.tex: *in_dvc
         - ${reports}/${item}/results.csv: *in_dvc
         - ${reports}/${item}/summary.csv: *in_dvc
         - ${reports}/${item}/summary.md: *in_dvc
@@ -238,7 +240,6 @@ stages:
       - src/acdl/experiment/schema.py
       - src/acdl/experiment/stages
       - src/acdl/experiment/store
-      - src/acdl/storage
     outs:
       - reports/summary/${study}/results: *in_git
       - reports/summary/${study}/README.md: *in_git

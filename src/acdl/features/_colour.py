@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from acdl._numerics.folds import N_FOLDS, validation_folds
+from acdl._numerics.folds import make_folds
 from acdl._numerics.linalg import one_hot, unit_rows
 from acdl._utils.types import Array
 from acdl.features._images import Source, open_image
@@ -34,7 +34,7 @@ def colour_weight(
     Colour is left out unless it helps by more than a standard error.
     """
     labels = np.unique(labels, return_inverse=True)[1]
-    folds = validation_folds(labels, N_FOLDS, len(labels), rng, groups)
+    folds = make_folds(colours, labels, rng, groups).pairs
     centred = (rows - rows.mean(axis=0) for rows in (words, colours))
     of_words, of_colours = ((rows @ rows.T).astype(np.float64) / len(rows) for rows in centred)
     word_spread, colour_spread = np.trace(of_words), np.trace(of_colours)
