@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 def test_a_classifier_goes_to_a_ranked_table_and_a_diagram(acdl, here, monkeypatch, capsys):
     page = (ROOT / "docs/comparing.md").read_text(encoding="utf-8")
-    classifier, comparison, against, command = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    classifier, comparison, against, command, _ = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     Path("centres.py").write_text(classifier)
     monkeypatch.setattr(sys, "path", [*sys.path, str(here)])
     exec(comparison, names := {})
