@@ -12,8 +12,7 @@ from acdl._utils.types import Array
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.protocol.parts import Split
 from acdl.experiment.runners.features import divide
-from acdl.models.base import steps_of
-from acdl.storage.files import chained
+from acdl.storage.files import steps_in
 
 _MOST_TABLE_COLUMNS = 256
 
@@ -43,6 +42,6 @@ def problems() -> Iterator[Problem]:
         features, data, test = problem.features(), problem.data, problem.partitions[0].test
         [split], [extracted] = features.splits, features.extracted.values()
         results = results_of(name, ["acdl_plus", "rbf_svm"], "dataset.split.repeats=1")
-        models = [steps_of(chained(kept[0].read()))[-1] for kept in results.models.values()]
-        steps = steps_of(chained(extracted.extractor))
+        models = [steps_in(kept[0].read())[-1] for kept in results.models.values()]
+        steps = steps_in(extracted.extractor)
         yield Problem(name, split, data.labels[test], data.take(test), steps, *models)

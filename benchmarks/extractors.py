@@ -11,14 +11,14 @@ from acdl.experiment.protocol.extraction import extract
 from acdl.experiment.protocol.parts import Part
 from acdl.experiment.protocol.scores import score
 from acdl.features import LeNet
-from acdl.storage.files import chained
+from acdl.storage.files import steps_in
 
 
 def pyramid_rows(dataset: str, control: str) -> list[list[str]]:
     experiment, data = experiment_on(dataset, []), load(dataset)
     split = make_partitions(data, 0, **vars(experiment.split))[0]
     found = extract(data, split.train, split.test[:0], experiment.features, 0)
-    extractor = chained(found.extractor)
+    [extractor] = steps_in(found.extractor)
     start = time.process_time()
     rows = extractor.transform(data.inputs[split.test])
     per_image = 1000 * (time.process_time() - start) / len(split.test)

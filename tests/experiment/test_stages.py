@@ -13,10 +13,14 @@ import skops.io
 from helpers import write_table
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingClassifier
+from sklearn.pipeline import make_pipeline
 
 from acdl import compare, load_results
+from acdl.experiment.schema import Recipe, Step
 from acdl.experiment.store.entries import Entry
-from acdl.experiment.store.keys import hash_extractors
+from acdl.experiment.store.keys import hash_extractors, training_code
 
 pytestmark = pytest.mark.slow
 
@@ -152,6 +156,11 @@ def test_against_sees_an_edit_after_a_reload(study):
     edit("mine.py", "::1", "::-1")
     importlib.reload(module)
     assert compare(["mine"], against=first).table().mine.item() < 50 < first.table().mine.item()
+
+
+def test_the_key_covers_a_class_deep_inside_an_estimator(study):
+    nested = make_pipeline(PCA(), BaggingClassifier(importlib.import_module("mine").Mine()))
+    assert "mine" in training_code(Recipe(Step(nested))).sources
 
 
 def test_the_key_of_features_covers_the_weights_that_they_load(here, monkeypatch):

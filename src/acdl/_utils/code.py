@@ -18,7 +18,8 @@ from pathlib import Path
 import psutil
 
 _INSTALLED = {"site-packages", "dist-packages"}
-_DISTRIBUTIONS = {"PIL": "pillow", "sklearn": "scikit-learn"}  # spares a search of them all
+# These spare a search of all that is installed.
+_DISTRIBUTIONS = {"PIL": "pillow", "arff": "liac-arff", "sklearn": "scikit-learn"}
 # These bear on no result. No fit opens an old file, which would tie every method to ACDL+.
 _PLUMBING = {
     *["cloudpickle", "dask_jobqueue", "distributed", "filelock", "huggingface_hub", "hydra"],

@@ -32,7 +32,7 @@ from acdl.experiment.schema import extractors
 from acdl.experiment.store.features import Sample
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
-from acdl.storage.files import chained, is_model, model_file
+from acdl.storage.files import is_model, model_file, steps_in
 
 _NAMES_SHOWN = 8
 _FEW_ROWS = 50
@@ -67,7 +67,7 @@ def main(arguments: Namespace) -> None:
         folds = each_stretch(part.labels, sample.groups)
     held = fitter.held_out(trial, folds)
     tested = _test_report(model, test_rows, data, is_test) if is_test.any() else ""
-    before = [*steps_of(chained(extracted.extractor)), *steps_of(step)]
+    before = [*steps_in(extracted.extractor), *steps_of(step)]
     whole = Pipeline([*make_pipeline(*before).steps, ("classifier", model)]) if before else model
     accuracy = None if held is None else float(np.mean(held.predicted == part.labels[held.indices]))
     if hasattr(model, "validation_accuracy_") and accuracy is not None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._utils.errors import UsageError
@@ -25,11 +25,11 @@ from acdl.storage.contents import (
     class_named,
     held_attributes,
 )
+from acdl.storage.joining import HEADER, packed
 from acdl.storage.migrations import FORMAT_VERSION, upgraded, upgraded_settings
 from acdl.storage.values import decode, encode
 
 _FORMAT = "acdl-model"
-_HEADER = "model.json"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -102,25 +102,22 @@ def model_file(model: BaseEstimator, notes: Json) -> bytes:
         "notes": notes,
         "model": _describe(model, arrays),
     }
-    # ZipInfo's fixed date gives equal models equal bytes.
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr(
-            zipfile.ZipInfo(_HEADER), json.dumps(header, separators=(",", ":"), allow_nan=False)
-        )
-        for number, array in enumerate(arrays):
-            with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+    return packed(header, list(map(_npy, arrays)))
+
+
+def _npy(array: Array) -> bytes:
+    np.save(content := io.BytesIO(), array, allow_pickle=False)
     return content.getvalue()
 
 
-def chained(*files: bytes | None) -> Any:
-    """The steps that `model_file` wrote, one after another. Empty ones are passed over."""
-    steps = []
-    for content in filter(None, files):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            header = json.loads(archive.read(_HEADER))
-            steps += steps_of(_rebuild(header["model"], archive, header["format_version"]))
-    return steps[0] if len(steps) == 1 else make_pipeline(*steps)
+def steps_in(content: bytes | None) -> list[Any]:
+    """The estimators in what `model_file` wrote, if it wrote anything."""
+    if not content:
+        return []
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return steps_of(
+            _rebuild(json.loads(archive.read(HEADER))["model"], archive, FORMAT_VERSION)
+        )
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
@@ -130,7 +127,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
             n_bytes = sum(member.file_size for member in archive.infolist())
             if n_bytes > max(_MOST_INFLATION * Path(path).stat().st_size, _SMALL_BYTES):
                 raise UsageError(f"it would unpack to {n_bytes:,} bytes")
-            header = json.loads(archive.read(_HEADER))
+            header = json.loads(archive.read(HEADER))
             if header["format"] != _FORMAT:
                 raise UsageError(f"its format is {header['format']!r}")
             if header["format_version"] <= FORMAT_VERSION:
@@ -148,7 +145,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Any, Json]:
 
 def is_model(start: bytes) -> bool:
     """From a file's first bytes, among which a zip names its first member."""
-    return start.startswith(b"PK") and _HEADER.encode() in start[:100]
+    return start.startswith(b"PK") and HEADER.encode() in start[:100]
 
 
 def _name_columns(first_step: Any, columns: list[str] | None) -> None:

@@ -19,7 +19,7 @@ from acdl.experiment.schema import Recipe, Tuning
 from acdl.models.base import steps_of
 from acdl.models.preprocessing import count_with
 from acdl.storage.contents import can_save
-from acdl.storage.files import chained, model_file
+from acdl.storage.files import model_file, steps_in
 
 _MOST_DRAWN_ATOMS = 500
 
@@ -90,7 +90,7 @@ def _skops_file(steps: list[Any], split: Split) -> bytes | None:
 
     if split.extractor is None:
         return None
-    steps = [*steps_of(chained(split.extractor)), *steps]
+    steps = [*steps_in(split.extractor), *steps]
     model = make_pipeline(*steps) if steps[1:] else steps[0]
     try:
         return skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)

@@ -37,6 +37,7 @@ class Execution:
     fits: Fits = field(default_factory=lambda: Fits(Store()))
     features: Store = field(default_factory=Store)
     scheduler: Any = None  # Dask's, in place of this machine's workers
+    may_fork: bool = False  # only where this process has computed nothing, so has no busy threads
 
 
 def for_command(
@@ -55,7 +56,7 @@ def train_all(schedules: Sequence["Schedule"], execution: Execution) -> None:
         workers = (
             Cluster(execution.scheduler, stack)
             if execution.scheduler
-            else Cores(execution.workers, execution.verbose, stack)
+            else Cores(execution.workers, execution.verbose, execution.may_fork, stack)
         )
         while due := {key: work for schedule in schedules for key, work in schedule.due()}:
             finished = workers.run(due, execution.keep_going)

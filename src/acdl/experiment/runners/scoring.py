@@ -13,6 +13,7 @@ from acdl.experiment.schema import Experiment
 from acdl.experiment.store.entries import Store
 from acdl.experiment.store.features import Features
 from acdl.experiment.store.fits import TrainedMethod, finished_in
+from acdl.storage.joining import joined
 
 
 def results_of(
@@ -64,9 +65,7 @@ def _model(store: Store, key: str) -> bytes:
 
 def _whole(extractor: bytes, store: Store, key: str, notes: Json) -> bytes:
     """The classifier with the steps before it, so that it takes raw input."""
-    from acdl.storage.files import chained, model_file
-
-    return model_file(chained(extractor, _model(store, key)), notes)
+    return joined([extractor, _model(store, key)], notes)
 
 
 def _configured(dataset: DatasetRecord, experiment: Experiment) -> DatasetRecord:

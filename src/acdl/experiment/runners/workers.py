@@ -1,14 +1,20 @@
 """Running units of work on this machine's cores."""
 
+import functools
+import multiprocessing
 import os
+import signal
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack
-from typing import NamedTuple
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, NamedTuple
 
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+import cloudpickle
+from joblib.externals.loky.backend.process import LokyProcess
 
 from acdl._utils.code import code_of
 from acdl._utils.errors import UsageError
@@ -46,8 +52,9 @@ def train_as_keyed(work: Work, verbose: bool, keep_going: bool) -> Finished:
 class Cores:
     """A process runs one unit at a time, so a crash is that unit's alone."""
 
-    def __init__(self, n_workers: int, verbose: bool, stack: ExitStack) -> None:
+    def __init__(self, n_workers: int, verbose: bool, may_fork: bool, stack: ExitStack) -> None:
         self._n_workers, self._verbose, self._stack = n_workers, verbose, stack
+        self._may_fork = may_fork and sys.platform == "linux"
         self._idle: list[_Worker] = []
 
     def run(self, due: dict[str, Work], keep_going: bool) -> Iterator[tuple[str, Finished]]:
@@ -61,21 +68,22 @@ class Cores:
         most = max(available_memory() // max(map(_memory_of, due.values())), 1)
         n_workers = 1 if is_brief else min(self._n_workers, most)
         waiting = list(reversed(due))
-        running: dict[Future[Finished], tuple[str, _Worker]] = {}
+        running: dict[Any, tuple[str, _Worker]] = {}
+        self._may_fork &= not may_crash  # another library may have started threads on import
         while waiting or running:
             while waiting and len(running) < n_workers:
-                worker, key = (
-                    self._idle.pop() if self._idle else _Worker(self._stack),
-                    waiting.pop(),
-                )
-                running[worker.start(due[key], keep_going)] = key, worker
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                key, worker = running.pop(future)
-                if isinstance(future.exception(), BrokenProcessPool):
+                worker = self._idle.pop() if self._idle else _Worker(self._may_fork, self._stack)
+                running[worker.pipe] = waiting.pop(), worker
+                worker.start(due[running[worker.pipe][0]], keep_going)
+            for pipe in wait(running):
+                key, worker = running.pop(pipe)
+                if (outcome := worker.outcome()) is None:
                     yield key, failure(due[key].unit, KILLED)
+                elif isinstance(outcome, BaseException):
+                    raise outcome
                 else:
                     self._idle.append(worker)
-                    yield key, future.result()
+                    yield key, outcome
 
 
 def _memory_of(work: Work) -> int:
@@ -85,34 +93,48 @@ def _memory_of(work: Work) -> int:
 
 
 class _Worker:
-    """It keeps the last split that it was sent."""
+    """It keeps the last split that it was sent. A fork spares it the seconds of its imports."""
 
-    def __init__(self, stack: ExitStack) -> None:
-        self._process = ProcessPoolExecutor(
-            1, initializer=_end_with, initargs=[os.getpid()], env=dict.fromkeys(_THREADS, "1")
-        )
+    def __init__(self, forks: bool, stack: ExitStack) -> None:
+        self.pipe, theirs = multiprocessing.Pipe()
+        fresh = functools.partial(LokyProcess, env=dict.fromkeys(_THREADS, "1"))
+        kind: Any = multiprocessing.get_context("fork").Process if forks else fresh
+        process = kind(target=_serve, args=(theirs, os.getpid()))
+        process.start()
+        theirs.close()
+        stack.callback(process.join)
+        stack.callback(process.terminate)
         self._split: Split | None = None
-        stack.callback(self._process.shutdown, kill_workers=True)
 
-    def start(self, work: Work, keep_going: bool) -> Future[Finished]:
+    def start(self, work: Work, keep_going: bool) -> None:
         split, self._split = None if work.split is self._split else work.split, work.split
-        return self._process.submit(_train_here, work.unit, split, work.code, keep_going)
+        with suppress(ConnectionError):  # `outcome` will tell
+            self.pipe.send_bytes(cloudpickle.dumps((work.unit, split, work.code, keep_going)))
+
+    def outcome(self) -> Finished | BaseException | None:
+        """None if the process has died."""
+        try:
+            return cloudpickle.loads(self.pipe.recv_bytes())
+        except (EOFError, ConnectionError):
+            return None
 
 
-_held: list[Split] = []
-
-
-def _train_here(
-    unit: Unit, split: Split | None, code: dict[str, str], keep_going: bool
-) -> Finished:
-    _held[:] = _held if split is None else [split]
-    return train_as_keyed(Work(unit, _held[0], code), False, keep_going)
-
-
-def _end_with(parent: int) -> None:
-    def watch() -> None:
+def _serve(pipe: Connection, parent: int) -> None:
+    def end_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent gets Ctrl-C too, and ends this
+    split: Any = None
+    with suppress(EOFError, ConnectionError):
+        while message := pipe.recv_bytes():
+            try:
+                unit, sent, code, keep_going = cloudpickle.loads(message)
+                split = sent or split
+                outcome: Any = train_as_keyed(Work(unit, split, code), False, keep_going)
+            except Exception as error:
+                error.add_note(f"In a worker:\n{traceback.format_exc()}")
+                outcome = error
+            pipe.send_bytes(cloudpickle.dumps(outcome))

@@ -1,5 +1,7 @@
 """The stages `acdl` and `baselines`. Each leaves a store of its finished fits."""
 
+from dataclasses import replace
+
 from acdl.experiment.records import as_json
 from acdl.experiment.runners.scheduling import Schedule, for_command, train_all
 from acdl.experiment.stages.plans import Place, is_forced, planned
@@ -15,7 +17,7 @@ def main(place: Place, stage: str) -> None:
         schedule = Schedule(
             plan.experiment, features, fits, earlier.header["sizes"] if earlier else ()
         )
-        train_all([schedule], execution)
+        train_all([schedule], replace(execution, may_fork=True))
         trained = schedule.trained()
         index = {
             "methods": trained,

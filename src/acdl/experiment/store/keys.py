@@ -31,7 +31,7 @@ def training_code(recipe: Recipe) -> Code:
 
     class Finder(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
-            if inspect.isclass(value) or inspect.isfunction(value):
+            if (inspect.isclass(value) or inspect.isfunction(value)) and value is not str:
                 modules.add(value.__module__)
                 return str, ()
             return NotImplemented

@@ -1,0 +1,42 @@
+"""Joining model files into a pipeline's, without loading them or importing their classes."""
+
+import io
+import json
+import zipfile
+from collections.abc import Sequence
+from typing import Any
+
+from acdl._utils.types import Json
+
+HEADER = "model.json"
+
+
+def joined(files: Sequence[bytes], notes: Json) -> bytes:
+    """Empty ones are passed over. The last gives the format and the versions."""
+    steps: list[Json] = []
+    arrays: list[bytes] = []
+    for content in filter(None, files):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+
+            def renumbered(value: Json) -> Any:
+                if value.keys() != {"array", "objects"}:
+                    return value
+                arrays.append(archive.read(value["array"]))
+                return value | {"array": f"{len(arrays) - 1}.npy"}
+
+            header = json.loads(archive.read(HEADER), object_hook=renumbered)
+        steps += [step for _, step in header["model"].get("steps", [("", header["model"])])]
+    names = [step["class"].lower() for step in steps]
+    names = [f"{name}-{i}" if names.count(name) > 1 else name for i, name in enumerate(names)]
+    pipeline = {"class": "Pipeline", "steps": list(zip(names, steps, strict=True))}
+    return packed(header | {"notes": notes, "model": pipeline if steps[1:] else steps[0]}, arrays)
+
+
+def packed(header: Json, arrays: Sequence[bytes]) -> bytes:
+    # ZipInfo's fixed date gives equal models equal bytes.
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        text = json.dumps(header, separators=(",", ":"), allow_nan=False)
+        archive.writestr(zipfile.ZipInfo(HEADER), text)
+        for number, array in enumerate(arrays):
+            archive.writestr(zipfile.ZipInfo(f"{number}.npy"), array)
+    return content.getvalue()
