@@ -148,7 +148,8 @@ def test_the_c_agrees_and_survives_any_input(case, tmp_path):
 def test_the_header_is_cpp_too_and_knows_its_stack(case, tmp_path):
     acdl.export(case[0], tmp_path / "wines.h")
     header = (tmp_path / "wines.h").read_text(encoding="utf-8")
-    assert re.findall("#include <(.*).h>", header) == ["math", "stddef", "stdint", "avr/pgmspace"]
+    included = set(re.findall("#include <(.*).h>", header))
+    assert included - {"avr/pgmspace", "pgmspace", "pthread"} == {"math", "stddef", "stdint"}
     (tmp_path / "one.c").write_text(
         '#include "wines.h"\nint one(const float *row) { return wines_predict(row); }\n'
     )
@@ -186,6 +187,33 @@ def test_two_models_link_from_two_files(tmp_path):
         (tmp_path / name).write_text(includes + row + body, encoding="utf-8")
     compile_c(tmp_path, *bodies, "-o", "main", "-lm")
     assert subprocess.run(tmp_path / "main").returncode == 0
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("other", "name"),
+    [("models_v2", "model.h"), ("models_v1", "Model.h"), ("models_v2", "model_.h")],
+)
+def test_a_second_model_of_the_same_name_stops_the_compiler(other, name, tmp_path):
+    for folder, path in (("models_v1", "a/model.h"), ("models_v1", "b/model.h"), (other, name)):
+        acdl.export(load(ROOT / f"tests/{folder}/ACDLPlusClassifier.acdl"), tmp_path / path)
+    command = [*find_compiler(), "-fsyntax-only", "-include", "a/model.h", "-xc"]
+    subprocess.run([*command, "b/model.h"], cwd=tmp_path, check=True)
+    refusal = subprocess.run([*command, name], cwd=tmp_path, capture_output=True, text=True)
+    assert refusal.returncode
+    assert "Another model is already called" in refusal.stderr
+
+
+@pytest.mark.parametrize(("unit", "size"), [(1e60, "large"), (1e-60, "small")])
+@pytest.mark.parametrize("has_encoder", [False, True])
+@pytest.mark.parametrize("classifier", [plus(tune=False), acdl.ACDLClassifier(4)], ids=type)
+def test_a_column_beyond_32_bits_is_named(classifier, has_encoder, unit, size, tmp_path):
+    rng, labels = np.random.default_rng(0), np.arange(60) % 2
+    first = rng.choice(list("abc"), 60) if has_encoder else np.zeros(60)
+    table = pd.DataFrame({"a": first, "mass": unit * rng.normal(3 * labels), "b": rng.random(60)})
+    model = make_pipeline(*[TableEncoder()] * has_encoder, classifier).fit(table, labels)
+    with pytest.raises(ValueError, match=rf"too {size} for 32-bit floats in 'mass'\."):
+        acdl.export(model, tmp_path / "wines.h")
 
 
 def test_the_script_predicts_as_the_command_does_with_only_numpy(acdl, here):

@@ -3,6 +3,8 @@
 import re
 import shutil
 import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +14,11 @@ from helpers import ROOT, blobs, write_table
 from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_pipeline
 
-from acdl import ACDLPlusClassifier, export, load
+from acdl import ACDLClassifier, ACDLPlusClassifier, export, load
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import portable
-from acdl.exporting.running import c_features
+from acdl.exporting.running import c_features, run_c, run_python
+from acdl.exporting.sources import source
 from acdl.features import TableEncoder
 
 pytestmark = pytest.mark.slow
@@ -66,6 +69,129 @@ def test_an_avr_reads_an_encoder_and_old_weights_from_its_flash(monkeypatch):
         for name in ("ACDLPlusClassifier", "ACDLClassifier"):
             old = load(ROOT / f"tests/models_v1/{name}.acdl")
             assert_array_equal(run(old, answers["rows"]).labels, old.predict(answers["rows"]))
+
+
+def firmware(folder, model, rows, main):
+    """`main` finds the header included, and the rows in `rows`."""
+    (folder / "model.h").write_text(source(model, "model", "h"), encoding="utf-8")
+    values = ",".join("{" + ",".join(map(str, row)) + "}" for row in rows)
+    declared = f"const {c_values(model)['input']} rows[][MODEL_N_FEATURES] = {{{values}}};"
+    (folder / "main.c").write_text(f'#include "model.h"\n{declared}\n{main}')
+
+
+ON_AVR = """
+#include <avr/sleep.h>
+static void put(char letter) { loop_until_bit_is_set(UCSR0A, UDRE0); UDR0 = letter; }
+int main(void) {
+    unsigned i;
+    UCSR0B = _BV(TXEN0);
+    for (i = 0; i < sizeof rows / sizeof *rows; i++) put('='), put('0' + model_predict(rows[i]));
+    put('\\n'), put('\\n');
+    sleep_mode();
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("large", "n_features", "n_atoms", "n_axes"),
+    [("axes", 301, 10, 120), ("atoms", 61, 601, 60), ("coefs", 9, 1701, 4)],
+)
+def test_an_avr_takes_an_array_of_over_32_kb(large, n_features, n_atoms, n_axes, tmp_path):
+    require(*TOOLS["avr"])
+    rng = np.random.default_rng(0)
+    shapes = {"axes": (n_features, n_axes), "atoms": (n_atoms, n_axes), "coefs": (n_atoms, 10)}
+    arrays = {name: rng.integers(-99, 99, shape, np.int8) for name, shape in shapes.items()}
+    arrays["coefs"] = arrays["coefs"].astype(np.int16)
+    arrays |= dict.fromkeys(["centre", "gain", "coef_scale"], np.ones(1, np.float32))
+    arrays["atom_scale"] = np.full(n_axes, 0.01, np.float32)
+    arrays["axis_scale"] = arrays["atom_scale"] / np.float32(n_features**0.5)
+    base = portable(load(ROOT / "tests/models_v2/ACDLPlusClassifier.acdl"))
+    names = [f"x{place}" for place in range(n_features)]
+    sizes = {"classes": list(range(10)), "n_inputs": n_features, "names": names}
+    model = replace(base, arrays=arrays, most_used=4, columns=None, **sizes)
+    rows = rng.normal(1, 1, (6, n_features)).round(2)
+    firmware(tmp_path, model, rows, ON_AVR)
+    subprocess.run(["avr-gcc", "-mmcu=atmega1284p", "-Os", "main.c"], cwd=tmp_path, check=True)
+    board = ["simavr", "-m", "atmega1284p", "-f", "16000000", "a.out"]
+    printed = subprocess.check_output(board, cwd=tmp_path, stderr=subprocess.STDOUT, timeout=60)
+    # Past an AVR's flash, the arrays stay whole.
+    whole = replace(model, arrays=arrays | {"spare": np.zeros(30_000, np.int8)})
+    assert arrays[large].nbytes > 32_767
+    assert not c_values(whole)["splits"]
+    assert_array_equal(list(map(int, re.findall(rb"=(\d)", printed))), run_c(whole, rows, ["cc"]))
+
+
+@pytest.fixture(scope="module")
+def deep(digits):
+    """A model that needs more than 8 kB of working memory, and doubles, with rows for it."""
+    rows, labels, test, _ = digits
+    model = portable(ACDLClassifier(70, random_state=0).fit(rows[:300] + 1e9, labels[:300]))
+    assert c_values(model)["stack"] > 8192
+    assert model.needs_doubles
+    return model, test[:20] + 1e9
+
+
+# Flash of which only these readers know the address: any other read of a weight finds zeros.
+PGMSPACE = """
+extern const char __start_flash[], __stop_flash[];
+extern char *copy;
+#define PROGMEM __attribute__((section("flash")))
+#define IN_FLASH(type, at) (*(const type *)(copy + ((const char *)(at) - __start_flash)))
+#define pgm_read_byte(at) IN_FLASH(uint8_t, at)
+#define pgm_read_word(at) IN_FLASH(uint16_t, at)
+#define pgm_read_float(at) IN_FLASH(float, at)
+#define pgm_read_double(at) IN_FLASH(double, at)
+"""
+ON_ESP8266 = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+char *copy;
+int main(void) {
+    const size_t size = __stop_flash - __start_flash;
+    const size_t lead = (size_t)__start_flash % getpagesize();
+    mprotect((char *)__start_flash - lead, lead + size, PROT_READ | PROT_WRITE | PROT_EXEC);
+    copy = memcpy(malloc(size), __start_flash, size);
+    memset((char *)__start_flash, 0, size);
+    for (int i = 0; i < 20; i++) printf("%d ", model_predict(rows[i]));
+}
+"""
+ON_ESP32 = """
+#include <stdio.h>
+static int answers[20], changes;
+static void *task(void *unused) {
+    for (int i = 0; i < 200; i++)
+        if (model_predict(rows[i % 20]) != answers[i % 20]) changes = 1;
+    return unused;
+}
+int main(void) {
+    pthread_t other;
+    for (int i = 0; i < 20; i++) printf("%d ", answers[i] = model_predict(rows[i]));
+    pthread_create(&other, NULL, task, NULL);
+    pthread_join(other, task(NULL));
+    return changes;
+}
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the stand-in for flash needs ELF's sections")
+@pytest.mark.parametrize(
+    ("macro", "main"),
+    [("ARDUINO_ARCH_ESP8266", ON_ESP8266), ("ESP_PLATFORM", ON_ESP32)],
+    ids=["ESP8266", "ESP32"],
+)
+def test_the_code_for_an_esp_agrees_in_a_small_stack(macro, main, deep, tmp_path):
+    require("cc")
+    firmware(tmp_path, *deep, main)
+    (tmp_path / "pgmspace.h").write_text(PGMSPACE)
+    flags = [f"-D{macro}", "-I.", "-O1", "-fstack-usage", "-pthread"]
+    subprocess.run(["cc", *flags, "main.c", "-o", "main", "-lm"], cwd=tmp_path, check=True)
+    printed = subprocess.check_output(tmp_path / "main", timeout=60)
+    assert_array_equal(list(map(int, printed.split())), run_python(*deep))
+    frames = re.findall(r"\t(\d+)\t", next(tmp_path.glob("*.su")).read_text())
+    assert sum(map(int, frames)) < 2048
 
 
 def test_a_board_with_too_little_ram_is_refused_when_compiling(digits, tmp_path):

@@ -26,8 +26,8 @@ def main(arguments: Namespace) -> None:
         raise UsageError(f"{output} holds other files. Give -o a new folder, or use --force.")
     data = None if arguments.check is None else saved.read(arguments.check, arguments)
     for path in reversed(paths.values()):
-        one = Namespace(**vars(arguments) | {"output": path})
-        claim_output(one, lambda start: MARK.encode() in start[:200])
+        claim = Namespace(**vars(arguments) | {"output": path})
+        claim_output(claim, lambda start: MARK.encode() in start[:200])
     write(model, output, arguments.arduino)
     if "h" in paths:
         _describe(model, f"Wrote {output}: int {name}_predict")
@@ -42,6 +42,8 @@ def _describe(model: Portable, start: str) -> None:
     print(f"{start}(const {values['input']} *features)")
     print(f"Flash: {values['flash']:,} bytes of weights, and up to about 12 kB of code")
     print(f"RAM: about {values['stack']:,} bytes of stack")
+    if values["is_deep"]:
+        print("On an ESP8266 or ESP32, most of that is static memory instead")
     if values["in_integers"]:
         times = {chip.title: 1e3 * seconds_per_row(model, chip) for chip in (CORTEX_M4, AVR)}
         rough = (f"{float(f'{ms:.1g}'):g} ms on {title}" for title, ms in times.items())
@@ -64,5 +66,5 @@ def _check(saved: Saved, model: Portable, data: Dataset, is_c: bool) -> None:
     share = n_same / len(answers)
     print(f"The {title} agrees with acdl on {n_same} of {len(answers)} rows ({share:.2%})")
     if (labelled := data.labels != "").any():
-        ours, theirs = ((one == data.labels)[labelled].mean() for one in (expected, answers))
+        ours, theirs = ((said == data.labels)[labelled].mean() for said in (expected, answers))
         print(f"Accuracy: {ours:.1%} in acdl, {theirs:.1%} in {title}")

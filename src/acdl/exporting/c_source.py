@@ -11,13 +11,15 @@ from acdl._utils.types import Array
 from acdl.exporting.portable import Portable
 from acdl.models.plus.compact import MATRICES, stack_bytes
 
-_TYPES = {"float32": ("float", "REAL"), "float64": ("double", "REAL")} | {
+_TYPES = {"float32": ("float", "REAL"), "float64": ("double", "DOUBLE")} | {
     f"{kind}{n}": (f"{kind}{n}_t", f"{kind[0].upper()}{n}")
     for kind in ("int", "uint")
     for n in (8, 16, 32)
 }
 _LARGEST_16, _LARGEST_32 = 32_000, 2e9  # with room for rounding
 _N_RECRUITS = 4  # atoms that join a code at once, since each turn reads all atoms
+_AVR_FLASH, _AVR_ARRAY = 60_000, 32_767  # the most bytes of all weights, and of one array
+_SHALLOW_STACK = 2048  # half of an ESP8266's
 _WIDTH = 100
 _AS_GIVEN = {"number": "", "date": ", in days since 1970-01-01 UTC", "category": ", by its code:"}
 
@@ -34,6 +36,15 @@ def c_values(model: Portable) -> dict[str, Any]:
     types = {name: _TYPES[array.dtype.name] for name, array in stored.items()}
     is_narrow = max(bits.values()) <= 8 and n_axes * 127 * _LARGEST_16 < _LARGEST_32
     in_integers = model.soft_clip > 0 and is_narrow
+    flash = sum(array.nbytes for array in stored.values())
+    real_bytes = 4 if model.is_plus else 8
+    stack = stack_bytes(n_atoms, n_axes, model.most_used, real_bytes)
+    stack += 0 if in_integers else real_bytes * (n_axes + 1)
+    parts, splits = dict(stored), {}
+    for name, array in stored.items():
+        if array.nbytes > _AVR_ARRAY and flash <= _AVR_FLASH:
+            parts[name], parts[f"{name}_rest"] = np.array_split(array, 2)
+            splits[name] = parts[name].size
     return {
         "arrays": arrays,
         "bits": bits,
@@ -41,8 +52,10 @@ def c_values(model: Portable) -> dict[str, Any]:
         "types": {name: both[0] for name, both in types.items()},
         "readers": {name: both[1] for name, both in types.items()},
         "declarations": [
-            (types[k][0], k, one.size, _initialiser(one)) for k, one in stored.items()
+            (_TYPES[part.dtype.name][0], name, part.size, _initialiser(part))
+            for name, part in parts.items()
         ],
+        "splits": splits,
         "input": input_type(model),
         "in_integers": in_integers,
         **(_factors(model) if in_integers else {"cell_factor": 1, "metric_factor": 1}),
@@ -51,9 +64,10 @@ def c_values(model: Portable) -> dict[str, Any]:
         "padded": n_axes + 1,
         "most_used": model.most_used,
         "n_recruits": _N_RECRUITS,
-        "flash": sum(array.nbytes for array in stored.values()),
-        "stack": stack_bytes(n_atoms, n_axes, model.most_used, 4 if model.is_plus else 8)
-        + (0 if in_integers else (4 if model.is_plus else 8) * (n_axes + 1)),
+        "flash": flash,
+        "avr_flash": _AVR_FLASH,
+        "stack": stack,
+        "is_deep": stack > _SHALLOW_STACK,
         "avr_stack": stack_bytes(n_atoms, n_axes, model.most_used),  # its doubles are floats
         "feature_lines": list(_feature_lines(model)),
         "class_names": [(_literal(str(name)), _quoted(str(name))) for name in model.classes],
@@ -77,8 +91,9 @@ def _encoder_arrays(model: Portable) -> dict[str, Array]:
         return {}
     counts = np.array([(len(one.levels), len(one.outputs)) for one in model.columns])
     levels, widths = counts.T.astype(np.min_scalar_type(counts.max()))
-    fills = np.array([column.fill for column in model.columns], model.arrays["centre"].dtype)
-    return {"levels": levels, "widths": widths, "fills": fills}
+    real = np.finfo(model.arrays["centre"].dtype)  # a column that no weight reads may exceed it
+    fills = np.clip([column.fill for column in model.columns], real.min, real.max)
+    return {"levels": levels, "widths": widths, "fills": fills.astype(real.dtype)}
 
 
 def _initialiser(array: Array) -> str:

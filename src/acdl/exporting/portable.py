@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from acdl._numerics.rounding import quantised
 from acdl._utils.cells import Schema
 from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
 from acdl._utils.types import Array
 from acdl.features._columns import MEAN, StandardColumns
 from acdl.features._plain import Pixels
@@ -92,6 +93,12 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
         if (scaling := _scaling(step)) is not None:
             origin, unit = (np.broadcast_to(part, n_inputs)[used] for part in scaling)
             centre, gain = origin + unit * centre, gain / unit
+    names = getattr(first, "feature_names_in_", None)
+    width = getattr(first, "n_features_in_", n_inputs)
+    shown = [f"x{place}" for place in range(width)] if names is None else list(map(str, names))
+    columns = first._columns() if isinstance(first, TableEncoder) else None
+    inputs = [column.name for column in columns for _ in column.outputs] if columns else shown
+    _check_range(centre, gain, np.array(inputs)[used])
     with np.errstate(over="ignore"):
         arrays |= {"centre": centre, "gain": gain}
         arrays |= {k: one.astype(np.float32) for k, one in arrays.items() if one.dtype.kind == "f"}
@@ -100,8 +107,6 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
     if (np.spacing(np.abs(arrays["centre"])) * np.abs(gain) > _COARSE).any():
         arrays["centre"] = centre
     own = Schema(**first.spelling_) if isinstance(first, TableEncoder) else Schema()
-    names = getattr(first, "feature_names_in_", None)
-    width = getattr(first, "n_features_in_", n_inputs)
     return Portable(
         is_plus,
         classifier.classes_.tolist(),
@@ -111,9 +116,9 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
         float(locality),
         float(ridge),
         n_inputs,
-        [f"x{place}" for place in range(width)] if names is None else list(map(str, names)),
+        shown,
         names is not None,
-        first._columns() if isinstance(first, TableEncoder) else None,
+        columns,
         first.side if isinstance(first, Pixels) else None,
         schema or own,
     )
@@ -138,6 +143,22 @@ def _check(steps: list[Any], classifier: Any) -> None:
             raise UsageError(
                 f"The step {type(step).__name__} cannot be exported with the model. {advice} "
                 "features that your own program computes."
+            )
+
+
+def _check_range(centre: Array, gain: Array, names: Array) -> None:
+    """A column's values lie around its centre, at distances of about 1 / gain."""
+    largest, gain = float(np.finfo(np.float32).max), np.abs(gain)
+    for is_beyond, size in (
+        (np.abs(centre) > largest, "large"),
+        ((gain > 0) & (gain < 1 / largest), "large"),
+        (gain > largest, "small"),
+    ):
+        if is_beyond.any():
+            beyond = dict.fromkeys(names[np.broadcast_to(is_beyond, names.shape)].tolist())
+            raise UsageError(
+                f"Values are too {size} for 32-bit floats in {listed(beyond)}. "
+                "Give them in other units, and train again."
             )
 
 

@@ -3,6 +3,7 @@
 import base64
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -90,7 +91,10 @@ def source(model: Portable, name: str, suffix: str) -> str:
     template = environment.get_template(f"{_STEMS.get(suffix, 'model')}.{suffix}.jinja")
     values = _python_values(model) if suffix == "py" else c_values(model)
     method = "ACDL+" if model.is_plus else "ACDL"
-    return template.render(model=model, name=name, NAME=name.upper(), method=method, **values)
+    values |= {"model": model, "name": name, "NAME": name.upper(), "method": method}
+    # A header's guard holds this, so that it can tell itself from another model of its name.
+    checksum = zlib.crc32(template.render(values, checksum="").encode())
+    return template.render(values, checksum=f"{checksum:#010x}")
 
 
 def _python_values(model: Portable) -> dict[str, Any]:
