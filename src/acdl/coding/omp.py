@@ -3,15 +3,18 @@
 import math
 
 import numpy as np
-from numba import intp, uint32
+from numba import int32, intp, uint32, uint64
 from numpy.typing import ArrayLike
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import squared_norms, unit_rows
 from acdl._utils.checks import check_counts
 from acdl._utils.types import Array
-from acdl.coding.cholesky import back_substitute
+from acdl.coding.blocks import BLOCK_BYTES, DOUBLES, padded_zeros, subtract_rows
 from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, precise
+
+_SINGLE_EPS = 2.0**-23
+_MOST_UNCLEAR = 2  # choices in single precision, after which a row stays with double
 
 
 def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
@@ -48,79 +51,111 @@ def pursue(rows: Array, atoms: Array, n_nonzero: int) -> Array:
     lengths = np.sqrt(squared_norms(atoms.astype(np.float64, copy=False)))
     units = unit_rows(atoms)
     gram = gram_matrix(units, units.dtype)
+    double, single = _padded(gram, np.float64), _padded(gram, np.float32)
     limit = int(min(n_nonzero, *atoms.shape))
     rounding = 100 * float(np.finfo(atoms.dtype).eps)
     return encode_rows(
         rows,
         units,
-        lambda products, codes: _pursue(gram, products, codes, lengths, limit, rounding),
+        lambda products, codes: _pursue(double, single, products, codes, lengths, limit, rounding),
     )
+
+
+def _padded(gram: Array, dtype: type) -> Array:
+    padded = padded_zeros(len(gram), len(gram), dtype)
+    padded[:, : len(gram)] = gram
+    return padded
 
 
 @kernel
 def _pursue(
-    gram: Array, products: Array, codes: Array, lengths: Array, limit: int, rounding: float
+    gram: Array,
+    rough_gram: Array,
+    products: Array,
+    codes: Array,
+    lengths: Array,
+    limit: int,
+    rounding: float,
 ) -> None:
+    """Most of the time goes into reading the Gram matrix, so atoms are compared in single
+    precision, and again in double only where its rounding could change the choice."""
     n_atoms = len(gram)
-    # Row t holds every atom's component along the t-th orthogonalised atom of the support, so
-    # the support's columns are its Cholesky factor.
-    basis = np.empty((limit, n_atoms), gram.dtype)
-    overlaps, residual = np.empty(limit, gram.dtype), np.empty(n_atoms, gram.dtype)
-    factor, weights = np.empty((limit, limit)), np.empty(limit)
-    support = np.empty(limit, np.uint32)
+    lost = _SINGLE_EPS if rounding < _SINGLE_EPS else 0.0  # atoms in single lose nothing
+    fine, rough = padded_zeros(2, n_atoms, np.float64), padded_zeros(2, n_atoms, np.float32)
+    # The inverse of the support's Cholesky factor, and its transpose.
+    inverse = padded_zeros(limit, limit, np.float64)
+    transpose = padded_zeros(limit, limit, np.float64)
+    work = padded_zeros(4, limit, np.float64)
+    zeros, overlaps, projection, weights = work[0], work[1], work[2], work[3]
+    rough_weights = np.empty(limit, np.float32)
+    support, in_order = np.empty(limit, np.intp), np.arange(limit)
     for row in range(len(products)):
         for k in range(n_atoms):
-            residual[k] = products[row, k]
-        size, floor = intp(0), 0.0
-        while size < limit:
-            atom, best = _strongest(residual)
-            if size == 0:
-                floor = rounding * best
-            pivot = np.float64(gram[atom, atom])
+            fine[0, k] = products[row, k]
+        size, n_unclear = intp(0), 0
+        atom, _ = _strongest(gram, fine, support, weights, size, 0.0)
+        top = abs(fine[0, atom])
+        scale = 1 / max(top, 1e-300)  # into the range of single precision
+        for k in range(n_atoms):
+            rough[0, k] = scale * products[row, k]
+        while True:
+            correlation, pivot = fine[0, atom], gram[atom, atom]
             for i in range(size):
-                overlaps[i] = factor[size, i] = basis[i, atom]
-                pivot -= factor[size, i] ** 2
-            if best <= floor or pivot <= rounding:
+                overlaps[i] = gram[atom, uint32(support[i])]
+                correlation -= weights[i] * overlaps[i]
+            for start in range(0, size, DOUBLES):  # its sign is undone in the next product
+                subtract_rows(projection, zeros, transpose, in_order, overlaps, size, start)
+            for i in range(size):
+                pivot -= projection[i] ** 2
+            if abs(correlation) <= rounding * top or pivot <= rounding:
                 break
-            factor[size, size] = overlaps[size] = 1 / math.sqrt(pivot)
-            support[size], weights[size] = atom, residual[atom] * factor[size, size]
-            if size + 1 < limit:
-                _deflate(gram[atom], basis, overlaps, size, residual, atom)
+            new, reciprocal = inverse[size], 1 / math.sqrt(pivot)
+            for start in range(0, size + 1, DOUBLES):
+                subtract_rows(new, zeros, inverse, in_order, projection, size, start)
+            new[size], weights[size], support[size] = -1, 0, atom
+            for i in range(size + 1):
+                new[i] = transpose[i, uint32(size)] = -reciprocal * new[i]
+            total = 1.0
+            for i in range(size + 1):
+                weights[i] += correlation * reciprocal * new[i]
+                rough_weights[i] = scale * weights[i]
+                total += abs(rough_weights[i])
             size += 1
-        back_substitute(factor, size, weights)
+            if size == limit:
+                break
+            is_clear = False
+            if n_unclear < _MOST_UNCLEAR:
+                doubt = (size + 3) * lost * total  # twice the most that a sum can be off
+                atom, is_clear = _strongest(rough_gram, rough, support, rough_weights, size, doubt)
+            if not is_clear:
+                atom, _ = _strongest(gram, fine, support, weights, size, 0.0)
+                n_unclear += 1
         for i in range(size):
-            codes[row, support[i]] = weights[i] / lengths[support[i]]
+            codes[row, support[i]] += weights[i] / lengths[support[i]]
 
 
 @kernel
-def _strongest(residual: Array) -> tuple[int, float]:
-    atom, best = 0, abs(residual[0])
-    for k in range(len(residual)):
-        if abs(residual[k]) > best:
-            atom, best = k, abs(residual[k])
-    return uint32(atom), best
+def _strongest(
+    gram: Array, work: Array, support: Array, weights: Array, size: int, doubt: float
+) -> tuple[int, bool]:
+    """The first atom that is most like the residual, and whether it leads by more than `doubt`.
 
-
-@kernel
-def _deflate(
-    column: Array, basis: Array, overlaps: Array, size: int, residual: Array, atom: int
-) -> None:
-    """Orthogonalise the new atom into `basis[size]`, and take its part out of the residual."""
-    new = basis[size]
-    for k in range(len(new)):
-        new[k] = column[k]
-    whole = size - size % 4
-    for i in range(0, whole, 4):
-        p, q, r, s = uint32(i), uint32(i + 1), uint32(i + 2), uint32(i + 3)
-        t, u, v, w = overlaps[p], overlaps[q], overlaps[r], overlaps[s]
-        for k in range(len(new)):
-            new[k] -= t * basis[p, k] + u * basis[q, k] + v * basis[r, k] + w * basis[s, k]
-    for i in range(uint32(whole), uint32(size)):
-        t = overlaps[i]
-        for k in range(len(new)):
-            new[k] -= t * basis[i, k]
-    inverse = overlaps[size]
-    weight = residual[atom] * inverse
-    for k in range(len(new)):
-        new[k] *= inverse
-        residual[k] -= weight * new[k]
+    `work[0]` holds the row's products with the atoms, and `work[1]` gets the residual's.
+    """
+    lanes = BLOCK_BYTES // gram.itemsize
+    products, residual = work[0], work[1]
+    best = second = gram.dtype.type(-1)
+    first = 0
+    last = (len(gram) - 1) // lanes * lanes
+    for step in range(0, last + 1, lanes):
+        # To and fro, so that a step begins with what the last one left in the cache.
+        start = last - step if size % 2 else step
+        largest = subtract_rows(residual, products, gram, support, weights, size, start)
+        first = start if (largest > best) | ((largest == best) & (start < first)) else first
+        best, second = max(best, largest), max(second, min(best, largest))
+    bar, atom, n_close = gram.dtype.type(best - doubt), int32(lanes), int32(0)
+    for k in range(lanes):
+        is_close = abs(residual[uint64(first + k)]) >= bar
+        atom, n_close = min(atom, int32(k if is_close else lanes)), int32(n_close + is_close)
+    # After an overflow no atom is close, and the index must stay in bounds.
+    return uint32(min(first + atom, len(gram) - 1)), n_close == 1 and second < bar

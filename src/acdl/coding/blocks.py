@@ -1,0 +1,82 @@
+"""Weighted sums of a matrix's rows, held in vector registers one block of columns at a time.
+
+LLVM vectorises a plain loop for this only along the columns, and then reads and writes the sum for
+every row. Its vector types are portable: each processor splits a block into its own registers.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from acdl._numerics.jit import kernel
+from acdl._utils.types import Array
+
+BLOCK_BYTES = 256  # eight of AVX2's sixteen registers
+DOUBLES = BLOCK_BYTES // 8
+_LINE_BYTES = 64
+
+
+@kernel
+def padded_zeros(n_rows: int, n_columns: int, dtype: Any) -> Array:
+    """Rows start on a cache line, and hold an odd number of blocks, which spreads them over the
+    cache's sets."""
+    itemsize = np.empty(0, dtype).itemsize
+    width = (-(-n_columns * itemsize // BLOCK_BYTES) | 1) * BLOCK_BYTES // itemsize
+    buffer = np.zeros(n_rows * width + _LINE_BYTES, dtype)
+    skipped = (_LINE_BYTES - np.intp(buffer.ctypes.data) % _LINE_BYTES) // itemsize
+    return buffer[skipped : skipped + n_rows * width].reshape(n_rows, width)
+
+
+@intrinsic
+def subtract_rows(
+    _: Any, out: Any, base: Any, matrix: Any, rows: Any, weights: Any, count: Any, start: Any
+) -> Any:
+    """out = base − weights[:count] @ matrix[rows[:count]], on the block that begins at `start`.
+
+    Returns the block's largest magnitude. Arrays are contiguous, and no bound is checked.
+    """
+    signature = matrix.dtype(out, base, matrix, rows, weights, count, start)
+    if {out.dtype, base.dtype} != {matrix.dtype}:
+        return None
+    bits = matrix.dtype.bitwidth
+    lanes = 8 * BLOCK_BYTES // bits
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        out, base, table, rows, weights = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:5], values, strict=False)
+        )
+        count, start = values[5:]
+        real, integer = context.get_value_type(matrix.dtype), ir.IntType(bits)
+        block, integers = ir.VectorType(real, lanes), ir.VectorType(integer, lanes)
+
+        def block_at(array: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(array.data, [offset]), block.as_pointer())
+
+        total = cgutils.alloca_once_value(builder, builder.load(block_at(base, start), align=1))
+        width = builder.extract_value(table.shape, 1)
+        with cgutils.for_range(builder, count) as loop:
+            row, weight = (builder.load(builder.gep(a.data, [loop.index])) for a in (rows, weights))
+            weight = context.cast(builder, weight, signature.args[4].dtype, matrix.dtype)
+            first = builder.insert_element(block(ir.Undefined), weight, ir.IntType(32)(0))
+            spread = builder.shuffle_vector(
+                first, first, ir.VectorType(ir.IntType(32), lanes)(None)
+            )
+            entries = block_at(table, builder.add(builder.mul(row, width), start))
+            term = builder.fmul(spread, builder.load(entries, align=1), flags=["contract"])
+            builder.store(builder.fsub(builder.load(total), term, flags=["contract"]), total)
+        result = builder.load(total)
+        builder.store(result, block_at(out, start), align=1)
+        # Without their signs, floats are in the order of their bits.
+        sizes = builder.and_(builder.bitcast(result, integers), integers(2 ** (bits - 1) - 1))
+        name, kind = (
+            f"llvm.vector.reduce.smax.v{lanes}i{bits}",
+            ir.FunctionType(integer, [integers]),
+        )
+        largest = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.bitcast(builder.call(largest, [sizes]), real)
+
+    return signature, generate
