@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-import scipy.sparse
+from numba import intp
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import squared_norms, unit_rows
-from acdl._numerics.threads import serial_blas
 from acdl._utils.types import Array
+from acdl.coding.blocks import BLOCK_BYTES, subtract_rows
 from acdl.coding.chunks import gram_matrix
 from acdl.coding.omp import pursue
 
@@ -41,44 +41,68 @@ def ksvd(
 
 def update_atoms(rows: Array, atoms: Array, codes: Array) -> Array:
     """Refit each atom and its coefficients in turn, in place; return the residual."""
-    n_rows = len(rows)
-    owners, users = np.divmod(np.flatnonzero(codes.T != 0), n_rows)
+    rows, residual = np.ascontiguousarray(rows, atoms.dtype), np.empty(rows.shape, atoms.dtype)
+    _subtract_fit(rows, np.ascontiguousarray(atoms), codes, residual)
+    owners, users = np.divmod(np.flatnonzero(codes.T != 0), len(rows))
     starts = np.searchsorted(owners, np.arange(len(atoms) + 1))
     values = codes[users, owners]
-    is_sparse = len(values) < codes.size / 12
-    product = scipy.sparse.csc_array((values, users, starts), codes.shape) if is_sparse else codes
-    with serial_blas(len(atoms) * rows.size):
-        residual = rows - product @ atoms
     _refit(atoms, residual, starts, users, values)
     codes[users, owners] = values
     return residual
 
 
 @kernel
+def _subtract_fit(rows: Array, atoms: Array, codes: Array, residual: Array) -> None:
+    """residual = rows − codes @ atoms, for sparse codes."""
+    lanes, width = BLOCK_BYTES // atoms.itemsize, rows.shape[1]
+    whole = width - width % lanes
+    used, weights = np.empty(len(atoms), np.intp), np.empty(len(atoms), atoms.dtype)
+    for row in range(len(rows)):
+        count = intp(0)
+        for k in range(len(atoms)):
+            used[count], weights[count] = k, codes[row, k]
+            count += codes[row, k] != 0
+        for start in range(0, whole, lanes):
+            subtract_rows(residual[row], rows[row], atoms, used, weights, count, start)
+        for j in range(whole, width):
+            rest = rows[row, j]
+            for i in range(count):
+                rest -= weights[i] * atoms[used[i], j]
+            residual[row, j] = rest
+
+
+@kernel
 def _refit(atoms: Array, residual: Array, starts: Array, users: Array, values: Array) -> None:
-    width = atoms.shape[1]
+    """The old atom's share is accounted for in scalars, so a residual is written only once."""
+    width, real = atoms.shape[1], atoms.dtype.type
     new = np.empty(width, atoms.dtype)
     for k in range(len(atoms)):
-        old = atoms[k]
-        new[:] = 0
-        for entry in range(starts[k], starts[k + 1]):
+        old, first, end = atoms[k], starts[k], starts[k + 1]
+        weight = real(0)
+        for entry in range(first, end):
+            weight += values[entry] * values[entry]
+        for j in range(width):
+            new[j] = weight * old[j]
+        for entry in range(first, end):
             error, value = residual[users[entry]], values[entry]
             for j in range(width):
-                error[j] += value * old[j]
                 new[j] += value * error[j]
-        energy = 0.0
+        energy = overlap = 0.0
         for j in range(width):
             energy += np.float64(new[j]) ** 2
-        if energy > 0:
+        for j in range(width):
+            new[j] = new[j] / math.sqrt(energy) if energy > 0 else old[j]
+            overlap += np.float64(new[j]) * old[j]
+        for entry in range(end - 1, first - 1, -1):  # the last are still in the cache
+            error, before = residual[users[entry]], values[entry]
+            value = real(before * overlap)
             for j in range(width):
-                old[j] = new[j] / math.sqrt(energy)
-        for entry in range(starts[k], starts[k + 1]):
-            error, value = residual[users[entry]], atoms.dtype.type(0)
+                value += error[j] * new[j]
             for j in range(width):
-                value += error[j] * old[j]
-            for j in range(width):
-                error[j] -= value * old[j]
+                error[j] += before * old[j] - value * new[j]
             values[entry] = value
+        for j in range(width):
+            old[j] = new[j]
 
 
 def _replace_idle_atoms(rows: Array, atoms: Array, codes: Array, residual: Array) -> None:
