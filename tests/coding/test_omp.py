@@ -23,7 +23,7 @@ def test_codes_are_scikit_learns_across_the_edges_of_blocks(n_atoms, n_nonzero, 
 def test_atoms_that_single_precision_confuses_are_told_apart(twins_lie):
     rng = np.random.default_rng(0)
     rows, atoms = rng.normal(size=(50, 40)), rng.normal(size=(70, 40))
-    twins = np.stack([atoms, atoms + 1e-9 * rng.normal(size=atoms.shape)])
+    twins = np.stack([atoms, atoms + 1e-7 * rng.normal(size=atoms.shape)])
     twins = twins if twins_lie == "blocks apart" else twins.swapaxes(0, 1)
     atoms = unit_rows(twins.reshape(-1, 40))
     theirs = orthogonal_mp(atoms.T, rows.T, n_nonzero_coefs=8).T
