@@ -140,7 +140,6 @@ stages:
         # Found by `configure` for evaluate:
         - src/acdl/_numerics
         - src/acdl/_utils
-        - src/acdl/coding
         - src/acdl/experiment/protocol
         - src/acdl/experiment/records.py
         - src/acdl/experiment/results.py
@@ -148,9 +147,6 @@ stages:
         - src/acdl/experiment/schema.py
         - src/acdl/experiment/stages
         - src/acdl/experiment/store
-        - src/acdl/models/base.py
-        - src/acdl/models/preprocessing.py
-        - src/acdl/models/sizes.py
         - src/acdl/storage
       outs:
         - ${reports}/${item}/results: &in_git {cache: false, persist: true}

@@ -76,10 +76,7 @@ def test_a_model_saved_from_python_predicts_from_arrays(acdl):
         ("fit data.csv --label kind -o m --set n_components=2", "fewer than the 3 classes"),
         ("fit data.csv --label kind -o m --set n_components=many", "'auto' or a number"),
         ("fit data.csv --label kind -o m --set tune=no", "tune cannot be 'no'"),
-        (
-            "fit data.csv --label kind -o m --set features.side=3",
-            "setting 'side'. Choose from: standardise",
-        ),
+        ("fit data.csv --label kind -o m --set features.side=3", "no features setting 'side'"),
         ("fit data.csv --label kind -o m --groups kind", "both the classes and the groups"),
         ("fit other.csv --label kind -o data.csv", "another kind of file"),
         ("fit data.csv --label kind -o m --features spm", "made from images"),

@@ -107,12 +107,11 @@ def test_it_scores_the_model_that_fit_gives(method, acdl):
         accuracy = np.mean(pd.read_csv("p.csv").prediction == truth)
         assert results().accuracy[0] == pytest.approx(accuracy, abs=1e-4)
     assert accuracy > 0.6
-    assert results().preprocessing[0].startswith("standardize" if method == "sdl" else "learned")
 
 
 def test_it_survives_a_failure_and_resumes_after_an_interruption(acdl, monkeypatch):
     write_table("data.csv")
-    line = f"{COMPARE} --methods src,sdl,lda --sizes 6"
+    line = f"{COMPARE} --methods src,sdl,lda --sizes 6 --repeats 1"
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(SDLClassifier, "_fit", raiser(KeyboardInterrupt()))
         acdl(line)

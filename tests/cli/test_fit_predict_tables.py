@@ -86,7 +86,7 @@ def test_a_standardised_model_refuses_columns_in_another_order(acdl):
     labels = write_table("data.csv")
     table = pd.read_csv("data.csv").assign(w=1000 * np.random.default_rng(0).random(len(labels)))
     table.to_csv("data.csv", index=False)
-    acdl("fit data.csv --label kind --method src -o model.acdl")
+    acdl("fit data.csv --label kind --method src --set preprocessing=standardize -o model.acdl")
     assert "standardcolumns" in load("model.acdl").named_steps
     assert load("model.acdl").score(table[[*"wxyz"]], table.kind) == 1
     with pytest.raises(ValueError, match="same order"):

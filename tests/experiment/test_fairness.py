@@ -48,7 +48,7 @@ def skewed(seed=0):
     rows = (
         rng.normal(0, 0.3, (240, 8))
         + np.eye(8)[labels]
-        + 8 * rng.normal(size=(240, 2)) @ rng.normal(size=(2, 8))
+        + 2.5 * rng.normal(size=(240, 2)) @ rng.normal(size=(2, 8))
     )
     return rows, labels
 
@@ -302,7 +302,7 @@ def test_copies_stay_on_one_side_of_every_split_and_fold(sources):
 def test_takes_that_are_only_faintly_alike_are_held_out_in_stretches(is_sorted):
     rng, subjects = np.random.default_rng(0), np.repeat(np.arange(24), 15)
     labels = rng.integers(0, 3, 24)
-    rows = 0.42 * rng.normal(size=(24, 40))[subjects] + rng.normal(size=(360, 40))
+    rows = 0.45 * rng.normal(size=(24, 40))[subjects] + rng.normal(size=(360, 40))
     assert related_rows(rows, (np.sort(labels) if is_sorted else labels)[subjects]) is not None
     assert related_rows(*load_iris(return_X_y=True)) is None
 

@@ -47,9 +47,9 @@ def neighbours_are_alike(rows: Array, labels: Array) -> bool:
     by_chance = len(labels) * (1 - np.sum((counts / len(labels)) ** 2))
     has_runs = 2 * len(counts) < np.count_nonzero(np.diff(labels)) < by_chance / 2
     least = 0.0 if has_runs else min(_ALIKE_OVERALL, _RECOGNISED * overall.std())
-    return _exceeds(overall, least) or _exceeds(
-        likeness[:, n_values >= _MANY_VALUES], _ALIKE_IN_ONE
-    )
+    if _exceeds(overall, _ALIKE_OVERALL if is_sorted.any() else least):
+        return True
+    return _exceeds(likeness[:, n_values >= _MANY_VALUES], _ALIKE_IN_ONE)
 
 
 def stretches(rows: Array, labels: Array, count: int) -> Array:

@@ -9,8 +9,8 @@ DATA = (
     "images in class folders or with a table of labels"
 )
 _FEATURES = (
-    "for images: colour_spm (default), spm, surf, lenet, backbone or pixels; for tables: auto or "
-    "none"
+    "for images: colour_spm (default), spm, surf, lenet, backbone or pixels; for tables: auto, "
+    "nystroem or none"
 )
 _PATH_PART = "for images also folder, folder:2 (the one above it) or name:REGEX"
 LABEL = f"the column or variable of classes; {_PATH_PART}"

@@ -109,7 +109,9 @@ class Schedule:
         return sorted(due, key=lambda pair: pair[1].unit.split)
 
     def trained(self) -> dict[str, TrainedMethod]:
-        features = hash_json([hash_values(s.train.rows, s.test_rows) for s in self.features.splits])
+        # Stored results hold this hash, where True marks rows that were standardised for all.
+        rows = [(hash_values(s.train.rows, s.test_rows), False) for s in self.features.splits]
+        features = hash_json(rows)
         return {
             name: TrainedMethod(
                 list(map(self.fits.entry, dict(self.units(name)))),
