@@ -11,7 +11,6 @@ from pathlib import Path
 from unittest import mock
 
 import dask
-import dask_jobqueue  # noqa: F401  (brings its defaults into Dask's config)
 import pandas as pd
 import psutil
 import pytest
@@ -188,6 +187,7 @@ def test_slurms_failure_ends_a_sweep_in_a_line(sbatch, message, acdl, here, monk
     monkeypatch.setenv("PATH", f"{here}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setattr("acdl.experiment.runners.cluster._POLL_SECONDS", 0.1)
     line = "run -m hydra/launcher=slurm hydra.launcher.partition=gpu dataset=toy method=lda"
+    importlib.import_module("dask_jobqueue")  # brings its defaults into Dask's config
     loopback = {"jobqueue.slurm.interface": "lo"}
     with dask.config.set(loopback), pytest.raises(SystemExit, match=message):
         acdl(line)

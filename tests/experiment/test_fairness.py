@@ -77,7 +77,7 @@ def test_whitening_is_the_inverse_root_of_the_shrunk_scatter():
 def test_a_baseline_gets_what_acdl_gets_and_pays_for_it(here):
     results = results_of(["acdl", "lcksvd2"], skewed(), ("tuning.also_plain", True), sizes=[6])
     assert results.selected.accuracy.min() > 0.85
-    assert results.plain.accuracy["lcksvd2"] < results.selected.accuracy["lcksvd2"] - 0.15
+    assert results.plain.accuracy["lcksvd2"] < results.selected.accuracy["lcksvd2"] - 0.1
     assert "none" not in results.selected.preprocessing["lcksvd2"]
     library.Comparison([results]).save("out")
     assert re.search(

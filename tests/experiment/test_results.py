@@ -48,6 +48,14 @@ def test_results_come_back_whole(stored, folder):
         pd.testing.assert_frame_equal(loaded.gaps(), stored[0].gaps())
 
 
+def test_results_in_which_only_acdl_could_whiten_say_so_first(here):
+    load_results("scene15").select(methods=["acdl", "sdl"]).save("old")
+    compare(["acdl", "sdl"], IRIS, sizes=[6], repeats=1).save("new")
+    old, new = (Path(name, "README.md").read_text() for name in ("old", "new"))
+    assert old.index("overstate") < old.index("| Method")
+    assert "overstate" not in new
+
+
 def test_gaps_are_in_points_against_any_method(stored):
     gaps, table = stored[0].gaps(to="sdl").set_index("method"), stored[0].table().iloc[0]
     assert gaps.gap.to_dict() == pytest.approx((table - table["sdl"]).to_dict())

@@ -31,7 +31,7 @@ from acdl.experiment.reporting.formats import (
 from acdl.experiment.reporting.gaps import LEVEL, ablations_across
 from acdl.experiment.reporting.paper_tables import ACROSS, PaperTable, sections, write_paper_tables
 from acdl.experiment.reporting.ranking import Ranking
-from acdl.experiment.reporting.remarks import caveats
+from acdl.experiment.reporting.remarks import caveats, unequal_preprocessing
 from acdl.experiment.reporting.report import TIMING_COLUMNS
 from acdl.experiment.results import RESULT_COLUMNS, all_fits
 
@@ -78,13 +78,15 @@ def write_across(
     sheets = _sheet(scores, [method, preface]), _sheet(ranks, sentences)
     save_pages([*sheets, diagram, numbers], target / "report.pdf")
     pages = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in links.items())
+    warnings = unequal_preprocessing(ranking.results)
     page = markdown_page(
         "# Across data sets",
         markdown_text(preface),
+        *warnings,
         as_markdown(scores),
         method,
         as_markdown(ranks),
-        *map(markdown_text, sentences),
+        *(markdown_text(sentence) for sentence in sentences if sentence not in warnings),
         "![Mean ranks](ranks.png)",
         "![Mean score against stored numbers](numbers.png)",
         *sections(drafts),

@@ -14,10 +14,23 @@ def remarks(results: Results) -> list[str]:
     return [method, *caveats([results]), *results.dataset.notes]
 
 
+def unequal_preprocessing(all_results: Sequence[Results]) -> list[str]:
+    """This one also stands above a page's first table, since it can be worth nine points."""
+    for results in all_results:
+        fits, roles = results.fits, {name: one.role for name, one in results.methods.items()}
+        unrecorded = fits.method[(fits.status == "ok") & (fits.preprocessing == "")]
+        if {"automatic", "baseline"} <= set(unrecorded.map(roles)):
+            return [
+                "In these results ACDL could whiten its features, and the dictionary baselines "
+                "could not, so they overstate its lead. A new run offers all the same choice."
+            ]
+    return []
+
+
 def caveats(all_results: Sequence[Results]) -> list[str]:
     lacking: dict[str, None] = {}
     notes = (one.note for results in all_results for one in results.methods.values())
-    sentences = list(dict.fromkeys(filter(None, notes)))
+    sentences = [*unequal_preprocessing(all_results), *dict.fromkeys(filter(None, notes))]
     for results in all_results:
         fits, titles = results.fits, {name: one.title for name, one in results.methods.items()}
         bare = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]

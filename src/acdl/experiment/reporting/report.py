@@ -17,7 +17,7 @@ from acdl.experiment.reporting.gaps import ablations
 from acdl.experiment.reporting.paper_tables import OF_ONE, PaperTable, sections, write_paper_tables
 from acdl.experiment.reporting.pictures import atoms_figure, confusion_figure
 from acdl.experiment.reporting.ranking import Ranking
-from acdl.experiment.reporting.remarks import remarks
+from acdl.experiment.reporting.remarks import remarks, unequal_preprocessing
 from acdl.experiment.results import KEYS, RESULT_COLUMNS, TIMES, Results
 from acdl.experiment.store.folder import file_name
 
@@ -72,10 +72,12 @@ def write_tables(
         for heading, meaning in tables.COLUMNS.values()
         if meaning and heading in short[0] + long[0]
     )
+    warnings = unequal_preprocessing([results])
     page = markdown_page(
         f"# {markdown_text(results.dataset.title)}",
+        *warnings,
         as_markdown(untimed),
-        *map(markdown_text, remarks(results)),
+        *(markdown_text(remark) for remark in remarks(results) if remark not in warnings),
         *figures,
         *sections(drafts),
         "## Every size",
