@@ -81,7 +81,7 @@ def test_a_baseline_gets_what_acdl_gets_and_pays_for_it(here):
     assert "none" not in results.selected.preprocessing["lcksvd2"]
     library.Comparison([results]).save("out")
     assert re.search(
-        r"LC-KSVD2 \| \d\d\.\d ± .* \| \d\d\.\d \|", (here / "out/preprocessing.md").read_text()
+        r"LC-KSVD2 \| 8\d\.\d ± .* \| 9\d\.\d ± ", (here / "out/preprocessing.md").read_text()
     )
     none, whitened, standard = (
         results_of(["ksvd"], skewed(), ("tuning.preprocessing", name), sizes=[6]).fits.numbers[0]

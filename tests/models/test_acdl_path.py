@@ -141,3 +141,10 @@ def test_a_setting_that_cannot_be_used_is_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*blobs())
     assert not hasattr(model, "classes_")
+
+
+def test_a_huge_constant_column_changes_no_prediction():
+    rows, labels = blobs()
+    small, huge = (np.column_stack([rows, np.full(len(rows), value)]) for value in (0, 1e200))
+    first, second = (ACDLClassifier(random_state=0).fit(own, labels) for own in (small, huge))
+    np.testing.assert_allclose(first.decision_function(small), second.decision_function(huge))

@@ -36,12 +36,14 @@ class Scaling:
         cls, rows: Array, labels: Array, standardize: bool, whiten: bool | str, radius: float | None
     ) -> tuple[Self, Array]:
         """Also returns the rows in that space."""
-        variances = np.where(np.ptp(rows, axis=0) > 0, rows.var(axis=0, dtype=np.float64), 0)
+        is_varied = np.ptp(rows, axis=0) > 0  # rounding gives a huge constant another mean
+        centre = np.where(is_varied, rows.mean(axis=0, dtype=np.float64), rows[0])
+        variances = np.var(rows * is_varied, axis=0, dtype=np.float64)
         if standardize:
             gain = np.where(variances > 0, variances, np.inf) ** -0.5
         else:
             gain = np.full(len(variances), (variances.sum() or 1.0) ** -0.5 if radius else 1.0)
-        scaling = cls(rows.mean(axis=0, dtype=np.float64), gain, standardize)
+        scaling = cls(centre, gain, standardize)
         points = scaling(rows)
         if whiten:
             scaling = replace(scaling, damped=(damped := damped_axes(points, labels, SHRINKAGE)))
