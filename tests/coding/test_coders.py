@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.optimize import lsq_linear, minimize
 from sklearn.decomposition import sparse_encode
 from sklearn.linear_model import orthogonal_mp
@@ -185,3 +186,26 @@ def test_a_far_atom_spoils_no_code(distance, dtype):
     design = np.vstack([atoms.T, np.full(30, 1e5)]) / lengths
     best = sum(2 * nonnegative_fit(design, np.append(row, 1e5)).cost for row in rows)
     assert np.square(rows - codes @ atoms).sum() == pytest.approx(best, rel=1e-4)
+
+
+@pytest.mark.parametrize("coder", CODERS)
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
+def test_sparse_rows_get_the_codes_of_dense_ones(coder, kind):
+    rng = np.random.default_rng(0)
+    rows, atoms = rng.poisson(0.2, (30, 20)), rng.normal(3, 1, (8, 20))
+    assert_allclose(coder(kind(rows), atoms), coder(rows, atoms), atol=1e-8)
+    with pytest.raises(ValueError, match="NaN"):
+        coder(kind(np.where(rows > 1, np.nan, rows)), atoms)
+
+
+@pytest.mark.parametrize("coder", CODERS)
+def test_sparse_rows_are_never_made_dense(coder):
+    rng = np.random.default_rng(0)
+    rows = sparse.random_array((4000, 50_000), density=0.002, format="csr", random_state=rng)
+    atoms = rng.normal(size=(10, 50_000))
+    coder(rows[:2], atoms)
+    tracemalloc.start()
+    coder(rows, atoms)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * np.prod(rows.shape) / 30

@@ -332,3 +332,25 @@ def test_round_trips_keep_the_model_and_nothing_is_printed(estimator, tmp_path, 
     for copy in (loaded, joblib.load(tmp_path / "model.joblib"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.transform(rows), model.transform(rows))
     assert capfd.readouterr() == ("", "")
+
+
+@each([*ESTIMATORS, acdl.ACDLClassifier(sum_to_one=False), acdl.SDLClassifier(normalize=False)])
+def test_codes_rebuild_rows_in_their_own_units(estimator):
+    rows, labels = datasets.load_wine(return_X_y=True)
+    model = quick(estimator).fit(rows[::2], labels[::2])
+    if isinstance(model, acdl.GMLVQClassifier | acdl.ProtoNNClassifier | acdl.DPLClassifier):
+        assert not hasattr(model, "inverse_transform")
+        return
+    rebuilt = model.inverse_transform(model.transform(rows[1::2]))
+    errors = (rebuilt - rows[1::2]) / rows.std(axis=0)
+    assert np.mean(errors**2) < 0.9  # the mean row would give 1
+    with pytest.raises(ValueError, match="atoms"):
+        model.inverse_transform(np.ones((1, model.n_components_ + 1)))
+
+
+@each([acdl.SRCClassifier(), acdl.KSVDClassifier(random_state=0)])
+def test_unit_rows_are_rebuilt_at_a_typical_length(estimator, digits):
+    rows, labels, test, _ = digits
+    model = clone(estimator).fit(rows, labels)
+    rebuilt = model.inverse_transform(model.transform(test))
+    assert np.linalg.norm(rebuilt - test) < 0.25 * np.linalg.norm(test)

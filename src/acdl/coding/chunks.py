@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.utils import assert_all_finite, check_array
 
 from acdl._numerics.linalg import squared_norms, unit_rows
@@ -16,7 +17,7 @@ _SAMPLED_ATOMS = 16
 
 def check_problem(X: ArrayLike, dictionary: ArrayLike) -> tuple[Array, Array]:
     """Return the rows as they are, where they are numbers, and the atoms in the codes' type."""
-    rows = check_array(X, ensure_all_finite=False, input_name="X")
+    rows = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     dtype = rows.dtype if rows.dtype in FLOATS else np.float64
     atoms = check_array(dictionary, dtype=dtype, input_name="dictionary")
     if rows.shape[1] != atoms.shape[1]:
@@ -63,17 +64,21 @@ def encode_rows(
     Both arguments are float64 chunks, and `codes` starts at zero. The products have the atoms'
     precision, and the result has that of the rows.
     """
-    codes = np.zeros((len(rows), len(atoms)), rows.dtype if rows.dtype in FLOATS else np.float64)
+    n_rows, is_sparse = rows.shape[0], issparse(rows)
+    codes = np.zeros((n_rows, len(atoms)), rows.dtype if rows.dtype in FLOATS else np.float64)
+    columns = np.ascontiguousarray(atoms.T) if is_sparse else atoms.T  # or SciPy copies them often
     # Near the origin, shifting the products loses no digits, and spares a pass over the rows.
     shift = None
-    if centre is not None and np.square(centre).sum() <= 4 * np.median(squared_norms(atoms)):
+    if centre is not None and (
+        is_sparse or np.square(centre).sum() <= 4 * np.median(squared_norms(atoms))
+    ):
         shift = np.einsum("ij,j", atoms, centre)
         centre = None
 
     def encode(chunk: slice) -> None:
         block = rows[chunk].astype(atoms.dtype, copy=False)
         with np.errstate(invalid="ignore", over="ignore"):
-            products = (block if centre is None else block - centre) @ atoms.T
+            products = (block if centre is None else block - centre) @ columns
         if shift is not None:
             products -= shift
         # A NaN or infinity reaches the products, which are far fewer than the features.
@@ -85,5 +90,5 @@ def encode_rows(
         if codes.dtype != np.float64:
             codes[chunk] = exact
 
-    thread_map(encode, row_chunks(len(rows), max(atoms.shape)))
+    thread_map(encode, row_chunks(n_rows, len(atoms) if is_sparse else max(atoms.shape)))
     return codes

@@ -15,7 +15,7 @@ def lasso_encode(
 
     Parameters
     ----------
-    X : array-like (n_samples, n_features)
+    X : array-like or sparse matrix (n_samples, n_features)
     dictionary : array-like (n_atoms, n_features)
     alpha : float
         The penalty, on the scale of scikit-learn's `sparse_encode`.

@@ -24,7 +24,7 @@ def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
 
     Parameters
     ----------
-    X : array-like (n_samples, n_features)
+    X : array-like or sparse matrix (n_samples, n_features)
     dictionary : array-like (n_atoms, n_features)
     n_nonzero : int
         Capped at the number of atoms and of features. A code has fewer non-zeros if its residual

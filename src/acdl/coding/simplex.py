@@ -17,7 +17,7 @@ def simplex_encode(X: ArrayLike, dictionary: ArrayLike) -> Array:
 
     Parameters
     ----------
-    X : array-like (n_samples, n_features)
+    X : array-like or sparse matrix (n_samples, n_features)
     dictionary : array-like (n_atoms, n_features)
 
     Returns

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -179,6 +180,20 @@ class DictionaryMixin(TransformerMixin, Storable):
     _stored = {"components_": ATOMS}
 
     components_: Array
+    _codes_rebuild_rows = True
+
+    @available_if(lambda self: self._codes_rebuild_rows)
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The samples that codes X (n_samples, n_components_) rebuild, in the input's units."""
+        check_is_fitted(self)
+        with checking_input():
+            codes = check_array(X, input_name="X")
+        if codes.shape[1] != self.n_components_:
+            raise UsageError(f"X has {codes.shape[1]} columns, for {self.n_components_} atoms.")
+        return self._restore(codes @ self.components_, codes)
+
+    def _restore(self, mixtures: Array, codes: Array) -> Array:
+        return mixtures
 
     @property
     def n_components_(self) -> int:
@@ -230,11 +245,27 @@ class StandardizingClassifier(DictionaryClassifier):
             return rows
         return ((rows - self.column_origins_) / self.column_units_).astype(rows.dtype)
 
+    def _restore(self, mixtures: Array, codes: Array) -> Array:
+        if self.column_origins_ is None:
+            return mixtures
+        return self.column_origins_ + self.column_units_ * mixtures
+
 
 class SphericalClassifier(StandardizingClassifier):
     """A method that then scales each row to unit length, unless `normalize` is off."""
 
+    _stored = {"row_length_": Stored("", predicts=False, since=4)}
+
     normalize: bool
+    row_length_: float | None
+
+    def _restore(self, mixtures: Array, codes: Array) -> Array:
+        """Codes of unit rows hold no length, so each gets that of a median training row."""
+        if not self.normalize:
+            return super()._restore(mixtures, codes)
+        if self.row_length_ is None:
+            raise UsageError("This model's file does not hold its rows' length. Fit it again.")
+        return super()._restore(self.row_length_ * mixtures, codes)
 
     def _prepare(self, rows: Array) -> Array:
         # A model that was fitted in double precision may need it, whatever the rows' type.
@@ -255,8 +286,10 @@ class SphericalClassifier(StandardizingClassifier):
             raise UsageError("Every value of X is zero, so there is nothing to make atoms from.")
         if hasattr(self, "components_"):
             del self.components_  # `_prepare` would follow their precision
-        is_blurred = needs_double(rows[:: -(-len(rows) // _JUDGED_ROWS)])
-        return rows.astype(np.float64) if is_blurred else rows, labels
+        some = rows[:: -(-len(rows) // _JUDGED_ROWS)]
+        lengths = np.hypot.reduce(super()._prepare(some.astype(np.float64)), axis=1, initial=0)
+        self.row_length_ = float(np.median(lengths))
+        return rows.astype(np.float64) if needs_double(some) else rows, labels
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -60,6 +60,7 @@ class DPLClassifier(PriorsClassifier):
     """
 
     _stored = {"analysis_": ATOMS, "history_": HISTORY, "n_iter_": RECORD}
+    _codes_rebuild_rows = False  # each class's part does so alone
 
     def __init__(
         self,

@@ -29,6 +29,8 @@ class ProjectedClassifier(StandardizingClassifier):
         "n_iter_": RECORD,
     }
 
+    _codes_rebuild_rows = False
+
     n_components: int | None
     n_dimensions: int | None
     max_iter: int
