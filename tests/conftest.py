@@ -54,8 +54,9 @@ def here(tmp_path, tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def acdl(here, capsys):
+def acdl(here, capsys, monkeypatch):
     """Run a command in an empty folder, and return all that it printed."""
+    monkeypatch.setattr("acdl.cli.fit._FEW_ROWS", 50)  # the refits take five times as long
 
     def run(line, *more):
         main([*line.split(), *map(str, more)])

@@ -101,12 +101,15 @@ def test_an_installed_copy_has_the_key_of_the_clone(here):
 def mine(here, monkeypatch):
     monkeypatch.syspath_prepend(here)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    (here / "mine.py").write_text("LEVEL = 1\ndef twice(x):\n    return 2 * x\n")
+    (here / "mine.py").write_text(
+        "LEVEL = 1\ndef twice(x):\n    return 2 * x\n"
+        "class M:\n    size = 4\n    def fit(self, k=6, *, j=8): ...\n"
+    )
     yield here / "mine.py"
     sys.modules.pop("mine", None)
 
 
-@pytest.mark.parametrize("edit", [("1", "5"), ("2", "3")])
+@pytest.mark.parametrize("edit", [("1", "5"), ("2", "3"), ("4", "5"), ("6", "7"), ("8", "9")])
 def test_the_hash_is_of_the_code_that_python_holds(mine, edit):
     module, first = importlib.import_module("mine"), hash_code("mine")
     mine.write_text(mine.read_text().replace(*edit))

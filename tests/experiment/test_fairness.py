@@ -1,6 +1,7 @@
 """Each claim of a fair protocol, by simulation or against an independent answer."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,11 @@ from helpers import blobs
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import subspace_angles
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -20,10 +23,12 @@ import acdl as library
 from acdl import ACDLClassifier, ACDLPlusClassifier, compare
 from acdl._numerics.copies import first_copies
 from acdl._numerics.folds import make_folds, related_rows
+from acdl.cli import main
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import make_partitions
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.requests import Request, named_methods
+from acdl.experiment.protocol.extraction import needs_labels
 from acdl.experiment.protocol.fitting import Fitter
 from acdl.experiment.protocol.parts import Part, Split
 from acdl.experiment.runners.features import divide
@@ -81,7 +86,7 @@ def test_a_baseline_gets_what_acdl_gets_and_pays_for_it(here):
     assert "none" not in results.selected.preprocessing["lcksvd2"]
     library.Comparison([results]).save("out")
     assert re.search(
-        r"LC-KSVD2 \| 8\d\.\d ± .* \| 9\d\.\d ± ", (here / "out/preprocessing.md").read_text()
+        r"LC-KSVD2 \| 8\d\.\d ± .* \| 8\d\.\d ± ", (here / "out/preprocessing.md").read_text()
     )
     none, whitened, standard = (
         results_of(["ksvd"], skewed(), ("tuning.preprocessing", name), sizes=[6]).fits.numbers[0]
@@ -130,6 +135,82 @@ def test_labels_of_noise_validate_at_chance_on_wide_data():
     ).results
     assert set(results.preprocessing) == {"discriminant"}
     assert results.validation.mean() == pytest.approx(0.5, abs=0.08)
+
+
+@pytest.mark.parametrize("name", ["whiten", "discriminant"])
+def test_a_fixed_rotation_never_sees_the_labels_that_acdl_validates_on(name):
+    methods = {"acdl": "acdl", "acdl_plus": ("acdl_plus", {"tune": False})}
+    given = ("tuning.preprocessing", name)
+    selected = results_of(methods, noise(0, 120, 200), given, split={"repeats": 1}).selected
+    assert list(selected.preprocessing) == [name, "learned"]
+    assert selected.validation.max() < 0.7
+
+
+def test_what_fit_prints_for_acdl_is_chance_on_noise(here):
+    """Its own validation chose the size and the scaling, and is luckier. LDA chooses nothing."""
+    printed, by_lda = [], []
+    for seed in range(10):
+        rows, labels = noise(seed, 60, 10)
+        pd.DataFrame(rows).add_prefix("x").assign(y=labels).to_csv("noise.csv", index=False)
+        main(["fit", "noise.csv", "--label", "y", "--method", "acdl", "-o", "m.acdl"])
+        printed.append(library.load("m.acdl").validation_accuracy_)
+        by_lda.append(cross_val_score(LinearDiscriminantAnalysis(), rows, labels))
+    assert np.mean(printed) == pytest.approx(np.mean(by_lda), abs=0.025)
+
+
+def test_a_number_of_folds_keeps_copies_together():
+    rows, labels = (np.repeat(values, 3, axis=0) for values in noise(0, 80))
+    assert compare([KNeighborsClassifier(1)], (rows, labels), cv=5).results.accuracy.mean() < 0.65
+
+
+class Mine(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("sklearn.feature_selection.SelectKBest", True),
+        (f"{__name__}.Mine", True),
+        ("sklearn.decomposition.PCA", False),
+        ("acdl.features.SpatialPyramid", False),
+    ],
+)
+def test_an_extractor_that_may_read_labels_counts_as_one_that_does(target, expected):
+    assert needs_labels({"_target_": target}) is expected
+
+
+@pytest.mark.parametrize("setting", [("tuning.preprocessing", "none"), ("tuning.candidates", 2)])
+def test_results_under_other_rules_do_not_share_a_table(setting):
+    plain, other = results_of(["lda"], blobs()), results_of(["logistic"], blobs(), setting)
+    with pytest.raises(ValueError, match=setting[0]):
+        plain.joined(other)
+
+
+class FromFile(DummyClassifier):
+    def __init__(self, file=None):
+        self.file = file
+
+    def fit(self, X, y):
+        self.classes_, self.answer_ = np.unique(y), int(Path(self.file).read_text())
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.answer_)
+
+    predict_proba = property()
+
+
+def test_a_file_that_a_methods_setting_names_is_part_of_its_key(acdl):
+    pd.DataFrame({"x": np.arange(60) % 7, "y": np.arange(60) % 4 // 3}).to_csv("t.csv", index=False)
+    name, scores = f"{__name__}.FromFile", []
+    for answer in "01":
+        Path("answer").write_text(answer)
+        given = f"--methods {name} --set {name}.file=answer --repeats 1 --random-rows"
+        acdl(f"compare t.csv --label y {given} -o out{answer}")
+        scores.append(library.load_results(f"out{answer}").results.accuracy[0])
+    assert scores[0] > 0.7 > 0.3 > scores[1]
 
 
 class Lucky(DummyClassifier):

@@ -49,6 +49,11 @@ def test_the_projects_own_configs_are_found_and_win(acdl):
             "{datasets: [toy], methods: [sdl], variants: {a: {of: sdl, set: {purty: 1}}}}",
             "the variant a.*Did you mean 'purity'",
         ),
+        (
+            "pipeline",
+            "{datasets: [bmw], against: bmw, trials: 9}",
+            "the study: `trials` must be null",
+        ),
         ("pipeline", "{datasets: [toy], against: digits}", "pipeline.yaml.*'digits'.*`datasets`"),
         ("pipeline", "{datasets: [toys]}", "pipeline.yaml.*Did you mean 'toy'"),
         ("pipeline", "{methods: [lda], only_on: {lda: [toy]}}", "pipeline.yaml.*under `datasets`"),

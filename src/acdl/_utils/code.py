@@ -159,16 +159,35 @@ def _was_made_by(module: types.ModuleType, source: Source) -> bool:
     classes = [value for value in vars(module).values() if inspect.isclass(value)]
     members = (value for owner in (module, *classes) for value in vars(owner).values())
     held = (value.__code__ for value in members if inspect.isfunction(value))
-    constants = {
-        target.id: node.value.value
-        for node in _parse(source.text).body
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
-        for target in node.targets
-        if isinstance(target, ast.Name) and node.value.value is not None
-    }
-    return all(code in compiled for code in held if code.co_filename == str(source.file)) and all(
-        repr(vars(module).get(name, value)) == repr(value) for name, value in constants.items()
-    )
+    is_same = all(code in compiled for code in held if code.co_filename == str(source.file))
+    return is_same and all(map(_is_as_written, _literals(module, _parse(source.text).body)))
+
+
+def _literals(owner: object, body: list[ast.stmt]) -> Iterator[tuple[object, ast.expr | None]]:
+    """Constants and default arguments, each with its text. No code object holds them."""
+    for node in body:
+        held = vars(owner).get(getattr(node, "name", ""))
+        if isinstance(node, ast.ClassDef) and inspect.isclass(held):
+            yield from _literals(held, node.body)
+        elif isinstance(node, ast.FunctionDef) and inspect.isfunction(held):
+            held = inspect.unwrap(held)
+            yield from zip(held.__defaults__ or (), node.args.defaults, strict=False)
+            written = filter(None, node.args.kw_defaults)
+            yield from zip((held.__kwdefaults__ or {}).values(), written, strict=False)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if isinstance(target, ast.Name) and target.id in vars(owner):
+                    yield vars(owner)[target.id], node.value
+
+
+def _is_as_written(pair: tuple[object, ast.expr | None]) -> bool:
+    try:
+        written = ast.literal_eval(pair[1] or "None")
+    except (ValueError, TypeError):
+        return True
+    # Programs fill these in, and descriptors such as a named tuple's fields replace theirs.
+    is_filled = written in (None, [], {}) or hasattr(pair[0], "__get__")
+    return is_filled or repr(pair[0]) == repr(written)
 
 
 def _file(name: str) -> Path | None:

@@ -19,6 +19,7 @@ from acdl.cli.saved import Saved, sample_names
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.reporting.formats import as_csv, as_text
 from acdl.features._images import Source, open_image
+from acdl.models.preprocessing import WithinClasses
 
 _ALL_COLUMNS = 24
 _TOP_COLUMNS = 10
@@ -33,6 +34,11 @@ def show_atoms(saved: Saved, arguments: Namespace) -> None:
     if output is not None:
         claim_output(arguments, lambda b: b.startswith(b"atom,class,") or MARK.encode() in b[:200])
     steps = saved.preparation
+    if not saved.takes_images and any(isinstance(step, WithinClasses) for step in steps):
+        raise UsageError(
+            "This model's atoms lie on whitened axes, not in your columns. Fit it again with "
+            "--set 'preprocessing=[none,standardize]'."
+        )
     is_undone = steps and all(hasattr(step, "inverse_transform") for step in steps)
     preparation = make_pipeline(*steps) if is_undone else None
     table, importances = model.describe_atoms(preparation), None

@@ -35,7 +35,7 @@ from acdl.storage.contents import can_save
 from acdl.storage.files import is_model, model_file, steps_in
 
 _NAMES_SHOWN = 8
-_FEW_ROWS = 50
+_FEW_ROWS = 5000
 
 
 def main(arguments: Namespace) -> None:

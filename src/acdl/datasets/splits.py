@@ -46,6 +46,7 @@ def make_partitions(
     cv: Any = None,
 ) -> list[Partition]:
     """Split number i is drawn with `seed + i`. The schema's `Splitting` describes the settings."""
+    folds, cv = (cv, None) if isinstance(cv, int) else (folds, cv)
     check_counts(repeats=repeats)
     check_counts(2, folds=2 if folds is None else folds)
     check_optional_counts(sample=sample, first=first, max_per_class=max_per_class)

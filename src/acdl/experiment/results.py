@@ -217,6 +217,10 @@ class Results:
             return "" if is_alike else "results of format 1 do not record their data and splits"
         if ours.settings["features"] != theirs.settings["features"]:
             return "the features have other settings"
+        for key in ("preprocessing", "candidates"):
+            before, now = (own.settings["tuning"].get(key) for own in (ours, theirs))
+            if before != now:
+                return f"tuning.{key} is {now}, not {before}"
         in_data = data_difference(ours.fingerprint, theirs.fingerprint)
         return in_data or split_difference(self.splits, other.splits)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -66,5 +67,16 @@ def extract(
 
 
 def needs_labels(features: Settings) -> bool:
-    fits = (inspect.signature(build(step, 0).fit).parameters for step in extractors(features))
-    return any("y" in own and own["y"].default is inspect.Parameter.empty for own in fits)
+    steps = [build(step, 0) for step in extractors(features)]
+    inner = [value for step in steps for value in step.get_params().values()]
+    steps += [value for value in inner if isinstance(value, BaseEstimator)]
+    return any(map(_learns_from_labels, steps))
+
+
+def _learns_from_labels(step: Any) -> bool:
+    """A selector or a user's own may, whatever its signature says, unless it needs no fit."""
+    labels, tags = inspect.signature(step.fit).parameters.get("y"), get_tags(step)
+    module = type(step).__module__
+    if not module.startswith(("acdl.", "sklearn.")) or "feature_selection" in module:
+        return tags.requires_fit
+    return tags.target_tags.required or bool(labels and labels.default is inspect.Parameter.empty)

@@ -20,7 +20,7 @@ from acdl.experiment.protocol.views import View, views_of
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import PREPROCESSINGS, Recipe, Step, Tuning
 from acdl.models.base import HasSizePath, steps_of
-from acdl.models.preprocessing import name_of
+from acdl.models.preprocessing import SCALINGS, name_of
 from acdl.models.sizes import SizeError, SizeWarning
 from acdl.storage.attributes import Storable
 
@@ -51,13 +51,29 @@ def _own_held_out(model: Any) -> HeldOut | None:
     return HeldOut(own[0], model.classes_[own[1].argmax(axis=1)], own[1])
 
 
+def _given(recipe: Recipe, tuning: Tuning) -> tuple[list[str], bool]:
+    """The preprocessings that the settings name, and whether they fix one."""
+    given = tuning.preprocessing if recipe.preprocessing == "auto" else recipe.preprocessing
+    if isinstance(given, str) and given != "auto":
+        return [given], True
+    return list(PREPROCESSINGS if given == "auto" else given), False
+
+
+def _validates_itself(recipe: Recipe) -> bool:
+    model = build(recipe.estimator.with_settings(recipe.grid[0]), 0)
+    return isinstance(model, HasSizePath) and not getattr(model, "_is_as_in_paper", False)
+
+
 def offered(recipe: Recipe, tuning: Tuning) -> list[str]:
     """The preprocessings that a method may take."""
-    given = tuning.preprocessing if recipe.preprocessing == "auto" else recipe.preprocessing
-    is_fixed = isinstance(given, str) and given != "auto"
+    names, is_fixed = _given(recipe, tuning)
     if recipe.takes_table or (recipe.scales_columns and not is_fixed):
         return ["none"]
-    return [given] if is_fixed else list(PREPROCESSINGS if given == "auto" else given)
+    if _validates_itself(recipe):  # a rotation would have seen the labels of its held-out rows
+        return [name for name in names if name in SCALINGS and not recipe.scales_columns] or [
+            "none"
+        ]
+    return names
 
 
 def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
@@ -66,11 +82,15 @@ def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
     if not isinstance(model, Storable):
         return recipe
     own, changes = model.get_params(), {}  # type: ignore[attr-defined]
-    given = tuning.preprocessing if recipe.preprocessing == "auto" else recipe.preprocessing
-    if not recipe.scales_columns or (isinstance(given, str) and given != "auto"):
+    (name, *_), is_fixed = _given(recipe, tuning)
+    if is_fixed or not recipe.scales_columns:
         for key in own.keys() & {"standardize", "per_column", "whiten"}:
             if own[key] == "auto" or key in recipe.grid[0]:
                 changes[key] = None if own[key] is None else False
+    if is_fixed and _validates_itself(recipe):  # ACDL fits it inside its own folds
+        whiten = "discriminant" if name.endswith("discriminant") else name.endswith("whiten")
+        inner: dict[str, Any] = {"standardize": name.startswith("standardize"), "whiten": whiten}
+        changes = {key: inner[key] for key in changes}
     if "priors" in own and tuning.metric != "accuracy":
         changes["priors"] = False
     points = (
@@ -179,7 +199,7 @@ class Fitter:
             size=count_atoms(model) or choice.point.get("n_components"),
             validation=choice.validation if validation is None or choice.trials else validation,
             settings=choice.point,
-            preprocessing=choice.view if view.step or allowed[1:] else _own_preprocessing(model),
+            preprocessing=choice.view if view.step else _own_preprocessing(model),
             edges=" and ".join(choice.edges),
             note=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
             trials=choice.trials,

@@ -17,7 +17,7 @@ from acdl.experiment.records import SplitRecord, as_json
 from acdl.experiment.results import Results, data_difference
 from acdl.experiment.runners.features import Problem, load_data
 from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extractors
-from acdl.experiment.store.keys import training_code
+from acdl.experiment.store.keys import paths_of, training_code
 
 
 def as_stored(stored: Results, experiment: Experiment, catalogue: Catalogue) -> Experiment:
@@ -77,6 +77,7 @@ def _is_new(stored: Results, name: str, method: Method, sizes: Sequence[int]) ->
         return True
     is_same = old.settings == as_json(method.recipe.as_config())
     is_same &= old.code == training_code(method.recipe).source_hash
+    is_same &= not paths_of(method.recipe)  # results do not record what such a file held
     fits = stored.fits[stored.fits.method == name]
     takes_sizes = method.recipe.size_key and not method.recipe.sizes
     lacks_fits = (fits.status == "failed").any() or (takes_sizes and set(sizes) - set(fits.asked))

@@ -14,7 +14,7 @@ from acdl._utils.messages import listed
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import lasting_root
 from acdl.experiment.records import write_record
-from acdl.experiment.schema import Experiment, Method, Study
+from acdl.experiment.schema import Experiment, Method, Study, extractors
 from acdl.experiment.stages.dvc_file import Needs, check_version, write_needs
 from acdl.experiment.stages.plans import TOY_METHODS, TRAINING, Place, Plan
 from acdl.experiment.store.entries import Store
@@ -62,7 +62,7 @@ def main(place: Place, file: Path) -> None:
             needs[plan.stage].add(*plan.files())
             needs[plan.stage].add_configs(*_configs(catalogue, study, plan))
         if own_place.dataset:
-            needs["features"].add(*paths_in(own[0].experiment.features))
+            needs["features"].add(*paths_in(extractors(own[0].experiment.features)))
             needs["summary"].add(own_place.report / "results", is_output=True)
     for stage in TRAINING if study.methods else ():
         needs[stage].add_configs(catalogue.file(place.study), key="methods")
@@ -87,6 +87,16 @@ def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[Plan]:
 
             named = {name: whole.methods[name] for name in study.methods_on(dataset)}
             joining = as_stored(stored, replace(whole, methods=named), catalogue)
+            kept = {
+                "trials": joining.tuning.candidates,
+                "preprocessing": joining.tuning.preprocessing,
+            }
+            for key, before in kept.items():
+                if getattr(study, key) not in (None, before):
+                    raise UsageError(
+                        f"In the study: `{key}` must be {before or 'null'}, as in the stored "
+                        f"results on {dataset}, or the table would be unfair."
+                    )
             whole = replace(without_stored(stored, joining), source=joining.source or whole.source)
             against = study.against
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import psutil
 
@@ -65,7 +66,10 @@ class Plan:
         return code_of(f"acdl.experiment.stages.{module}", *targets)
 
     def files(self) -> list[Path]:
-        """The data that will be read, unless they are downloads, which have checksums."""
+        """What will be read, but for downloads, which have checksums."""
+        if self.stage in TRAINING:
+            recipes = (method.recipe for method in self.experiment.methods.values())
+            return [path for recipe in recipes for path in _keys().paths_of(recipe)]
         if self.stage != "features":
             return []
         sources = import_module("acdl.datasets.sources")  # by name: no other stage depends on it
@@ -79,14 +83,18 @@ class Plan:
     def hash_inputs(self) -> str:
         code, others = self.code(), [hash_path(path) for path in self.files() if path.exists()]
         if self.stage == "features":
-            hash_extractors = import_module("acdl.experiment.store.keys").hash_extractors
             with suppress(ImportError, UsageError):  # the stage will say so, if it is ever run
-                others.append(hash_extractors(self.experiment.features))
+                others.append(_keys().hash_extractors(self.experiment.features))
         if self.against:
             from acdl.experiment.store.results import find_results, header_of
 
             others.append(hash_path(header_of(find_results(self.against))))
         return hash_json(code.text_hash, code.versions, others)
+
+
+def _keys() -> ModuleType:
+    """By name, so that the stages which only draw do not depend on it."""
+    return import_module("acdl.experiment.store.keys")
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import io
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -13,13 +13,14 @@ from typing import Any
 import cloudpickle
 import joblib
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from acdl._utils.code import Code, code_of
 from acdl._utils.files import hash_json, hash_path
 from acdl._utils.types import Settings
 from acdl.experiment.protocol.building import build
 from acdl.experiment.records import as_json
-from acdl.experiment.schema import Recipe, extractors, targets_in
+from acdl.experiment.schema import Recipe, Step, extractors, targets_in
 
 _CHUNK_ROWS = 4096
 
@@ -52,7 +53,9 @@ def hash_method(recipe: Recipe, code: Code) -> str | None:
     if has_no_file or any(source.is_stale for source in code.sources.values()):
         return None
     sampler = recipe.ranges and version("optuna")
-    return hash_json(code.source_hash, code.libraries, sampler, objects and joblib.hash(objects))
+    held = objects and joblib.hash(objects)
+    files = map(hash_path, paths_of(recipe))
+    return hash_json(code.source_hash, code.libraries, sampler, held, *files)
 
 
 def _objects(recipe: Recipe) -> list[Any]:
@@ -69,17 +72,25 @@ def hash_extractors(features: Settings) -> str:
         step.revision() for step in steps if inspect.ismethod(getattr(step, "revision", 0))
     ]
     code = code_of("acdl.experiment.protocol.extraction", *targets_in(features))
-    files = list(map(hash_path, paths_in(features)))
+    files = list(map(hash_path, paths_in(extractors(features))))
     return hash_json(as_json(features), code.source_hash, code.libraries, revisions, files)
 
 
-def paths_in(features: Settings) -> Iterator[Path]:
-    """The files and folders that an extractor's settings name."""
-    for step in extractors(features):
-        for key, value in step.settings.items():
-            is_text = isinstance(value, str) and value.strip(".") and key != "cache_dir"
+def paths_in(steps: Iterable[Step]) -> Iterator[Path]:
+    """The files and folders that the steps' settings name."""
+    for step in steps:
+        own = step.target.get_params() if isinstance(step.target, BaseEstimator) else {}
+        for key, value in (own | step.settings).items():
+            is_text = isinstance(value, str | Path) and str(value).strip(".") and key != "cache_dir"
             with suppress(OSError):  # too long for a path
                 yield from [Path(value)] if is_text and Path(value).exists() else ()
+
+
+def paths_of(recipe: Recipe) -> list[Path]:
+    """Our own methods read no file, though a folder may be named like one of their settings."""
+    if str(recipe.estimator.target).startswith("acdl."):
+        return []
+    return list(dict.fromkeys(paths_in(map(recipe.estimator.with_settings, recipe.grid))))
 
 
 def hash_values(*arrays: Any) -> str:
