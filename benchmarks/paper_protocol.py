@@ -17,9 +17,8 @@ def main() -> None:
     gains = [
         ["Data", "Method", "Atoms", "Without %", "With %", "Chosen", "Gap to ACDL", "95% interval"]
     ]
-    paper = [
-        ["Data", "Procedure", "Accuracy %", "Atoms", "ε", "Radius", "Chosen", "Published % (atoms)"]
-    ]
+    headings = ["Validation %", "Test %", "Atoms", "ε", "Radius", "Chosen", "Published % (atoms)"]
+    paper = [["Data", "Procedure", *headings]]
     for name, size in DATASETS.items():
         overrides = [
             "dataset.split.repeats=1",
@@ -40,15 +39,14 @@ def main() -> None:
         [cited] = (own for own in experiment_on(name, []).published if own.method == PROCEDURES[0])
         for fit in results.fits[results.fits.method.isin(PROCEDURES)].itertuples():
             settings = (f"{fit.settings[key]:g}" for key in ("epsilon", "radius"))
-            scores = f"{100 * fit.accuracy:.1f}", str(fit.size)
+            scores = f"{100 * fit.validation:.1f}", f"{100 * fit.accuracy:.1f}", str(fit.size)
             title, published = results.methods[fit.method].title, f"{cited.accuracy} ({cited.size})"
             paper.append([name, title, *scores, *settings, fit.preprocessing, published])
-        print(tables.as_cells(tables.preprocessing_rows(results)), paper[-2:], flush=True)
     method = (
         "Test accuracy on each data set's first split. In the first table every method has ACDL's "
         "size, without preprocessing and with the one that validation chose. An interval counts "
         "the noise of the test rows only. In the second, validation chose ε and the radius too. On "
-        "the two spatial pyramids, those procedures get the discriminant axes, since all the "
+        "Caltech101, those procedures get the discriminant axes, since all the "
         "features would take too long. The published figures are cited from Song et al. (2016), "
         "and are on other features."
     )

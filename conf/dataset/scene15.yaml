@@ -17,8 +17,7 @@ split: {train: 100, random_rows: true}
 sizes: [15, 45, 122, 450]
 tuning: {up_to: 122}
 settings:
-  # Table 5. On all 3,000 features, one fit of these procedures takes from minutes to hours.
-  acdl_paper: {alpha: 0.1, gamma: 5.0, delta: 2.0, preprocessing: discriminant}
+  acdl_paper: {alpha: 0.1, gamma: 5.0, delta: 2.0} # Table 5
 published:
   - {method: fddl, size: 317, accuracy: 73.5}
   - {method: fddl, size: 170, accuracy: 54.1}
