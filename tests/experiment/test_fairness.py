@@ -95,6 +95,15 @@ def test_a_baseline_gets_what_acdl_gets_and_pays_for_it(here):
     assert (whitened - none, standard - none) == (6 * 7 // 2, 2 * 8)
 
 
+def test_the_choice_of_preprocessing_costs_no_rule_and_no_size_its_best(digits):
+    """The discriminant axes suit FDDL's first rule and few atoms, but not its other and many."""
+    free, plain = (
+        results_of(["fddl"], digits[:2], ("tuning.preprocessing", name), sizes=[5, 10, 40]).fits
+        for name in ("auto", "none")
+    )
+    assert (free.validation >= plain.validation).all()
+
+
 def test_one_setting_fixes_the_preprocessing_of_all():
     fits = results_of(
         ["acdl", "sdl", "kmeans"], skewed(), ("tuning.preprocessing", "none"), sizes=[6]

@@ -120,7 +120,10 @@ class Validator:
         first = grid[0] | {key: _middle(own) for key, own in open_ranges.items()}
         if not self._folds:
             return Choice(first, view=allowed[0])
-        view = preprocessing.choose(allowed, lambda names: self._view_scores(names, first))
+        # Each rule of FDDL may want another preprocessing, and one fit serves them all.
+        free = dict.fromkeys(getattr(build(self._step, 0), "_shares_work_across", ()))
+        probes = [first | point for point in grid if repr(point | free) == repr(grid[0] | free)]
+        view = preprocessing.choose(allowed, lambda names: self._view_scores(names, probes))
         points = [] if open_ranges else self._searched(view, grid, by_coordinates)
         scores = self.scores([(view, point) for point in points])
         n_trials = (self._tuning.candidates or _TRIALS * bool(open_ranges)) - len(points)
@@ -135,15 +138,16 @@ class Validator:
         best = int(np.argmax(scores))
         return Choice(points[best], scores[best], [], view, trials)
 
-    def _view_scores(self, names: list[str], point: Settings) -> list[float]:
+    def _view_scores(self, names: list[str], points: list[Settings]) -> list[float]:
         """A method may refuse one, as naive Bayes does negative values, or PCA too few axes."""
         usable = []
         for name in names:
             with suppress(*() if name == "none" else (ValueError, np.linalg.LinAlgError)):
-                self._predict([(name, point)], 0)
+                self._predict([(name, point) for point in points], 0)
                 usable.append(name)
-        scores = dict(zip(usable, self.scores([(name, point) for name in usable]), strict=True))
-        return [scores.get(name, -1.0) for name in names]
+        scores = self.scores([(name, point) for name in usable for point in points])
+        best = dict(zip(usable, np.reshape(scores, (-1, len(points))).max(axis=1), strict=True))
+        return [best.get(name, -1.0) for name in names]
 
     def _searched(self, view: str, grid: list[Settings], by_coordinates: bool) -> list[Settings]:
         """The points to compare: all, or those that a coordinate search meets."""

@@ -134,13 +134,13 @@ class Schedule:
         for split in range(len(self._inputs)):
             most = tuning.once_above if split else None
             own = [size for size in sizes if most is None or size <= most] or sizes
-            units, view = self._probes(
-                name, split, [s for s in fixed if s in own and s <= last_tuned]
-            )
-            for size in (size for size in own if view and size not in units):
+            units: dict[int, tuple[str, Unit]] = {}
+            has_choice = len(offered(recipe, tuning)) > 1
+            for size in sorted(own):
                 if size <= last_tuned or last_tuned not in own:
-                    units[size] = self._unit(name, split, size, view)
+                    units[size] = self._unit(name, split, size)
                 elif tuned := self._first(units[last_tuned]):
+                    view = tuned.preprocessing if has_choice and tuned.status == "ok" else "auto"
                     units[size] = self._unit(name, split, size, view, tuned.settings)
             yield from (units[size] for size in sorted(units))
             # Another library's `n_components` may mean something else, as LDA's does.
@@ -148,23 +148,6 @@ class Schedule:
             is_refused = all(fit and fit.status == "skipped" for fit in fits)
             if not own or (is_refused and not recipe.sizes and name in self._foreign):
                 yield self._unit(name, split, None)
-
-    def _probes(
-        self, name: str, split: int, sizes: list[int]
-    ) -> tuple[dict[int, tuple[str, Unit]], str]:
-        """A middle size chooses the preprocessing for all; if it cannot be done, the next does.
-
-        Returns those units, and the choice once it is known.
-        """
-        units: dict[int, tuple[str, Unit]] = {}
-        if len(offered(self.experiment.methods[name].recipe, self.experiment.tuning)) == 1:
-            return units, "auto"
-        middle = (len(sizes) - 1) // 2
-        for size in [*sizes[middle:], *reversed(sizes[:middle])]:
-            units[size] = self._unit(name, split, size)
-            if (fit := self._first(units[size])) is None or fit.status == "ok":
-                return units, fit.preprocessing if fit else ""
-        return units, "auto"
 
     def plain_units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """For the table of what preprocessing is worth: without it, at the first chosen size."""
