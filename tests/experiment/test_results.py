@@ -227,5 +227,5 @@ def test_published_results_load_by_name(name, here):
 def test_a_method_joins_a_published_table_with_no_data_given():
     comparison = compare({"mine": DecisionTreeClassifier()}, against="digits")
     gaps = comparison.gaps(to="mine").set_index("method")
-    assert gaps.low["acdl_plus"] > 5
+    assert gaps.gap["acdl_plus"] > 5
     assert "differently" not in repr(comparison)

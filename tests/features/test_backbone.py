@@ -81,6 +81,6 @@ def test_the_cache_follows_the_weights_and_the_code(tmp_path, monkeypatch):
         saved(tmp_path / "model", "vit", VISION)
         assert_allclose(backbone.transform(IMAGES), backbone.transform(IMAGES))
         assert len(list(tmp_path.glob("cache/*"))) == n_versions
-    monkeypatch.setattr(_base, "_hash", lambda module: "edited")
+    monkeypatch.setattr(_base, "hash_code", lambda module: "edited")
     assert len(backbone.get_feature_names_out()) == 8
     assert len(list(tmp_path.glob("cache/*"))) == 3

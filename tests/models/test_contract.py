@@ -338,7 +338,8 @@ def test_round_trips_keep_the_model_and_nothing_is_printed(estimator, tmp_path, 
 def test_codes_rebuild_rows_in_their_own_units(estimator):
     rows, labels = datasets.load_wine(return_X_y=True)
     model = quick(estimator).fit(rows[::2], labels[::2])
-    if isinstance(model, acdl.GMLVQClassifier | acdl.ProtoNNClassifier | acdl.DPLClassifier):
+    others = acdl.GMLVQClassifier | acdl.ProtoNNClassifier | acdl.DPLClassifier
+    if isinstance(model, others) or not getattr(model, "sum_to_one", True):
         assert not hasattr(model, "inverse_transform")
         return
     rebuilt = model.inverse_transform(model.transform(rows[1::2]))

@@ -180,9 +180,11 @@ class DictionaryMixin(TransformerMixin, Storable):
     _stored = {"components_": ATOMS}
 
     components_: Array
-    _codes_rebuild_rows = True
 
-    @available_if(lambda self: self._codes_rebuild_rows)
+    def _codes_rebuild_rows(self) -> bool:
+        return True
+
+    @available_if(lambda self: self._codes_rebuild_rows())
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The samples that codes X (n_samples, n_components_) rebuild, in the input's units."""
         check_is_fitted(self)
@@ -190,9 +192,9 @@ class DictionaryMixin(TransformerMixin, Storable):
             codes = check_array(X, input_name="X")
         if codes.shape[1] != self.n_components_:
             raise UsageError(f"X has {codes.shape[1]} columns, for {self.n_components_} atoms.")
-        return self._restore(codes @ self.components_, codes)
+        return self._restore(codes @ self.components_)
 
-    def _restore(self, mixtures: Array, codes: Array) -> Array:
+    def _restore(self, mixtures: Array) -> Array:
         return mixtures
 
     @property
@@ -245,7 +247,7 @@ class StandardizingClassifier(DictionaryClassifier):
             return rows
         return ((rows - self.column_origins_) / self.column_units_).astype(rows.dtype)
 
-    def _restore(self, mixtures: Array, codes: Array) -> Array:
+    def _restore(self, mixtures: Array) -> Array:
         if self.column_origins_ is None:
             return mixtures
         return self.column_origins_ + self.column_units_ * mixtures
@@ -259,13 +261,13 @@ class SphericalClassifier(StandardizingClassifier):
     normalize: bool
     row_length_: float | None
 
-    def _restore(self, mixtures: Array, codes: Array) -> Array:
+    def _restore(self, mixtures: Array) -> Array:
         """Codes of unit rows hold no length, so each gets that of a median training row."""
         if not self.normalize:
-            return super()._restore(mixtures, codes)
+            return super()._restore(mixtures)
         if self.row_length_ is None:
             raise UsageError("This model's file does not hold its rows' length. Fit it again.")
-        return super()._restore(self.row_length_ * mixtures, codes)
+        return super()._restore(self.row_length_ * mixtures)
 
     def _prepare(self, rows: Array) -> Array:
         # A model that was fitted in double precision may need it, whatever the rows' type.

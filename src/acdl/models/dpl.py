@@ -60,7 +60,6 @@ class DPLClassifier(PriorsClassifier):
     """
 
     _stored = {"analysis_": ATOMS, "history_": HISTORY, "n_iter_": RECORD}
-    _codes_rebuild_rows = False  # each class's part does so alone
 
     def __init__(
         self,
@@ -136,6 +135,9 @@ class DPLClassifier(PriorsClassifier):
         error = np.vdot(rows, rows) + np.vdot(atoms, second @ atoms - 2 * cross)
         # At the best P, its three terms come to this.
         return float(error + self.tau * (np.trace(second) - np.vdot(cross, analysis)))
+
+    def _codes_rebuild_rows(self) -> bool:
+        return False  # each class's part does so alone
 
     def _encode(self, rows: Array) -> Array:
         return rows @ self.analysis_.T

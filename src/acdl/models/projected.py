@@ -29,8 +29,6 @@ class ProjectedClassifier(StandardizingClassifier):
         "n_iter_": RECORD,
     }
 
-    _codes_rebuild_rows = False
-
     n_components: int | None
     n_dimensions: int | None
     max_iter: int
@@ -70,6 +68,9 @@ class ProjectedClassifier(StandardizingClassifier):
             self.prototypes_ += self.column_origins_ @ self.projection_
             self.components_ = self.column_origins_ + self.column_units_ * self.components_
             self.column_origins_ = self.column_units_ = None
+
+    def _codes_rebuild_rows(self) -> bool:
+        return False
 
     def _distances(self, rows: Array) -> Array:
         middle = self.prototypes_.mean(axis=0)

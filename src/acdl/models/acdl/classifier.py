@@ -382,10 +382,9 @@ class ACDLClassifier(ExplainedClassifier):
         coder = self._coder(self.chosen_["locality"], self.scale_)
         return coder(points, self.atoms_).astype(rows.dtype)
 
-    def _restore(self, mixtures: Array, codes: Array) -> Array:
-        if self.centre_ is None:
-            return mixtures
-        return mixtures + (1 - codes.sum(axis=1, keepdims=True)) * self.centre_
+    def _codes_rebuild_rows(self) -> bool:
+        """Otherwise atoms may lie beyond the soft clip, where its scaling cannot be undone."""
+        return self.sum_to_one
 
     def _code_as_in_paper(self, rows: Array, atoms: Array, alpha: float) -> Array:
         if not self.sum_to_one:
