@@ -225,7 +225,9 @@ def test_published_results_load_by_name(name, here):
 
 
 def test_a_method_joins_a_published_table_with_no_data_given():
-    comparison = compare({"mine": DecisionTreeClassifier()}, against="digits")
+    # On the discriminant axes, a tree's two splits lie too far apart for a narrow interval.
+    plain = DecisionTreeClassifier(), {"preprocessing": "none"}
+    comparison = compare({"mine": plain}, against="digits")
     gaps = comparison.gaps(to="mine").set_index("method")
-    assert gaps.gap["acdl_plus"] > 5
+    assert gaps.low["acdl_plus"] > 5
     assert "differently" not in repr(comparison)
