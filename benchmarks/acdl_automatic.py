@@ -9,7 +9,7 @@ from common import first_split, publish, race, results_of
 
 import acdl
 from acdl.experiment.config.composition import Catalogue
-from acdl.experiment.results import Results
+from acdl.experiment.metrics.results import Results
 
 NAMED = ["lcksvd2", "sdl", "fddl"]
 DEPARTURES = {

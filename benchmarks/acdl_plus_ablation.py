@@ -14,10 +14,10 @@ from development_data import fashion_pairs, split
 from acdl import ACDLPlusClassifier
 from acdl._numerics.threads import serial_blas
 from acdl.datasets.suite import suite_part
-from acdl.experiment.protocol.parts import Part
-from acdl.models.plus import search
-from acdl.models.plus.plan import make_plan
-from acdl.models.plus.teacher import Blend, Teacher
+from acdl.experiment.features.parts import Part
+from acdl.models.acdl_plus import search
+from acdl.models.acdl_plus.plan import make_plan
+from acdl.models.acdl_plus.teacher import Blend, Teacher
 
 MEMBERS = [
     "Laplace kernel, whitened",
@@ -44,7 +44,7 @@ def scalings_but(name: str) -> dict[str, object]:
     return planned(scalings=lambda names: tuple(one for one in names if one != name))
 
 
-# The trait of the fits that a stage reaches, and what to replace inside acdl.models.plus.
+# The trait of the fits that a stage reaches, and what to replace inside acdl.models.acdl_plus.
 STAGES = {
     "A scale per column": ("each", scalings_but("each")),
     "A common scale": ("common", scalings_but("common")),
@@ -83,7 +83,7 @@ def fitted(train: Part, size: int | str, replaced: dict[str, object]) -> tuple:
 
     with ExitStack() as patches:
         for name, value in (replaced | {"classifier.Search": Recorded}).items():
-            patches.enter_context(patch(f"acdl.models.plus.{name}", value))
+            patches.enter_context(patch(f"acdl.models.acdl_plus.{name}", value))
         blend = patches.enter_context(patch.object(Blend, "fit", wraps=Blend.fit))
         model = ACDLPlusClassifier(size, random_state=0)
         model.fit(train.rows, train.labels, np.arange(len(train.labels)))

@@ -3,7 +3,7 @@
 import numpy as np
 from common import first_split, load, plus_within, publish
 
-from acdl.experiment.protocol.parts import Part
+from acdl.experiment.features.parts import Part
 
 
 def letter() -> tuple[Part, Part]:

@@ -15,8 +15,8 @@ from common import ROOT, clone_of, experiment_on, publish
 
 from acdl._utils.files import cache_folder, read_json, write_json
 from acdl.datasets.suite import suite_part
-from acdl.experiment.runners.features import divide
-from acdl.models.plus.plan import make_plan
+from acdl.experiment.features.splitting import divide
+from acdl.models.acdl_plus.plan import make_plan
 
 RUNS = [(0, 1), (1, 2), (2, 1)]  # seeds and threads
 WIDE_SPLITS = 10
@@ -37,7 +37,9 @@ for file in sys.argv[2:]:
     seconds, score = time.process_time() - start, 100 * model.score(test_rows, test_labels)
     print(json.dumps([score, int(model.n_bytes_), model.n_components_, seconds]))
 """
-_CODE = "from acdl._utils.code import hash_code; print(hash_code('acdl.models.plus.classifier'))"
+_CODE = (
+    "from acdl._utils.code import hash_code; print(hash_code('acdl.models.acdl_plus.classifier'))"
+)
 
 
 def python(clone: Path, threads: int, *arguments: object) -> list[str]:

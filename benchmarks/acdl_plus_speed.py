@@ -12,7 +12,7 @@ import numpy as np
 from common import ROOT, clone_of, first_split, publish
 from sklearn.datasets import make_classification
 
-from acdl.experiment.protocol.parts import Part
+from acdl.experiment.features.parts import Part
 
 PATIENCE = 6  # the other commit is stopped at so many times our seconds
 

@@ -21,14 +21,14 @@ from acdl._utils.files import cache_folder, write_text
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.methods import as_method
-from acdl.experiment.protocol.fitting import Fitter
-from acdl.experiment.protocol.parts import Part, Split
+from acdl.experiment.features.parts import Part, Split
+from acdl.experiment.features.splitting import divide, load_data
+from acdl.experiment.fitting.fitter import Fitter
+from acdl.experiment.fitting.scheduling import for_command
+from acdl.experiment.metrics.results import Results
 from acdl.experiment.reporting.formats import as_markdown, as_text
-from acdl.experiment.results import Results
-from acdl.experiment.runners.features import divide, load_data
-from acdl.experiment.runners.runner import run
-from acdl.experiment.runners.scheduling import for_command
 from acdl.experiment.schema import Experiment, Recipe, Tuning
+from acdl.experiment.workflows.runner import run
 
 ROOT = Path(__file__).resolve().parents[1]
 _PAGES = ROOT / "reports/benchmarks"

@@ -10,8 +10,8 @@ from common import experiment_on, results_of
 import acdl
 from acdl._utils.types import Array
 from acdl.experiment.config.composition import Catalogue
-from acdl.experiment.protocol.parts import Split
-from acdl.experiment.runners.features import divide
+from acdl.experiment.features.parts import Split
+from acdl.experiment.features.splitting import divide
 from acdl.storage.files import steps_in
 
 _MOST_TABLE_COLUMNS = 256

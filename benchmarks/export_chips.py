@@ -15,7 +15,7 @@ from sklearn.neural_network import MLPClassifier
 
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import portable
-from acdl.exporting.timing import AVR, CORTEX_M4, seconds_per_row
+from acdl.exporting.running import AVR, CORTEX_M4, seconds_per_row
 
 ON_AVR = [("digits", 1024), ("digits", 2048), ("vehicle", 1024), ("spambase", 2048)]
 ON_CORTEX_M = [("digits", 2048), ("mnist_pixels", 10_240)]

@@ -9,7 +9,7 @@ from common import best_fit, plus_within, publish, tuned
 from development_suite import Problem, problems
 from sklearn.ensemble import RandomForestClassifier
 
-from acdl.experiment.protocol.parts import Part
+from acdl.experiment.features.parts import Part
 from acdl.experiment.schema import Recipe, Step
 from acdl.exporting.portable import portable
 from acdl.exporting.running import find_compiler, run_c

@@ -7,9 +7,9 @@ import numpy as np
 from common import experiment_on, load, publish, tuned
 
 from acdl.datasets.splits import make_partitions
-from acdl.experiment.protocol.extraction import extract
-from acdl.experiment.protocol.parts import Part
-from acdl.experiment.protocol.scores import score
+from acdl.experiment.features.extraction import extract
+from acdl.experiment.features.parts import Part
+from acdl.experiment.scores import score
 from acdl.features import LeNet
 from acdl.storage.files import steps_in
 

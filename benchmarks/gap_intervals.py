@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import make_partitions
-from acdl.experiment.protocol.scores import METRIC_NAMES
 from acdl.experiment.records import SplitRecord
 from acdl.experiment.reporting.gaps import LEVEL, gap
+from acdl.experiment.scores import METRIC_NAMES
 
 DESIGNS = {
     "3 random splits": {"repeats": 3},

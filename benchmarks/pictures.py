@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from acdl import ACDLPlusClassifier
 from acdl._utils.types import Array
-from acdl.experiment.runners.features import divide
+from acdl.experiment.features.splitting import divide
 from acdl.features import SpatialPyramid
 from acdl.features._copies import near_copies
 from acdl.features._images import open_image

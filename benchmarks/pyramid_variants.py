@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from acdl._utils.types import Array
-from acdl.experiment.runners.features import divide
+from acdl.experiment.features.splitting import divide
 from acdl.features import SpatialPyramid
 
 _RIDGES = (0.03, 0.3)

@@ -25,8 +25,8 @@ CASES = [
 ROUNDS = 3
 # A process of its own for each reading, so that its peak of memory is that reading's.
 TIMED = """
-import re, sys, time, pandas, pyarrow.csv, acdl.datasets.delimited, acdl.datasets.formats
-import acdl.datasets.tables, acdl.datasets.workbooks
+import re, sys, time, pandas, pyarrow.csv, acdl.tables.delimited, acdl.tables.formats
+import acdl.datasets.columns, acdl.tables.workbooks
 def kilobytes(key):
     return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 path, before, start = sys.argv[1], kilobytes("VmRSS"), time.process_time()

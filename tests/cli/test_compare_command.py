@@ -14,7 +14,7 @@ from helpers import blobs, free_port, write_table
 from mlflow import MlflowClient
 
 from acdl import SDLClassifier, SRCClassifier, load, load_results
-from acdl.experiment.protocol import fitting
+from acdl.experiment.fitting import fitter as fitting
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 from acdl import ACDLPlusClassifier, read_data
 from acdl._numerics.folds import related_rows
-from acdl.cli.validation import interval
+from acdl.cli.summaries import interval
 
 pytestmark = pytest.mark.slow
 

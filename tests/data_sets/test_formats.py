@@ -20,8 +20,8 @@ from numpy.testing import assert_array_equal
 
 from acdl import read_data
 from acdl.datasets.files import read_path
-from acdl.datasets.layout import Layout
 from acdl.features._plain import Pixels
+from acdl.tables.layout import Layout
 
 TABLE = pd.DataFrame(
     {"a": np.arange(60) % 7 + 0.25, "b": np.arange(60) * 7 % 60 * -1.5, "y": ["2", "5"] * 30}

@@ -8,8 +8,8 @@ import pytest
 from helpers import write_images
 
 from acdl.datasets.files import read_files, read_path
-from acdl.datasets.layout import Layout
 from acdl.datasets.review import review_values
+from acdl.tables.layout import Layout
 
 TRAIN = "x,who,kind\n1,p,a\n2,q,b\n4,r,a\n"
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from acdl.experiment.metrics.results import Results, fits_table, with_selection
 from acdl.experiment.records import DatasetRecord, Fit, MethodRecord, SplitRecord
-from acdl.experiment.results import Results, fits_table, with_selection
 
 
 def made_up(name, methods, seed=0, sizes=(3, 9), n_splits=3, **dataset):

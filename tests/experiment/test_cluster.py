@@ -185,7 +185,7 @@ def test_slurms_failure_ends_a_sweep_in_a_line(sbatch, message, acdl, here, monk
         (here / name).write_text(f"#!/bin/sh\n{script}\n")
         (here / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{here}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setattr("acdl.experiment.runners.cluster._POLL_SECONDS", 0.1)
+    monkeypatch.setattr("acdl.experiment.fitting.cluster._POLL_SECONDS", 0.1)
     line = "run -m hydra/launcher=slurm hydra.launcher.partition=gpu dataset=toy method=lda"
     importlib.import_module("dask_jobqueue")  # brings its defaults into Dask's config
     loopback = {"jobqueue.slurm.interface": "lo"}

@@ -73,10 +73,10 @@ def test_the_code_hash_follows_every_form_of_import(line, here):
 
 
 def test_an_edit_of_one_method_retrains_no_other():
-    shared = code_of("acdl.experiment.protocol.training").sources
+    shared = code_of("acdl.experiment.fitting.unit").sources
     assert "acdl.models.base" in shared
     assert not [
-        name for name in shared if name.startswith(("acdl.models.plus", "acdl.models.acdl"))
+        name for name in shared if name.startswith(("acdl.models.acdl_plus", "acdl.models.acdl"))
     ]
 
 

@@ -10,15 +10,15 @@ from hydra.core.config_store import ConfigStore
 
 import acdl
 from acdl.datasets.suite import suite_part
+from acdl.experiment.building import build
 from acdl.experiment.config.composition import Catalogue, as_experiment
 from acdl.experiment.config.methods import as_method
-from acdl.experiment.protocol.building import build
-from acdl.experiment.protocol.tuning import thinned
+from acdl.experiment.features.splitting import divide
+from acdl.experiment.fitting.scheduling import Execution
+from acdl.experiment.fitting.tuning import thinned
 from acdl.experiment.records import as_json, as_record
-from acdl.experiment.runners.features import divide
-from acdl.experiment.runners.runner import run
-from acdl.experiment.runners.scheduling import Execution
 from acdl.experiment.schema import Experiment, extractors
+from acdl.experiment.workflows.runner import run
 from acdl.models.controls.prototypes import KMeansPrototypes
 
 pytestmark = pytest.mark.slow

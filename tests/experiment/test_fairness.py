@@ -28,13 +28,13 @@ from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import make_partitions
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.requests import Request, named_methods
-from acdl.experiment.protocol.extraction import needs_labels
-from acdl.experiment.protocol.fitting import Fitter
-from acdl.experiment.protocol.parts import Part, Split
-from acdl.experiment.runners.features import divide
-from acdl.experiment.runners.runner import run
-from acdl.experiment.runners.scheduling import Execution
+from acdl.experiment.features.extraction import needs_labels
+from acdl.experiment.features.parts import Part, Split
+from acdl.experiment.features.splitting import divide
+from acdl.experiment.fitting.fitter import Fitter
+from acdl.experiment.fitting.scheduling import Execution
 from acdl.experiment.schema import Recipe, Step, Tuning
+from acdl.experiment.workflows.runner import run
 from acdl.features import SparsePCASelector
 from acdl.models import preprocessing
 from acdl.models.preprocessing import WithinClasses
@@ -250,7 +250,7 @@ class Lucky(DummyClassifier):
 )
 def test_labels_of_noise_score_at_chance_by_every_search(grid, monkeypatch):
     """Chosen by the mean over these splits, the best of fifteen would score about 60%."""
-    monkeypatch.setattr("acdl.experiment.protocol.training._skops_file", lambda *_: None)
+    monkeypatch.setattr("acdl.experiment.fitting.unit._skops_file", lambda *_: None)
     methods = {"lucky": (Lucky(), {"n_components": [1], "preprocessing": "none"} | grid)}
     scores = [
         results_of(

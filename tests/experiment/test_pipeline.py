@@ -111,8 +111,10 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     assert len(logged(store, "mine")) == 4
     assert load("data/models/mine/sdl/mine.0.acdl").score(table.iloc[:, :4], table.kind) > 0.9
 
-    edit("src/acdl/models/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
-    edit("src/acdl/models/sdl.py", "import numpy as np", "import numpy as np  # a comment")
+    edit("src/acdl/models/baselines/src.py", "gamma: float = 0.01", "gamma: float = 0.02")
+    edit(
+        "src/acdl/models/baselines/sdl.py", "import numpy as np", "import numpy as np  # a comment"
+    )
     assert would_rerun() == {"baselines"}
     assert changes("repro") == (after, 1)
     commit()

@@ -16,13 +16,13 @@ from sklearn import metrics
 from statsmodels.stats.multitest import multipletests
 
 from acdl import Comparison
-from acdl.experiment.protocol.scores import score, score_and_influence
+from acdl.experiment.metrics.results import Results, fits_table, with_selection
 from acdl.experiment.records import DatasetRecord, Fit, MethodRecord, SplitRecord
 from acdl.experiment.reporting import formats, tables
 from acdl.experiment.reporting.canvas import COLUMN
 from acdl.experiment.reporting.gaps import gap, holm
 from acdl.experiment.reporting.ranking import Ranking, datasets_needed, wilcoxon
-from acdl.experiment.results import Results, fits_table, with_selection
+from acdl.experiment.scores import score, score_and_influence
 
 SIMULATION = runpy.run_path(ROOT / "benchmarks/gap_intervals.py")
 

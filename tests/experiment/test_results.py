@@ -13,8 +13,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from acdl import SDLClassifier, compare, load_results
-from acdl.experiment.runners import features
-from acdl.experiment.store.results import published_results, write_results
+from acdl.experiment.features import splitting as features
+from acdl.experiment.metrics.stored import published_results, write_results
 
 pytestmark = pytest.mark.slow
 

@@ -18,9 +18,9 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import make_pipeline
 
 from acdl import compare, load_results
+from acdl.experiment.keys import hash_extractors, training_code
 from acdl.experiment.schema import Recipe, Step
-from acdl.experiment.store.entries import Entry
-from acdl.experiment.store.keys import hash_extractors, training_code
+from acdl.experiment.store import Entry
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +39,7 @@ def study(acdl, here, monkeypatch):
     """Runs stages, each with a fresh import of the user's module, and counts their fits."""
     monkeypatch.setattr(sys, "path", [*sys.path, str(here)])
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("acdl.experiment.runners.scheduling.n_workers", lambda: 1)
+    monkeypatch.setattr("acdl.experiment.fitting.scheduling.n_workers", lambda: 1)
     write_table("data.csv")
     table = pd.read_csv("data.csv").assign(site=["north", "south"] * 30)
     table[:45].to_csv("data.csv", index=False)
@@ -125,7 +125,7 @@ def test_a_damaged_fit_is_done_again(study, here, monkeypatch):
 def test_a_fit_that_lacked_memory_is_planned_again(study, monkeypatch):
     plan = Path("data/settings/pipeline/data/baselines.json")
     with monkeypatch.context() as patch:
-        patch.setattr("acdl.experiment.protocol.fitting.memory_needed", lambda *_: 2**70)
+        patch.setattr("acdl.experiment.fitting.fitter.memory_needed", lambda *_: 2**70)
         study()
     first = plan.read_text()
     assert (study(), accuracy()) == (2, 100)

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from acdl import ACDLClassifier, simplex_encode
 from acdl.datasets.packaged import make_toy
-from acdl.models.acdl.steps import descend, redundant_atoms, restore_lost_classes
+from acdl.models.acdl.descent import descend
+from acdl.models.acdl.reduction import redundant_atoms, restore_lost_classes
 
 TOY = make_toy()
 plain_acdl = runpy.run_path(ROOT / "benchmarks/plain_acdl.py")["plain_acdl"]

@@ -10,8 +10,8 @@ from sklearn.datasets import load_wine
 
 from acdl import ACDLClassifier
 from acdl.models.acdl.path import Coder, SizePath
+from acdl.models.acdl.reduction import removal_thresholds
 from acdl.models.acdl.scaling import Scaling
-from acdl.models.acdl.steps import removal_thresholds
 
 WINE = load_wine(return_X_y=True)
 CODER = Coder(0.1, 0.3, 0.2, True, True)

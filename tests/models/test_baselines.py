@@ -12,12 +12,11 @@ from scipy.special import xlogy
 
 import acdl
 from acdl._numerics.linalg import unit_rows
-from acdl.models.copar import CommonalityProblem, IncoherenceProblem
-from acdl.models.fddl import FisherProblem
-from acdl.models.ksvd_solver import ksvd, update_atoms
-from acdl.models.lrsdl import LowRankProblem
-from acdl.models.sdl import neighbour_graph
-from acdl.models.sdl_forest import Forest, grow
+from acdl.models.baselines.copar import CommonalityProblem, IncoherenceProblem
+from acdl.models.baselines.fddl import FisherProblem
+from acdl.models.baselines.lrsdl import LowRankProblem
+from acdl.models.baselines.sdl import Forest, grow, neighbour_graph
+from acdl.models.baselines.solvers.ksvd import ksvd, update_atoms
 
 RNG = np.random.default_rng(0)
 ROWS, LABELS = unit_rows(RNG.normal(size=(12, 5))), np.repeat([0, 1, 2], [3, 4, 5])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from acdl._numerics.linalg import unit_rows
-from acdl.models.ksvd_solver import update_atoms
+from acdl.models.baselines.solvers.ksvd import update_atoms
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-4)])

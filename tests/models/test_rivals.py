@@ -8,8 +8,8 @@ from scipy.special import expit, softmax
 
 import acdl
 from acdl._numerics.linalg import unit_rows
-from acdl.models.gmlvq import relative_distance_cost
-from acdl.models.protonn import score_loss
+from acdl.models.baselines.gmlvq import relative_distance_cost
+from acdl.models.baselines.protonn import score_loss
 
 RNG = np.random.default_rng(0)
 ROWS, LABELS = RNG.normal(size=(12, 5)), np.repeat([0, 1, 2], [2, 3, 7])

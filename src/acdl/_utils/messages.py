@@ -39,3 +39,7 @@ def plain_messages() -> Iterator[None]:
         if not is_mistake(error) or os.environ.get("ACDL_TRACEBACK"):
             raise
         sys.exit(f"error: {error}")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)

@@ -3,18 +3,19 @@
 import math
 import re
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import ImageOps
 from sklearn.pipeline import make_pipeline
 
+from acdl._numerics.linalg import squared_distances
 from acdl._utils.errors import UsageError
-from acdl._utils.files import write_text
+from acdl._utils.files import atomic, write_text
 from acdl._utils.messages import note
 from acdl._utils.types import Array
 from acdl.cli.outputs import beside, claim_output
-from acdl.cli.pictures import MARK, MOST_DRAWN, draw_atoms, nearest_pictures
 from acdl.cli.saved import Saved, sample_names
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.reporting.formats import as_csv, as_text
@@ -24,6 +25,10 @@ from acdl.models.preprocessing import WithinClasses
 _ALL_COLUMNS = 24
 _TOP_COLUMNS = 10
 _THUMBNAIL = 96
+MARK = "acdl inspect"
+MOST_DRAWN = 120
+_N_NEAREST = 3
+_PANELS_ACROSS = 12
 
 
 def show_atoms(saved: Saved, arguments: Namespace) -> None:
@@ -136,3 +141,26 @@ def _as_pixels(values: Any, shape: str | None) -> Array:
     pixels = values.select_dtypes("number").fillna(0).to_numpy(float)
     grey = np.interp(pixels, [pixels.min(), pixels.max()], [0, 255])
     return grey.astype(np.uint8).reshape(-1, *sides)
+
+
+def nearest_pictures(model: Any, rows: Array) -> Array:
+    """For each atom, the positions of the samples whose features lie nearest to it."""
+    atoms = model.components_.astype(rows.dtype)
+    return np.array([squared_distances(one[None], rows)[0].argsort()[:_N_NEAREST] for one in atoms])
+
+
+def draw_atoms(titles: list[str], pictures: list[list[Array]], path: Path) -> None:
+    """Each atom's 8-bit pictures side by side, under its title."""
+    from matplotlib.figure import Figure
+
+    n_each = max(map(len, pictures))
+    n_across = min(len(titles), _PANELS_ACROSS // max(n_each, 1))
+    n_down = math.ceil(len(titles) / n_across)
+    figure = Figure((max(n_each, 1.3) * n_across, 1.5 * n_down), layout="constrained")
+    for place, (title, group) in enumerate(zip(titles, pictures, strict=True), 1):
+        axes = figure.add_subplot(n_down, n_across, place)
+        axes.imshow(np.hstack(group), cmap="gray", vmin=0, vmax=255)
+        axes.set_title(title, fontsize=8, parse_math=False)
+        axes.set_axis_off()
+    with atomic(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=120, metadata={"Software": MARK})

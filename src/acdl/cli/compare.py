@@ -11,16 +11,16 @@ from acdl._utils.types import Settings
 from acdl.cli.options import assignments, comma_separated, layout_options
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
-from acdl.datasets.layout import Layout
 from acdl.datasets.review import review_values
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request, named_methods
-from acdl.experiment.runners.comparing import run_request
-from acdl.experiment.runners.scheduling import for_command
-from acdl.experiment.store.folder import claimed, is_comparison, write_models
+from acdl.experiment.fitting.scheduling import for_command
+from acdl.experiment.metrics.folder import claimed, is_comparison, write_models
 from acdl.experiment.tracking.runs import log_results
 from acdl.experiment.tracking.store import tolerating_errors
+from acdl.experiment.workflows.runner import run_request
+from acdl.tables.layout import Layout
 
 _SPLIT_FLAGS = ("repeats", "folds", "time_order", "random_rows")
 

@@ -11,9 +11,16 @@ from acdl.cli.saved import Saved
 from acdl.datasets.dataset import Dataset
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import Portable, portable
-from acdl.exporting.running import c_features, find_compiler, run_c, run_python
+from acdl.exporting.running import (
+    AVR,
+    CORTEX_M4,
+    c_features,
+    find_compiler,
+    run_c,
+    run_python,
+    seconds_per_row,
+)
 from acdl.exporting.sources import MARK, outputs, write
-from acdl.exporting.timing import AVR, CORTEX_M4, seconds_per_row
 
 
 def main(arguments: Namespace) -> None:

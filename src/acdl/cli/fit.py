@@ -13,23 +13,22 @@ from acdl._utils.messages import listed, note
 from acdl._utils.types import Array, Settings
 from acdl.cli.options import assignments, layout_options
 from acdl.cli.outputs import beside, claim_output
-from acdl.cli.summaries import column_lines, note_uneven_classes
-from acdl.cli.validation import report
+from acdl.cli.summaries import column_lines, note_uneven_classes, report
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files
 from acdl.datasets.review import review_values
+from acdl.experiment.building import build
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request
-from acdl.experiment.protocol.building import build
-from acdl.experiment.protocol.extraction import needs_labels
-from acdl.experiment.protocol.fitting import Fitter
-from acdl.experiment.protocol.tuning import HeldOut
-from acdl.experiment.protocol.views import View
-from acdl.experiment.runners.features import undivided
-from acdl.experiment.runners.scheduling import for_command
+from acdl.experiment.features.extraction import needs_labels
+from acdl.experiment.features.splitting import undivided
+from acdl.experiment.features.stored import Sample
+from acdl.experiment.fitting.fitter import Fitter
+from acdl.experiment.fitting.scheduling import for_command
+from acdl.experiment.fitting.tuning import HeldOut
+from acdl.experiment.fitting.views import View
 from acdl.experiment.schema import extractors
-from acdl.experiment.store.features import Sample
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
 from acdl.storage.files import is_model, model_file, steps_in

@@ -12,7 +12,7 @@ from acdl import __version__
 from acdl._utils.errors import UsageError
 from acdl._utils.files import check_writable, packaged, write_bytes, write_text
 from acdl._utils.messages import listed, note
-from acdl.experiment.stages.dvc_file import study_file
+from acdl.experiment.workflows.stages.dvc_file import study_file
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _QUIET_DVC = "[core]\n    analytics = false\n    check_update = false\n"

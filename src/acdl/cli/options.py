@@ -6,7 +6,7 @@ from dataclasses import fields
 
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Settings
-from acdl.datasets.layout import Layout
+from acdl.tables.layout import Layout
 
 
 def comma_separated(text: str | None) -> list[str]:

@@ -14,8 +14,7 @@ from acdl._utils.messages import listed, note
 from acdl._utils.types import Array
 from acdl.cli.outputs import beside, claim_output
 from acdl.cli.saved import Saved, sample_names
-from acdl.cli.summaries import judgement
-from acdl.cli.validation import interval_text
+from acdl.cli.summaries import interval_text, judgement
 from acdl.datasets.review import spelling_hint
 from acdl.experiment.reporting.formats import as_csv
 from acdl.models.explaining import ExplainedClassifier

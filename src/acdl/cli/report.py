@@ -4,8 +4,8 @@ from argparse import Namespace
 
 from acdl._utils.messages import note
 from acdl.cli.options import comma_separated
-from acdl.experiment.comparison import load_results
-from acdl.experiment.store.folder import claimed
+from acdl.experiment.metrics.folder import claimed
+from acdl.experiment.workflows.comparison import load_results
 
 
 def main(arguments: Namespace) -> None:

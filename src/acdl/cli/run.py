@@ -26,9 +26,9 @@ from acdl.experiment.config.composition import (
     plain,
 )
 from acdl.experiment.config.project import import_from_working_folder
+from acdl.experiment.fitting.scheduling import for_command
 from acdl.experiment.records import JobRecord
-from acdl.experiment.runners.scheduling import for_command
-from acdl.experiment.runners.sweep import Job, run_jobs
+from acdl.experiment.workflows.sweep import Job, run_jobs
 
 _OPEN_KEYS = ("method.about", "method.search", "method._", "dataset.settings")
 _OURS = ("hydra/launcher", "hydra.launcher", "hydra/sweeper", "hydra.sweeper")  # not for Hydra
@@ -51,7 +51,7 @@ def main(arguments: Namespace) -> None:
     words = [word for word in by_key.values() if word not in own]
     is_search = config.runtime.choices["hydra/sweeper"] == "optuna"
     if is_search:
-        from acdl.experiment.runners.search import as_ranges, write_trials
+        from acdl.experiment.workflows.search import as_ranges, write_trials
 
         words = as_ranges(words, config.sweeper)
     varying = [override.key_or_group for override in parse(words) if override.is_sweep_override()]
@@ -127,9 +127,9 @@ def _start(catalogue: Catalogue, line: list[str], task: Callable[[DictConfig], N
 
 def _finish(sweep: str | None, jobs: list[JobRecord], folder: Path, files: list[Path]) -> None:
     from acdl.experiment.reporting.formats import as_text
-    from acdl.experiment.reporting.sweeps import SweepReport
     from acdl.experiment.tracking.runs import log_sweep
     from acdl.experiment.tracking.store import tolerating_errors
+    from acdl.experiment.workflows.sweep_report import SweepReport
 
     report = SweepReport(jobs)
     print(as_text(table := report.table()))

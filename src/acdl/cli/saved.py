@@ -11,17 +11,17 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
-from acdl._utils.cells import Schema
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
 from acdl.cli.options import layout_options
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_path, spelled_as
-from acdl.datasets.layout import Layout
 from acdl.features import TableEncoder
 from acdl.models.base import steps_of
 from acdl.models.explaining import ExplainedClassifier
 from acdl.storage.files import read_model
+from acdl.tables.cells import Schema
+from acdl.tables.layout import Layout
 
 
 class Saved:

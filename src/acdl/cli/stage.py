@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from acdl.experiment.config.project import import_from_working_folder
-from acdl.experiment.stages.plans import TRAINING, Place
+from acdl.experiment.workflows.stages.plans import TRAINING, Place
 
 
 def main(arguments: Namespace) -> None:
@@ -31,4 +31,4 @@ def main(arguments: Namespace) -> None:
 
 
 def _module(name: str) -> Any:
-    return importlib.import_module(f"acdl.experiment.stages.{name}")
+    return importlib.import_module(f"acdl.experiment.workflows.stages.{name}")

@@ -45,7 +45,7 @@ def main(arguments: Namespace) -> None:
 
 
 def _log(names: list[str]) -> None:
-    from acdl.experiment.store.results import find_results, read_results
+    from acdl.experiment.metrics.stored import find_results, read_results
     from acdl.experiment.tracking.runs import log_results
 
     for folder in map(find_results, names):

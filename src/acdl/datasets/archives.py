@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from acdl._utils.errors import UsageError
 from acdl._utils.files import atomic, hash_json, hash_path, writable_cache
-from acdl.datasets.limits import check_limit
+from acdl._utils.limits import check_limit
 
 _SMALL_BYTES = 10**8
 # RuntimeError is for a password, or a kind of compression that Python lacks.

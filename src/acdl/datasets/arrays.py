@@ -15,12 +15,11 @@ import scipy.io
 import scipy.sparse
 
 from acdl._utils.errors import UsageError
-from acdl._utils.messages import listed
+from acdl._utils.limits import check_limit, check_memory
+from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
-from acdl.datasets.layout import Layout
-from acdl.datasets.limits import check_limit, check_memory
-from acdl.datasets.review import warn
+from acdl.tables.layout import Layout
 
 _PLAIN_CLASSES = re.compile(r"double|single|u?int\d+|logical|char|cell")
 _DAMAGE = (EOFError, OSError, IndexError, TypeError, ValueError)

@@ -10,7 +10,7 @@ from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import list_files, only_images
-from acdl.datasets.layout import Layout
+from acdl.tables.layout import Layout
 
 _BUILDINGS = """bowles california campanile eastasianlibrary evans foothill garden haas hearstgym
     hertzmorrison hilgard hmc logcabin mainlibrary musiclibrary parkinglot sathergate sproul vlsb

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from acdl._utils.cells import Schema, as_frame, parse_frame
-from acdl._utils.dates import as_times
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Json
+from acdl.tables.cells import Schema, as_frame, parse_frame
+from acdl.tables.dates import as_times
 
 if TYPE_CHECKING:
     from acdl.features import TableEncoder

@@ -9,23 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from acdl._utils.cells import category_name
 from acdl._utils.errors import UsageError
-from acdl._utils.messages import listed
+from acdl._utils.messages import listed, warn
 from acdl.datasets.archives import is_archive, unpack
+from acdl.datasets.columns import Table
 from acdl.datasets.dataset import Dataset, join
 from acdl.datasets.images import is_image, list_files, read_images
-from acdl.datasets.layout import Layout
 from acdl.datasets.listings import is_listing, listed_paths, listings_in, read_listing
-from acdl.datasets.review import review_labels, review_test_set, warn
-from acdl.datasets.table_files import (
+from acdl.datasets.review import review_labels, review_test_set
+from acdl.datasets.suffixes import (
     ARRAYS,
     DATA_SUFFIXES,
     holds_parquet,
     read_grid,
     refuse_column_names,
 )
-from acdl.datasets.tables import Table
+from acdl.tables.cells import category_name
+from acdl.tables.layout import Layout
 
 NEAR_COPIES = "near copies"
 _RECORDINGS = (".csv", ".tsv", ".json", ".npy", ".wav", ".mp3", ".flac", ".ogg", ".m4a", ".edf")

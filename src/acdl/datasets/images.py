@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from acdl._utils.errors import UsageError
-from acdl._utils.messages import listed
+from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets import image_paths
 from acdl.datasets.dataset import Dataset, Origin
 from acdl.datasets.image_paths import WAYS_TO_LABEL, from_path, is_in_path, part_named
-from acdl.datasets.layout import Layout
-from acdl.datasets.review import warn
+from acdl.tables.layout import Layout
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 IMAGE_SUFFIXES |= {".pgm", ".ppm", ".pbm"}

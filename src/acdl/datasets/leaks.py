@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from acdl._utils.dates import are_moments, counts_time, is_nearly_unique, is_sorted
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
+from acdl.tables.dates import are_moments, counts_time, is_nearly_unique, is_sorted
 
 _FEW_ROWS = 12  # in so few, a measurement can look like any of these by chance
 _MANY_VALUES = 12

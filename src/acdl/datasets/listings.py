@@ -11,17 +11,16 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from acdl._utils.cells import as_text, category_name, is_number
 from acdl._utils.errors import UsageError
-from acdl._utils.messages import listed
+from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
-from acdl.datasets.grid import Grid, plain
+from acdl.datasets.columns import Table
 from acdl.datasets.image_paths import is_in_path, part_named
 from acdl.datasets.images import IMAGE_SUFFIXES, Entry, absolute, is_image, list_files
-from acdl.datasets.layout import Layout
-from acdl.datasets.review import warn
-from acdl.datasets.table_files import TABLES, TEXTS, read_grid
-from acdl.datasets.tables import Table
+from acdl.datasets.suffixes import TABLES, TEXTS, read_grid
+from acdl.tables.cells import as_text, category_name, is_number
+from acdl.tables.grid import Grid, plain
+from acdl.tables.layout import Layout
 
 _LABEL_NAMES = r"(class|label|category|target)( ?_?(name|id))?|labels|y"
 _ONE, _ZERO = r"1([.,]0*)?(e\+?0+)?|true", r"0([.,]0*)?(e\+?0+)?|false|"

@@ -2,28 +2,23 @@
 
 import hashlib
 import unicodedata
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from acdl._utils.cells import MISSING
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_file
-from acdl._utils.messages import listed
+from acdl._utils.limits import check_limit
+from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
-from acdl.datasets.limits import check_limit
+from acdl.tables.cells import MISSING
 
 _FEW = 20  # samples, below which one per class is no surprise
 _JUDGED_ROWS = 2000
 _FAR = 20  # times the range of a column's other values
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=3)
 
 
 def review_labels(labels: Array, path: Path) -> None:

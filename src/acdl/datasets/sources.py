@@ -1,17 +1,20 @@
-"""From a data set's config to its samples."""
+"""From a data set's config to its samples: the user's copy, then `ACDL_MIRROR`, then a download."""
 
+import os
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 
 from acdl._utils.checks import check_choice
 from acdl._utils.errors import UsageError
+from acdl._utils.files import cache_folder, writable_cache
 from acdl._utils.types import Settings
 from acdl.datasets import benchmarks, packaged
+from acdl.datasets.archives import is_archive, unpack
 from acdl.datasets.dataset import Dataset
-from acdl.datasets.downloads import locate
 from acdl.datasets.files import paths_read, read_files
-from acdl.datasets.layout import Layout
+from acdl.tables.layout import Layout
 
 _PACKAGED: dict[str, Callable[..., Dataset]] = {
     "toy": packaged.make_toy,
@@ -59,3 +62,70 @@ def fetch(source: Settings, download: Settings | None, expect: Settings | None) 
             "is, set dataset.expect=null."
         )
     return data
+
+
+def locate(path: str | None, download: Settings | None, file: str | None = None) -> Path:
+    """`download` holds the mirror's subfolder, base addresses, and a checksum per file.
+
+    `file` picks one from a folder that several data sets share.
+    """
+    if path is not None:
+        location = Path(path).expanduser()
+        if not location.exists():
+            raise FileNotFoundError(f"There is no file or folder {location}.")
+    elif download is None:
+        raise UsageError("This data set has no download: set dataset.source.path to your copy.")
+    elif mirrored := _mirrored(download, file):
+        location = mirrored
+    else:
+        location = cache_folder() / "downloads" / download["folder"]
+        for name, checksum in download["files"].items():
+            if not (location / name).exists():
+                writable_cache(f"downloads/{download['folder']}")
+            _download(download["urls"], name, checksum, location)
+    if file is not None and location.is_dir():
+        return location / file
+    return _unpack(location) if location.is_file() or download is None else _unpack_within(location)
+
+
+def _mirrored(download: Settings, file: str | None) -> Path | None:
+    if mirror := os.environ.get("ACDL_MIRROR"):
+        folder = Path(mirror, download["folder"])
+        return folder if (folder / (file or "")).exists() else None
+    return None
+
+
+def _download(urls: list[str], name: str, checksum: str, folder: Path) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    failures = []
+    for url in urls:
+        try:
+            pooch.retrieve(url + name, checksum, name, folder, progressbar=sys.stderr.isatty())
+        except (OSError, ValueError) as error:
+            failures.append(f"  {url}{name}: {str(error)[:250]}")
+        else:
+            return
+    raise OSError(
+        "\n".join([f"Could not download {name}, whose checksum must be {checksum}.", *failures])
+        + f"\nPut a copy in {folder} or in $ACDL_MIRROR/{folder.name}, "
+        "or set dataset.source.path to an archive or an unpacked folder."
+    )
+
+
+def _unpack_within(folder: Path) -> Path:
+    """The folder itself, unless an archive is all that it has to offer."""
+    entries = list(folder.glob("[!._]*"))
+    subfolders = [entry for entry in entries if entry.is_dir()]
+    archives = [entry for entry in entries if is_archive(entry)]
+    if len(subfolders) == 1:
+        return _unpack_within(subfolders[0])
+    if archives and not subfolders:
+        # Caltech101's images come beside a smaller archive of annotations.
+        return _unpack(max(archives, key=lambda archive: archive.stat().st_size))
+    return folder
+
+
+def _unpack(path: Path) -> Path:
+    return _unpack_within(unpack(path)) if is_archive(path) else path

@@ -1,1 +1,6 @@
-"""The comparison protocol, its pipeline stages, its reports and its tracking."""
+"""The protocol of a comparison. Its folders stand in the order in which they run:
+
+    config → features → fitting → metrics → reporting → tracking
+
+Each imports only those before it, and the files beside them. `workflows` chains them.
+"""

@@ -9,7 +9,7 @@ import numpy as np
 from acdl._numerics.rounding import bits_of, paired
 from acdl._utils.types import Array
 from acdl.exporting.portable import Portable
-from acdl.models.plus.compact import MATRICES, stack_bytes
+from acdl.models.acdl_plus.compact import MATRICES, stack_bytes
 
 _TYPES = {"float32": ("float", "REAL"), "float64": ("double", "DOUBLE")} | {
     f"{kind}{n}": (f"{kind}{n}_t", f"{kind[0].upper()}{n}")

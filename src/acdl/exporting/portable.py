@@ -10,7 +10,6 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.rounding import quantised
-from acdl._utils.cells import Schema
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import listed
 from acdl._utils.types import Array
@@ -18,11 +17,12 @@ from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder
 from acdl.models.acdl import ACDLClassifier
 from acdl.models.acdl.scaling import CLIP
+from acdl.models.acdl_plus.classifier import ACDLPlusClassifier
+from acdl.models.acdl_plus.compact import MATRICES
+from acdl.models.acdl_plus.plan import LOCALITY, RIDGE
 from acdl.models.base import steps_of
-from acdl.models.plus.classifier import ACDLPlusClassifier
-from acdl.models.plus.compact import MATRICES
-from acdl.models.plus.plan import LOCALITY, RIDGE
 from acdl.models.preprocessing import MEAN, StandardColumns
+from acdl.tables.cells import Schema
 
 _MOST_USED = 64  # atoms in one of ACDL's codes
 _COARSE = 1e-3  # of a column's spread: a float that rounds by more may change an answer

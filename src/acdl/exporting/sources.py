@@ -9,11 +9,11 @@ from typing import Any
 
 import jinja2
 
-from acdl._utils import cells
 from acdl._utils.errors import UsageError
 from acdl._utils.files import write_text
 from acdl.exporting.c_source import c_values
 from acdl.exporting.portable import Portable, portable
+from acdl.tables import cells
 
 MARK = "Written by `acdl export`"
 _STEMS = {"ino": "sketch", "properties": "library"}

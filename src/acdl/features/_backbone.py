@@ -17,10 +17,10 @@ from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.files import hash_path
 from acdl._utils.messages import listed
 from acdl._utils.progress import progress
+from acdl._utils.stored import Stored
 from acdl._utils.types import Array
 from acdl.features._base import ImageCache, ImageTransformer
 from acdl.features._images import Images, open_image
-from acdl.storage.attributes import Stored
 
 _MAX_SIDE = 1024
 _MAX_ASPECT = 8

@@ -15,9 +15,9 @@ from acdl._utils.code import hash_code
 from acdl._utils.errors import UsageError
 from acdl._utils.files import atomic, hash_json
 from acdl._utils.progress import progress
+from acdl._utils.stored import Storable, Stored
 from acdl._utils.types import Array
 from acdl.features._images import Images, Ranged, Source, extremes, hash_image, usual_range
-from acdl.storage.attributes import Storable, Stored
 
 _BATCH = 256
 

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from acdl._utils.checks import check_counts, check_positive
 from acdl._utils.errors import UsageError
+from acdl._utils.stored import RECORD, Stored
 from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, Source, grey_square
-from acdl.storage.attributes import RECORD, Stored
 
 
 class LeNet(ImageTransformer):

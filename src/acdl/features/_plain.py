@@ -9,10 +9,10 @@ from sklearn.utils.validation import validate_data
 
 from acdl._numerics.linalg import unit_rows
 from acdl._utils.checks import check_counts, check_positive
+from acdl._utils.stored import Storable
 from acdl._utils.types import FLOATS, Array
 from acdl.features._base import ImageTransformer
 from acdl.features._images import Images, grey_square
-from acdl.storage.attributes import Storable
 
 
 class _NeedsNoFit:

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from acdl._numerics.linalg import principal_axes, unit_rows
 from acdl._utils.checks import check_counts, check_nonnegative
 from acdl._utils.errors import UsageError
+from acdl._utils.stored import Storable, Stored
 from acdl._utils.types import FLOATS, Array
-from acdl.storage.attributes import Storable, Stored
 
 _MIN_LOADING = 1e-3
 

@@ -14,6 +14,7 @@ from acdl._numerics.linalg import principal_axes, squared_norms, unit_rows
 from acdl._numerics.threads import slices
 from acdl._utils.checks import check_choice, check_counts, check_nonnegative, check_optional_counts
 from acdl._utils.errors import UsageError
+from acdl._utils.stored import Stored
 from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageTransformer
 from acdl.features._colour import JUDGED_IMAGES, N_COLOURS, colour_histograms, colour_weight
@@ -21,7 +22,6 @@ from acdl.features._copies import near_copies
 from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
 from acdl.features._vocabulary import learn_vocabulary, sample_images
-from acdl.storage.attributes import Stored
 
 _NEIGHBOURS = 5
 _SOFTNESS = 10.0

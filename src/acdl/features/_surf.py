@@ -8,11 +8,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.kmeans import nearest_centre
 from acdl._utils.checks import check_counts
+from acdl._utils.stored import Stored
 from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageCache, ImageTransformer
 from acdl.features._images import Images, Source, open_image
 from acdl.features._vocabulary import learn_vocabulary, sample_images
-from acdl.storage.attributes import Stored
 
 
 class SurfWords(ImageTransformer):

@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._utils.cells import Kind, Schema, as_frame, parse_frame
 from acdl._utils.checks import check_counts
-from acdl._utils.dates import as_times, counts_time
 from acdl._utils.errors import UsageError
 from acdl._utils.memory import require_memory
 from acdl._utils.messages import listed
+from acdl._utils.stored import RECORD, Storable, Stored
 from acdl._utils.types import Array
-from acdl.storage.attributes import RECORD, Storable, Stored
+from acdl.tables.cells import Kind, Schema, as_frame, parse_frame
+from acdl.tables.dates import as_times, counts_time
 
 RARE, MISSING = "(rare)", "(gap)"
 

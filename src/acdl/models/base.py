@@ -19,11 +19,11 @@ from acdl._numerics.threads import serial_blas, slices
 from acdl._utils.checks import check_choice, check_switches
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed
+from acdl._utils.stored import ATOMS, RECORD, Storable, Stored
 from acdl._utils.types import FLOATS, Array, Settings
 from acdl.coding.chunks import needs_double
 from acdl.models.preprocessing import should_standardize, standard_columns
 from acdl.models.sizes import DEFAULT_PER_CLASS
-from acdl.storage.attributes import ATOMS, RECORD, Storable, Stored
 
 _SCORED_ROWS = 16384
 _MANY_ATOMS = 1000

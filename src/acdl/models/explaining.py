@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks
+from acdl._utils.stored import Stored
 from acdl._utils.types import Array
 from acdl.models.base import DictionaryClassifier, steps_of
-from acdl.storage.attributes import Stored
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,17 +10,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from acdl._numerics.descent import sweep
 from acdl._numerics.kmeans import spread_seeds
 from acdl._numerics.linalg import one_hot, solve_ridge
 from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
 from acdl._utils.checks import check_choice, check_counts, check_optional_counts, check_positive
 from acdl._utils.progress import progress
+from acdl._utils.stored import COEF, HISTORY, RECORD, Stored
 from acdl._utils.types import Array, Seed
 from acdl.coding.local import LocalCodes, local_encode
 from acdl.models.base import DictionaryMixin, StandardizingClassifier
-from acdl.models.descent import sweep
 from acdl.models.sizes import DEFAULT_PER_CLASS, total_atoms
-from acdl.storage.attributes import COEF, HISTORY, RECORD, Stored
 
 _FORGETTING = 4
 _DAMPING = 1.0  # in samples

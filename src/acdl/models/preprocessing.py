@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.linalg import squared_distances, squared_norms
 from acdl._numerics.whitening import SHRINKAGE, damped_axes, discriminant_axes, whitened
+from acdl._utils.stored import Storable, Stored
 from acdl._utils.types import FLOATS, Array
-from acdl.storage.attributes import Storable, Stored
 
 SCALINGS, ROTATIONS = ("none", "standardize"), ("whiten", "discriminant")
 MEAN = 2.0  # what `StandardColumns.mean_` becomes

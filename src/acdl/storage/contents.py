@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
-from acdl.storage.attributes import Storable, Stored, stored_by
+from acdl._utils.stored import Storable, Stored, stored_by
 
 
 @functools.cache

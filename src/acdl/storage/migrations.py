@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from acdl.models.plus.compact import Compact, pack
-from acdl.models.plus.dictionary import Dictionary
-from acdl.models.plus.scaling import Scaling
-from acdl.models.plus.typical import TypicalRows
-from acdl.storage.attributes import stored_by
+from acdl._utils.stored import stored_by
+from acdl.models.acdl_plus.compact import Compact, TypicalRows, pack
+from acdl.models.acdl_plus.dictionary import Dictionary
+from acdl.models.acdl_plus.scaling import Scaling
 
 FORMAT_VERSION = 4
 _FIRST_YEAR = 1976  # where years of two digits began while version 3 was written

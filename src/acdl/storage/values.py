@@ -14,9 +14,9 @@ from acdl._utils.types import Array
 
 # By name, so that an edit of ACDL+ retrains no other method.
 _RECORDS = {
-    "Compact": "acdl.models.plus.compact",
-    "Plan": "acdl.models.plus.plan",
-    "TypicalRows": "acdl.models.plus.typical",
+    "Compact": "acdl.models.acdl_plus.compact",
+    "Plan": "acdl.models.acdl_plus.plan",
+    "TypicalRows": "acdl.models.acdl_plus.compact",
 }
 _INLINE_TYPES = {np.dtype(code).name: code for code in "bBHfd"}
 _INLINE_VALUES = 32  # up to here, text is shorter than a member's headers

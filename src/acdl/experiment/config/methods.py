@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from acdl._utils.checks import check_counts, check_name
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Settings
+from acdl.experiment.building import build
 from acdl.experiment.config.mistakes import check_step, checked, naming
-from acdl.experiment.protocol.building import build
 from acdl.experiment.schema import Method, MethodConfig, Range, Recipe, Step, check_preprocessing
 from acdl.models.base import HasSizePath
 

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from acdl._utils.checks import check_name
 from acdl._utils.errors import UsageError
+from acdl._utils.stored import Storable
 from acdl.experiment.schema import Step
-from acdl.storage.attributes import Storable
 
 Schema = TypeVar("Schema")
 
@@ -54,7 +54,7 @@ def checked(kind: type[Schema], content: Any) -> Schema:
 
 def check_step(step: Step) -> None:
     """That the estimator can be built, and for one of ours, that its arguments' types are right."""
-    from acdl.experiment.protocol.building import build
+    from acdl.experiment.building import build
 
     if isinstance(estimator := build(step, 0), Storable):
         parameters = inspect.signature(type(estimator)).parameters

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from acdl._utils.files import write_text
+from acdl.experiment.metrics.results import RESULT_COLUMNS, all_fits
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import (
     COLUMN,
@@ -33,7 +34,6 @@ from acdl.experiment.reporting.paper_tables import ACROSS, PaperTable, sections,
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats, unequal_preprocessing
 from acdl.experiment.reporting.report import TIMING_COLUMNS
-from acdl.experiment.results import RESULT_COLUMNS, all_fits
 
 _COLUMNS = """\
 - **Mean rank**: on each data set the best method has rank 1, and tied methods share their ranks.

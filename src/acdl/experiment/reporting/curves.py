@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, NullLocator
 
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Settings
+from acdl.experiment.metrics.results import Results
 from acdl.experiment.reporting.canvas import (
     COLUMN,
     PAGE,
@@ -22,7 +23,6 @@ from acdl.experiment.reporting.canvas import (
     text_width,
 )
 from acdl.experiment.reporting.ranking import Ranking, study_methods
-from acdl.experiment.results import Results
 
 SIZE_NAMES = {"size": "Dictionary size (atoms)", "numbers": "Numbers stored to predict"}
 MOST_CURVES = 8

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from acdl._utils.types import Array
-from acdl.experiment.protocol.scores import score_and_influence
+from acdl.experiment.metrics.results import PLAIN, Results
 from acdl.experiment.records import SplitRecord
-from acdl.experiment.results import PLAIN, Results
 from acdl.experiment.schema import Metric
+from acdl.experiment.scores import score_and_influence
 
 LEVEL = 0.05
 

@@ -11,7 +11,7 @@ import pandas as pd
 from acdl._utils.checks import check_name
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_json, write_text
-from acdl.experiment.protocol.scores import METRIC_NAMES
+from acdl.experiment.metrics.results import Results
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import (
     Bold,
@@ -26,7 +26,7 @@ from acdl.experiment.reporting.latex import as_macros
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats
 from acdl.experiment.reporting.typesetting import as_latex, fits_page
-from acdl.experiment.results import Results
+from acdl.experiment.scores import METRIC_NAMES
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,10 +10,10 @@ import pandas as pd
 
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
-from acdl.experiment.protocol.scores import METRIC_NAMES
+from acdl.experiment.metrics.results import Results
 from acdl.experiment.records import MethodRecord
 from acdl.experiment.reporting.gaps import LEVEL, holm
-from acdl.experiment.results import Results
+from acdl.experiment.scores import METRIC_NAMES
 
 _FRIEDMAN_DATASETS = 5  # with fewer, its χ² approximation does not hold
 _FRIEDMAN_METHODS = 3

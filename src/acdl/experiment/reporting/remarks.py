@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from acdl.experiment.protocol.scores import METRIC_NAMES
-from acdl.experiment.results import Results
+from acdl.experiment.metrics.results import Results
+from acdl.experiment.scores import METRIC_NAMES
 
 
 def remarks(results: Results) -> list[str]:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from acdl.experiment.metrics.results import Results
 from acdl.experiment.reporting.formats import Bold, as_csv
 from acdl.experiment.reporting.gaps import ablations, gaps_table, preprocessing_gap
 from acdl.experiment.reporting.ranking import Ranking, method_titles
-from acdl.experiment.results import Results
 
 Table = list[list[str]]
 Row = dict[str, str]  # by the keys of COLUMNS; under "name" is the method's, which no table shows

@@ -12,8 +12,8 @@ from typing import Any
 
 from acdl._utils.files import hash_json
 from acdl._utils.types import Settings
-from acdl.experiment.results import MEASURES, RESULT_COLUMNS, Results
-from acdl.experiment.store.folder import file_name
+from acdl.experiment.metrics.folder import file_name
+from acdl.experiment.metrics.results import MEASURES, RESULT_COLUMNS, Results
 from acdl.experiment.tracking.store import Store, open_store
 from acdl.experiment.tracking.view import CURRENT
 

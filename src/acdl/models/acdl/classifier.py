@@ -21,6 +21,7 @@ from acdl._utils.checks import (
     check_positive,
 )
 from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.stored import ATOM_CLASSES, COEF, RECORD, Stored
 from acdl._utils.types import Array, Seed
 from acdl.coding.lasso import lasso_encode
 from acdl.coding.simplex import affine_encode
@@ -31,7 +32,6 @@ from acdl.models.acdl.search import Candidate, search
 from acdl.models.explaining import ExplainedClassifier
 from acdl.models.sizes import require_atom_per_class, total_atoms
 from acdl.models.stretches import accuracy_on_stretches
-from acdl.storage.attributes import ATOM_CLASSES, COEF, RECORD, Stored
 
 # What "auto" stands for: on the path, where validation chooses from a list, and in the paper.
 _ON_PATH: dict[str, Any] = {

@@ -12,8 +12,9 @@ from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import one_hot, unit_rows
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
+from acdl.models.acdl.descent import descend
 from acdl.models.acdl.path import PathPoint
-from acdl.models.acdl.steps import descend, redundant_atoms, restore_lost_classes
+from acdl.models.acdl.reduction import redundant_atoms, restore_lost_classes
 from acdl.models.sizes import SizeWarning, keep_used
 
 FEWEST_REMOVED = {"pairs": 3, "nearest": 1}

@@ -11,7 +11,7 @@ from acdl._numerics.threads import slices
 from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import encode_rows, gram_matrix
-from acdl.models.acdl.steps import removal_thresholds
+from acdl.models.acdl.reduction import removal_thresholds
 from acdl.models.sizes import keep_used
 
 _SIZE_RATIO = 1.5  # between neighbouring sizes

@@ -3,9 +3,9 @@
 import numpy as np
 
 from acdl._numerics.jit import kernel
+from acdl._utils.stored import Stored
 from acdl._utils.types import Array, Seed
 from acdl.models.base import ScoreClassifier
-from acdl.storage.attributes import Stored
 
 
 class Boosting(ScoreClassifier):

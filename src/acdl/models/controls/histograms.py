@@ -6,10 +6,10 @@ from sklearn.utils.validation import check_non_negative
 from acdl._numerics.jit import kernel
 from acdl._numerics.threads import slices, thread_map
 from acdl._utils.errors import checking_input
+from acdl._utils.stored import ATOM_CLASSES, ATOMS, BIASES, COEF
 from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.prototypes import best_per_class
-from acdl.storage.attributes import ATOM_CLASSES, ATOMS, BIASES, COEF
 
 
 class _OnFrequencies(ScoreClassifier):

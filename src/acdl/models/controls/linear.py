@@ -9,10 +9,10 @@ from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
 from acdl._utils.checks import check_fractions, check_positive
 from acdl._utils.errors import UsageError
+from acdl._utils.stored import BIASES, Stored
 from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.scaling import centre_and_units
-from acdl.storage.attributes import BIASES, Stored
 
 
 def both_classes(weights: Array, biases: Array) -> tuple[Array, Array]:

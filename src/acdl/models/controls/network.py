@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from acdl._utils.checks import check_counts, check_nonnegative, check_optional_counts
+from acdl._utils.stored import ATOMS, BIASES, COEF, Stored
 from acdl._utils.types import Array, Seed
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.linear import both_classes
 from acdl.models.controls.scaling import centre_and_units
-from acdl.storage.attributes import ATOMS, BIASES, COEF, Stored
 
 _MOST_FULL_BATCH_ROWS = 10_000
 

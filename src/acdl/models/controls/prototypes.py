@@ -6,10 +6,10 @@ from sklearn.utils import check_random_state
 from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks, thread_map
+from acdl._utils.stored import ATOM_CLASSES, ATOMS
 from acdl._utils.types import Array, Seed
 from acdl.models.controls.scaling import ScaledClassifier
 from acdl.models.sizes import atoms_per_class
-from acdl.storage.attributes import ATOM_CLASSES, ATOMS
 
 
 def best_per_class(similarities: Array, owners: Array) -> Array:

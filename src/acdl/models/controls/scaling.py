@@ -5,9 +5,9 @@ import numpy as np
 from acdl._numerics.linalg import squared_norms
 from acdl._numerics.whitening import damped_axes, whitened
 from acdl._utils.checks import check_fractions
+from acdl._utils.stored import Stored
 from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
-from acdl.storage.attributes import Stored
 
 
 class ScaledClassifier(ScoreClassifier):

@@ -7,9 +7,9 @@ import numpy as np
 from acdl._numerics.linalg import squared_distances
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._utils.checks import check_positive
+from acdl._utils.stored import ATOM_CLASSES, ATOMS, Stored
 from acdl._utils.types import Array
 from acdl.models.controls.scaling import ScaledClassifier
-from acdl.storage.attributes import ATOM_CLASSES, ATOMS, Stored
 
 _MAX_PRECOMPUTED_ROWS = 10_000
 

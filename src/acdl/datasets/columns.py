@@ -1,0 +1,281 @@
+"""From a table's cells to a data set: which column is what."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed, warn
+from acdl._utils.types import Array
+from acdl.datasets.dataset import Dataset, Origin
+from acdl.datasets.leaks import judge, suspects
+from acdl.tables.cells import (
+    MISSING,
+    Kind,
+    Parsed,
+    Schema,
+    Wording,
+    as_text,
+    distinct,
+    is_number,
+    parse,
+)
+from acdl.tables.grid import Grid, column_name, names_in, plain
+from acdl.tables.layout import Layout
+
+_DOUBTS_SHOWN = 20
+_NAME_THE_MARK = "Name the decimal mark with --decimal . or --decimal ,"
+
+
+class Table:
+    def __init__(self, path: Path, grid: Grid, layout: Layout) -> None:
+        self._path, self._grid, self._header = path, grid, grid.names
+        self._places: dict[str, list[int]] = {}
+        for index, name in enumerate(self._header):
+            self._places.setdefault(plain(name), []).append(index)
+        self._layout = layout.among(lambda name: plain(name) in self._places)
+        if len(grid.row_numbers) == 0:
+            raise UsageError(f"{path} has no rows below its header.")
+
+    def dataset(self) -> Dataset:
+        layout, header, label = self._layout, self._header, self._label()
+        self._check_header(label)
+        roles = (layout.groups, layout.time, layout.fold_column)
+        groups, time, folds = (self.find(name) if name else None for name in roles)
+        kept = {i: as_text(self._grid.columns[i]).to_pylist() for i in self.find_all(layout.keep)}
+        if layout.columns is None:
+            others = {label, groups, time, folds, *kept, *self.find_all(layout.ignore)}
+            features = self._features(others)
+        else:
+            features = dict(zip(layout.columns, self.find_all(layout.columns), strict=True))
+        self._check_errors([label, groups, time, folds, *features.values()])
+        values, categories, schema = self._parse(features)
+        order = slice(None) if time is None else self._order(time)
+
+        def texts(index: int | None, required: bool = True) -> Array | None:
+            return None if index is None else self.names(index, required)[order]
+
+        labels = texts(label, layout.needs_labels)
+        named = None if label is None else header[label]
+        if label is not None and (not named or header.count(named) > 1):
+            named = f"#{label + 1}"
+        data = Dataset(
+            values[order],
+            np.empty(0, str) if labels is None else labels,
+            groups=texts(groups),
+            columns=np.array(list(features)),
+            categories=categories,
+            schema=schema,
+            origin=Origin(header, named, self._grid.has_header, {header[i]: kept[i] for i in kept}),
+            is_timed=time is not None,
+            folds=texts(folds),
+        )
+        return data.without(self._leaks(data, features)) if layout.is_training else data
+
+    def _parse(self, features: dict[str, int]) -> Parsed:
+        layout, grid = self._layout, self._grid
+        declared: dict[int, Kind] = grid.kinds.copy()
+        declared |= dict.fromkeys(self.find_all(layout.categorical), "category")
+        kinds = {name: declared[index] for name, index in features.items() if index in declared}
+        remedy = "Correct such cells, or name the column after --ignore or --categorical."
+        if not layout.is_training:
+            remedy, trained = "Correct such cells.", layout.schema.kinds
+            kinds = {
+                n: trained.get(n, trained.get(f"#{i + 1}", "number")) for n, i in features.items()
+            }
+        years = layout.schema.first_years  # by position, if the model knows no names
+        years = years | {n: years[f"#{i + 1}"] for n, i in features.items() if f"#{i + 1}" in years}
+        schema = replace(layout.schema, kinds=kinds, first_years=years)
+        if not schema.thousands:
+            schema = replace(schema, decimal=grid.decimal or schema.decimal)
+        columns = {name: grid.columns[index] for name, index in features.items()}
+        parsed = parse(columns, schema, Wording(self.place, remedy, _NAME_THE_MARK), layout.decimal)
+        if not layout.allow_missing and np.isnan(parsed.values).any():
+            row, place = np.argwhere(np.isnan(parsed.values))[0]
+            raise UsageError(
+                f"{self.place(row)}, column {list(features)[place]!r}: the value is missing, and "
+                "the model was trained on a table without missing values. Fill it in, or "
+                "remove the row."
+            )
+        return parsed
+
+    def _order(self, index: int) -> Array:
+        name, wording = self._header[index], Wording(self.place, "Correct it.", _NAME_THE_MARK)
+        schema = Schema(decimal=self._grid.decimal, day_first=self._layout.schema.day_first)
+        times = parse({name: self._grid.columns[index]}, schema, wording, self._layout.decimal)
+        if times.categories or np.isnan(times.values).any():
+            row = 0 if times.categories else int(np.isnan(times.values).argmax())
+            raise UsageError(
+                f"{self.place(row)}, column {name!r}: --time needs a number or a date."
+            )
+        return np.argsort(times.values[:, 0], kind="stable")
+
+    def _leaks(self, data: Dataset, features: dict[str, int]) -> list[str]:
+        """Columns to leave out, among those that the user has not asked for."""
+        included, coded = map(self.find_all, (self._layout.include, self._layout.categorical))
+        classes, labels = np.unique(data.labels, return_inverse=True)
+        names, left_out, doubts = list(features), [], []
+        for place in suspects(data, len(classes)):
+            name, values = names[place], np.ascontiguousarray(data.inputs[:, place])
+            if features[name] in included:
+                continue
+            # The name of a column that the user calls categorical raises no doubt.
+            shown = "" if features[name] in coded else name
+            verdict = judge(shown, values, data.schema.kinds[name], labels)
+            if verdict and verdict.is_sure:
+                way_back = f"--include {name!r} makes it a feature."
+                warn(f"Left out {name!r}, which {verdict.reason}. {way_back}")
+                left_out.append(name)
+            elif verdict:
+                doubts.append(
+                    f"{self._path}: column {name!r} {verdict.reason}. Leave it out with --ignore "
+                    f"{name!r}, or keep it with --include {name!r}."
+                )
+        if doubts:
+            raise UsageError("\n".join(doubts[:_DOUBTS_SHOWN]))
+        if len(left_out) == len(features):
+            raise UsageError(f"{self._path} has no columns of features but {listed(left_out)}.")
+        return left_out
+
+    def _label(self) -> int | None:
+        if self._layout.label:
+            return self.find(self._layout.label)
+        if not self._layout.needs_labels:
+            return None
+        if self._grid.usual_label is None:
+            raise UsageError(
+                f"Name the classes' column with --label. {self._path} has {listed(self._header)}."
+            )
+        warn(f"Taking {self._header[self._grid.usual_label]!r} for the classes.")
+        return self._grid.usual_label
+
+    def _check_header(self, label: int | None) -> None:
+        """Unless a name vouches for the first row, see whether it is like the rows below it."""
+        header, layout = self._header, self._layout
+        is_numbered = header in ([str(i + k) for i in range(len(header))] for k in (0, 1))
+        named = [name for name in names_in(header, layout) if not is_number(name) or is_numbered]
+        if named or layout.header is not None or not self._grid.is_text:
+            return
+        if layout.columns is not None and names_in(header, layout) >= {*map(plain, layout.columns)}:
+            return
+        alike = {}
+        for index, (name, cells) in enumerate(zip(header, self._grid.columns, strict=True)):
+            below = [column_name(cell) for cell in cells[:20].to_pylist()]
+            if name and all(is_number(cell) for cell in below if cell) and any(below):
+                if not is_number(name) and name.lower() not in MISSING:
+                    return  # a word heads a column of numbers
+                alike[index] = True
+            elif name:
+                alike[index] = name in map(column_name, cells.unique().to_pylist())
+        if label in alike and label is not None:
+            is_data = alike[label]
+        else:
+            is_data = any(alike.values()) and not _is_a_scale(header)
+        if is_data:
+            raise UsageError(
+                f"The first row of {self._path} looks like data: {listed(header, 6)}. Give "
+                "--no-header if it is, and --header if it names the columns."
+            )
+        warn(f"Taking {listed(header, 6)} for the header. If it is data, give --no-header.")
+
+    def _check_errors(self, used: list[int | None]) -> None:
+        errors = self._grid.errors
+        if cells := [cell for index in used if index in errors for cell in errors[index or 0]]:
+            shown = ", ".join(cells[:20]) + (", …" if len(cells) > 20 else "")
+            raise UsageError(
+                f"{self._path} has no value in {shown}. Correct or empty these cells, or open and "
+                "save the workbook so that it stores its formulas' results."
+            )
+
+    def _features(self, others: set[int | None]) -> dict[str, int]:
+        features, included = {}, self.find_all(self._layout.include)
+        for index, name in enumerate(self._header):
+            if index in others:
+                continue
+            cells = [] if name else distinct(self._grid.columns[index])[0].to_pylist()
+            if index in self._grid.no_features and index not in included:
+                warn(f"Left out {name!r}, which is {self._grid.no_features[index]}.")
+            elif name in features:
+                raise UsageError(f"{self._path} has 2 columns named {name!r}. Rename them.")
+            elif name:
+                features[name] = index
+            elif not "".join(cells).strip():
+                continue
+            elif index == 0 and not any(re.fullmatch(r"-?\d*[.,]\d+", c.strip()) for c in cells):
+                warn(f"Left out the first column of {self._path}, which names the rows.")
+            else:
+                raise UsageError(
+                    f"{self._path}: column {index + 1} has no name. Give it one, or leave it out "
+                    f"with --ignore '#{index + 1}'."
+                )
+        if not features:
+            raise UsageError(f"{self._path} has no columns of features.")
+        return features
+
+    def find(self, name: str) -> int:
+        return self.find_all([name])[0]
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        places = list(map(self._look_up, names))
+        if absent := [name for name, place in zip(names, places, strict=True) if place is None]:
+            advice = (
+                " If that is wrong, check that every row has equally many cells. For a table "
+                "without a header, give --no-header, and name columns by position, as in '#3'."
+            )
+            raise UsageError(
+                f"{self._path} has no column {listed(absent, 200)}. Its header was read as "
+                f"{listed(self._header)}.{advice if self._grid.is_text else ''}"
+            )
+        return [place for place in places if place is not None]
+
+    def _look_up(self, name: str) -> int | None:
+        """The column of exactly this name, else of this name in any case, else at `#position`."""
+        similar = self._places.get(plain(name), [])
+        places = [index for index in similar if self._header[index] == name] or similar
+        if len(places) > 1:
+            raise UsageError(f"{self._path} has {len(places)} columns named {name!r}. Rename them.")
+        if places:
+            return places[0]
+        if name[:1] == "#" and name[1:].isdecimal() and 0 < int(name[1:]) <= len(self._header):
+            return int(name[1:]) - 1
+        return None
+
+    def place(self, index: int) -> str:
+        below = " below the header" if self._grid.has_header and self._grid.is_text else ""
+        return f"{self._path}, row {self._grid.row_numbers[index]}{below}"
+
+    def names(self, index: int, required: bool) -> Array:
+        """The cells as typed, as names of classes or groups."""
+        texts, codes = distinct(self._grid.columns[index])
+        names = texts.to_pylist()
+        if self._grid.is_text:
+            names = [name.lstrip(" ") if self._grid.is_padded else name for name in names]
+            names = [n if column_name(n) == n.strip() else column_name(n) for n in names]
+        spellings = Counter(map(_tidy, set(names)))
+        if required and "" in spellings:
+            empty = np.flatnonzero(np.array([not name.strip() for name in names])[codes])
+            others = f" So are {len(empty) - 1} more." if len(empty) > 1 else ""
+            raise UsageError(
+                f"{self.place(empty[0])}, column {self._header[index]!r}: the cell is empty."
+                f"{others} Fill it in, or remove the row if it is no sample, as a row of totals is."
+            )
+        if duplicates := {name for name, count in spellings.items() if count > 1} - {""}:
+            shown = listed(sorted(duplicates))
+            warn(f"{shown} in {self._path} counts as one, however it is spaced or encoded.")
+        merged = {"", *duplicates}
+        return np.array([_tidy(n) if _tidy(n) in merged else n for n in names], str)[codes]
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def _is_a_scale(names: list[str]) -> bool:
+    """Whether the numbers among them rise or fall throughout, as wavelengths do."""
+    steps = np.diff([float(name) for name in names if re.fullmatch(r"-?\d+(\.\d+)?", name)])
+    return len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())

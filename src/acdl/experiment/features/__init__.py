@@ -1,0 +1,1 @@
+"""The stage `features`: splits, validation folds, and extractors fitted on training rows."""

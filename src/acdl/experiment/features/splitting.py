@@ -1,0 +1,191 @@
+"""From a data set to its splits, and from those to features."""
+
+import functools
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from acdl._numerics.folds import Folds, Pairs, make_folds, related_rows
+from acdl._utils.files import hash_file, hash_json, writable_cache
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Json
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.sources import fetch
+from acdl.datasets.splits import Partition, make_partitions
+from acdl.experiment.features.extraction import extract, needs_labels
+from acdl.experiment.features.parts import Extracted
+from acdl.experiment.features.stored import Features, Sample
+from acdl.experiment.keys import hash_extractors, hash_values
+from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
+from acdl.experiment.schema import Experiment, extractors
+from acdl.experiment.store import Entry, Store
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An experiment with its data, divided."""
+
+    experiment: Experiment
+    data: Dataset
+    partitions: list[Partition]
+
+    @functools.cached_property
+    def contents(self) -> Array:
+        """The samples, with a hash in place of each path of an image."""
+        if self.data.inputs.ndim > 1:
+            return self.data.inputs
+        return np.array([hash_file(Path(image)) for image in self.data.inputs])
+
+    @functools.cached_property
+    def fingerprint(self) -> Json:
+        data = self.data
+        return {
+            "samples": len(data.inputs),
+            "shape": list(data.inputs.shape[1:]),
+            "values": hash_values(self.contents, *data.categories.values()),
+            "labels": hash_values(data.labels.astype(str)),
+            "groups": hash_values(data.groups),
+        }
+
+    @functools.cached_property
+    def records(self) -> list[SplitRecord]:
+        identities = np.array([hash(sample.tobytes()) for sample in self.contents])
+        labels = np.unique(self.data.labels.astype(str), return_inverse=True)[1].astype(np.int32)
+        records = []
+        for part in self.partitions:
+            train, test = part.train, part.test
+            duplicates = np.isin(identities[test], identities[train])
+            is_shared = len(part.samples) > 1 or len(part.samples[0]) < len(train)
+            groups = test if part.groups is None else part.groups[test]
+            rest = test, train if is_shared else None, labels[test], groups, duplicates
+            records += [SplitRecord(train[sample], *rest) for sample in part.samples]
+        return records
+
+    def features(self, store: Store | None = None, verbose: bool = False) -> Features:
+        """Partition number i uses the seed `experiment.seed + i`."""
+        store, data, settings = store or Store(), self.data, self.experiment.features
+        wants_table = any(method.recipe.takes_table for method in self.experiment.methods.values())
+        images = writable_cache("images") if store.folders and not store.afresh else None
+        # Test labels are no part of it, so a correction to them trains nothing.
+        common = (
+            hash_extractors(settings),
+            self.fingerprint["values"],
+            hash_values(data.columns, data.groups),
+        )
+        kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
+        extracted, tables, is_supervised = {}, [], needs_labels(settings)
+        samples: list[Sample] = []
+        for number, part in enumerate(progress(self.partitions, "splits", verbose)):
+            seed, train, test = self.experiment.seed + number, part.train, part.test
+            folds, unseen = [], None
+            if is_supervised:
+                # Validation would flatter features that were learned from its own rows' labels.
+                whole = (
+                    self._folds(self.contents, train[rows], train[rows], len(samples) + i)
+                    for i, rows in enumerate(part.samples)
+                )
+                folds = [
+                    replace(own, pairs=_sparing(own.pairs, len(train) / len(part.samples)))
+                    for own in whole
+                ]
+                held = (
+                    rows[held]
+                    for rows, own in zip(part.samples, folds, strict=True)
+                    for _, held in own.pairs
+                )
+                unseen = np.unique(np.concatenate([train[:0], *held]))
+            key = hash_json(
+                common, kinds, hash_values(train, test, data.labels[train], unseen), seed
+            )
+            if (entry := store.get(key)) is None:
+                arrays = extract(
+                    data, train, test, settings, seed, verbose, images, unseen
+                )._asdict()
+                store.put(key, entry := Entry(None, arrays), bool(extractors(settings)))
+            extracted[key] = Extracted(**entry.arrays)
+            for i, rows in enumerate(part.samples):
+                # A table's own columns show best which of its rows are related.
+                source = (
+                    (extracted[key].rows, rows) if data.holds_images else (data.inputs, train[rows])
+                )
+                own = folds[i] if folds else self._folds(*source, train[rows], len(samples))
+                samples.append(Sample.of(key, rows, own))
+                tables.append((data.frame(train[rows]), data.frame(test)) if wants_table else None)
+        return Features(extracted, samples, data.notes(), self._image_shape(), tables)
+
+    def _folds(self, values: Array, chosen: Array, samples: Array, split: int) -> Folds:
+        """Validation holds out rows as the splits do. `values[chosen]` stand for the `samples`."""
+        data, splitting = self.data, self.experiment.split
+        groups = None if data.groups is None else data.groups[samples]
+        if splitting.random_rows and (groups is None or data.found_groups):
+            groups = samples
+        rng, is_timed = (
+            np.random.RandomState(self.experiment.seed + split),
+            splitting.time_order or data.is_timed,
+        )
+        return make_folds(values[chosen], data.labels[samples], rng, groups, is_timed)
+
+    def _image_shape(self) -> list[int] | None:
+        """Where the features are pixels."""
+        if steps := extractors(self.experiment.features):
+            return (side := steps[-1].settings.get("side")) and [side, side]
+        return None if self.data.needs_encoder else as_json(self.data.image_shape)
+
+    def describe(self, features: Features) -> DatasetRecord:
+        """What only the data can tell. The config adds the rest."""
+        experiment, data, records = self.experiment, self.data, self.records
+        splits = features.splits
+        spread, notes = "One split", []
+        if len(splits) > 1:
+            spread = f"Mean ± standard deviation over {len(splits)} {self.partitions[0].kind}"
+        if needs_labels(experiment.features):
+            notes.append(
+                "The extractor learns from labels, so it was not shown the validation rows."
+            )
+        if share := fmean(record.duplicates.mean() for record in records):
+            notes.append(
+                f"{share:.1%} of the test samples have a duplicate in training, which favours "
+                "methods that memorise."
+            )
+        is_random = data.is_test is None and data.groups is None and experiment.split.random_rows
+        splits_related_rows = is_random and related_rows(data.inputs, data.labels) is not None
+        return DatasetRecord(
+            experiment.name,
+            experiment.name,
+            description=f"{fmean(len(record.train) for record in records):,.0f} training and "
+            f"{fmean(len(record.test) for record in records):,.0f} test samples of "
+            f"{splits[0].test_rows.shape[1]:,} features. {spread}.",
+            notes=notes,
+            classes=np.unique(data.labels.astype(str)).tolist(),
+            fingerprint=self.fingerprint,
+            settings={
+                "splits_related_rows": splits_related_rows,
+                "image_shape": features.image_shape,
+            },
+        )
+
+
+def _sparing(folds: Pairs, n_rows: float) -> Pairs:
+    """The first, and any more that leave an extractor four fifths of its `n_rows`."""
+    totals = np.cumsum([len(held) for _, held in folds])
+    return folds[: max(int(np.sum(totals <= n_rows / 5)), 1)]
+
+
+def load_data(experiment: Experiment) -> Dataset:
+    return fetch(experiment.source, experiment.download, experiment.expect)
+
+
+def divide(experiment: Experiment, data: Dataset | None = None, cv: Any = None) -> Problem:
+    data = data or load_data(experiment)
+    partitions = make_partitions(data, experiment.seed, cv=cv, **asdict(experiment.split))
+    return Problem(experiment, data, partitions)
+
+
+def undivided(experiment: Experiment, data: Dataset) -> Problem:
+    """For a model to keep: it trains on all samples but those of a given test set."""
+    is_test = np.zeros(len(data.labels), bool) if data.is_test is None else data.is_test
+    train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    return Problem(experiment, data, [Partition(train, test, [np.arange(len(train))])])

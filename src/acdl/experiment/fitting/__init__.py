@@ -1,0 +1,1 @@
+"""The stages `acdl` and `baselines`: scheduling → unit → fitter → tuning."""

@@ -1,0 +1,226 @@
+"""One method on one set of training rows: tuned, then fitted, at each of its sizes."""
+
+import inspect
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from acdl._numerics.folds import Pairs
+from acdl._utils.memory import require_memory
+from acdl._utils.progress import progress
+from acdl._utils.stored import Storable
+from acdl.experiment.building import build
+from acdl.experiment.features.parts import Part, Split
+from acdl.experiment.fitting.measuring import count_atoms
+from acdl.experiment.fitting.tuning import Choice, HeldOut, Validator, fit, thinned
+from acdl.experiment.fitting.views import View, views_of
+from acdl.experiment.records import Fit
+from acdl.experiment.schema import PREPROCESSINGS, Recipe, Step, Tuning
+from acdl.experiment.scores import score
+from acdl.models.base import HasSizePath, steps_of
+from acdl.models.preprocessing import SCALINGS, name_of
+from acdl.models.sizes import SizeError, SizeWarning
+
+
+@dataclass(frozen=True)
+class Trial:
+    fit: Fit
+    model: Any = None
+    error: Exception | None = None  # why there is no model
+    view: View | None = None  # what the model was fitted on, and the test rows to match
+
+
+def memory_needed(step: Step, shape: tuple[int, ...], n_classes: int) -> int:
+    model = steps_of(build(step, 0))[-1]
+    own = model.memory_needed(*shape, n_classes) if hasattr(model, "memory_needed") else 0
+    return own + 24 * math.prod(shape)
+
+
+def is_foreign(recipe: Recipe) -> bool:
+    """Another library's estimator, which can only refuse a size by a plain ValueError."""
+    return not isinstance(steps_of(build(recipe.estimator, 0))[-1], Storable)
+
+
+def _own_held_out(model: Any) -> HeldOut | None:
+    own = model._held_out if isinstance(model, HasSizePath) else None
+    if own is None:
+        return None
+    return HeldOut(own[0], model.classes_[own[1].argmax(axis=1)], own[1])
+
+
+def _given(recipe: Recipe, tuning: Tuning) -> tuple[list[str], bool]:
+    """The preprocessings that the settings name, and whether they fix one."""
+    given = tuning.preprocessing if recipe.preprocessing == "auto" else recipe.preprocessing
+    if isinstance(given, str) and given != "auto":
+        return [given], True
+    return list(PREPROCESSINGS if given == "auto" else given), False
+
+
+def _validates_itself(recipe: Recipe) -> bool:
+    model = build(recipe.estimator.with_settings(recipe.grid[0]), 0)
+    return isinstance(model, HasSizePath) and not getattr(model, "_is_as_in_paper", False)
+
+
+def offered(recipe: Recipe, tuning: Tuning) -> list[str]:
+    """The preprocessings that a method may take."""
+    names, is_fixed = _given(recipe, tuning)
+    if recipe.takes_table or (recipe.scales_columns and not is_fixed):
+        return ["none"]
+    if _validates_itself(recipe):  # a rotation would have seen the labels of its held-out rows
+        return [name for name in names if name in SCALINGS and not recipe.scales_columns] or [
+            "none"
+        ]
+    return names
+
+
+def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
+    """Our estimators' own preprocessing gives way to the protocol's, and priors to the metric."""
+    model = build(recipe.estimator, 0)
+    if not isinstance(model, Storable):
+        return recipe
+    own, changes = model.get_params(), {}  # type: ignore[attr-defined]
+    (name, *_), is_fixed = _given(recipe, tuning)
+    if is_fixed or not recipe.scales_columns:
+        for key in own.keys() & {"standardize", "per_column", "whiten"}:
+            if own[key] == "auto" or key in recipe.grid[0]:
+                changes[key] = None if own[key] is None else False
+    if is_fixed and _validates_itself(recipe):  # ACDL fits it inside its own folds
+        whiten = "discriminant" if name.endswith("discriminant") else name.endswith("whiten")
+        inner: dict[str, Any] = {"standardize": name.startswith("standardize"), "whiten": whiten}
+        changes = {key: inner[key] for key in changes}
+    if "priors" in own and tuning.metric != "accuracy":
+        changes["priors"] = False
+    points = (
+        {k: v for k, v in point.items() if k not in changes or k == "priors"}
+        for point in recipe.grid
+    )
+    grid = list({repr(point): point for point in points}.values()) if changes else recipe.grid
+    return replace(recipe, estimator=recipe.estimator.with_settings(changes), grid=grid)
+
+
+def _own_preprocessing(model: Any) -> str:
+    """What one of our methods that preprocesses for itself has done."""
+    if not isinstance(model, Storable):
+        return "none"
+    own = getattr(model, "chosen_", None) or model.get_params()  # type: ignore[attr-defined]
+    if own.get("whiten") is True and not hasattr(model, "chosen_"):
+        return "learned"
+    rotation = (
+        "discriminant"
+        if own.get("whiten") == "discriminant"
+        else "whiten" * bool(own.get("whiten"))
+    )
+    return name_of(bool(own.get("standardize") or own.get("per_column")), rotation)
+
+
+class Fitter:
+    def __init__(
+        self, recipe: Recipe, split: Split, tuning: Tuning, seed: int, verbose: bool = False
+    ) -> None:
+        self._recipe, self._tuning = _under_protocol(recipe, tuning), tuning
+        self._split, self._seed, self._verbose = split.for_method(recipe), seed, verbose
+        self._views, self._part = views_of(self._split), self._split.train
+        self._validators: dict[int | None, Validator] = {}
+        self._chosen: dict[int | None, str] = {}
+
+    def best(self) -> Trial:
+        """The model that stands for the method, at its own sizes or its class's default."""
+        trials = [next(self.trials(size)) for size in self._recipe.sizes or [None]]  # type: ignore[list-item]
+        fitted = [trial for trial in trials if trial.error is None]
+        if not fitted:
+            raise trials[0].error or AssertionError
+        return max(fitted, key=lambda trial: trial.fit.validation or 0)
+
+    def held_out(self, trial: Trial, folds: Pairs | None = None) -> HeldOut | None:
+        """Predictions for training rows, by models that neither saw them nor were chosen by them.
+
+        Without `folds`, a method that validates inside its own fit is taken at its word.
+        """
+        if folds is None and (own := _own_held_out(trial.model)):
+            return own
+        parts = []
+        for fold in progress(self._split.folds if folds is None else folds, "folds", self._verbose):
+            bests = {size: own.best_without(fold[1]) for size, own in self._validators.items()}
+            size, candidate = (
+                trial.fit.asked,
+                (self._chosen[trial.fit.asked], trial.fit.settings or {}),
+            )
+            if rivals := {size: best for size, best in bests.items() if best}:
+                size = max(rivals, key=lambda size: rivals[size][0])
+                candidate = rivals[size][1]
+            parts.append(self._validators[size].held_out(candidate, fold))
+        return HeldOut.joined(parts)
+
+    def trials(self, size: int | None) -> Iterator[Trial]:
+        """The fit at this size. Without one, the method's own choice and then its curve."""
+        try:
+            for trial in self._at_size(size):
+                yield replace(trial, fit=replace(trial.fit, asked=trial.fit.asked or size))
+        except (ValueError, MemoryError) as error:
+            is_refusal = isinstance(error, SizeError | MemoryError)
+            if not (is_refusal or (size and is_foreign(self._recipe))):
+                raise
+            yield Trial(Fit(asked=size, status="skipped", note=str(error)), error=error)
+
+    def _at_size(self, size: int | None) -> Iterator[Trial]:
+        recipe, (n_rows, n_features) = self._recipe, self._part.rows.shape
+        step, grid = recipe.step(size, {}), thinned(recipe.grid, self._tuning.candidates)
+        first, allowed = step.with_settings(grid[0]), offered(recipe, self._tuning)
+        model = build(first, self._seed, self._verbose)
+        require_memory(
+            memory_needed(first, self._part.rows.shape, len(set(self._part.labels))),
+            f"{type(model).__name__} on {n_rows:,} samples of {n_features:,} features",
+            "Use fewer samples, features or atoms; acdl_plus and lcc need the least.",
+        )
+        validator = Validator(self._views, step, self._tuning, self._seed, self._verbose)
+        self._validators[size] = validator
+        has_path, choice = isinstance(model, HasSizePath), Choice(grid[0], view=allowed[0])
+        search = allowed, grid, recipe.ranges, recipe.by_turns and grid == recipe.grid
+        is_open = len(grid) > 1 or len(allowed) > 1 or recipe.ranges.keys() - grid[0].keys()
+        if is_open or not has_path:
+            choice = validator.choose(*search)
+        self._chosen[size], view = choice.view, self._views.get(choice.view)
+        model = build(step.with_settings(choice.point), self._seed, self._verbose)
+        start = time.perf_counter()
+        with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
+            path = (
+                self._path(model, view.train) if has_path else iter([(0, fit(model, view.train))])
+            )
+            chosen, _ = next(path)
+        seconds, validation = time.perf_counter() - start, self._own_score(model)
+        if validation is None and has_path and not is_open:
+            choice = validator.choose(*search)
+        record = Fit(
+            fit_seconds=seconds,
+            tune_seconds=validator.seconds,
+            size=count_atoms(model) or choice.point.get("n_components"),
+            validation=choice.validation if validation is None or choice.trials else validation,
+            settings=choice.point,
+            preprocessing=choice.view if view.step else _own_preprocessing(model),
+            edges=" and ".join(choice.edges),
+            note=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
+            trials=choice.trials,
+        )
+        yield Trial(record, model, view=view)
+        for number, (size, other) in enumerate(() if recipe.size_key else path):
+            if number == 0:
+                yield Trial(replace(record, asked=chosen, on_path=True), model, view=view)
+            own = Fit(
+                asked=size, on_path=True, size=count_atoms(other), validation=self._own_score(other)
+            )
+            yield Trial(replace(own, preprocessing=record.preprocessing), other, view=view)
+
+    def _path(self, model: Any, part: Part) -> Iterator[tuple[int, Any]]:
+        takes_folds = "folds" in inspect.signature(model.fit_path).parameters
+        given = {"folds": self._split.folds} if takes_folds else {}
+        return model.fit_path(part.rows, part.labels, part.groups, **given)
+
+    def _own_score(self, model: Any) -> float | None:
+        if (held := _own_held_out(model)) is None:
+            return None
+        if self._tuning.metric == "accuracy":  # it may weigh the classes
+            return float(model.validation_accuracy_)
+        return score(self._tuning.metric, self._part.labels[held.indices], held.predicted)

@@ -1,0 +1,210 @@
+"""Which units of work an experiment needs, and running those that are not done yet."""
+
+import hashlib
+import os
+import statistics
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from acdl import __version__
+from acdl._numerics.threads import n_workers
+from acdl._utils.files import hash_json, writable_cache
+from acdl._utils.progress import progress
+from acdl._utils.types import Settings
+from acdl.experiment.features.stored import Features
+from acdl.experiment.fitting.cluster import Cluster
+from acdl.experiment.fitting.fitter import is_foreign, offered
+from acdl.experiment.fitting.stored import Fits, TrainedMethod
+from acdl.experiment.fitting.unit import Unit
+from acdl.experiment.fitting.workers import Cores, Work
+from acdl.experiment.keys import hash_method, hash_values, training_code
+from acdl.experiment.records import Fit, as_json
+from acdl.experiment.schema import Experiment
+from acdl.experiment.store import Store
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How the work is carried out. None of this changes a result."""
+
+    workers: int = 1
+    verbose: bool = False
+    keep_going: bool = False  # a method that raises an error gets a row that says so
+    fits: Fits = field(default_factory=lambda: Fits(Store()))
+    features: Store = field(default_factory=Store)
+    scheduler: Any = None  # Dask's, in place of this machine's workers
+    may_fork: bool = False  # only where this process has computed nothing, so has no busy threads
+
+
+def for_command(
+    *folders: Path, keep_going: bool = False, scheduler: Any = None, afresh: bool = False
+) -> Execution:
+    """With all cores, progress and the user's cache. Fits also go to `folders`."""
+    fits = Fits(Store(*folders, writable_cache("fits"), afresh=afresh))
+    scheduler = scheduler or os.environ.get("ACDL_SCHEDULER")
+    features = Store(writable_cache("features"))
+    return Execution(n_workers(), True, keep_going, fits, features, scheduler)
+
+
+def train_all(schedules: Sequence["Schedule"], execution: Execution) -> None:
+    """Into `execution.fits`. Some units depend on others, so they go in rounds."""
+    with ExitStack() as stack:
+        workers = (
+            Cluster(execution.scheduler, stack)
+            if execution.scheduler
+            else Cores(execution.workers, execution.verbose, execution.may_fork, stack)
+        )
+        while due := {key: work for schedule in schedules for key, work in schedule.due()}:
+            finished = workers.run(due, execution.keep_going)
+            for key, unit in progress(finished, "fits", execution.verbose, len(due)):
+                execution.fits.put(key, unit)
+
+
+class Schedule:
+    """One data set's units of work, each under the key of all that its result depends on.
+
+    `chosen` has the sizes of any methods that chose theirs in an earlier stage.
+    """
+
+    def __init__(
+        self, experiment: Experiment, features: Features, fits: Fits, chosen: Sequence[int] = ()
+    ) -> None:
+        self.experiment, self.features, self.fits = experiment, features, fits
+        self._chosen, splits = chosen, features.splits
+        self._n_classes = len(set(splits[0].train.labels))
+        self._inputs = [
+            [
+                hash_values(*vars(split.train).values(), split.test_rows, sample.held_out),
+                str(split.train.rows.dtype),
+            ]
+            for split, sample in zip(splits, features.samples, strict=True)
+        ]
+        recipes = {name: method.recipe for name, method in experiment.methods.items()}
+        self._codes = {name: training_code(recipe) for name, recipe in recipes.items()}
+        # What cannot be told from its source is known to this run only.
+        self._hashes = {
+            name: hash_method(recipe, self._codes[name]) or uuid.uuid4().hex
+            for name, recipe in recipes.items()
+        }
+        self._foreign = set(filter(lambda name: is_foreign(recipes[name]), recipes))
+
+    def due(self) -> list[tuple[str, Work]]:
+        """By split, since a worker keeps the last that it was sent."""
+        due = []
+        for name, code in self._codes.items():
+            # A script's classes travel with their code, and a stale module has no text to compare.
+            sources = (
+                s for s in code.sources.values() if s.module != "__main__" and not s.is_stale
+            )
+            expected = {source.module: source.meaning for source in sources} | code.versions
+            due += [
+                (key, Work(unit, self.features.splits[unit.split], expected))
+                for key, unit in (*self.units(name), *self.plain_units(name))
+                if not self.fits.get(key)
+            ]
+        return sorted(due, key=lambda pair: pair[1].unit.split)
+
+    def trained(self) -> dict[str, TrainedMethod]:
+        # Stored results hold this hash, where True marks rows that were standardised for all.
+        rows = [(hash_values(s.train.rows, s.test_rows), False) for s in self.features.splits]
+        features = hash_json(rows)
+        return {
+            name: TrainedMethod(
+                list(map(self.fits.entry, dict(self.units(name)))),
+                list(map(self.fits.entry, dict(self.plain_units(name)))),
+                code.source_hash,
+                {"acdl": __version__} | code.libraries,
+                features,
+            )
+            for name, code in self._codes.items()
+        }
+
+    def units(self, name: str) -> Iterator[tuple[str, Unit]]:
+        """Those that can be named now, given the fits that are done."""
+        experiment, tuning = self.experiment, self.experiment.tuning
+        recipe = experiment.methods[name].recipe
+        fixed = experiment.sizes_of(name, self._n_classes, [])
+        added = [*self.chosen_sizes(), *experiment.added_sizes] if fixed else []
+        sizes = experiment.sizes_of(name, self._n_classes, added)
+        last_tuned = min((size for size in fixed if size >= (tuning.up_to or 2**62)), default=2**62)
+        for split in range(len(self._inputs)):
+            most = tuning.once_above if split else None
+            own = [size for size in sizes if most is None or size <= most] or sizes
+            units: dict[int, tuple[str, Unit]] = {}
+            has_choice = len(offered(recipe, tuning)) > 1
+            for size in sorted(own):
+                if size <= last_tuned or last_tuned not in own:
+                    units[size] = self._unit(name, split, size)
+                elif tuned := self._first(units[last_tuned]):
+                    view = tuned.preprocessing if has_choice and tuned.status == "ok" else "auto"
+                    units[size] = self._unit(name, split, size, view, tuned.settings)
+            yield from (units[size] for size in sorted(units))
+            # Another library's `n_components` may mean something else, as LDA's does.
+            fits = (self._first(units[size]) if size in units else None for size in own)
+            is_refused = all(fit and fit.status == "skipped" for fit in fits)
+            if not own or (is_refused and not recipe.sizes and name in self._foreign):
+                yield self._unit(name, split, None)
+
+    def plain_units(self, name: str) -> Iterator[tuple[str, Unit]]:
+        """For the table of what preprocessing is worth: without it, at the first chosen size."""
+        method, sizes = self.experiment.methods[name], self.chosen_sizes()
+        recipe, tuning = method.recipe, self.experiment.tuning
+        is_rival = method.role == "baseline" and recipe.size_key and not recipe.sizes
+        if tuning.also_plain and sizes and (is_rival or name == next(iter(self._choosers()), None)):
+            for split in range(
+                len(self._inputs) if sizes[0] <= (tuning.once_above or 2**62) else 1
+            ):
+                yield self._unit(name, split, sizes[0], "none")
+
+    def chosen_sizes(self) -> list[int]:
+        """The others are also trained at the median size of each method that chooses its own."""
+        chosen = list(self._chosen)
+        for name in self._choosers():
+            fits = [
+                self._first(self._unit(name, split, None)) for split in range(len(self._inputs))
+            ]
+            if not all(fits):
+                break
+            sizes = [fit.size for fit in fits if fit and fit.size]
+            chosen += [statistics.median_low(sizes)] if sizes else []
+        return chosen
+
+    def _choosers(self) -> list[str]:
+        methods = self.experiment.methods.items()
+        return [
+            name for name, own in methods if own.role == "automatic" and not own.recipe.size_key
+        ]
+
+    def _first(self, keyed: tuple[str, Unit]) -> Fit | None:
+        trained = self.fits.get(keyed[0])
+        return trained[0][0] if trained else None
+
+    def _unit(
+        self,
+        name: str,
+        split: int,
+        size: int | None,
+        view: str = "auto",
+        settings: Settings | None = None,
+    ) -> tuple[str, Unit]:
+        """`view` and `settings` are those that another size chose."""
+        experiment, method = self.experiment, self.experiment.methods[name]
+        size_key = method.recipe.size_key or (size and "n_components") or None
+        recipe = replace(method.recipe, sizes=None, size_key=size_key)
+        recipe = recipe if view == "auto" else replace(recipe, preprocessing=view)
+        if settings is not None:
+            known = [point for point in recipe.grid if as_json(point) == settings]
+            if known or recipe.ranges:
+                recipe = replace(recipe, grid=known[:1] or [settings], ranges={})
+        tuning = replace(experiment.tuning, up_to=None, once_above=None, also_plain=False)
+        draws_atoms = bool(self.features.image_shape) and split == 0 and method.role == "automatic"
+        extractor = self.features.splits[split].extractor
+        keeps_model = extractor is not None or (split == 0 and name in experiment.highlight)
+        unit = Unit(recipe, size, tuning, split, experiment.seed + split, draws_atoms, keeps_model)
+        # Another library's model is stored with its extractor.
+        before = hashlib.sha256(extractor or b"").hexdigest() if name in self._foreign else None
+        return hash_json(as_json(unit), self._inputs[split], before, self._hashes[name]), unit

@@ -1,0 +1,327 @@
+"""Choosing a method's settings on validation data."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.pipeline import Pipeline
+from sklearn.utils import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
+
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Settings
+from acdl.experiment.building import build
+from acdl.experiment.features.parts import Part
+from acdl.experiment.fitting.measuring import count_atoms
+from acdl.experiment.fitting.views import Views
+from acdl.experiment.schema import Range, Step, Tuning
+from acdl.experiment.scores import score
+from acdl.models import preprocessing
+from acdl.models.base import HasSizePath, ScoreClassifier
+from acdl.models.sizes import SizeWarning
+
+Candidate = tuple[str, Settings]  # a preprocessing, and a point
+
+_TRIALS = 4  # as many as a baseline's grid has points
+_ROUNDS = 2  # of a coordinate search
+_ELIMINATION_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
+
+
+@dataclass(frozen=True)
+class Choice:
+    point: Settings
+    validation: float | None = None  # None if no row can be held out
+    edges: list[str] = field(default_factory=list)
+    view: str = "none"
+    trials: list[Settings] = field(default_factory=list)  # of a search over ranges
+
+
+class HeldOut(NamedTuple):
+    """Predictions for some of a data set's rows, by a model that was not trained on them."""
+
+    indices: Array
+    predicted: Array
+    scores: Array | None
+
+    @classmethod
+    def of(cls, model: Any, rows: Array, indices: Array) -> "HeldOut":
+        return cls(indices, model.predict(rows), class_scores(model, rows))
+
+    @classmethod
+    def joined(cls, parts: list["HeldOut"]) -> "HeldOut | None":
+        if not parts:
+            return None
+        indices, predicted, scores = zip(*parts, strict=True)
+        joined = None if scores[0] is None else np.concatenate(scores)
+        return cls(np.concatenate(indices), np.concatenate(predicted), joined)
+
+
+def thinned(grid: list[Settings], limit: int | None) -> list[Settings]:
+    """The first point, then each time the one that brings the most values not yet tried."""
+    kept, rest = grid[:1], grid[1:]
+    while rest and len(kept) < (limit or len(grid)):
+        novelty = [
+            sum(all(repr(value) != repr(old.get(key)) for old in kept) for key, value in p.items())
+            for p in rest
+        ]
+        kept.append(rest.pop(int(np.argmax(novelty))))
+    return kept if len(kept) < len(grid) else grid
+
+
+def class_scores(model: Any, rows: Array) -> Array | None:
+    """Probabilities, or else decision values, if the model has either."""
+    for name in ("predict_proba", "decision_function"):
+        if hasattr(model, name):
+            return getattr(model, name)(rows)
+    return None
+
+
+def fit(model: Any, part: Part) -> Any:
+    if isinstance(model, HasSizePath):
+        return next(model.fit_path(part.rows, part.labels, part.groups))[1]
+    given = {} if part.groups is None else dict.fromkeys(_group_arguments(model), part.groups)
+    with config_context(enable_metadata_routing=False):
+        model.fit(part.rows, part.labels, **given)
+    return model
+
+
+def _group_arguments(model: Any) -> list[str]:
+    if isinstance(model, Pipeline):
+        steps = ((name, step) for name, step in model.steps if hasattr(step, "fit"))
+        return [f"{name}__{key}" for name, step in steps for key in _group_arguments(step)]
+    return ["groups"] if has_fit_parameter(model, "groups") else []
+
+
+class Validator:
+    """Scores one method's settings at one size, on the folds that all methods share."""
+
+    def __init__(self, views: Views, step: Step, tuning: Tuning, seed: int, verbose: bool) -> None:
+        self._views, self._step, self._tuning, self._seed = views, step, tuning, seed
+        self._verbose, self._metric = verbose, tuning.metric
+        self._folds, self._labels = views.split.folds, views.split.train.labels
+        self._tried: dict[str, _Tried] = {}
+        self.seconds = 0.0
+
+    def choose(
+        self,
+        allowed: Sequence[str],
+        grid: list[Settings],
+        ranges: dict[str, Range],
+        by_coordinates: bool,
+    ) -> Choice:
+        """The preprocessing, at the first point, and then the best point, the first of equals."""
+        open_ranges = {key: own for key, own in ranges.items() if key not in grid[0]}
+        first = grid[0] | {key: _middle(own) for key, own in open_ranges.items()}
+        if not self._folds:
+            return Choice(first, view=allowed[0])
+        # Each rule of FDDL may want another preprocessing, and one fit serves them all.
+        free = dict.fromkeys(getattr(build(self._step, 0), "_shares_work_across", ()))
+        probes = [first | point for point in grid if repr(point | free) == repr(grid[0] | free)]
+        view = preprocessing.choose(allowed, lambda names: self._view_scores(names, probes))
+        points = [] if open_ranges else self._searched(view, grid, by_coordinates)
+        scores = self.scores([(view, point) for point in points])
+        n_trials = (self._tuning.candidates or _TRIALS * bool(open_ranges)) - len(points)
+        trials = self._sampled(view, grid, ranges, n_trials) if ranges and n_trials > 0 else []
+        if not trials:
+            return replace(best_of(points, scores), view=view)
+        done = [trial for trial in trials if trial["validation"] is not None]
+        points, scores = (
+            points + [t["params"] for t in done],
+            scores + [t["validation"] for t in done],
+        )
+        best = int(np.argmax(scores))
+        return Choice(points[best], scores[best], [], view, trials)
+
+    def _view_scores(self, names: list[str], points: list[Settings]) -> list[float]:
+        """A method may refuse one, as naive Bayes does negative values, or PCA too few axes."""
+        usable = []
+        for name in names:
+            with suppress(*() if name == "none" else (ValueError, np.linalg.LinAlgError)):
+                self._predict([(name, point) for point in points], 0)
+                usable.append(name)
+        scores = self.scores([(name, point) for name in usable for point in points])
+        best = dict(zip(usable, np.reshape(scores, (-1, len(points))).max(axis=1), strict=True))
+        return [best.get(name, -1.0) for name in names]
+
+    def _searched(self, view: str, grid: list[Settings], by_coordinates: bool) -> list[Settings]:
+        """The points to compare: all, or those that a coordinate search meets."""
+        if not by_coordinates:
+            return grid
+        met, best = [0], 0
+        for key in list(grid[0]) * _ROUNDS:
+            line = [i for i, point in enumerate(grid) if _differ_only_in(key, point, grid[best])]
+            met += [number for number in line if number not in met]
+            best = met[int(np.argmax(self.scores([(view, grid[number]) for number in met])))]
+        return [grid[number] for number in met]
+
+    def _sampled(
+        self, view: str, grid: list[Settings], ranges: dict[str, Range], n_trials: int
+    ) -> list[Settings]:
+        trials: list[Settings] = []
+        refusals: list[ValueError] = []
+
+        def validate(point: Settings) -> tuple[float, float] | None:
+            trials.append({"validation": None, "size": None, "params": point})
+            try:
+                [score] = self.scores([(view, point)])
+            except ValueError as refusal:
+                refusals.append(refusal)
+                return None
+            trials[-1] |= {"validation": score, "size": self._tried[repr((view, point))].size}
+            return score, trials[-1]["size"] or 0
+
+        sample(grid, ranges, n_trials, self._tuning, self._seed, validate)
+        if len(refusals) == n_trials and ranges.keys() - grid[0].keys():
+            raise refusals[-1]
+        return trials
+
+    def scores(self, candidates: Sequence[Candidate]) -> list[float]:
+        """One that falls far behind gets no further folds, and scores 0."""
+        racing, truth = dict(enumerate(candidates)), self._labels[:0]
+        predicted = dict.fromkeys(racing, truth)
+        for fold in progress(range(len(self._folds) if racing else 0), "validating", self._verbose):
+            for number in self._eliminated(truth, predicted):
+                del racing[number]
+            truth = np.append(truth, self._labels[self._folds[fold][1]])
+            new = self._predict(list(racing.values()), fold)
+            predicted = {
+                n: np.append(predicted[n], own) for n, own in zip(racing, new, strict=True)
+            }
+        scores = {n: score(self._metric, truth, labels) for n, labels in predicted.items()}
+        return [scores.get(number, 0.0) for number in range(len(candidates))]
+
+    def _predict(self, candidates: Sequence[Candidate], fold: int) -> list[Array]:
+        """Each candidate is fitted once on each fold."""
+        tried = [self._tried.setdefault(repr(pair), _Tried(*pair)) for pair in candidates]
+        for name in dict.fromkeys(own.view for own in tried if fold not in own.predicted):
+            due = [own for own in tried if own.view == name and fold not in own.predicted]
+            view = self._views.get(name, self._folds[fold])
+            start = time.perf_counter()
+            with warnings.catch_warnings(action="ignore", category=SizeWarning):
+                for own, model in zip(
+                    due, self._fits([own.point for own in due], view.train), strict=True
+                ):
+                    own.predicted[fold] = np.ravel(model.predict(view.others))
+                    own.size = count_atoms(model) or own.point.get("n_components")
+            self.seconds += time.perf_counter() - start
+        return [own.predicted[fold] for own in tried]
+
+    def _eliminated(self, truth: Array, predicted: dict[int, Array]) -> list[int]:
+        if not len(truth) or self._metric == "macro_f1":  # F1 is no mean over rows
+            return []
+        is_balanced = self._metric == "balanced_accuracy"
+        weights = compute_sample_weight("balanced" if is_balanced else None, truth)
+        shares = {n: weights * (labels == truth) for n, labels in predicted.items()}
+        gaps = {n: max(shares.values(), key=np.sum) - own for n, own in shares.items()}
+        return [
+            n for n, gap in gaps.items() if gap.sum() > _ELIMINATION_ERRORS * np.linalg.norm(gap)
+        ]
+
+    def best_without(self, rows: Array) -> tuple[float, Candidate] | None:
+        """What the other held-out rows would have chosen, and its score on them."""
+        whole = [own for own in self._tried.values() if len(own.predicted) == len(self._folds)]
+        held = np.concatenate([rows[:0], *(held for _, held in self._folds)])
+        if not whole or not (is_other := ~np.isin(held, rows)).any():
+            return None
+        labels = (
+            np.concatenate([own.predicted[i] for i in range(len(self._folds))]) for own in whole
+        )
+        scores = [
+            score(self._metric, self._labels[held[is_other]], own[is_other]) for own in labels
+        ]
+        best = whole[int(np.argmax(scores))]
+        return max(scores), (best.view, best.point)
+
+    def held_out(self, candidate: Candidate, fold: tuple[Array, Array]) -> HeldOut:
+        view = self._views.get(candidate[0], fold)
+        with warnings.catch_warnings(action="ignore"):  # the final fit has given them
+            return HeldOut.of(next(self._fits([candidate[1]], view.train)), view.others, fold[1])
+
+    def _fits(self, points: list[Settings], part: Part) -> Iterator[Any]:
+        step, model = self._step, build(self._step.with_settings(points[0]), self._seed)
+        if isinstance(model, ScoreClassifier) and model._shares_work_across:
+            return model._fit_grid(part.rows, part.labels, points)
+        return (fit(build(step.with_settings(point), self._seed), part) for point in points)
+
+
+@dataclass
+class _Tried:
+    view: str
+    point: Settings
+    predicted: dict[int, Array] = field(default_factory=dict)  # by fold
+    size: int | None = None
+
+
+def _middle(own: Range) -> float:
+    middle = (own.low * own.high) ** 0.5 if own.is_log else (own.low + own.high) / 2
+    return int(own.low + (middle - own.low) // own.step * own.step) if own.step else middle
+
+
+def best_of(points: list[Settings], scores: list[float]) -> Choice:
+    best = int(np.argmax(scores))
+    edges = [key for key in points[best] if _gains_at_edge(key, best, points, scores)]
+    return Choice(points[best], scores[best], edges)
+
+
+def _differ_only_in(key: str, point: Settings, other: Settings) -> bool:
+    return repr(point | {key: None}) == repr(other | {key: None})
+
+
+def _gains_at_edge(key: str, best: int, points: list[Settings], scores: list[float]) -> bool:
+    """Whether the score rose to the last of three or more numbers, so that more might gain."""
+    tried: dict[Any, float] = {}
+    for point, one in zip(points, scores, strict=True):
+        if isinstance(value := point.get(key), Real):
+            tried[value] = max(one, tried.get(value, 0.0))
+    value = points[best][key]
+    if len(tried) < 3 or not isinstance(value, Real) or value not in (min(tried), max(tried)):
+        return False
+    # Shrinkage and sparsity end at these, so there is nothing beyond.
+    is_limit = value == 0 or (value == 1 and (isinstance(value, int) or key == "shrinkage"))
+    return not is_limit and sum(one == scores[best] for one in tried.values()) == 1
+
+
+def sample(
+    grid: list[Settings],
+    ranges: dict[str, Range],
+    n_trials: int,
+    tuning: Tuning,
+    seed: int,
+    validate: Callable[[Settings], tuple[float, float] | None],
+) -> None:
+    """Each trial is a point of the grid, with values drawn for the ranges.
+
+    `validate` gives its score and its size, or None if the method refuses it.
+    """
+    import optuna
+
+    def drawn(trial: Any, key: str, own: Range) -> float:
+        if own.step:
+            return trial.suggest_int(
+                key, int(own.low), int(own.high), step=own.step, log=own.is_log
+            )
+        return float(f"{trial.suggest_float(key, own.low, own.high, log=own.is_log):.4g}")
+
+    rests = ({key: value for key, value in point.items() if key not in ranges} for point in grid)
+    points = list({repr(point): point for point in rests}.values())
+    directions: Any = ["maximize", "minimize"] if tuning.seeks_small else ["maximize"]
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    n_random = min(10, n_trials // 3 + 1)
+    sampler = optuna.samplers.TPESampler(seed=seed + tuning.seed, n_startup_trials=n_random)
+    study = optuna.create_study(directions=directions, sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
+    for _ in range(n_trials):
+        trial = study.ask()
+        point = points[trial.suggest_categorical("", list(range(len(points))))]
+        outcome = validate(point | {key: drawn(trial, key, own) for key, own in ranges.items()})
+        if outcome is None:
+            study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        else:
+            study.tell(trial, outcome[: len(directions)])

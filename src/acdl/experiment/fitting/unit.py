@@ -1,0 +1,106 @@
+"""The unit of work: one method, tuned and fitted at one size on one split, and its predictions."""
+
+import time
+import warnings
+import zipfile
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
+
+from acdl._utils.types import Array
+from acdl.experiment.features.parts import Finished, Predictions, Split
+from acdl.experiment.fitting.fitter import Fitter, Trial
+from acdl.experiment.fitting.measuring import count_bytes, count_numbers
+from acdl.experiment.records import Fit, as_json
+from acdl.experiment.schema import Recipe, Tuning
+from acdl.models.base import steps_of
+from acdl.models.preprocessing import count_with
+from acdl.storage.contents import can_save
+from acdl.storage.files import model_file, steps_in
+
+_MOST_DRAWN_ATOMS = 500
+
+
+@dataclass(frozen=True)
+class Unit:
+    recipe: Recipe
+    size: int | None
+    tuning: Tuning
+    split: int
+    seed: int
+    draws_atoms: bool = False
+    keeps_model: bool = True
+
+
+def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = False) -> Finished:
+    """With `keep_going`, a method that raises an error gets a row that says so."""
+    # One thread, so that rounding, and with it every result, is the same on any number of cores.
+    # A final fit's warnings become its row's note.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        try:
+            fitter = Fitter(unit.recipe, split, unit.tuning, unit.seed, verbose)
+            trials = fitter.trials(unit.size)
+            first = next(trials)
+            trained = [_predict(trial, unit, split) for trial in (first, *trials)]
+        except Exception as error:
+            if not keep_going:
+                raise
+            return failure(unit, f"{type(error).__name__}: {error}")
+    if first.view is None or not unit.keeps_model:
+        return Finished(trained, is_cacheable=not isinstance(first.error, MemoryError))
+    steps = [first.view.step, first.model] if first.view.step else [first.model]
+    if can_save(first.model):
+        return Finished(trained, model_file(make_pipeline(*steps) if steps[1:] else steps[0], {}))
+    return Finished(trained, _skops_file(steps, split.for_method(unit.recipe)), ".skops")
+
+
+def failure(unit: Unit, reason: str) -> Finished:
+    fit = Fit(unit.split, unit.size, status="failed", note=reason)
+    return Finished([(fit, None)], is_cacheable=False)
+
+
+def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions | None]:
+    settings, trials = as_json([trial.fit.settings, trial.fit.trials])
+    fit = replace(trial.fit, split=unit.split, settings=settings, trials=trials)
+    if trial.view is None:
+        return fit, None
+    model, (step, _, rows) = trial.model, trial.view
+    model.predict(rows[:2])  # loads compiled code, which is not to be timed
+    start = time.perf_counter()
+    labels = np.ravel(model.predict(rows)).astype(split.train.labels.dtype)
+    seconds = time.perf_counter() - start
+    confidence = np.max(model.predict_proba(rows), 1) if hasattr(model, "predict_proba") else None
+    size, numbers = fit.size or fit.asked, count_numbers(model)
+    n_bytes = len(model_file(model, {})) if can_save(model) else count_bytes(model)
+    if step:
+        numbers = numbers and count_with(step, numbers, size)
+        n_bytes = n_bytes and n_bytes + (count_bytes(step) or 0)
+    fit = replace(fit, size=size, numbers=numbers, bytes=n_bytes, predict_seconds=seconds)
+    is_drawn = unit.draws_atoms and not fit.on_path and not step
+    atoms = _grey_atoms(steps_of(model)[-1], rows) if is_drawn else None
+    return fit, Predictions(labels, confidence, atoms)
+
+
+def _skops_file(steps: list[Any], split: Split) -> bytes | None:
+    """With the steps before it: joining them later would mean loading the user's classes."""
+    import skops.io
+
+    if split.extractor is None:
+        return None
+    steps = [*steps_in(split.extractor), *steps]
+    model = make_pipeline(*steps) if steps[1:] else steps[0]
+    try:
+        return skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    except (TypeError, AttributeError, RecursionError):  # it holds what skops cannot describe
+        return None
+
+
+def _grey_atoms(model: Any, rows: Array) -> Array | None:
+    atoms = getattr(model, "components_", np.empty((0, 0)))
+    if atoms.shape[1] != rows.shape[1] or len(atoms) > _MOST_DRAWN_ATOMS:
+        return None
+    atoms = atoms[np.argsort(model.predict(atoms), kind="stable")]
+    return np.interp(atoms, np.quantile(atoms, [0.01, 0.99]), [0, 255]).astype(np.uint8)

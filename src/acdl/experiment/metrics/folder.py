@@ -1,0 +1,162 @@
+"""A report's folder, which may also hold earlier results and files of the user's own."""
+
+import itertools
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from acdl._utils.errors import UsageError
+from acdl._utils.files import check_writable, hash_json, read_json, remove, write_bytes, write_json
+from acdl.experiment.metrics.results import KeptModel, Results
+from acdl.experiment.metrics.stored import holds_results, read_results, write_results
+
+_LISTING = "work/written.json"
+
+
+def file_name(name: str) -> str:
+    """A name that any file system takes, different for different names."""
+    safe = re.sub(r"[^\w+-]", "_", name)[:80]
+    return name if safe == name and name else f"{safe}-{hash_json(name)[:6]}"
+
+
+def is_comparison(folder: Path) -> bool:
+    if (folder / "results/provenance.json").exists() or (folder / _LISTING).exists():
+        return True
+    # A run that was killed as it began has left only its folder for work.
+    begun = [path.name for path in folder.glob("*")] == ["work"]
+    return begun and all(
+        path.name.startswith((".lock", ".partial-", "tmp")) for path in folder.glob("work/*")
+    )
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[Path]:
+    """Hold the folder against other runs, and yield the subfolder for work in progress."""
+    work = folder / "work"
+    is_foreign = folder.is_dir() and any(folder.iterdir()) and not is_comparison(folder)
+    if folder.is_file() or is_foreign:
+        raise UsageError(f"{folder} exists and is not a comparison. Give a new or empty folder.")
+    check_writable(work, "Give another folder.")
+    try:
+        lock = FileLock(work / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise UsageError(f"Another comparison is running in {folder}.") from None
+    with lock:
+        write_json(folder / _LISTING, _written(folder))
+        _stored(folder)  # damaged or newer results stop the run before any work
+        for leftover in [*folder.glob(".partial-*"), *work.rglob(".partial-*")]:
+            remove(leftover)
+        yield work
+
+
+def store_in(
+    folder: Path, all_results: Sequence[Results], preface: str = "", prune: bool = False
+) -> list[str]:
+    """Add results to a claimed folder's, and return a note on any that the report will not show.
+
+    Results that cannot stay beside the new ones move to `earlier/`, with their report and models.
+    """
+    stored = {one.name: one for one in _stored(folder)}
+    new, replaced, others = {one.name: one for one in all_results}, [], []
+    is_format_1 = bool(stored) and not (folder / "results").exists()
+    for name, old in stored.items():
+        own = new.get(name)
+        is_foreign = is_format_1 or old.dataset.metric != all_results[0].dataset.metric
+        if old.difference(own) if own else is_foreign:
+            replaced += [(name, method) for method in old.methods]
+            continue
+        kept = [method for method in old.methods if not (own and method in own.methods)]
+        for method in old.selected.index.difference(kept):
+            if own and not old.agrees_with(own, method):
+                replaced.append((name, method))
+        if prune:
+            for file in (f for m in kept for f in _model_files(folder / "work/models", name, m)):
+                file.unlink()
+        else:
+            new[name] = own.joined(old.keeping(kept)) if own and kept else own or old
+            others += kept if own else [name]
+    notes = []
+    if replaced or is_format_1:
+        notes.append(f"What {folder} held before is now in {_set_aside(folder, replaced)}.")
+    write_results(list(new.values()), folder, preface)
+    if others:
+        listed = ", ".join(sorted(set(others)))
+        notes.append(f"{folder} also keeps its results for {listed}. `acdl report` draws them all.")
+    return notes
+
+
+def write_models(results: Results, folder: Path) -> None:
+    """Each method's selected model on each split, in place of any that it had."""
+    for method in results.models:
+        for file in _model_files(folder, results.name, method):
+            file.unlink()
+        for split, model in results.models[method].items():
+            name = f"{file_name(results.name)}.{split}{model.suffix}"
+            write_bytes(folder / file_name(method) / name, model.read())
+
+
+def stored_models(results: Results, folder: Path) -> dict[str, dict[int, KeptModel]]:
+    return {
+        method: {
+            int(file.suffixes[0][1:]): KeptModel(file.suffix, file.read_bytes)
+            for file in _model_files(folder, results.name, method)
+        }
+        for method in results.methods
+    }
+
+
+def _model_files(folder: Path, dataset: str, method: str) -> list[Path]:
+    files = folder.glob(f"{file_name(method)}/{file_name(dataset)}.[0-9]*.*")
+    return [file for file in files if file.suffix in (".acdl", ".skops")]
+
+
+def _stored(folder: Path) -> list[Results]:
+    return read_results(folder)[0] if holds_results(folder) else []
+
+
+def _written(folder: Path) -> list[str]:
+    try:
+        names = TypeAdapter(list[str]).validate_python(read_json(folder / _LISTING))
+    except (FileNotFoundError, ValueError):  # then no file is known to be ours to remove
+        names = []
+    return [name for name in names if (folder / name).resolve().is_relative_to(folder.resolve())]
+
+
+def _set_aside(folder: Path, replaced: list[tuple[str, str]]) -> Path:
+    places = (folder / "earlier" / str(number) for number in itertools.count(1))
+    target = next(place for place in places if not place.exists())
+    tables = filter(Path.is_file, folder.glob("results/*"))
+    results = [*tables, *map(folder.joinpath, _written(folder))]
+    models = [file for names in replaced for file in _model_files(folder / "work/models", *names)]
+    if not (folder / "results").exists():  # format 1 kept its models in another layout
+        models = [path for path in folder.glob("work/*/") if path.name != "fits"]
+    for paths, carry in ((results, shutil.copy), (models, shutil.move)):
+        for path in filter(Path.exists, paths):
+            (target / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            carry(path, target / path.relative_to(folder))
+    return target
+
+
+@contextmanager
+def replacing_report(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write in. Its files then replace the last report's, and no others."""
+    staging = folder / "work/.partial-report"
+    staging.mkdir()
+    yield staging
+    old = set(_written(folder))
+    new = {file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file()}
+    write_json(folder / _LISTING, sorted(old | new))
+    for name in new:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (staging / name).replace(folder / name)
+    for stale in (folder / name for name in old - new):
+        stale.unlink(missing_ok=True)
+        if stale.parent.is_dir() and not any(stale.parent.iterdir()):
+            stale.parent.rmdir()
+    write_json(folder / _LISTING, sorted(new))
+    remove(staging)

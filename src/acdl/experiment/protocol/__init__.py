@@ -1,1 +1,0 @@
-"""Extract, tune, train and evaluate: written once, for every runner."""

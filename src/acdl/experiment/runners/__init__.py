@@ -1,1 +1,0 @@
-"""Ways to start the protocol: DVC stages, one process, and sweeps."""

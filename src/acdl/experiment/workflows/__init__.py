@@ -1,0 +1,1 @@
+"""What chains the steps: DVC's stages, `acdl.compare`, and the sweeps of `acdl run`."""

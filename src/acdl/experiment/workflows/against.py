@@ -1,0 +1,109 @@
+"""Joining stored results: on their data, splits and sizes, training only what is new."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from acdl._utils.errors import UsageError
+from acdl._utils.types import Settings
+from acdl.datasets.dataset import Dataset
+from acdl.datasets.splits import Partition
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.mistakes import checked
+from acdl.experiment.features.splitting import Problem, load_data
+from acdl.experiment.keys import paths_of, training_code
+from acdl.experiment.metrics.results import Results, data_difference
+from acdl.experiment.records import SplitRecord, as_json
+from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extractors
+
+
+def as_stored(stored: Results, experiment: Experiment, catalogue: Catalogue) -> Experiment:
+    """With the stored data, features, splits and sizes. Any download stays that of the config."""
+    if stored.dataset.fingerprint is None:
+        raise UsageError(
+            f"The results on {stored.name} are of format 1, which did not record the data and the "
+            "splits. Run that comparison once more, with your method in it."
+        )
+    settings = stored.dataset.settings
+    _check_extractors(settings["features"], catalogue)
+    sizes = replace(experiment, sizes=settings["sizes"]).common_sizes(len(stored.dataset.classes))
+    # Where results do not say, their baselines could at most standardise, and so may a newcomer.
+    offered = ["none", "standardize"] if settings["features"].get("standardise") else ["none"]
+    return replace(
+        experiment,
+        source=settings["source"] or {},
+        features=settings["features"],
+        split=checked(Splitting, settings["split"]),
+        tuning=checked(Tuning, {"preprocessing": offered} | settings["tuning"]),
+        sizes=sizes,
+        added_sizes=list(stored.chosen_sizes().values()),
+        seed=settings["seed"],
+    )
+
+
+def on_stored_splits(stored: Results, experiment: Experiment, data: Dataset | None) -> Problem:
+    if data is None and not experiment.source:
+        raise UsageError(
+            f"The results on {stored.name} do not say where their data are. Give the data too."
+        )
+    try:
+        data = data or load_data(experiment)
+    except FileNotFoundError as error:  # a path is stored as it was typed
+        raise UsageError(f"{error} Give the data of {stored.name} too.") from error
+    problem = Problem(experiment, data, _partitions(stored.splits))
+    refuse(stored, data_difference(stored.dataset.fingerprint or {}, problem.fingerprint))
+    return problem
+
+
+def refuse(stored: Results, difference: str) -> None:
+    if difference:
+        raise UsageError(f"This differs from the stored results on {stored.name}: {difference}.")
+
+
+def without_stored(
+    stored: Results, experiment: Experiment, sizes: Sequence[int] = ()
+) -> Experiment:
+    """Without the methods whose stored rows stand."""
+    methods = experiment.methods.items()
+    new = {name: method for name, method in methods if _is_new(stored, name, method, sizes)}
+    return replace(experiment, methods=new)
+
+
+def _is_new(stored: Results, name: str, method: Method, sizes: Sequence[int]) -> bool:
+    if (old := stored.methods.get(name)) is None:
+        return True
+    is_same = old.settings == as_json(method.recipe.as_config())
+    is_same &= old.code == training_code(method.recipe).source_hash
+    is_same &= not paths_of(method.recipe)  # results do not record what such a file held
+    fits = stored.fits[stored.fits.method == name]
+    takes_sizes = method.recipe.size_key and not method.recipe.sizes
+    lacks_fits = (fits.status == "failed").any() or (takes_sizes and set(sizes) - set(fits.asked))
+    if is_same and not lacks_fits and isinstance(method.recipe.estimator.target, str):
+        return False
+    warnings.warn(f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=2)
+    return True
+
+
+def _check_extractors(features: Settings, catalogue: Catalogue) -> None:
+    """A stranger's results must not choose what is imported and called."""
+    configs = (catalogue.option("features", name) for name in catalogue.options("features"))
+    known = {one.target for config in configs for one in extractors(config)}
+    for step in extractors(features):
+        if step.target not in known or "_target_" in repr(step.settings):
+            raise UsageError(
+                f"The stored results use {step.target}, which no config of features names."
+            )
+
+
+def _partitions(splits: Any) -> list[Partition]:
+    def partition(rows: np.ndarray, own: list[SplitRecord]) -> Partition:
+        order = np.argsort(rows)
+        samples = [order[np.searchsorted(rows, one.train, sorter=order)] for one in own]
+        return Partition(rows, own[0].test, samples)
+
+    if splits[0].extractor is not None:
+        return [partition(splits[0].extractor, splits)]
+    return [partition(one.train, [one]) for one in splits]

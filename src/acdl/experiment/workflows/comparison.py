@@ -1,0 +1,278 @@
+"""What `acdl.compare` and `acdl.load_results` return."""
+
+import html
+import os
+import tempfile
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+from acdl._utils.checks import check_choice, check_name
+from acdl._utils.errors import UsageError
+from acdl.experiment.metrics.folder import claimed, file_name, replacing_report, store_in
+from acdl.experiment.metrics.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
+from acdl.experiment.metrics.stored import find_results, read_results
+from acdl.experiment.reporting import tables
+from acdl.experiment.reporting.formats import as_html, as_text
+from acdl.experiment.reporting.gaps import ablations_across, gaps_table
+from acdl.experiment.reporting.paper_tables import ACROSS, OF_ONE, Drafters, PaperTable
+from acdl.experiment.reporting.ranking import Ranking, study_methods
+from acdl.experiment.reporting.remarks import caveats, remarks
+
+if TYPE_CHECKING:  # Matplotlib is imported only to draw
+    from matplotlib.figure import Figure
+
+Names = str | Iterable[str] | None
+
+
+def load_results(*folders: str | os.PathLike[str]) -> "Comparison":
+    """Open a saved comparison, or published results by name. Several are merged.
+
+    Parameters
+    ----------
+    folders : str or path-like
+        A report's folder, or a name such as "paper", "scene15" or "suite_report".
+
+    Returns
+    -------
+    Comparison
+
+    Raises
+    ------
+    ValueError
+        If results are damaged, need a newer acdl, or are on other data under the same name.
+
+    Examples
+    --------
+    >>> import acdl
+    >>> acdl.load_results("paper").select(methods=["acdl", "fddl"]).table().shape
+    (6, 2)
+    """
+    if not folders:
+        raise UsageError("Give a folder of results, or the name of published ones.")
+    loaded = {os.fspath(folder): read_results(find_results(folder)) for folder in folders}
+    parts = [(origin, one) for origin, (own, _) in loaded.items() for one in own]
+    preface = " ".join(dict.fromkeys(text for _, text in loaded.values())).strip()
+    return Comparison(merged(parts), preface)
+
+
+class Comparison:
+    """Methods on data sets, under one protocol. docs/results.md defines every column.
+
+    `compare` and `load_results` make one, so its parameters are not for callers.
+
+    Examples
+    --------
+    >>> import acdl
+    >>> gaps = acdl.load_results("digits").gaps(to="acdl")
+    >>> gaps.columns.tolist()
+    ['dataset', 'method', 'to', 'size', 'gap', 'low', 'high', 'p']
+    """
+
+    def __init__(
+        self, parts: Sequence[Results], preface: str = "", draws_all: bool = False
+    ) -> None:
+        # Each part lists all methods, so that they keep their looks in any selection.
+        methods = study_methods(parts)
+        self.parts = [
+            replace(part, dataset=replace(part.dataset, study_methods=methods)) for part in parts
+        ]
+        self.preface, self._draws_all = preface, draws_all
+        self._ranking = Ranking(self.parts)
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row per data set, method, split and size. Scores are fractions."""
+        return all_fits(self.parts)[["dataset", *RESULT_COLUMNS, *TIMES]]
+
+    def select(
+        self, methods: Names = None, datasets: Names = None, highlight: Names = None
+    ) -> Self:
+        """Only these methods and data sets. Figures then draw every method that is named.
+
+        `highlight` names the methods that stand out; the first is tested against all others.
+        """
+        by_name = {one.name: one for one in self.parts}
+        parts = [by_name[name] for name in _names("data set", datasets, list(by_name)) or by_name]
+        known = list(dict.fromkeys(name for one in parts for name in one.methods))
+        if kept := _names("method", methods, known):
+            parts = [one.keeping(kept) for one in parts if one.methods.keys() & kept]
+        if strong := _names("method to highlight named", highlight, kept or known):
+            parts = [replace(one, dataset=replace(one.dataset, highlight=strong)) for one in parts]
+        return type(self)(parts, self.preface, self._draws_all or bool(kept))
+
+    def table(self) -> pd.DataFrame:
+        """Mean test scores in percent: a row per data set, and a column per method by rank."""
+        return self._ranking.scores.copy()
+
+    def gaps(self, to: str | None = None, same_size: bool = False) -> pd.DataFrame:
+        """Each method's lead in points over `to`, or over the best, on each data set.
+
+        Parameters
+        ----------
+        to : str, optional
+            The method to compare with.
+        same_size : bool
+            Take each method at the size nearest to that method's, and not at its own best.
+
+        Returns
+        -------
+        DataFrame
+            `gap`, its 95% interval from `low` to `high`, and `p`, corrected by Holm's method
+            within each data set. The last three are NaN for results without predictions.
+        """
+        _names("method", to, list(self._ranking.methods))
+        own = (gaps_table(one, to, same_size).assign(dataset=one.name) for one in self.parts)
+        gaps = pd.concat(own, ignore_index=True)
+        return gaps[["dataset", *gaps.columns[:-1]]]
+
+    def ablations(self) -> pd.DataFrame:
+        """Each variant's lead in points over its full method, in the columns of `gaps`."""
+        return ablations_across(self.parts)
+
+    def tabulate(
+        self,
+        name: str | None = None,
+        columns: Names = None,
+        transpose: bool = False,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> PaperTable:
+        """A table for a paper, with `to_latex()`, `to_markdown()` and `to_frame()`.
+
+        Parameters
+        ----------
+        name : str, optional
+            For one data set, "summary", "table" or "ablations". For several, "table", "ranks" or
+            "ablations". By default the first.
+        columns : str or list of str, optional
+            Those after the rows' names, such as ["accuracy", "gap", "interval"]. In the table
+            across data sets they are methods.
+        transpose : bool
+            Swap rows and columns.
+        caption : str, optional
+            Plain text. With "", the LaTeX is a bare table, for a float of your own.
+        label : str, optional
+            For LaTeX's references. By default tab:DATASET:NAME, or tab:NAME across data sets.
+
+        Returns
+        -------
+        PaperTable
+        """
+        name = next(iter(self._drafters)) if name is None else name
+        check_name("table", name, list(self._drafters))
+        draft = self._drafters[name](self._ranking)
+        chosen = _names("column", columns, draft.keys) or None
+        return draft.finished(chosen, transpose, caption, label)
+
+    def ranks(self) -> pd.DataFrame:
+        """A row per method, the best first: its mean rank, mean, median, wins and losses."""
+        return self._ranking.figures()
+
+    def pairs(self) -> pd.DataFrame:
+        """Wilcoxon's test across the data sets for each pair of methods, with Holm's correction."""
+        return self._ranking.pairs.copy()
+
+    def plot(self, size: str = "atoms", ax: Any = None, bands: bool = True) -> "Figure":
+        """The score against `size`, "atoms" or "numbers". `ax` is one Axes for each data set.
+
+        `bands` shows one standard deviation over the splits.
+        """
+        from acdl.experiment.reporting.curves import curves_figure
+
+        check_choice("size", size, "atoms", "numbers")
+        column = "size" if size == "atoms" else size
+        return curves_figure(self._ranking, self._drawn(), column, ax, bands)
+
+    def plot_ranks(self, ax: Any = None) -> "Figure":
+        """The diagram of mean ranks, and of the methods that the test cannot tell apart."""
+        from acdl.experiment.reporting.across import ranks_figure
+
+        return ranks_figure(self._ranking, ax)
+
+    def save(
+        self, folder: str | os.PathLike[str], tables: Iterable[PaperTable] = (), bands: bool = True
+    ) -> None:
+        """Store the results and draw their report, in a new or empty folder or a comparison's.
+
+        `tables` from `tabulate` take the place of the default ones, and `bands` is as in `plot`.
+        Other results that the folder holds stay in it, and a warning says where.
+        """
+        own = [tables] if isinstance(tables, PaperTable) else list(tables)
+        for table in own:
+            check_name("table", table.name, list(self._drafters))
+        with claimed(Path(folder)):
+            for note in self._save(Path(folder), own=own, bands=bands):
+                warnings.warn(note, stacklevel=2)
+
+    def track(self) -> None:
+        """Log each result that is new to the MLflow store that `acdl ui` shows."""
+        from acdl.experiment.reporting.report import write_report
+        from acdl.experiment.tracking.runs import log_results
+
+        with tempfile.TemporaryDirectory() as folder:
+            for number, one in enumerate(self.parts):
+                write_report(one, Path(folder, str(number)))
+            log_results([(one, Path(folder, str(i))) for i, one in enumerate(self.parts)])
+
+    @property
+    def _drafters(self) -> Drafters:
+        return OF_ONE if len(self.parts) == 1 else ACROSS
+
+    def _drawn(self) -> list[str]:
+        from acdl.experiment.reporting.curves import leading
+
+        return list(self._ranking.methods) if self._draws_all else leading(self._ranking)
+
+    def _save(
+        self, folder: Path, prune: bool = False, own: Sequence[PaperTable] = (), bands: bool = True
+    ) -> list[str]:
+        """Into a claimed folder. Returns notes for the user."""
+        from acdl.experiment.reporting.across import write_across
+        from acdl.experiment.reporting.report import write_report, write_tables
+
+        notes = store_in(folder, self.parts, self.preface, prune)
+        with replacing_report(folder) as staging:
+            if len(self.parts) == 1:
+                write_report(self.parts[0], staging, self._drawn(), own=own, bands=bands)
+            else:
+                links = {one.name: f"{self._place(one)}/README.md" for one in self.parts}
+                write_across(self._ranking, self._drawn(), staging, links, self.preface, own)
+                for one in self.parts:
+                    write_tables(one, staging / self._place(one))
+        return notes
+
+    def _place(self, results: Results) -> str:
+        return "." if len(self.parts) == 1 else f"{file_name(results.name)}.report"
+
+    def _overview(self) -> tuple[list[tables.Table], list[str]]:
+        failures = [sentence for one in self.parts for sentence in one.failures()]
+        if len(self.parts) == 1:
+            summary = tables.summary(tables.summary_rows(self.parts[0]))
+            return [summary], remarks(self.parts[0]) + failures
+        shown = [
+            tables.score_table(self._ranking),
+            tables.as_cells(tables.rank_rows(self._ranking)),
+        ]
+        return shown, self._ranking.sentences() + caveats(self.parts) + failures
+
+    def __repr__(self) -> str:
+        shown, sentences = self._overview()
+        return "\n\n".join([*map(as_text, shown), "\n".join(sentences)])
+
+    def _repr_html_(self) -> str:
+        shown, sentences = self._overview()
+        return "".join([*map(as_html, shown), *(f"<p>{html.escape(s)}</p>" for s in sentences)])
+
+
+def _names(kind: str, given: Names, known: list[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))
+    if given is not None and not names:
+        raise UsageError(f"The list names no {kind.removesuffix(' named')}.")
+    for name in names:
+        check_name(kind, name, known)
+    return names

@@ -1,0 +1,99 @@
+"""Features, training and scoring in one process, afresh or against stored results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from acdl._utils.errors import UsageError
+from acdl.datasets.dataset import Dataset
+from acdl.experiment.config.mistakes import checked
+from acdl.experiment.config.requests import Request
+from acdl.experiment.features.splitting import Problem, divide, load_data
+from acdl.experiment.fitting.scheduling import Execution, Schedule, train_all
+from acdl.experiment.metrics.results import Results, split_difference
+from acdl.experiment.metrics.scoring import results_of
+from acdl.experiment.schema import Splitting
+from acdl.experiment.workflows.against import as_stored, on_stored_splits, refuse, without_stored
+from acdl.experiment.workflows.comparison import Comparison, load_results
+
+
+def run(problems: Sequence[Problem], execution: Execution) -> list[Results]:
+    """The units of all data sets share one pool of workers."""
+    schedules = [scheduled(problem, execution) for problem in problems]
+    train_all(schedules, execution)
+    return list(map(scored, problems, schedules))
+
+
+def scheduled(problem: Problem, execution: Execution) -> Schedule:
+    features = problem.features(execution.features, execution.verbose)
+    return Schedule(problem.experiment, features, execution.fits)
+
+
+def scored(problem: Problem, schedule: Schedule) -> Results:
+    features, trained = schedule.features, schedule.trained()
+    dataset, stores = problem.describe(features), dict.fromkeys(trained, schedule.fits.store)
+    return results_of(problem.experiment, dataset, problem.records, features, trained, stores)
+
+
+def run_request(
+    request: Request, given: Mapping[str, Dataset | str], against: Any, execution: Execution
+) -> Comparison:
+    """Data are in hand, or the names of configs. All are read and checked before any training."""
+    if against is None:
+        experiments = [request.experiment_on(name, data) for name, data in given.items()]
+        in_hand = (None if isinstance(data, str) else data for data in given.values())
+        problems = [divide(*pair, request.cv) for pair in zip(experiments, in_hand, strict=True)]
+        return Comparison(run(problems, execution))
+    stored = against if isinstance(against, Comparison) else load_results(against)
+    pairs = _paired(stored.parts, dict(given))
+    problems = [_problem_against(results, request, data) for results, data in pairs]
+    due = [problem for problem in problems if problem.experiment.methods]
+    added = {results.name: results for results in run(due, execution)}
+    parts = [
+        results.joined_by(added.get(results.name), problem.experiment.highlight)
+        for (results, _), problem in zip(pairs, problems, strict=True)
+    ]
+    return Comparison(parts, stored.preface)
+
+
+def _paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, Any]]:
+    """Each stored data set with its data. Where none is given, the results name it."""
+    by_name = {one.name: one for one in stored}
+    if not given:
+        return [(one, None) for one in stored]
+    if len(stored) == len(given) == 1:
+        return list(zip(stored, given.values(), strict=True))
+    if strangers := [name for name in given if name not in by_name]:
+        raise UsageError(
+            f"The stored results have no data set {strangers[0]!r}. Give the data under these "
+            f"names: {', '.join(by_name)}."
+        )
+    return [(by_name[name], data) for name, data in given.items()]
+
+
+def _problem_against(stored: Results, request: Request, data: Dataset | str | None) -> Problem:
+    config, catalogue = stored.dataset.settings.get("config"), request.catalogue
+    config = config if config in catalogue.options("dataset") else "files"
+    asked = request.experiment_on(stored.name, str(config), stored.methods)
+    experiment = as_stored(stored, asked, catalogue)
+    if (request.features or request.given("features")) and asked.features != experiment.features:
+        refuse(stored, f"their features are {experiment.features}")
+    for key, value in request.given("tuning").items():
+        if value != (before := getattr(experiment.tuning, key)):
+            refuse(stored, f"the {key} is {value}, not {before}")
+    if isinstance(data, str):
+        data = load_data(request.experiment_on(data, data, stored.methods))
+    problem = on_stored_splits(stored, experiment, data)
+    if request.given("split") or request.cv is not None or request.seed is not None:
+        split = checked(Splitting, vars(experiment.split) | request.given("split"))
+        seed = experiment.seed if request.seed is None else request.seed
+        drawn = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
+        refuse(stored, split_difference(stored.splits, drawn.records))
+    first = dict.fromkeys([*list(experiment.methods)[:2], *stored.dataset.highlight])
+    experiment = replace(
+        without_stored(stored, experiment, request.sizes or ()),
+        sizes=request.sizes or experiment.sizes,
+        added_sizes=[] if request.sizes else experiment.added_sizes,
+        highlight=request.highlight or list(first),
+    )
+    return replace(problem, experiment=experiment)

@@ -1,0 +1,47 @@
+"""Score the fits on the test labels, and put each selected model behind its extractor."""
+
+from pathlib import Path
+
+from acdl._utils.errors import UsageError
+from acdl._utils.files import write_json
+from acdl._utils.messages import note
+from acdl.experiment.features.stored import Features, read_labels
+from acdl.experiment.fitting.stored import TrainedMethod
+from acdl.experiment.metrics.folder import write_models
+from acdl.experiment.metrics.scoring import results_of
+from acdl.experiment.metrics.stored import stored_on, write_results
+from acdl.experiment.records import as_record
+from acdl.experiment.store import Store
+from acdl.experiment.workflows.stages.plans import TRAINING, Place, planned
+
+
+def main(place: Place) -> None:
+    with planned(place, "evaluate") as plan:
+        trained: dict[str, TrainedMethod] = {}
+        stores: dict[str, Store] = {}
+        for store in (Store(place.fits(stage)) for stage in TRAINING):
+            own = as_record(dict[str, TrainedMethod], store.require("methods").header["methods"])
+            trained, stores = trained | own, stores | dict.fromkeys(own, store)
+        features = Features.read(Store(place.output("features")))
+        labels = read_labels(Store(place.output("labels")))
+        results = (
+            results_of(plan.experiment, *labels, features, trained, stores) if trained else None
+        )
+        if plan.against:
+            stored = stored_on(plan.against, place.dataset)
+            results = stored.joined_by(
+                results, plan.experiment.highlight, plan.experiment.study_methods
+            )
+        if results is None:
+            raise UsageError(f"{place.study}.yaml has no method to run on {place.dataset}.")
+        write_results([results], place.report)
+        place.output("models").mkdir(parents=True, exist_ok=True)
+        write_models(results, place.output("models"))
+        # Under the data set's name, every key is unique, and DVC then needs no path in its headers.
+        scores = results.selected[["validation", "accuracy", "size"]].round(4)
+        metrics = {name: row.dropna().to_dict() for name, row in scores.iterrows()}
+        write_json(
+            Path("data/metrics", place.study, f"{place.dataset}.json"), {results.name: metrics}
+        )
+        for failure in results.failures():
+            note(failure)

@@ -1,0 +1,23 @@
+"""Gather the study's results, and draw the report across its data sets."""
+
+from pathlib import Path
+
+from acdl.experiment.metrics.stored import read_results, write_results
+from acdl.experiment.reporting.across import write_across
+from acdl.experiment.reporting.curves import leading
+from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.workflows.stages.plans import Place, planned
+
+
+def main(place: Place) -> None:
+    with planned(place, "summary") as plan:
+        parts = [read_results(place.reports / name)[0][0] for name in plan.datasets]
+        write_results(parts, place.summary, plan.preface)
+        draw(place.summary)
+
+
+def draw(folder: Path) -> None:
+    parts, preface = read_results(folder)
+    reported = (part.name for part in parts if Path("reports", part.name, "results").is_dir())
+    links, ranking = {name: f"../../{name}/README.md" for name in reported}, Ranking(parts)
+    write_across(ranking, leading(ranking), folder, links, preface)

@@ -1,0 +1,50 @@
+"""The paper's Fig. 1: where five methods put their atoms on a toy problem."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from acdl._numerics.linalg import unit_rows
+from acdl.datasets.packaged import make_toy
+from acdl.experiment.building import build
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
+from acdl.experiment.workflows.stages.plans import TOY_METHODS, Place
+
+_STARTS = 10
+
+
+@house_style()
+def main(_: Place) -> None:
+    experiment = Catalogue().experiment(["dataset=toy", "dataset.controls=[]"], TOY_METHODS)
+    data, recipes = make_toy(), {name: one.recipe for name, one in experiment.methods.items()}
+    methods = {name: one.step(min(one.sizes or [0]), one.grid[0]) for name, one in recipes.items()}
+    demo = methods["acdl_demo"]
+    panels = {
+        "(a) LC-KSVD": methods["lcksvd2"],
+        "(b) LC-KSVD, not normalised": methods["lcksvd2"].with_settings({"normalize": False}),
+        "(c) ACDL, no sum-to-one": demo.with_settings({"sum_to_one": False}),
+        "(d) ACDL, no non-negativity": demo.with_settings({"nonnegative": False}),
+        "(e) ACDL": demo,
+    }
+    figure = Canvas(13, 3.3)
+    for axes, (title, step) in zip(figure.subplots(1, 5), panels.items(), strict=True):
+        starts = [
+            build(step, experiment.seed + i).fit(data.inputs, data.labels) for i in range(_STARTS)
+        ]
+        model = max(starts, key=lambda m: (m.score(data.inputs, data.labels), -m.n_components_))
+        points = unit_rows(data.inputs) if step.settings.get("normalize") else data.inputs
+        colours = np.where(data.labels == data.labels[0], "#0072b2", "#e69f00")
+        axes.scatter(*points.T, s=6, c=colours, alpha=0.6, linewidths=0)
+        axes.scatter(*model.components_.T, s=110, marker="*", c="#c1121f", edgecolors="white")
+        size, accuracy = model.n_components_, model.score(data.inputs, data.labels)
+        sizes = dict(sorted(Counter(start.n_components_ for start in starts).items()))
+        tally = ", ".join(f"{count}× {n_atoms}" for n_atoms, count in sizes.items())
+        axes.set_title(f"{title}\n{size} atoms, {accuracy:.0%} correct", size=10)
+        axes.set_xlabel(f"Sizes of all starts: {tally}", size=8)
+        axes.set_aspect("equal", "datalim")
+    figure.suptitle(
+        f"ACDL by its authors' demo. Each panel is the best of {_STARTS} random starts", size=9
+    )
+    save_figure(figure, Path("reports/toy/figure1.png"))

@@ -1,0 +1,139 @@
+"""The paper's proximal descent on the codes and the atoms (Eqs. 12–17)."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import uint32
+
+from acdl._numerics.jit import kernel
+from acdl._numerics.linalg import largest_eigenvalue
+from acdl._numerics.threads import slices, thread_map
+from acdl._utils.types import Array
+
+_CHUNK_ROWS = 128
+_HANDS = 8
+_SPARSE_SHARE = 0.12  # with fewer non-zeros than this, skipping the zeros beats BLAS
+_BLOCK_COLUMNS = 128  # of all atoms, so many stay in cache
+
+
+def descend(
+    stacked: Array,
+    atoms: Array,
+    codes: Array,
+    *,
+    alpha: float,
+    delta: float | None,
+    nonnegative: bool,
+    max_iter: int,
+    tol: float,
+) -> tuple[Array, float]:
+    """Step on Eq. 8, taking both gradients at the same point; return new atoms and the objective.
+
+    `codes` is updated in place. Unless `delta` is None, the atoms' last column is reset to it.
+    """
+    # A chunk of many codes stays in cache through all the products of a step.
+    small = codes.size < 2**19
+    chunks = slices(len(codes), len(codes) if small else max(_CHUNK_ROWS, 2 * atoms.shape[1]))
+    direction = np.full(len(atoms), len(atoms) ** -0.5, codes.dtype)
+    axis = np.full(atoms.shape[1], atoms.shape[1] ** -0.5, atoms.dtype)
+    for _ in range(max_iter):
+        code_step = 1 / (_squared_norm(atoms, [slice(None)], axis) or 1.0)
+        atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
+
+        def step(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
+            residual, share = _residual_and_gradient(codes[rows], atoms, stacked[rows])
+            _proximal_step(codes[rows], residual @ atoms.T, size, alpha * size, nonnegative)
+            return share
+
+        gradient = _total(step, chunks)
+        atoms = atoms - atom_step * gradient
+        if delta is not None:
+            atoms[:, -1] = delta
+        if atom_step * np.linalg.norm(gradient) < tol * np.linalg.norm(atoms):
+            break
+    error = np.square(codes @ atoms - stacked).sum(dtype=np.float64)
+    return atoms, float(error + alpha * sum(np.abs(codes[rows]).sum() for rows in chunks))
+
+
+def _residual_and_gradient(codes: Array, atoms: Array, rows: Array) -> tuple[Array, Array]:
+    """R = XD − Y, and XᵀR."""
+    if atoms.shape[1] >= _BLOCK_COLUMNS:
+        places = np.flatnonzero(codes != 0)
+        if len(places) < _SPARSE_SHARE * codes.size:
+            starts = np.searchsorted(places, np.arange(len(codes) + 1) * len(atoms))
+            return _sparse_products(starts, places % len(atoms), codes.ravel()[places], atoms, rows)
+    residual = codes @ atoms - rows
+    return residual, (residual.T @ codes).T
+
+
+@kernel
+def _sparse_products(
+    starts: Array, used: Array, values: Array, atoms: Array, rows: Array
+) -> tuple[Array, Array]:
+    residual, gradient = np.empty_like(rows), np.empty_like(atoms)
+    for first in range(0, rows.shape[1], _BLOCK_COLUMNS):
+        last = min(first + _BLOCK_COLUMNS, rows.shape[1])
+        block = atoms[:, first:last].copy()
+        share, error = np.zeros_like(block), np.empty(last - first, rows.dtype)
+        for i in range(len(rows)):
+            row, out = rows[i, first:last], residual[i, first:last]
+            for j in range(len(error)):
+                error[j] = -row[j]
+            for entry in range(starts[i], starts[i + 1]):
+                k, value = uint32(used[entry]), values[entry]
+                for j in range(len(error)):
+                    error[j] += value * block[k, j]
+            for entry in range(starts[i], starts[i + 1]):
+                k, value = uint32(used[entry]), values[entry]
+                for j in range(len(error)):
+                    share[k, j] += value * error[j]
+            for j in range(len(error)):
+                out[j] = error[j]
+        gradient[:, first:last] = share
+    return residual, gradient
+
+
+def _total(work: Callable[[slice], Array], chunks: list[slice]) -> Array:
+    """The sum over chunks. They are dealt into a fixed number of hands, which bounds the memory
+    and keeps the rounding independent of the number of cores."""
+    hands = [chunks[first::_HANDS] for first in range(min(_HANDS, len(chunks)))]
+    return np.sum(thread_map(lambda hand: np.asarray(sum(map(work, hand))), hands), axis=0)
+
+
+@kernel
+def _times_gram(codes: Array, direction: Array) -> Array:
+    """XᵀX·direction, in one pass over X."""
+    image = np.zeros_like(direction)
+    for i in range(codes.shape[0]):
+        weight = codes.dtype.type(0)
+        for k in range(codes.shape[1]):
+            weight += codes[i, k] * direction[k]
+        for k in range(codes.shape[1]):
+            image[k] += weight * codes[i, k]
+    return image
+
+
+def _squared_norm(codes: Array, chunks: list[slice], direction: Array) -> float:
+    """‖XᵀX‖₂ by power iteration. `direction` carries the eigenvector from step to step."""
+    if min(codes.shape) <= 100:
+        return largest_eigenvalue(codes.T @ codes if codes.shape[1] <= 100 else codes @ codes.T)
+    for _ in range(100):
+        image = _total(lambda rows: _times_gram(codes[rows], direction), chunks)
+        lower, estimate = float(image @ direction), float(np.linalg.norm(image))
+        if estimate == 0:  # the start may be orthogonal to every row
+            return float(np.square(codes).sum())
+        direction[:] = image / estimate
+        if estimate - lower <= 1e-4 * estimate:
+            break
+    return estimate
+
+
+@kernel
+def _proximal_step(
+    codes: Array, gradient: Array, step: float, threshold: float, nonnegative: bool
+) -> None:
+    lower = -np.inf if nonnegative else -threshold
+    for i in range(codes.shape[0]):
+        for k in range(codes.shape[1]):
+            moved = codes[i, k] - step * gradient[i, k]
+            codes[i, k] = moved - min(max(moved, lower), threshold)

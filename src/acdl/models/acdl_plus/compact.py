@@ -1,0 +1,241 @@
+"""A fitted ACDL+: all that prediction needs, as files and exports hold it and `n_bytes_` counts."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from acdl._numerics.linalg import squared_distances, squared_norms
+from acdl._numerics.rounding import bits_of, quantised, row_bytes
+from acdl._numerics.threads import row_chunks, thread_map
+from acdl._utils.types import Array
+from acdl.models.acdl_plus import plan
+from acdl.models.acdl_plus.dictionary import Dictionary, LocalCoder
+from acdl.models.acdl_plus.sample import Sample
+from acdl.models.acdl_plus.scaling import Scaling
+
+MATRICES = ("axes", "atoms", "coefs")
+FRAME_BYTES = 200  # of a 32-bit device's stack: saved registers, scalars and calls into math.h
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Compact:
+    """To predict from a row y, of which only the `used` columns are read:
+
+    1. u = (y − centre)·gain, clipped to ±10⁴, and t = u / √(1 + soft_clip·u²).
+    2. z = (t @ axes)·axis_scale + axis_offset, and D = atoms·atom_scale.
+    3. The code x ≥ 0, Σx = 1 minimises ½‖z − xD‖² + (ℓ/2)Σk xk‖z − dk‖² + (ρ/2)‖x‖².
+    4. Atom k adds xk·coefs[k, j]·coef_scale to the score of class coef_classes[k, j].
+    5. e is the largest of 1, Σ|u| / reach[0] and min‖z − dk‖ / reach[1]. With w = e⁻⁴, the
+       probabilities are the softmax of w·scores + (1 − w)·priors·prior_scale.
+    """
+
+    n_features: int
+    n_classes: int
+    soft_clip: float
+    used: Array  # uint8: column i is bit i % 8 of byte i // 8. Empty: all columns are used.
+    centre: Array  # one per used column, or one for all
+    gain: Array  # likewise
+    axes: Array  # (used columns, n_axes)
+    axis_scale: Array
+    axis_offset: Array
+    atoms: Array  # (n_atoms, n_axes)
+    atom_scale: Array
+    coefs: Array  # (n_atoms, m)
+    coef_classes: Array  # uint8, or uint16 past 256 classes. Empty: the last m classes, in order.
+    coef_scale: Array  # (1,)
+    reach: Array = field(default_factory=lambda: np.empty(0))  # Empty: w is 1.
+    # The logarithms of the classes' shares, less the largest.
+    priors: Array = field(default_factory=lambda: np.empty(0))
+    prior_scale: Array = field(default_factory=lambda: np.empty(0))
+    most_used: int = plan.MOST_USED  # atoms in a code that the C makes room for
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        return {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(
+            len(one) * row_bytes(one.shape[1], bits_of(one))
+            if name in MATRICES
+            else one.size * min(one.itemsize, 4)
+            for name, one in self.arrays.items()
+        )
+
+    @property
+    def columns(self) -> Array:
+        """The indices of the used columns."""
+        if not self.used.size:
+            return np.arange(self.n_features)
+        return np.flatnonzero(np.unpackbits(self.used, bitorder="little"))
+
+    @property
+    def coef(self) -> Array:
+        coef = np.zeros((self.n_classes, len(self.coefs)))
+        if self.coef_classes.size:
+            np.put_along_axis(coef.T, self.coef_classes.astype(int), self.coefs, axis=1)
+        else:
+            coef[-self.coefs.shape[1] :] = self.coefs.T
+        return coef * self.coef_scale
+
+    def keeping(self, kept: Array) -> "Compact":
+        atoms, coefs, classes = self.atoms[kept], self.coefs[kept], self.coef_classes[kept]
+        return replace(self, atoms=atoms, coefs=coefs, coef_classes=classes)
+
+    def by_feature(self, values: Array) -> Array:
+        """What is held for the used columns, with zeros for the others."""
+        full = np.zeros((self.n_features, *values.shape[1:]))
+        full[self.columns] = values
+        return full
+
+    def encode(self, rows: Array) -> tuple[Array, Array]:
+        """The codes, and each row's two distances of step 5."""
+        columns, atoms = self.columns, self.atoms * self.atom_scale.astype(np.float64)
+        axes, coder = self.axes * self.axis_scale.astype(np.float64), LocalCoder(atoms @ atoms.T)
+        constants = np.broadcast_arrays(self.centre, self.gain, columns)[:2]
+        scaling = Scaling(*(one.astype(np.float64) for one in constants))
+        codes, distances = np.zeros((len(rows), len(atoms))), np.empty((len(rows), 2))
+
+        def encode(chunk: slice) -> None:
+            block = rows[chunk].take(columns, axis=1) if self.used.size else rows[chunk]
+            cells, distances[chunk, 0] = scaling.exact(block, self.soft_clip)
+            points = cells @ axes + self.axis_offset
+            products = points @ atoms.T
+            coder.solve(products, codes[chunk])
+            squares = squared_norms(points) + (squared_norms(atoms) - 2 * products).min(axis=1)
+            distances[chunk, 1] = np.sqrt(squares.clip(0))
+
+        thread_map(encode, row_chunks(len(rows), max(len(atoms), len(columns))))
+        return codes, distances
+
+    def scores(self, rows: Array) -> Array:
+        codes, distances = self.encode(rows)
+        if not self.reach.size:
+            return codes @ self.coef.T
+        trust = (distances / self.reach).max(axis=1, initial=1, keepdims=True) ** -4
+        return trust * (codes @ self.coef.T) + (1 - trust) * self.priors * self.prior_scale
+
+    def measured_on(
+        self, rows: Array, labels: Array, totals: Array, planned: plan.Plan
+    ) -> "Compact":
+        """With what it must know of the training rows, and of the classes' total weights."""
+        codes, distances = self.encode(rows)
+        by_class = (distances[labels == label] for label in range(self.n_classes))
+        reaches = [
+            np.quantile(one, plan.REACH_QUANTILE, axis=0, method="lower") for one in by_class
+        ]
+        # Where nearly every row is an atom, a new row lies about as far off as the next atom does.
+        atoms = self.atoms * self.atom_scale
+        gaps = squared_distances(atoms, atoms) + np.diag(np.full(len(atoms), np.inf))
+        reach = np.max(reaches, axis=0).clip([1, max(np.median(gaps.min(axis=1)) ** 0.5, 1)])
+        priors, scale = quantised(np.log(totals / totals.max())[:, None], 8)
+        most_used = np.count_nonzero(codes, axis=1).max() + planned.n_spare
+        return replace(
+            self,
+            reach=reach * plan.REACH_FACTORS,
+            priors=priors.ravel(),
+            prior_scale=scale,
+            most_used=int(min(most_used, used_within(planned.max_ram, *self.atoms.shape))),
+        )
+
+    def check(self) -> None:
+        """Raise ValueError unless the arrays fit each other."""
+        (n_atoms, n_axes), n_used = self.atoms.shape, len(self.columns)
+        fades = bool(self.reach.size)
+        shapes = {
+            "axes": [(n_used, n_axes)],
+            "coefs": [(n_atoms, m + 1) for m in range(self.n_classes)],
+            "coef_classes": [self.coefs.shape, (n_atoms, 0)],
+            "coef_scale": [(1,)],
+            "reach": [(2,), (0,)],
+            "priors": [(self.n_classes if fades else 0,)],
+            "prior_scale": [(int(fades),)],
+            **dict.fromkeys(["centre", "gain"], ((1,), (n_used,))),
+            **dict.fromkeys(["axis_scale", "axis_offset", "atom_scale"], ((n_axes,),)),
+        }
+        if any(self.arrays[name].dtype.kind not in "if" for name in MATRICES):
+            raise ValueError("a matrix does not hold signed numbers")
+        for name, allowed in shapes.items():
+            array = getattr(self, name)
+            if array.shape not in allowed or not np.isfinite(array).all():
+                raise ValueError(f"{name} has a wrong shape, or holds NaN or infinity")
+        is_counted = isinstance(self.most_used, int) and self.most_used > 0
+        if not (is_counted and 0 <= self.soft_clip <= 1 and (self.reach > 0).all()):
+            raise ValueError("most_used, soft_clip or reach is out of range")
+
+
+def stack_bytes(n_atoms: int, n_axes: int, n_used: int, real_bytes: int = 4) -> int:
+    """The most that the exported C needs, when a code may hold `n_used` atoms."""
+    n_reals = n_atoms + 3 * (n_axes + 1) + n_used * (n_used + 1) // 2 + 5 * n_used
+    return real_bytes * n_reals + FRAME_BYTES
+
+
+def used_within(max_ram: int | None, n_atoms: int, n_axes: int) -> int:
+    """The most atoms in a code that this much stack has room for."""
+    counts = range(1, min(n_atoms, plan.MOST_USED) + 1)
+    return sum(max_ram is None or stack_bytes(n_atoms, n_axes, n) <= max_ram for n in counts)
+
+
+def pack(scaling: Scaling, mean: Array, model: Dictionary) -> Compact:
+    """Round a model in which z = (t − mean) @ axes, leaving out what is zero or repeated."""
+    axes, axis_scale = quantised(model.axes, model.bits)
+    used = np.count_nonzero(axes, axis=1) > 0
+    used[0] |= not used.any()
+    mask, first = np.packbits(used, bitorder="little"), np.flatnonzero(used)[:1]
+    per_column = np.ptp(scaling.centre[used]) > 0 or np.ptp(scaling.gain[used]) > 0
+    if mask.size >= np.sum(~used) * (row_bytes(axes.shape[1], model.bits) + 8 * per_column):
+        used[:], mask = True, mask[:0]
+    constants = used if per_column else first
+    return Compact(
+        len(axes),
+        model.coefs.shape[1],
+        plan.SOFT_CLIP,
+        mask,
+        scaling.centre[constants],
+        scaling.gain[constants],
+        axes[used],
+        axis_scale,
+        -(mean.astype(np.float64) @ axes) * axis_scale,
+        *quantised(model.atoms, model.bits),
+        *_pack_coefs(model),
+    )
+
+
+def _pack_coefs(model: Dictionary) -> tuple[Array, Array, Array]:
+    coefs, scale = model.quantised_coefs()
+    index = np.dtype(np.uint8 if coefs.shape[1] <= 256 else np.uint16)
+    n_coefs = max(np.count_nonzero(coefs, axis=1).max(), 1)
+    sparse = row_bytes(n_coefs, model.bits) + n_coefs * index.itemsize
+    if sparse >= row_bytes(coefs.shape[1], model.bits):
+        return coefs, np.empty((len(coefs), 0), index), scale
+    classes = np.argsort(coefs == 0, axis=1, kind="stable")[:, :n_coefs]
+    return np.take_along_axis(coefs, classes, axis=1), classes.astype(index), scale
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TypicalRows:
+    """In a byte per cell, since they would otherwise outweigh the model many times over."""
+
+    levels: Array  # (n_atoms, n_features)
+    low: Array
+    step: Array
+
+    @classmethod
+    def of(
+        cls, served: Any, owners: Array, data: Sample, scaling: Scaling, mean: Array, rows: Array
+    ) -> "TypicalRows":
+        """The mean of the rows that an atom serves. Other classes count if its own has none."""
+        served = served.tocoo()
+        served.data = served.data * np.where(owners[served.row] == data.labels[served.col], 1, 1e-9)
+        means = scaling.undo(served @ data.rows / served.sum(axis=1)[:, None] + mean)
+        means = means.clip(rows.min(axis=0), rows.max(axis=0))
+        low = means.min(axis=0)
+        step = np.ptp(means, axis=0) / 255.001  # so the top level stays within the data
+        with np.errstate(over="ignore"):
+            step = step.astype(np.float32) if np.allclose(np.float32(step), step, 1e-6, 0) else step
+        return cls(np.rint((means - low) / np.where(step > 0, step, 1)).astype(np.uint8), low, step)
+
+    @property
+    def values(self) -> Array:
+        return self.low + self.levels * self.step.astype(np.float64)

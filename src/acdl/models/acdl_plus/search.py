@@ -1,0 +1,207 @@
+"""The whole fit: choose the start, the size and the bits on held-out rows, then use all rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from acdl._numerics.folds import Pairs
+from acdl._utils.progress import progress
+from acdl._utils.types import Array
+from acdl.models.acdl_plus import plan as constants
+from acdl.models.acdl_plus.budget import ByteCost, affordable_sizes, pruned
+from acdl.models.acdl_plus.dictionary import Dictionary, strongest_coefs
+from acdl.models.acdl_plus.metric import Frame
+from acdl.models.acdl_plus.plan import CLUSTERED_ROWS, GENTLE_RATE, Plan
+from acdl.models.acdl_plus.sample import Distinct, Sample
+from acdl.models.acdl_plus.scoring import Score, Scorer
+from acdl.models.acdl_plus.shrinking import (
+    clustered,
+    merged,
+    with_fewer_axes,
+    with_fewer_columns,
+    with_fitted_coefs,
+)
+from acdl.models.acdl_plus.start import choose_start
+from acdl.models.acdl_plus.teacher import Blend, Teacher, members
+from acdl.models.acdl_plus.tuning import DistillationSet, NoisyRows, Optimiser, synthesise
+
+
+@dataclass
+class SizePath:
+    data: Sample
+    axes: Array
+    optimiser: Optimiser | None
+    plan: Plan
+    cost: ByteCost
+    seed: int
+
+    def down(self, sizes: list[int]) -> Iterator[Dictionary]:
+        """A dictionary for each size, or a smaller one where atoms go unused."""
+        data, plan = self.data.thinned(CLUSTERED_ROWS), self.plan
+        variances = data.rows.var(axis=0)
+        model = self.tuned(clustered(data, self.axes, sizes[0], self.seed))
+        for size in sizes:
+            if self.optimiser is None:
+                model = with_fitted_coefs(clustered(data, self.axes, size, self.seed), data)
+            model = with_fewer_axes(merged(model, data, size), plan.faint)
+            model = with_fewer_columns(model, variances, plan.faint)
+            if self.optimiser is None:
+                model = with_fitted_coefs(model, data)
+            model = self.tuned(replace(model, coefs=strongest_coefs(model.coefs, plan.n_coefs)))
+            cut = pruned(model, plan, self.cost, data, variances)
+            # A cut is mended at the full rate, even on wide data.
+            yield cut if cut is model else self.tuned(cut, 1 / plan.learning_rate)
+
+    def tuned(self, model: Dictionary, rate: float = 1.0, n_steps: int = 0) -> Dictionary:
+        """By default at the plan's learning rate, for its steps at one size."""
+        if self.optimiser is None:
+            return model.clipped()
+        return self.optimiser(model, n_steps or self.plan.n_steps, rate * self.plan.learning_rate)
+
+    def in_4_bits(self, model: Dictionary) -> Dictionary:
+        return self.tuned(replace(model, bits=4), GENTLE_RATE)
+
+
+@dataclass(frozen=True)
+class PathPoint:
+    """One size, as validation saw it."""
+
+    size: int
+    is_tuned: bool
+    models: list[Dictionary]  # one per fold
+    score: Score | None = None
+    loss: float = np.inf
+
+
+class Search:
+    """Once made, it has `points` and the index of the `chosen` one. `finish` gives their models."""
+
+    def __init__(
+        self, rows: Array, distinct: Distinct, folds: Pairs, plan: Plan, seed: int, verbose: bool
+    ) -> None:
+        self._folds, self._plan, self._seed = folds, plan, seed
+        self.held = np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])
+        self._scorer = Scorer(distinct.labels[self.held], distinct.weights[self.held])
+        self._start, frames = choose_start(rows, distinct, folds, self._scorer, plan, seed, verbose)
+        self.scaling = self._start.scaling
+        self.data, self.mean = self._start.scaled(rows, distinct)
+        self._cost = ByteCost(rows.shape[1], self.data.n_classes, not self.scaling.is_common)
+        self._sizes = affordable_sizes(plan, self._cost)
+        self._blend: Blend | None = None
+        self._checks: list[DistillationSet] = []  # each fold's teacher on samples of its own
+        self._fold_paths: dict[bool, list[SizePath]] = {}
+        self._replays: dict[bool, tuple[SizePath, Iterator[Dictionary], list[Dictionary]]] = {}
+        if folds:
+            self.points = self._validate(frames, verbose)
+            self.chosen = best_size([point.loss for point in self.points], plan.size_penalty)
+        else:
+            self._sizes, self.chosen = self._sizes[-1:], 0
+            self.points = [PathPoint(self._sizes[0], False, [self._replay(False, 0)[1]])]
+
+    def finish(self, index: int) -> tuple[Dictionary, Score | None]:
+        """The model of a point, from all rows, and the validation score that stands for it."""
+        point, plan = self.points[index], self._plan
+        if point.score is None:
+            return point.models[0].rounded(), None
+        if index == self.chosen:
+            point = self._refined(point)
+        if point.is_tuned and not plan.refits:
+            optimiser = Optimiser(NoisyRows(self.data, plan.noise), plan, self._seed)
+            model = optimiser(point.models[0], 2 * plan.n_steps, constants.GENTLE_RATE)
+        else:
+            path, model = self._replay(point.is_tuned, index)
+            bits = point.models[0].bits if plan.tries_4_bits else model.bits
+            if point.is_tuned and plan.n_last_steps:
+                model = path.tuned(replace(model, bits=bits), 1.0, plan.n_last_steps)
+            elif bits < model.bits:
+                model = path.in_4_bits(model)
+        # Having seen the held-out rows, it should do at least as well on them.
+        seen, score = self._scorer([model.rounded().scores(self.data.rows[self.held])]), point.score
+        margins = constants.REFIT_MARGINS
+        if score and self._scorer.first_as_good([seen.losses, score.losses], *margins):
+            model = point.models[0]
+        return model.rounded(), score
+
+    def _validate(self, frames: list[Frame], verbose: bool) -> list[PathPoint]:
+        parts = [self.data.take(train) for train, _ in self._folds]
+        teachers = self._teach(parts) if self._plan.n_synthetic else [None] * len(parts)
+        candidates = []
+        for is_tuned in self._plan.tunings:
+            self._fold_paths[is_tuned] = paths = [
+                self._path(part, frame, is_tuned, teacher, constants.FOLD_EFFORT)
+                for part, frame, teacher in zip(parts, frames, teachers, strict=True)
+            ]
+            models = [path.down(self._sizes) for path in paths]
+            sizes = progress(self._sizes, "sizes", verbose)
+            candidates.append([self._scored(n, is_tuned, list(map(next, models))) for n in sizes])
+        return [min(rivals, key=lambda one: one.loss) for rivals in zip(*candidates, strict=True)]
+
+    def _teach(self, parts: list[Sample]) -> list[Teacher]:
+        """Each fold's teacher, blended by the members' scores on the held-out rows."""
+        teams = [members(part, self._seed) for part in parts]
+        tests = zip(teams, (self.data.rows[held] for _, held in self._folds), strict=True)
+        scores = np.hstack([[fit()(rows) for fit in team] for team, rows in tests])
+        self._blend = Blend.fit(scores, self._scorer.labels, self._scorer.weights)
+        teachers = [Teacher(team, self._blend) for team in teams]
+        rng = np.random.default_rng([self._seed, 1])  # apart from the samples that tuning sees
+        for part, teacher in zip(parts, teachers, strict=True):
+            rows = synthesise(part, constants.CHECKED_SAMPLES // len(parts), rng)
+            self._checks.append(DistillationSet(rows, teacher(rows)))
+        return teachers
+
+    def _refined(self, point: PathPoint) -> PathPoint:
+        """The chosen point, tuned for longer and in 4 bits where validation allows each."""
+        plan, paths = self._plan, self._fold_paths[point.is_tuned]
+        if point.is_tuned and not plan.refits:
+            longer = map(lambda p, m: p.tuned(m, 1.0, plan.n_last_steps), paths, point.models)
+            tried = self._scored(point.size, point.is_tuned, list(longer))
+            point = tried if tried.loss < point.loss else point
+        if plan.tries_4_bits and point.models[0].atoms.shape[1] > 1:
+            smaller = map(SizePath.in_4_bits, paths, point.models)
+            tried = self._scored(point.size, point.is_tuned, list(smaller))
+            point = tried if tried.loss <= point.loss + constants.BITS_MARGIN else point
+        return point
+
+    def _scored(self, size: int, is_tuned: bool, models: list[Dictionary]) -> PathPoint:
+        rounded = [model.rounded() for model in models]
+        pairs = zip(rounded, self._folds, strict=True)
+        score = self._scorer([model.scores(self.data.rows[held]) for model, (_, held) in pairs])
+        loss = self._scorer.loss(score)
+        if self._checks:
+            distance = np.mean(list(map(DistillationSet.distance, self._checks, rounded)))
+            loss += constants.TEACHER_SHARE * (float(distance) - loss)
+        return PathPoint(size, is_tuned, models, score, loss)
+
+    def _replay(self, is_tuned: bool, index: int) -> tuple[SizePath, Dictionary]:
+        """The path that validation took, now on all rows, as far as a point."""
+        if is_tuned not in self._replays:
+            teacher = Teacher(members(self.data, self._seed), self._blend) if self._blend else None
+            frame = Frame.fit(self.data, self._start.evenly)
+            path = self._path(self.data, frame, is_tuned, teacher, 1.0)
+            self._replays[is_tuned] = path, path.down(self._sizes), []
+        path, models, passed = self._replays[is_tuned]
+        while len(passed) <= index:
+            passed.append(next(models))
+        return path, passed[index]
+
+    def _path(
+        self, data: Sample, frame: Frame, is_tuned: bool, teacher: Teacher | None, effort: float
+    ) -> SizePath:
+        plan, seed, optimiser = self._plan, self._seed, None
+        data, axes = self._start.on(data, frame, plan)
+        if teacher:
+            taught = DistillationSet.of(data, teacher, int(effort * plan.n_synthetic), seed)
+            optimiser = Optimiser(taught, plan, seed)
+        elif is_tuned:
+            optimiser = Optimiser(NoisyRows(data, plan.noise), plan, seed)
+        return SizePath(data, axes, optimiser, plan, self._cost, seed)
+
+
+def best_size(losses: list[float], penalty: float) -> int:
+    """The position, among falling sizes, of the least loss once each step up pays the penalty."""
+    rising = np.array(losses[::-1])
+    if penalty:  # where many sizes validate alike, luck at one size should count for less
+        smooth = np.convolve(np.pad(rising, 1, "edge"), [0.25, 0.5, 0.25], "valid")
+        rising = np.minimum(smooth, rising + constants.MOST_SMOOTHING)
+    return len(losses) - 1 - int(np.argmin(rising + penalty * np.arange(len(losses))))

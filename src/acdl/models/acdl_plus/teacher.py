@@ -1,0 +1,176 @@
+"""A large model that labels synthetic samples for the small one, and is then thrown away."""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+from scipy.special import softmax
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from threadpoolctl import ThreadpoolController
+
+from acdl._numerics.linalg import one_hot, principal_axes, squared_distances
+from acdl._numerics.threads import slices
+from acdl._utils.types import Array
+from acdl.coding.active_set import QuadraticCoder
+from acdl.models.acdl_plus import plan
+from acdl.models.acdl_plus.metric import Frame
+from acdl.models.acdl_plus.sample import Sample
+from acdl.models.acdl_plus.scoring import calibrate
+
+Predictor = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
+Member = Callable[[], Predictor]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Each member's temperature and share: all that a teacher takes from held-out rows."""
+
+    factors: Array
+    shares: Array
+
+    @classmethod
+    def fit(cls, scores: Array, labels: Array, weights: Array) -> "Blend":
+        """From the members' held-out scores, (n_members, n_rows, n_classes)."""
+        factors = np.array([calibrate(one, labels, weights)[0] for one in scores])
+        errors = softmax(factors[:, None, None] * scores, axis=2) - one_hot(labels, scores.shape[2])
+        errors = (errors * np.sqrt(weights / weights.mean())[:, None]).reshape(len(scores), -1)
+        # The least Brier score on the simplex, pulled toward equal shares.
+        gram = errors @ errors.T + plan.EVENNESS * np.eye(len(scores))
+        shares = np.zeros((1, len(scores)))
+        QuadraticCoder(gram, gram.dtype)(np.zeros_like(shares), shares)
+        kept = np.where(shares[0] >= plan.LEAST_SHARE, shares[0], 0)
+        return cls(factors, kept / kept.sum())
+
+
+@dataclass(frozen=True)
+class Teacher:
+    members: list[Member]
+    blend: Blend
+
+    def __call__(self, rows: Array) -> Array:
+        parts = zip(self.members, self.blend.factors, self.blend.shares, strict=True)
+        coefs = (
+            share * softmax(factor * fit()(rows), axis=1) for fit, factor, share in parts if share
+        )
+        return np.asarray(sum(coefs), np.float32)
+
+
+def members(data: Sample, seed: int) -> list[Member]:
+    """Kernel ridge regressions, extra trees and boosting, each fitted when first needed."""
+    n_features = data.rows.shape[1]
+    is_wide = n_features > plan.MOST_TABLE_COLUMNS
+    n_axes = plan.TEACHER_AXES if is_wide else n_features
+
+    def plain() -> Array:
+        return principal_axes(data.rows, n_axes)[1].T if is_wide else np.eye(n_axes, dtype="f")
+
+    @functools.cache
+    def learned() -> KernelRidge:
+        """Two rounds, which only learn a metric for the members."""
+        return KernelRidge(data, KernelRidge(data, plain(), plan.LAPLACE).metric(0.5), plan.LAPLACE)
+
+    @functools.cache
+    def whitened() -> KernelRidge:
+        return KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), plan.LAPLACE)
+
+    others: list[Member] = [
+        lambda: KernelRidge(data, learned().metric(0.5), plan.LAPLACE),
+        lambda: KernelRidge(data, learned().metric(0.25), plan.BROAD),
+        lambda: KernelRidge(data, whitened().metric(0.25), plan.NARROW),
+    ]
+    if not is_wide:
+        others.append(lambda: _forest(data, seed))
+    if not is_wide and data.n_classes <= plan.BOOSTED_CLASSES:
+        others.append(lambda: _boosting(data, seed))
+    return [whitened, *map(functools.cache, others)]
+
+
+class KernelRidge:
+    def __init__(self, data: Sample, metric: Array, kernel: tuple[int, float, float]) -> None:
+        self._power, self._width, ridge = kernel  # distances count in their root mean square
+        data = data.thinned(plan.TEACHER_CENTRES)
+        centres = data.rows @ metric
+        unit = np.float32(np.sqrt(2 * centres.var(axis=0).sum()) or 1)
+        self._metric, self._mean = metric / unit, centres.mean(axis=0) / unit
+        self._centres = centres / unit - self._mean
+        targets = one_hot(data.labels, data.n_classes, np.float32)
+        self._priors = data.weights @ targets / data.weights.sum()
+        system = self._similarities(self._centres)
+        # Single precision needs a floor under the ridge.
+        ridges = ridge * np.clip(data.weights.mean() / data.weights, 0.1, 1e6)
+        np.fill_diagonal(system, 1 + ridges)
+        factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        self._dual = scipy.linalg.cho_solve(factor, targets - self._priors, check_finite=False)
+
+    def __call__(self, rows: Array) -> Array:
+        points = rows @ self._metric - self._mean
+        parts = [self._similarities(points[part]) @ self._dual for part in slices(len(rows), 128)]
+        return np.vstack(parts) + self._priors
+
+    def metric(self, power: float) -> Array:
+        """Stretch the directions in which scores change, as a recursive feature machine does."""
+        values, axes = self._relevance
+        if not len(values):
+            return self._metric
+        return axes.T * (values / values[0]).astype(np.float32) ** power
+
+    @functools.cached_property
+    def _relevance(self) -> tuple[Array, Array]:
+        """The eigenvalues and axes of a Laplace fit's mean outer product of gradients."""
+        points, dual = self._centres[:: -(-len(self._centres) // plan.GRADIENT_ROWS)], self._dual
+        if dual.shape[1] > plan.GRADIENT_OUTPUTS:
+            shape = dual.shape[1], plan.GRADIENT_OUTPUTS
+            dual = dual @ np.random.default_rng(0).standard_normal(shape).astype(np.float32)
+        distances = np.sqrt(squared_distances(points, self._centres))
+        pulls = np.exp(-self._width * distances) / np.where(distances > 0.01, distances, np.inf)
+        grads = [(pulls * one) @ self._centres - (pulls @ one)[:, None] * points for one in dual.T]
+        return principal_axes(np.vstack(grads) @ self._metric.T)
+
+    def _similarities(self, points: Array) -> Array:
+        values = squared_distances(points, self._centres)
+        if self._power == 1:
+            np.sqrt(values, out=values)
+        values *= -self._width
+        # Subnormal numbers would slow the factorisation many times over.
+        return np.exp(np.maximum(values, -20, out=values), out=values)
+
+
+def _forest(data: Sample, seed: int) -> Predictor:
+    n_trees = min(plan.FOREST_TREES, len(data.rows) // 10)
+    trees = ExtraTreesClassifier(n_trees, max_features=plan.SPLIT_COLUMNS, random_state=seed)
+    trees.fit(data.rows, data.labels, data.weights)
+    return lambda rows: np.log(trees.predict_proba(rows) + 0.02 / data.n_classes)
+
+
+def _boosting(data: Sample, seed: int) -> Predictor:
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.15 if data.n_classes == 2 else 0.25,
+        max_iter=min(70 if data.n_classes == 2 else 30, len(data.rows) // 10),
+        max_features=0.5,
+        early_stopping=False,
+        random_state=seed,
+        **plan.BOOSTING,
+    )
+    # Copies of a few rows make weights nearly equal, and weighted binning is slow.
+    weights = data.weights if data.weights.std() > 0.2 * data.weights.mean() else None
+    with _one_thread():
+        trees.fit(data.rows, data.labels, weights)
+
+    def score(rows: Array) -> Array:
+        with _one_thread():
+            return np.log(trees.predict_proba(rows) + 1e-6)
+
+    return score
+
+
+@functools.cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """On so few rows boosting's threads gain nothing, and they crawl if a core is busy."""
+    return _openmp().limit(limits=1)

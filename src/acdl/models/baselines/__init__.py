@@ -1,0 +1,1 @@
+"""The methods that ACDL is compared with, a file for each paper."""

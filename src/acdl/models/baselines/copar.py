@@ -1,0 +1,168 @@
+"""Dictionary learning that separates commonality from particularity (Kong and Wang 2012)."""
+
+import itertools
+from typing import Literal
+
+import numpy as np
+
+from acdl._numerics.descent import sweep
+from acdl._numerics.linalg import largest_eigenvalue
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.types import Array
+from acdl.models.baselines.solvers.alternation import AlternatingClassifier, Operator, Problem
+from acdl.models.sizes import shared_atoms
+
+
+class COPARClassifier(AlternatingClassifier):
+    """Minimise, over atoms D in the unit ball and codes X,
+
+        ‖Y − XD‖² + ‖Y − ZD‖² + ‖X − Z‖² + α‖X‖₁ + (η/2) Σi≠j ‖DiDjᵀ‖²
+
+    D has a block of atoms per class and one shared block. Z is X with only the entries on a
+    sample's own and shared blocks. This is Vu and Monga's (2017) formulation, with two departures:
+    atoms are updated by majorised coordinate steps on the whole objective in place of ADMM, and
+    each block starts from its samples' mean and principal axes, so nothing is random.
+
+    Parameters
+    ----------
+    n_components : int or None
+        Total atoms, the shared ones included; by default ten per class, plus those.
+        With under 28 features, a class gets a third as many atoms as there are features.
+    n_shared : int or None
+        Shared atoms. By default a tenth of all, at most 5, leaving one for each class.
+    alpha, eta : float
+        The paper's λ and η.
+    rule : "global" or "local"
+        "global" codes on all atoms, and scores the residual on a class's and the shared atoms.
+        "local" codes on those alone, and scores the cost.
+    gamma : float
+        The ℓ1 penalty in prediction.
+    max_iter, tol : int, float
+        Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
+    normalize : bool
+        Scale each row to unit length first.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    components_ : ndarray (n_components_, n_features)
+        Unused atoms are dropped.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`, or −1 if it is shared.
+    objective_ : ndarray
+        The objective after each coding step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import COPARClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = COPARClassifier(30)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _shares_work_across = frozenset({"rule", "gamma"})
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_shared: int | None = None,
+        alpha: float = 0.005,
+        eta: float = 0.01,
+        rule: Literal["global", "local"] = "global",
+        gamma: float = 0.02,
+        max_iter: int = 10,
+        tol: float = 1e-4,
+        priors: bool = True,
+        standardize: bool | Literal["auto"] = "auto",
+        normalize: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_shared = n_shared
+        self.alpha = alpha
+        self.eta = eta
+        self.rule = rule
+        self.gamma = gamma
+        self.max_iter = max_iter
+        self.tol = tol
+        self.priors = priors
+        self.standardize = standardize
+        self.normalize = normalize
+        self.verbose = verbose
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_nonnegative(eta=self.eta)
+        self._check_settings()
+        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_), rows.shape[1])
+        atoms, owners = self._first_atoms(rows, labels, n_shared)
+        order = np.argsort(labels, kind="stable")
+        self._alternate(CommonalityProblem(rows[order], labels[order], owners, self.eta), atoms)
+
+    def _score_classes(self, rows: Array) -> Array:
+        if self.rule == "local":
+            return -self._local_costs(rows)
+        return -self._global_residuals(rows, self._encode(rows))
+
+
+class IncoherenceProblem(Problem):
+    """‖Y − ZD‖² + α‖Z‖₁ + (η/2) Σi≠j ‖DiDjᵀ‖², which DL-COPAR adds to.
+
+    Rows must be sorted by class, and the atoms of a block must be adjacent.
+    """
+
+    n_fits = 1
+
+    def __init__(self, rows: Array, labels: Array, owners: Array, eta: float) -> None:
+        super().__init__(rows, labels, owners)
+        self._eta = eta
+        self._blocks = _runs(owners)
+        self._classes = [(rows, np.flatnonzero(self.is_own[rows.start])) for rows in _runs(labels)]
+
+    def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
+        """The quadratic forms on the whole code, and on its own and shared part."""
+        return None, gram
+
+    def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
+        gram = atoms @ atoms.T
+        everywhere, on_own = self._on_all_atoms(gram)
+        extras = [on_own[np.ix_(own, own)] for _, own in self._classes]
+
+        def operator(codes: Array) -> Array:
+            image = np.zeros_like(codes) if everywhere is None else codes @ everywhere
+            for (members, own), extra in zip(self._classes, extras, strict=True):
+                image[members, own] += codes[members, own] @ extra
+            return image
+
+        norm = float(max(0.0, *(np.linalg.eigvalsh(extra)[-1] for extra in extras)))
+        norm += 0.0 if everywhere is None else largest_eigenvalue(everywhere)
+        across = np.square(gram[self.owners[:, None] != self.owners]).sum(dtype=np.float64)
+        return operator, norm, self._eta / 2 * across
+
+    def update_atoms(self, atoms: Array, codes: Array) -> None:
+        second = codes.T @ codes if self.n_fits == 2 else np.zeros((len(atoms),) * 2, atoms.dtype)
+        for members, own in self._classes:
+            second[np.ix_(own, own)] += codes[members, own].T @ codes[members, own]
+        cross = (self.doubling * codes).T @ self.rows
+        for _ in range(self.n_sweeps):
+            sweep(atoms, second, cross, project=True, blocks=self._blocks, incoherence=self._eta)
+
+
+class CommonalityProblem(IncoherenceProblem):
+    n_fits = 2
+
+    def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
+        identity = np.eye(len(gram), dtype=gram.dtype)
+        return gram + identity, gram - identity
+
+
+def _runs(values: Array) -> list[slice]:
+    bounds = [0, *(np.flatnonzero(np.diff(values)) + 1), len(values)]
+    return [slice(start, stop) for start, stop in itertools.pairwise(bounds)]

@@ -1,0 +1,146 @@
+"""Projective dictionary pair learning (Gu, Zhang, Zuo and Feng 2014)."""
+
+from typing import Literal
+
+import numpy as np
+
+from acdl._numerics.descent import sweep
+from acdl._numerics.linalg import solve_ridge
+from acdl._utils.checks import check_counts, check_nonnegative, check_positive
+from acdl._utils.progress import progress
+from acdl._utils.stored import ATOMS, HISTORY, RECORD
+from acdl._utils.types import Array
+from acdl.models.baselines.solvers.residuals import PriorsClassifier, principal_atoms
+from acdl.models.sizes import atoms_per_class, subspace_atoms
+
+_SWEEPS = 3
+
+
+class DPLClassifier(PriorsClassifier):
+    """Minimise Σi [‖Yi − AiDi‖² + τ‖YiPiᵀ − Ai‖² + α‖ȲiPiᵀ‖² + γ‖Pi‖²], with Di in the unit ball.
+
+    Ȳi holds the samples of all classes but i. A code is a product with the analysis dictionary P,
+    so prediction solves nothing: the least ‖y − yPiᵀDi‖ wins. Atoms are updated by coordinate
+    steps in place of ADMM, and start from each class's mean and principal axes.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Total atoms, shared equally among the classes; by default ten each.
+        With under 28 features, a class gets a third as many atoms as there are features.
+    tau, alpha, gamma : float
+        The paper's τ, λ and γ, for rows of unit length.
+    max_iter, tol : int, float
+        Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
+    normalize : bool
+        Scale each row to unit length first.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    components_, analysis_ : ndarray (n_components_, n_features)
+        D and P.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`.
+    history_ : dict
+        The "objective" after each alternation.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import DPLClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> DPLClassifier(30).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _stored = {"analysis_": ATOMS, "history_": HISTORY, "n_iter_": RECORD}
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        tau: float = 0.05,
+        alpha: float = 0.003,
+        gamma: float = 0.0001,
+        max_iter: int = 10,
+        tol: float = 1e-4,
+        priors: bool = True,
+        standardize: bool | Literal["auto"] = "auto",
+        normalize: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.tau = tau
+        self.alpha = alpha
+        self.gamma = gamma
+        self.max_iter = max_iter
+        self.tol = tol
+        self.priors = priors
+        self.standardize = standardize
+        self.normalize = normalize
+        self.verbose = verbose
+
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 32 * n_features * (min(n_features, n_rows) + n_rows)
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_positive(tau=self.tau, gamma=self.gamma)
+        check_nonnegative(alpha=self.alpha, tol=self.tol)
+        check_counts(max_iter=self.max_iter)
+        default = subspace_atoms(rows.shape[1])
+        shares = atoms_per_class(self.n_components, labels, self.classes_, default)
+        members = [rows[labels == label].astype(np.float64) for label in range(len(shares))]
+        solved = self._solved_rows(members)
+        atoms = [principal_atoms(own, share) for own, share in zip(members, shares, strict=True)]
+        analysis, values = [block.copy() for block in atoms], []
+        for _ in progress(range(self.max_iter), "DPL", self.verbose):
+            values.append(sum(map(self._improve, members, solved, atoms, analysis)))
+            if len(values) > 1 and values[-2] - values[-1] < self.tol * values[-1]:
+                break
+        self.components_ = np.vstack(atoms, dtype=rows.dtype)
+        self.analysis_ = np.vstack(analysis, dtype=rows.dtype)
+        self.atom_classes_ = np.repeat(np.arange(len(shares)), shares)
+        self.history_, self.n_iter_ = {"objective": np.array(values)}, len(values)
+
+    def _solved_rows(self, members: list[Array]) -> list[Array]:
+        """Yi(τYiᵀYi + αȲiᵀȲi + γI)⁻¹. By Woodbury's identity, small classes share one factor."""
+        rows, extra = np.vstack(members), self.tau - self.alpha
+        if len(rows) < rows.shape[1]:  # Y(αYᵀY + γI)⁻¹ = (αYYᵀ + γI)⁻¹Y
+            whole = solve_ridge(self.alpha * rows @ rows.T, rows, self.gamma)
+        else:
+            common = self.alpha * rows.T @ rows
+            whole = solve_ridge(common, rows.T, self.gamma).T
+        shared = np.split(whole, np.cumsum([len(own) for own in members])[:-1])
+        return [
+            np.linalg.solve(np.eye(len(own)) + extra * part @ own.T, part)
+            if len(own) <= rows.shape[1]
+            else solve_ridge(common + extra * own.T @ own, own.T, self.gamma).T
+            for own, part in zip(members, shared, strict=True)
+        ]
+
+    def _improve(self, rows: Array, solved: Array, atoms: Array, analysis: Array) -> float:
+        """Update one class's codes, then both dictionaries in place; return its objective."""
+        moments = (atoms + self.tau * analysis) @ rows.T
+        codes = np.linalg.solve(atoms @ atoms.T + self.tau * np.eye(len(atoms)), moments).T
+        analysis[:] = self.tau * codes.T @ solved
+        second, cross = codes.T @ codes, codes.T @ rows
+        for _ in range(_SWEEPS):
+            sweep(atoms, second, cross, project=True)
+        error = np.vdot(rows, rows) + np.vdot(atoms, second @ atoms - 2 * cross)
+        # At the best P, its three terms come to this.
+        return float(error + self.tau * (np.trace(second) - np.vdot(cross, analysis)))
+
+    def _codes_rebuild_rows(self) -> bool:
+        return False  # each class's part does so alone
+
+    def _encode(self, rows: Array) -> Array:
+        return rows @ self.analysis_.T
+
+    def _score_classes(self, rows: Array) -> Array:
+        return -self._global_residuals(rows, self._encode(rows))

@@ -1,0 +1,153 @@
+"""Fisher discrimination dictionary learning (Yang, Zhang, Feng and Zhang 2011)."""
+
+from typing import Literal
+
+import numpy as np
+
+from acdl._numerics.descent import sweep
+from acdl._numerics.kmeans import group_means
+from acdl._numerics.linalg import largest_eigenvalue, squared_distances
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.stored import Stored
+from acdl._utils.types import Array
+from acdl.models.baselines.solvers.alternation import AlternatingClassifier, Operator, Problem
+from acdl.models.baselines.solvers.residuals import SHARED
+
+
+class FDDLClassifier(AlternatingClassifier):
+    """Minimise, over atoms D in the unit ball and codes X,
+
+        Σc [‖Yc − XcD‖² + ‖Yc − XccDc‖² + Σj≠c ‖XcjDj‖²] + α‖X‖₁ + β[‖X − M‖² − ‖M − M̄‖² + ‖X‖²]
+
+    Xcj codes class c's samples on class j's atoms, M repeats each sample's class-mean code, and M̄
+    the overall mean. The updates are those of Vu and Monga (2017), which treat all classes at
+    once. Each class starts from its mean and principal axes, so nothing is random.
+
+    Parameters
+    ----------
+    n_components : int or None
+        Total atoms, shared equally among the classes; by default ten each.
+        With under 28 features, a class gets a third as many atoms as there are features.
+    alpha, beta : float
+        The paper's λ₁ and λ₂.
+    rule : "global" or "local"
+        "global" codes on all atoms, and scores ‖y − xcDc‖² + w‖x − mean code of c‖². "local" codes
+        on each class's atoms alone, with both terms in the coding problem.
+    gamma : float
+        The ℓ1 penalty in prediction.
+    mean_weight : float
+        w above.
+    max_iter, tol : int, float
+        Stop after this many alternations, or at this relative fall of the objective.
+    priors : bool
+        Favour common classes, as far as that gains on the training rows. The paper does not.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
+    normalize : bool
+        Scale each row to unit length first.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    components_ : ndarray (n_components_, n_features)
+        Unused atoms are dropped.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`.
+    mean_codes_ : ndarray (n_classes, n_components_)
+    objective_ : ndarray
+        The objective after each coding step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import FDDLClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = FDDLClassifier(30)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _stored = {"mean_codes_": Stored("classes atoms")}
+    _shares_work_across = frozenset({"rule", "gamma", "mean_weight"})
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 0.005,
+        beta: float = 0.05,
+        rule: Literal["global", "local"] = "global",
+        gamma: float = 0.02,
+        mean_weight: float = 0.5,
+        max_iter: int = 10,
+        tol: float = 1e-4,
+        priors: bool = True,
+        standardize: bool | Literal["auto"] = "auto",
+        normalize: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.beta = beta
+        self.rule = rule
+        self.gamma = gamma
+        self.mean_weight = mean_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.priors = priors
+        self.standardize = standardize
+        self.normalize = normalize
+        self.verbose = verbose
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_nonnegative(beta=self.beta, mean_weight=self.mean_weight)
+        self._check_settings()
+        atoms, owners = self._first_atoms(rows, labels)
+        codes = self._alternate(FisherProblem(rows, labels, owners, self.beta), atoms)
+        self.mean_codes_ = group_means(codes, labels, len(self.classes_))
+
+    def count_numbers(self) -> int:
+        unread = 0 if self.mean_weight else self.mean_codes_.size
+        return super().count_numbers() - unread
+
+    def _score_classes(self, rows: Array) -> Array:
+        if self.rule == "local":
+            return -self._local_costs(rows, self.mean_weight, self.mean_codes_)
+        codes = self._encode(rows)
+        from_means = squared_distances(codes, self.mean_codes_.astype(codes.dtype))
+        return -(self._global_residuals(rows, codes) + self.mean_weight * from_means)
+
+
+class FisherProblem(Problem):
+    """The fidelity terms count products within a class twice, and all others once.
+
+    Codes on shared atoms, which only LRSDL has, are drawn to their overall mean.
+    """
+
+    def __init__(self, rows: Array, labels: Array, owners: Array, beta: float) -> None:
+        super().__init__(rows, labels, owners)
+        self._beta, self._is_shared = beta, owners == SHARED
+        self._atom_doubling = (1 + (owners[:, None] == owners)).astype(rows.dtype)
+
+    def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
+        quadratic = self._atom_doubling * (atoms @ atoms.T)
+        quadratic[np.diag_indices_from(quadratic)] += self._beta * (2 - self._is_shared)
+        priors = (np.bincount(self.labels) / len(self.labels)).astype(atoms.dtype)
+
+        def operator(codes: Array) -> Array:
+            means = group_means(codes, self.labels, len(priors))
+            pulls = np.where(self._is_shared, priors @ means, 2 * means - priors @ means)
+            image = codes @ quadratic
+            image -= (self._beta * pulls)[self.labels]
+            return image
+
+        return operator, largest_eigenvalue(quadratic), 0.0
+
+    def update_atoms(self, atoms: Array, codes: Array) -> None:
+        second, cross = self._moments(codes)
+        for _ in range(self.n_sweeps):
+            sweep(atoms, second, cross, project=True)
+
+    def _moments(self, codes: Array) -> tuple[Array, Array]:
+        return self._atom_doubling * (codes.T @ codes), (self.doubling * codes).T @ self.rows

@@ -1,0 +1,147 @@
+"""Generalised matrix learning vector quantisation (Schneider, Biehl and Hammer 2009)."""
+
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import OptimizeResult, minimize
+from scipy.special import expit
+
+from acdl._numerics.kmeans import group_sums
+from acdl._numerics.linalg import squared_distances
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.progress import progress
+from acdl._utils.stored import ATOM_CLASSES
+from acdl._utils.types import Array, Seed
+from acdl.models.baselines.solvers.prototypes import ProjectedClassifier
+from acdl.models.controls.prototypes import best_per_class, count_as_linear
+
+
+class GMLVQClassifier(ProjectedClassifier):
+    """Minimise the mean of f((d⁺ − d⁻)/(d⁺ + d⁻)), where d = ‖(y − w)Ω‖²; the nearest w wins.
+
+    d⁺ is to the nearest prototype w of the sample's class, and d⁻ to the nearest of any other. Ω
+    has limited rank (Bunte et al. 2012), and prototypes are kept as wΩ. The objective ignores Ω's
+    norm, so it is not held at one. L-BFGS takes the place of stochastic steps. `transform` gives d.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Total prototypes, shared equally among the classes; by default ten each.
+    n_dimensions : int, optional
+        The rank of the map: by default the number of classes, kept between 16 and 40.
+    steepness : float
+        f is the logistic function of this times its argument. 0 makes f the identity.
+    max_iter : int
+        Steps of L-BFGS. With many features, fewer can generalise better.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
+    random_state : int, RandomState or None
+        Seeds the first prototypes, which are each class's k-means centres.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    projection_ : ndarray (n_features, rank)
+    prototypes_ : ndarray (n_components_, rank)
+    components_ : ndarray (n_components_, n_features)
+        The rows nearest to the mean that project onto the prototypes.
+    atom_classes_ : ndarray (n_components_,)
+        Each prototype's position in `classes_`.
+    history_ : dict
+        The "objective" after each step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import GMLVQClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> GMLVQClassifier(30).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _stored = {"atom_classes_": ATOM_CLASSES}
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_dimensions: int | None = None,
+        steepness: float = 10.0,
+        max_iter: int = 60,
+        standardize: bool | Literal["auto"] = "auto",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_dimensions = n_dimensions
+        self.steepness = steepness
+        self.max_iter = max_iter
+        self.standardize = standardize
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _learn(
+        self,
+        rows: Array,
+        labels: Array,
+        projection: Array,
+        prototypes: Array,
+        owners: Array,
+        rng: np.random.RandomState,
+    ) -> tuple[Array, Array]:
+        check_nonnegative(steepness=self.steepness)
+        is_right, values = labels[:, None] == owners, []
+        steps = iter(progress(range(self.max_iter), "GMLVQ", self.verbose))
+
+        def objective(flat: Array) -> tuple[float, Array]:
+            axes, points = np.split(flat.reshape(-1, prototypes.shape[1]), [len(projection)])
+            value, *gradients = relative_distance_cost(rows, is_right, axes, points, self.steepness)
+            return value, np.vstack(gradients).ravel()
+
+        def record(intermediate_result: OptimizeResult) -> None:
+            values.append(intermediate_result.fun)
+            next(steps, None)
+
+        start, options = np.vstack([projection, prototypes]).ravel(), {"maxiter": self.max_iter}
+        result = minimize(
+            objective, start, jac=True, method="L-BFGS-B", callback=record, options=options
+        )
+        self.atom_classes_ = owners
+        self.history_ = {"objective": np.array(values or [result.fun])}
+        self.n_iter_ = max(len(values), 1)
+        both = result.x.reshape(-1, prototypes.shape[1])
+        return both[: len(projection)], both[len(projection) :]
+
+    def _encode(self, rows: Array) -> Array:
+        return self._distances(rows)
+
+    def count_numbers(self) -> int:
+        as_linear = count_as_linear(*self.components_.shape)
+        as_stored = self._numbers_in("projection_", "prototypes_")
+        return min(as_stored, as_linear) + self._numbers_in("atom_classes_")
+
+    def _score_classes(self, rows: Array) -> Array:
+        return best_per_class(-self._distances(rows), self.atom_classes_)
+
+
+def relative_distance_cost(
+    rows: Array, is_right: Array, projection: Array, prototypes: Array, steepness: float
+) -> tuple[float, Array, Array]:
+    """The objective, and its gradients in the projection and in the prototypes."""
+    points = (rows @ projection.astype(rows.dtype)).astype(np.float64, copy=False)
+    distances = squared_distances(points, prototypes)
+    right = np.where(is_right, distances, np.inf).argmin(axis=1)
+    wrong = np.where(is_right, np.inf, distances).argmin(axis=1)
+    near, far = (distances[np.arange(len(rows)), chosen] for chosen in (right, wrong))
+    total = np.maximum(near + far, 1e-12)
+    costs, derivatives = (near - far) / total, np.ones(len(rows))
+    if steepness:
+        costs = expit(steepness * costs)
+        derivatives = steepness * costs * (1 - costs)
+    weights = 4 * derivatives / total**2 / len(rows)
+    attraction = (weights * far)[:, None] * (points - prototypes[right])
+    repulsion = (weights * near)[:, None] * (points - prototypes[wrong])
+    moves = group_sums(repulsion, wrong, len(prototypes))
+    moves -= group_sums(attraction, right, len(prototypes))
+    return float(costs.mean()), rows.T @ (attraction - repulsion).astype(rows.dtype), moves

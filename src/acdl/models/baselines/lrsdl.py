@@ -1,0 +1,152 @@
+"""Low-rank shared dictionary learning (Vu and Monga 2017)."""
+
+from typing import Literal
+
+import numpy as np
+
+from acdl._numerics.descent import sweep
+from acdl._numerics.kmeans import group_means
+from acdl._numerics.threads import slices
+from acdl._utils.checks import check_nonnegative
+from acdl._utils.types import Array
+from acdl.coding.active_set import QuadraticCoder
+from acdl.coding.chunks import encode_rows, gram_matrix
+from acdl.models.baselines.fddl import FDDLClassifier, FisherProblem
+from acdl.models.baselines.solvers.alternation import Operator
+from acdl.models.baselines.solvers.residuals import SHARED
+from acdl.models.sizes import shared_atoms
+
+_ADMM_STEPS = 20
+
+
+class LRSDLClassifier(FDDLClassifier):
+    """Minimise FDDL's objective on Y − X⁰D⁰, plus α‖X⁰‖₁ + β‖X⁰ − M⁰‖² + η‖D⁰‖∗.
+
+    D⁰ holds atoms that all classes share, X⁰ their codes and M⁰ the mean of those. The nuclear
+    norm keeps D⁰ of low rank, so that it takes nothing that tells the classes apart. Each block
+    starts from its samples' mean and principal axes, so nothing is random.
+
+    The other parameters and the attributes are those of `FDDLClassifier`. Either rule scores what
+    the shared atoms leave, and `atom_classes_` is −1 for them.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Total atoms, the shared ones included; by default ten per class, plus those.
+        With under 28 features, a class gets a third as many atoms as there are features.
+    n_shared : int, optional
+        Shared atoms. By default a tenth of all, at most 5, leaving one for each class.
+    eta : float
+        Weight of the nuclear norm.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import LRSDLClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> LRSDLClassifier(30).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_shared: int | None = None,
+        alpha: float = 0.005,
+        beta: float = 0.05,
+        eta: float = 0.01,
+        rule: Literal["global", "local"] = "global",
+        gamma: float = 0.02,
+        mean_weight: float = 0.5,
+        max_iter: int = 10,
+        tol: float = 1e-4,
+        priors: bool = True,
+        standardize: bool | Literal["auto"] = "auto",
+        normalize: bool = True,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_shared = n_shared
+        self.alpha = alpha
+        self.beta = beta
+        self.eta = eta
+        self.rule = rule
+        self.gamma = gamma
+        self.mean_weight = mean_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.priors = priors
+        self.standardize = standardize
+        self.normalize = normalize
+        self.verbose = verbose
+
+    def _fit(self, rows: Array, labels: Array) -> None:
+        check_nonnegative(beta=self.beta, eta=self.eta, mean_weight=self.mean_weight)
+        self._check_settings()
+        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_), rows.shape[1])
+        atoms, owners = self._first_atoms(rows, labels, n_shared)
+        codes = self._alternate(LowRankProblem(rows, labels, owners, self.beta, self.eta), atoms)
+        means = group_means(codes, labels, len(self.classes_))
+        self.mean_codes_ = np.where(self.atom_classes_ == SHARED, codes.mean(axis=0), means)
+
+    def _encode(self, rows: Array) -> Array:
+        pulls = self.beta * (self.atom_classes_ == SHARED)
+        atoms = self.components_.astype(rows.dtype, copy=False)
+        options = {"nonnegative": False, "sum_to_one": False}
+        gram = gram_matrix(atoms) + np.diag(pulls)
+        coder = QuadraticCoder(gram, rows.dtype, alpha=self.gamma / 2, **options)
+        anchor = pulls * self.mean_codes_[0]
+        return encode_rows(rows, atoms, lambda products, codes: coder(products + anchor, codes))
+
+
+class LowRankProblem(FisherProblem):
+    """Products of a shared atom with a sample's own atoms count twice. Shared atoms come last."""
+
+    def __init__(self, rows: Array, labels: Array, owners: Array, beta: float, eta: float) -> None:
+        super().__init__(rows, labels, owners, beta)
+        self._eta, self._n_own = eta, int(np.count_nonzero(owners != SHARED))
+        self._own, self._shared = slice(self._n_own), slice(self._n_own, None)
+        self._mask = self.is_own[:, self._own]
+
+    def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
+        fisher, norm, _ = super().code_form(atoms)
+        if self._n_own == len(atoms):
+            return fisher, norm, 0.0
+        own, shared = self._own, self._shared
+        overlaps = atoms[own] @ atoms[shared].T
+
+        def operator(codes: Array) -> Array:
+            image = fisher(codes)
+            image[:, shared] += (self._mask * codes[:, own]) @ overlaps
+            image[:, own] += self._mask * (codes[:, shared] @ overlaps.T)
+            return image
+
+        return operator, norm + float(np.linalg.norm(overlaps, 2)), self._penalty(atoms[shared])
+
+    def update_atoms(self, atoms: Array, codes: Array) -> None:
+        own, shared = self._own, self._shared
+        second, cross = self._moments(codes)
+        second[own, shared] += (self._mask * codes[:, own]).T @ codes[:, shared]
+        second[shared, own] = second[own, shared].T
+        for _ in range(self.n_sweeps):
+            sweep(atoms, second, cross, project=True, blocks=slices(self._n_own, 64))
+        if self._n_own < len(atoms):
+            left = cross[shared] - second[shared, own] @ atoms[own]
+            atoms[shared] = self._low_rank(atoms[shared], second[shared, shared], left)
+
+    def _penalty(self, atoms: Array) -> float:
+        return self._eta * float(np.linalg.norm(atoms, "nuc"))
+
+    def _low_rank(self, start: Array, second: Array, cross: Array) -> Array:
+        """Lower tr(DᵀAD) − 2·tr(BᵀD) + η‖D‖∗ within the unit ball, by ADMM."""
+        rho = float(np.median(second.diagonal())) / 4 or 1.0
+        damped = second + rho * np.eye(len(start), dtype=start.dtype)
+        atoms, low, dual = start.copy(), start, np.zeros_like(start)
+        for _ in range(_ADMM_STEPS):
+            sweep(atoms, damped, cross + rho * (low - dual), project=True)
+            left, values, right = np.linalg.svd(atoms + dual, full_matrices=False)
+            low = left * np.maximum(values - self._eta / (2 * rho), 0) @ right
+            dual += atoms - low
+        low /= np.maximum(np.linalg.norm(low, axis=1, keepdims=True), 1)
+        return min(low, start, key=lambda d: np.vdot(d, second @ d - 2 * cross) + self._penalty(d))

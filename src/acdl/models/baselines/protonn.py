@@ -1,0 +1,183 @@
+"""ProtoNN: compressed and accurate nearest neighbours (Gupta et al. 2017)."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from scipy.special import log_softmax
+
+from acdl._numerics.linalg import one_hot, squared_distances
+from acdl._numerics.threads import slices
+from acdl._utils.checks import check_choice, check_fractions, check_positive
+from acdl._utils.progress import progress
+from acdl._utils.stored import COEF, Stored
+from acdl._utils.types import Array, Seed
+from acdl.models.baselines.solvers.prototypes import ProjectedClassifier
+from acdl.models.controls.prototypes import count_as_linear
+
+_BATCH = 128
+_RECORDED_STEPS = 50
+# With cross-entropy, class weights are logits, and this much larger than for a squared error.
+_LOGIT = 8.0
+
+
+class ProtoNNClassifier(ProjectedClassifier):
+    """Minimise a loss on the scores Σj zj exp(−γ²‖yW − bj‖²), over W, prototypes b and weights z.
+
+    All three take Adam's steps together, as in the authors' PyTorch version. `transform` gives
+    the exponentials.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Total prototypes, shared equally among the classes; by default ten each.
+    n_dimensions : int, optional
+        The rank of the map: by default the number of classes, kept between 16 and 40.
+    gamma : float
+        γ is this over the median distance from samples to the first prototypes.
+    loss : "cross_entropy" or "squared"
+        The paper's experiments use the second.
+    density : float
+        The share of W's and of z's entries that hard thresholding keeps.
+    learning_rate : float
+        Adam's first step, relative to the size of each matrix's entries. It falls to zero.
+    max_iter : int
+        Steps, of 128 samples each.
+    standardize : "auto" or bool
+        First give every column the same deviation. "auto" does so where their units differ.
+    random_state : int, RandomState or None
+        Seeds the first prototypes, which are each class's k-means centres.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    projection_ : ndarray (n_features, rank)
+    prototypes_ : ndarray (n_components_, rank)
+    components_ : ndarray (n_components_, n_features)
+        The rows nearest to the mean that project onto the prototypes.
+    coef_ : ndarray (n_classes, n_components_)
+        Each prototype's class weights, z.
+    gamma_ : float
+    history_ : dict
+        The mean "objective" of every 50 steps.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from acdl import ProtoNNClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> ProtoNNClassifier(30).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _stored = {"coef_": COEF, "gamma_": Stored("")}
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_dimensions: int | None = None,
+        gamma: float = 2.0,
+        loss: Literal["cross_entropy", "squared"] = "cross_entropy",
+        density: float = 1.0,
+        learning_rate: float = 0.03,
+        max_iter: int = 1000,
+        standardize: bool | Literal["auto"] = "auto",
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_dimensions = n_dimensions
+        self.gamma = gamma
+        self.loss = loss
+        self.density = density
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.standardize = standardize
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def count_numbers(self) -> int:
+        """An entry of a sparse matrix counts twice, for its value and its place."""
+        n_weights, n_scores = (2 * int(np.count_nonzero(m)) for m in (self.projection_, self.coef_))
+        as_stored = min(n_weights, self.projection_.size) + self.prototypes_.size
+        # Up to a factor that all share, each likeness is the exponential of a linear score.
+        as_linear = count_as_linear(*self.components_.shape)
+        return min(as_stored, as_linear) + min(n_scores, self._numbers_in("coef_"))
+
+    def _learn(
+        self,
+        rows: Array,
+        labels: Array,
+        projection: Array,
+        prototypes: Array,
+        owners: Array,
+        rng: np.random.RandomState,
+    ) -> tuple[Array, Array]:
+        check_positive(gamma=self.gamma, learning_rate=self.learning_rate)
+        check_fractions(density=self.density)
+        check_choice("loss", self.loss, "cross_entropy", "squared")
+        sample = rows[rng.permutation(len(rows))[:2000]] @ projection
+        median = math.sqrt(np.median(squared_distances(sample, prototypes)))
+        self.gamma_ = self.gamma / (median if median > 1e-6 else 1.0)
+        targets = one_hot(labels, len(self.classes_), rows.dtype)
+        coefs = one_hot(owners, len(self.classes_), rows.dtype)
+        learned = [projection, prototypes, coefs if self.loss == "squared" else _LOGIT * coefs]
+        rates = [self.learning_rate * (float(np.sqrt(np.mean(m**2))) or 1.0) for m in learned]
+        moments = [np.zeros((2, *matrix.shape), rows.dtype) for matrix in learned]
+        values = []
+        for step in progress(range(1, self.max_iter + 1), "ProtoNN", self.verbose):
+            batch = rng.randint(len(rows), size=_BATCH) if len(rows) > _BATCH else slice(None)
+            value, *gradients = score_loss(
+                rows[batch], targets[batch], *learned, gamma=self.gamma_, loss=self.loss
+            )
+            values.append(value)
+            decay = (1 - (step - 1) / self.max_iter) * math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+            updates = zip(learned, gradients, rates, moments, strict=True)
+            for matrix, gradient, rate, (first, second) in updates:
+                first += 0.1 * (gradient - first)
+                second += 0.001 * (gradient**2 - second)
+                matrix -= rate * decay * first / (np.sqrt(second) + 1e-6)
+            if self.density < 1 and 3 * step >= self.max_iter:  # the first third finds the support
+                _keep_largest(learned[0], self.density)
+                _keep_largest(learned[2], self.density)
+        means = [np.mean(values[part]) for part in slices(len(values), _RECORDED_STEPS)]
+        self.coef_, self.n_iter_ = learned[2].T, self.max_iter
+        self.history_ = {"objective": np.array(means)}
+        return learned[0], learned[1]
+
+    def _encode(self, rows: Array) -> Array:
+        return np.exp(-(self.gamma_**2) * self._distances(rows))
+
+
+def score_loss(
+    rows: Array,
+    targets: Array,
+    projection: Array,
+    prototypes: Array,
+    coefs: Array,
+    *,
+    gamma: float,
+    loss: str,
+) -> tuple[float, Array, Array, Array]:
+    """The mean loss, and its gradients in the projection, the prototypes and their weights."""
+    points = rows @ projection
+    # Below the cap, float32 would hold subnormal numbers, which are many times slower.
+    likeness = np.exp(-np.minimum(gamma**2 * squared_distances(points, prototypes), 30))
+    scores = likeness @ coefs
+    if loss == "squared":
+        value, errors = np.square(scores - targets).sum(), 2 * (scores - targets)
+    else:
+        logs = log_softmax(scores, axis=1)
+        value, errors = -np.vdot(targets, logs), np.exp(logs) - targets
+    errors /= len(rows)
+    pulls = 2 * gamma**2 * likeness * (errors @ coefs.T)
+    on_points = pulls @ prototypes - pulls.sum(axis=1)[:, None] * points
+    on_prototypes = pulls.T @ points - pulls.sum(axis=0)[:, None] * prototypes
+    return float(value) / len(rows), rows.T @ on_points, on_prototypes, likeness.T @ errors
+
+
+def _keep_largest(matrix: Array, share: float) -> None:
+    n_dropped = matrix.size - math.ceil(share * matrix.size)
+    np.put(matrix, np.argpartition(np.abs(matrix), n_dropped, axis=None)[:n_dropped], 0)

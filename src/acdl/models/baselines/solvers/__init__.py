@@ -1,0 +1,1 @@
+"""The numerical steps that several baselines share."""

@@ -1,0 +1,435 @@
+"""What a table's cells mean. Files and data frames are parsed here, and nowhere else."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from acdl._utils.checks import check_choice
+from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.messages import listed
+from acdl._utils.types import Array
+from acdl.tables import dates
+
+Kind: TypeAlias = Literal["number", "category", "date"]
+
+MISSING_MARKS = ("", "NA", "N/A", "NaN", "NULL", "None", "?", "-", "#N/A", "<NA>", "NaT")
+MISSING = tuple(mark.lower() for mark in MISSING_MARKS)
+# By decimal mark: a number, and a number whose thousands are set apart.
+PLAIN = {mark: rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?" for mark in ".,"}
+GROUPED = {
+    mark: rf"[+-]?[1-9]\d{{0,2}}([{other}' {chr(0xA0)}{chr(0x202F)}]\d{{3}})+([{mark}]\d*)?"
+    for mark, other in (".,", ",.")
+}
+EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
+_NUMBER = "|".join([*PLAIN.values(), *GROUPED.values()])
+_UNIT = "%|(?:US|[ACR])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr|zł"
+_SPACE = f"[ {chr(0xA0)}{chr(0x202F)}]*"
+UNIT = f"{_SPACE}({_UNIT}){_SPACE}"
+# A percentage or a sum of money. Accountants put a negative one in brackets.
+_UNSIGNED = f"{UNIT}({_NUMBER})|({_NUMBER}){UNIT}"
+AMOUNT = rf"[+-]?({_UNSIGNED})|\(({_UNSIGNED})\)|{UNIT}\(({_NUMBER})\)"
+DURATION = r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"
+# With another unit, or negative as accountants write it.
+_ADORNED = rf"([+-]?[$€£¥] ?|\()({_NUMBER})\)?|({_NUMBER})( ?[%$€£¥°-]| [^\d ]{{1,8}})"
+_NO_NUMBER = "{cell} is not a finite number.{more}"
+_FEW_VALUES = 12
+_JUDGED_VALUES = 20_000  # so many different cells show what a column is
+_FAULTS_SHOWN = 20
+_OFFSETS = {pa.string(): np.int32, pa.large_string(): np.int64}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What is settled about a table. Parsing settles the rest, and further tables inherit it."""
+
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    decimal: str | None = None
+    thousands: bool = False  # the user named the decimal mark, so the other one groups digits
+    day_first: bool | None = None  # in 01/02/2024
+    # By column of dates: a year of two digits lies in the hundred years from this one.
+    first_years: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def spelling(self) -> dict[str, Any]:
+        """What a model file keeps beside the columns' kinds."""
+        return {key: value for key, value in vars(self).items() if key != "kinds"}
+
+    def named(self, kind: Kind) -> list[str]:
+        return [name for name in self.kinds if self.kinds[name] == kind]
+
+
+class Parsed(NamedTuple):
+    # NaN is a missing value. A category is its position in `categories`, and a date is in days.
+    values: Array
+    categories: dict[str, list[str]]  # an empty column counts as text, with none
+    schema: Schema
+
+
+class Wording(NamedTuple):
+    """How errors name a row, and the ways out that this caller's user has."""
+
+    place: Callable[[int], str] = lambda index: f"Row {index + 1}"
+    bad_cells: str = "Correct such cells, drop the column, or name it in `categorical`."
+    decimal: str = "Convert the column to numbers, or give `acdl.read_data` the decimal mark."
+
+
+class _BadCells(Exception):
+    """Which cells, and a message with a place for the first of them."""
+
+
+def parse(
+    columns: Mapping[str, pa.Array], schema: Schema, wording: Wording, decimal: str | None = None
+) -> Parsed:
+    """Columns hold numbers, or text without nulls. An error names a bad cell in every column."""
+    check_choice("decimal", decimal, None, ".", ",")
+    if decimal is None and schema.thousands:
+        with suppress(UsageError):  # this table may come from another program than training's
+            return parse(columns, schema, wording, schema.decimal)
+    values = np.empty((len(next(iter(columns.values()))), len(columns)))
+    kinds, categories, faults, amounts = dict(schema.kinds), {}, {}, {}
+    for place, (name, cells) in enumerate(columns.items()):
+        try:
+            whole = _whole(cells)
+            kind, numbers = _plain_values(whole, kinds.get(name), decimal)
+            if numbers is None:
+                texts, codes = distinct(whole)
+                kind = kind or _kind(texts, np.bincount(codes))
+                if kind == "number" and _matches(_trimmed(texts), AMOUNT).any():
+                    amounts[name] = _amounts(_trimmed(texts), codes, decimal)
+                    numbers = next(iter(amounts[name].values()))
+                elif kind == "number":
+                    numbers = _written_numbers(_trimmed(texts), codes, decimal)
+                elif kind == "date":
+                    numbers, schema = _days(name, _trimmed(texts), codes, schema)
+                else:
+                    numbers, categories[name] = _categories(texts, codes)
+            if np.isinf(numbers).any():
+                raise _BadCells(np.isinf(numbers), _NO_NUMBER)
+        except _BadCells as fault:
+            faults[name] = _describe(name, cells, fault, wording)
+            continue
+        if name not in kinds and np.isnan(numbers).all():
+            kind, categories[name] = "category", []
+        elif kind == "date" and name not in schema.first_years and not np.isnan(numbers).all():
+            first = dates.middle_century(*1970 + np.nanquantile(numbers, [0, 1]) // 365.25)
+            schema = replace(schema, first_years=schema.first_years | {name: first})
+        kinds[name], values[:, place] = kind or "number", numbers
+    if faults:
+        lines = list(faults.values())[:_FAULTS_SHOWN]
+        if others := list(faults)[_FAULTS_SHOWN:]:
+            lines.append(f"Likewise the columns {listed(others, 200)}.")
+        raise UsageError("\n".join([*lines, wording.bad_cells]))
+    numeric = {
+        name: cells
+        for name, cells in columns.items()
+        if kinds[name] == "number" and name not in amounts and not _contains(cells, ":")
+    }
+    shown = {mark for readings in amounts.values() if len(readings) == 1 for mark in readings}
+    mark = decimal or _decimal_mark(numeric, schema.decimal, wording)
+    mark = mark or (shown.pop() if len(shown) == 1 else None)
+    for place, (name, cells) in enumerate(columns.items()):
+        if len(readings := amounts.get(name, {})) > 1:
+            values[:, place] = _likelier(name, cells, readings, mark or schema.decimal, wording)
+    mark = mark or (schema.decimal if amounts else None) or "."
+    schema = replace(schema, kinds=kinds, decimal=mark, thousands=decimal is not None)
+    return Parsed(values, categories, schema)
+
+
+def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
+    """Cells of any type as `parse` takes them, and the kind that their type declares."""
+    if pa.types.is_decimal(cells.type):  # a direct cast is not always the nearest float
+        return cells.cast(pa.string()).cast(pa.float64()), "number"
+    if pa.types.is_duration(cells.type):
+        return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")), "number"
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return cells, None
+    if pa.types.is_temporal(cells.type):
+        return as_text(cells), "date"
+    texts = as_text(cells)
+    names, codes = distinct(texts.slice(0, _JUDGED_VALUES))
+    # Digits that are stored as text stay text, but many programs store dates and amounts so.
+    kind = _kind(names, np.bincount(codes))
+    is_open = kind == "date" or (kind == "number" and _matches(names, AMOUNT).any())
+    return texts, None if is_open or pa.types.is_null(cells.type) else "category"
+
+
+def as_frame(X: Any) -> tuple[Any, bool]:
+    """A pandas frame whose columns have names, and whether those are X's own."""
+    import pandas as pd
+    from sklearn.utils import check_array
+
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame):
+        X = np.array(X, object) if isinstance(X, list | tuple) else X
+        with checking_input():
+            X = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False))
+    if X.size == 0:
+        raise UsageError(f"The table is empty: it has {len(X)} rows and {X.shape[1]} columns.")
+    if not any(isinstance(name, str) for name in X.columns):
+        return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1), False
+    X = X.set_axis([str(name) for name in X.columns], axis=1)
+    if X.columns.has_duplicates:
+        raise UsageError(f"Several columns are named {listed(X.columns[X.columns.duplicated()])}.")
+    return X, True
+
+
+def parse_frame(table: Any, schema: Schema) -> Parsed:
+    """A pandas frame, in which text declares nothing unless its type is `category`."""
+    columns, declared = {}, {}
+    for name, series in table.items():
+        try:
+            cells = _whole(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):  # objects of several types
+            cells = pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
+        columns[name], kind = typed(cells)
+        if kind and (kind != "category" or series.dtype.name == "category"):
+            declared[name] = kind
+    return parse(columns, replace(schema, kinds=declared | schema.kinds), Wording())
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(f"{_NUMBER}|{AMOUNT}", cell.strip()) is not None
+
+
+def category_name(cell: str) -> str:
+    """One name for the spellings that a value gets from spreadsheets, Weka and pandas."""
+    name = re.sub(r"(?s)^'(.+)'$", r"\1", unicodedata.normalize("NFC", cell).strip())
+    if name.lower() in ("true", "false"):
+        return name.lower()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Any type of cell as text, with '' for a null."""
+    if pa.types.is_floating(cells.type):
+        values = cells.to_numpy(zero_copy_only=False)
+        return pa.array(np.where(np.isnan(values), "", values.astype(str)), pa.large_string())
+    try:
+        return cells.cast(pa.large_string()).fill_null("")
+    except pa.ArrowException:  # lists, and bytes that are no text
+        texts = ["" if cell is None else str(cell) for cell in cells.to_pylist()]
+        return pa.array(texts, pa.large_string())
+
+
+def distinct(cells: pa.Array) -> tuple[pa.Array, Array]:
+    """The different texts in a column, and each cell's position among them."""
+    encoded = as_text(_whole(cells)).dictionary_encode()
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def _plain_values(
+    cells: pa.Array, kind: Kind | None, mark: str | None
+) -> tuple[Kind | None, Array | None]:
+    """The quick way, for a column of bare numbers or of ISO dates. Otherwise no values."""
+    if kind in (None, "number") and (numbers := _plain_numbers(cells, mark)) is not None:
+        return "number", numbers
+    if kind in (None, "date") and re.match(r"\d{4}-\d\d-", str(cells[0].as_py())):
+        with suppress(pa.ArrowInvalid):
+            times = _without_marks(cells).cast(pa.timestamp("us"))
+            return "date", dates.as_days(times.to_numpy(zero_copy_only=False))
+    return kind, None
+
+
+def _categories(texts: pa.Array, codes: Array) -> tuple[Array, list[str]]:
+    # Only some need `category_name`, which would be slow on a million ids.
+    is_odd = _matches(texts, r"(?is)true|false|.*\.0+|[^\w].*|.*[^\w]|.*[^ -~].*")
+    spelled = list(map(category_name, texts.filter(is_odd).to_pylist()))
+    texts = pc.replace_with_mask(texts, is_odd, pa.array(spelled, texts.type))
+    names = texts.filter(pc.not_equal(texts, "")).unique()
+    names = names.sort() if len(names) <= _JUDGED_VALUES else names  # so many are ids
+    return _floats(pc.index_in(texts, names))[codes], names.to_pylist()
+
+
+def _written_numbers(texts: pa.Array, codes: Array, mark: str | None) -> Array:
+    """Numbers with separators, spaces or quotes, or durations as seconds."""
+    if _matches(texts, DURATION).sum() == len(texts) - texts.null_count > 0:
+        parts = texts.to_pandas().str.extract(DURATION).astype(float).fillna({0: 0})
+        return (parts.to_numpy() @ [86_400, 3600, 60, 1])[codes]
+    valid = f"{PLAIN[mark]}|{GROUPED[mark]}" if mark else "|".join(PLAIN.values())
+    is_bad = ~_matches(texts, valid) & texts.is_valid().to_numpy(zero_copy_only=False)
+    if is_bad.any() and _matches(texts, _NUMBER)[is_bad].all() and not mark:
+        raise _BadCells(is_bad[codes], "{cell} has separators between its digits. {decimal}")
+    if is_bad.any():
+        raise _BadCells(is_bad[codes], _NO_NUMBER)
+    bare = pc.replace_substring_regex(texts, rf"[^\w{mark or '.,'}+-]", "")
+    return _floats(pc.replace_substring(bare, ",", "."))[codes]
+
+
+def _amounts(texts: pa.Array, codes: Array, mark: str | None) -> dict[str, Array]:
+    """Money, or percentages as fractions, by each decimal mark under which all are numbers."""
+    has_unit = _matches(texts, AMOUNT)
+    units = pc.struct_field(pc.extract_regex(texts, f"(?P<unit>{_UNIT})"), "unit")
+    unit = units[int(has_unit.argmax())].as_py()
+    if (is_other := has_unit & ~_matches(units, re.escape(unit))).any():
+        raise _BadCells(is_other[codes], f"{{cell}} is not in {unit}, as other cells are.")
+    bare = pc.replace_substring_regex(
+        pc.replace_substring_regex(texts, UNIT, ""), r"^\((.*)\)$", r"-\1"
+    )
+    texts, readings = pc.if_else(has_unit, bare, texts), {}
+    for candidate in mark or ".,":
+        with suppress(_BadCells):
+            readings[candidate] = _written_numbers(texts, codes, candidate)
+    readings = readings or {mark or ".": _written_numbers(texts, codes, mark)}  # names the fault
+    if unit != "%":
+        return readings
+    if (is_bare := ~has_unit[codes] & (np.abs(next(iter(readings.values()))) > 0)).any():
+        raise _BadCells(is_bare, "{cell} lacks the % of other cells, so its scale is in doubt.")
+    return {candidate: numbers / 100 for candidate, numbers in readings.items()}
+
+
+def _likelier(
+    name: str, cells: pa.Array, readings: dict[str, Array], mark: str | None, wording: Wording
+) -> Array:
+    """Of amounts such as $1,234, given the decimal mark that the rest of the table suggests."""
+    is_open = np.abs(readings["."] - readings[","]) > 0
+    if not is_open.any():
+        return readings["."]
+    # Those who write these signs first nearly all write a decimal point.
+    if _matches(cells, r"[^\d]*[$£¥₹].*").any():
+        mark = None if mark == "," else "."
+    elif _contains(cells, "%") and not _contains(cells, ","):
+        mark = mark or "."
+    if mark is None:
+        problem = "{cell} may hold a decimal mark or a thousands separator. {decimal}"
+        raise UsageError(_describe(name, cells, _BadCells(is_open, problem), wording))
+    return readings[mark]
+
+
+def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
+    if mark and _contains(cells, "," if mark == "." else "."):
+        return None
+    if _contains(cells, ","):  # on all the column's bytes at once, as below
+        nulls, offsets, content = cells.buffers()
+        swapped = pa.py_buffer(content.to_pybytes().replace(b",", b"."))
+        cells = pa.Array.from_buffers(
+            cells.type, len(cells), [nulls, offsets, swapped], 0, cells.offset
+        )
+    for tidy in (lambda texts: texts, _without_marks):
+        with suppress(pa.ArrowInvalid):
+            if len(cells) > 1000:
+                _floats(tidy(cells.slice(0, 200)))  # a cast that fails on many cells is slow
+            return _floats(tidy(cells))
+    return None
+
+
+def _without_marks(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.is_in(texts, pa.array([*MISSING_MARKS, *MISSING])), None, texts)
+
+
+def _kind(texts: pa.Array, counts: Array) -> Kind:
+    """Words are a column's categories, unless they look like strays among its numbers."""
+    texts, counts = _trimmed(texts[:_JUDGED_VALUES]), counts[:_JUDGED_VALUES]
+    is_numeric = _matches(texts, f"{_NUMBER}|{AMOUNT}")
+    is_word = ~is_numeric & texts.is_valid().to_numpy(zero_copy_only=False)
+    n_words, n_numbers = counts[is_word].sum(), counts[is_numeric].sum()
+    kinds_of_word, kinds_of_number = is_word.sum(), is_numeric.sum()
+    if _matches(texts, DURATION)[is_word].all() and not _matches(texts, dates.DATE)[is_word].all():
+        return "number"  # some last longer than a day, so they are no times of day
+    # A few values such as 1:20 are likelier codes than times, and do no harm as categories.
+    is_date = _matches(texts, dates.DATE if kinds_of_word > _FEW_VALUES else dates.DATED)
+    if counts[is_date].sum() > 0.9 * (n_words + n_numbers):
+        return "date"
+    if kinds_of_word > _FEW_VALUES and counts[_matches(texts, _ADORNED)].sum() > n_words / 2:
+        return "number"
+    if n_words > n_numbers and kinds_of_word >= kinds_of_number:
+        return "category"
+    if n_words < max(3, 0.1 * (n_words + n_numbers)):
+        return "number"
+    are_codes = kinds_of_number <= min(_FEW_VALUES, n_numbers / 2)  # as in 1, 2, 3, more
+    return "category" if are_codes or kinds_of_word > 2 * _FEW_VALUES else "number"
+
+
+def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Array, Schema]:
+    """A column of dates, and the schema with what they show of their spelling."""
+    full = written = texts.fill_null("").to_pandas()
+    if dates.has_short_years(written):
+        year = schema.first_years.get(name) or dates.first_year(written)
+        schema = replace(schema, first_years=schema.first_years | {name: year})
+        full = dates.with_full_years(written, year)
+    shown = dates.day_comes_first(written)
+    day_first = schema.day_first if shown is None else shown
+    days = dates.read_days(full, bool(day_first))
+    turned = dates.read_days(full, True) if day_first is None else days
+    if (is_open := np.abs(days - turned) > 0).any():
+        if name in schema.kinds:
+            problem = "{cell} may have the day or the month first. Write it as in 2024-01-31."
+            raise _BadCells(is_open[codes], problem)
+        day_first = bool(np.nanstd(turned) < np.nanstd(days))
+        days, first = (turned, "day") if day_first else (days, "month")
+        message = f"Taking the {first} to come first in {name!r}, whose dates then lie closer."
+        warnings.warn(message, stacklevel=2)
+    if (is_bad := np.isnan(days) & (written != "").to_numpy()).any():
+        message = f"{listed(written[is_bad], 3)} in {name!r} is no date, and counts as missing."
+        warnings.warn(message, stacklevel=2)
+    return days[codes], replace(schema, day_first=day_first)
+
+
+def _decimal_mark(
+    columns: dict[str, pa.Array], expected: str | None, wording: Wording
+) -> str | None:
+    """Commas have been read as decimal marks. Refuse them where they may set thousands apart."""
+    with_commas = {name: cells for name, cells in columns.items() if _contains(cells, ",")}
+    has_points = any(_contains(cells, ".") for cells in columns.values())
+    if not with_commas:
+        return "." if has_points else None
+    if has_points:
+        problem = "{cell} has a comma where other numbers have a point. {decimal}"
+    elif expected != "," and all(
+        _matches(cells, rf"[^,]*|\s*{EITHER_WAY}\s*").all() for cells in with_commas.values()
+    ):
+        problem = "{cell} may hold a decimal comma or a thousands separator. {decimal}"
+    else:
+        return ","
+    name, cells = next(iter(with_commas.items()))
+    raise UsageError(_describe(name, cells, _BadCells(_matches(cells, ".*,.*"), problem), wording))
+
+
+def _describe(name: str, cells: pa.Array, fault: _BadCells, wording: Wording) -> str:
+    is_bad, problem = fault.args
+    index, n_more = int(is_bad.argmax()), is_bad.sum() - 1
+    cell = repr(as_text(cells.slice(index, 1))[0].as_py()[:40])
+    more = f" Nor are {n_more} more of its cells." if n_more else ""
+    problem = problem.format(cell=cell, more=more, decimal=wording.decimal)
+    return f"{wording.place(index)}, column {name!r}: {problem}"
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    """Without spaces or single quotes around them, and with a null for a missing mark."""
+    texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), "−", "-")
+    if _contains(texts, "'"):
+        texts = pc.replace_substring_regex(texts, "^'(.+)'$", r"\1")
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
+
+
+def _whole(cells: pa.Array) -> pa.Array:
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def _floats(cells: pa.Array) -> Array:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _matches(texts: pa.Array, pattern: str) -> Array:
+    matches = pc.match_substring_regex(texts, f"^({pattern})$").fill_null(False)
+    return matches.to_numpy(zero_copy_only=False)
+
+
+def _contains(cells: pa.Array, character: str) -> bool:
+    if isinstance(cells, pa.ChunkedArray):
+        return any(_contains(chunk, character) for chunk in cells.chunks)
+    if cells.type not in _OFFSETS or len(cells) == 0:
+        return False
+    # Searching all the column's bytes at once is far quicker than searching each cell.
+    _, offsets, content = cells.buffers()
+    places = np.frombuffer(offsets, _OFFSETS[cells.type])
+    start, end = places[cells.offset], places[cells.offset + len(cells)]
+    return end > start and character.encode() in content[start:end].to_pybytes()

@@ -1,0 +1,118 @@
+"""Tables in Parquet, JSON Lines and ARFF files, each through its library."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from acdl._utils.errors import UsageError
+from acdl._utils.limits import LIMITS, check_size
+from acdl._utils.messages import warn
+from acdl.tables.cells import typed
+from acdl.tables.grid import Grid
+
+_QUOTED = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
+
+
+def read_parquet(path: Path) -> Grid:
+    """A file, or a folder of the parts of one table, whose subfolders are named column=text."""
+    import pyarrow.dataset
+
+    try:
+        files = sorted(pyarrow.dataset.dataset(path).files, key=_by_numbers)
+        if not files:
+            raise UsageError(f"{path} is empty.")
+        keys = {part.name.partition("=")[0] for part in path.rglob("*=*") if part.is_dir()}
+        keys -= set(pyarrow.dataset.dataset(files[0]).schema.names)  # the files hold these too
+        texts = pa.schema([(key, pa.string()) for key in sorted(keys)])
+        folders = pyarrow.dataset.HivePartitioning(texts)
+        source = pyarrow.dataset.dataset(files, partitioning=folders, partition_base_dir=str(path))
+        schemas = [part.physical_schema for part in source.get_fragments()]
+        for file, schema in zip(source.files, schemas, strict=True):
+            if {*schema.names} != {*schemas[0].names}:
+                raise UsageError(f"{file} has other columns than {source.files[0]}.")
+        groups = (group for part in source.get_fragments() for group in part.row_groups)
+        n_bytes = sum(group.total_byte_size for group in groups)
+        check_size(path, source.count_rows(), len(source.schema), 2 * n_bytes)
+        schema = pa.unify_schemas([source.schema, *schemas], promote_options="permissive")
+        table = source.replace_schema(schema).to_table()
+    except (pa.ArrowException, OSError) as error:
+        raise UsageError(f"Cannot read {path} as Parquet: {error}") from error
+    names = [name.strip() for name in table.column_names]
+    index = (source.schema.pandas_metadata or {}).get("index_columns", [])
+    return replace(
+        _typed_grid(names, [column.combine_chunks() for column in table.columns]),
+        no_features={
+            place: "the index of a pandas table"
+            for place, name in enumerate(names)
+            if name in index or re.fullmatch(r"__index_level_\d+__", name)
+        },
+    )
+
+
+def _by_numbers(name: str) -> list[int | str]:
+    """Sorts part-2 before part-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def read_json_lines(path: Path, text: bytes) -> Grid:
+    """An object on each line. The fields of an inner one are named `outer.inner`."""
+    import pyarrow.json
+
+    check_size(path, text.count(b"\n"), 1, 4 * len(text))
+    options = pyarrow.json.ReadOptions(False, block_size=2 * LIMITS["bytes in one line"][0])
+    try:
+        table = pyarrow.json.read_json(pa.py_buffer(text), options)
+    except pa.ArrowException as error:
+        raise UsageError(
+            f"Cannot read {path} as JSON Lines: {error} (rows count from 0). Each line needs one "
+            "object, and each key one type of value, or null."
+        ) from error
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    check_size(path, *table.shape)
+    grid = _typed_grid(table.column_names, [column.combine_chunks() for column in table.columns])
+    # Programs often put numbers in quotes here, so text declares nothing.
+    return replace(grid, kinds={i: kind for i, kind in grid.kinds.items() if kind != "category"})
+
+
+def read_arff(path: Path, text: str) -> Grid:
+    """The library is stricter than Weka, so the text is put in the one form that it takes."""
+    import arff
+
+    text = re.sub(rf"(?m)({_QUOTED})|(?:^|[ \t])%.*", lambda match: match[1] or "", text)
+    head, *rest = re.split(r"(?im)^[ \t]*@data\b", text, maxsplit=1)
+    declared = re.findall(rf"(?im)^[ \t]*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*\S)", head)
+    if not (declared and rest):
+        raise UsageError(f"Cannot read {path} as ARFF: it needs @attribute lines, and then @data.")
+    body, n_weights = re.subn(r"(?m)(?<=\S)[ \t]*,?[ \t]*\{[\d.eE+-]+\}[ \t]*$", "", rest[0])
+    if n_weights:
+        warn(f"The weights of {n_weights} row(s) of {path} are not used.")
+    check_size(path, body.count("\n"), len(declared), 10 * len(text))
+    lines = ["@relation data"]
+    for place, (_, kind) in enumerate(declared):
+        # The library would cut the fraction off an integer, and it knows no dates.
+        kind = re.sub(r"(?i)^(integer|real|numeric)\b.*", "real", kind)
+        lines.append(f"@attribute a{place} {re.sub('(?i)^date.*', 'string', kind)}")
+    lines += [""] * (head.count("\n") - len(lines)) + ["@data"]  # errors keep their line numbers
+    for line in body.split("\n")[1:]:
+        cells = re.findall(rf"{_QUOTED}|[^\s,]+", line)
+        is_dense = len(cells) == len(declared) and not line.lstrip().startswith("{")
+        lines.append(",".join(cells) if is_dense else line)
+    try:
+        rows = arff.loads("\n".join(lines))["data"]
+    except (arff.ArffException, ValueError) as error:
+        raise UsageError(f"Cannot read {path} as ARFF: {error}") from error
+    names = [re.sub(r"\\(.)", r"\1", n[1:-1]) if n[0] in "'\"" else n for n, _ in declared]
+    columns = [pa.array([row[place] for row in rows]) for place in range(len(names))]
+    usual_label = len(names) - 1 if declared[-1][1].startswith("{") else None
+    return replace(_typed_grid(names, columns), usual_label=usual_label)
+
+
+def _typed_grid(names: list[str], columns: list[pa.Array]) -> Grid:
+    pairs = list(map(typed, columns))
+    kinds = {place: kind for place, (_, kind) in enumerate(pairs) if kind}
+    row_numbers = np.arange(1, len(columns[0]) + 1 if columns else 0)
+    return Grid(names, [cells for cells, _ in pairs], row_numbers, kinds=kinds)

@@ -1,0 +1,268 @@
+"""A table's cells as its file holds them, and which of its rows are no samples."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from acdl._utils.errors import UsageError
+from acdl._utils.limits import check_limit
+from acdl._utils.messages import listed, warn
+from acdl._utils.types import Array
+from acdl.tables.cells import MISSING, Kind, Schema, Wording, is_number, parse
+from acdl.tables.layout import Layout
+
+MAX_TITLE_ROWS = 20
+_SAMPLE_ROWS = 20
+_TOTAL = (
+    r"(?i)(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计):?"
+)
+_UNIT = (
+    r"(?i)\[.*\]|\(.*\)|[^\d<>]*[%°/²³^µμΩ$€£¥].*|[kmcdnpgh]?(m|g|s|l|v|a|w|wh|hz|pa|n|j|mol|bar)[23]?"
+    r"|deg ?[cf]?|[cfkhdt]|ppm|ppb|rpm|[bm]ph|bpm|psi|db|mmhg|lux|px|rad|in|ft|oz|kcal|usd|eur|gbp"
+    r"|(sec|second|min|minute|hr|hour|day|week|month|yr|year|lb|degree|count|unit|point|percent)s?"
+)
+_ORANGE_TYPE = r"|[cdst]|continuous|discrete|string|text|time|\S+( \S+)+"
+_ORANGE_ROLES = r"(\s*(class|meta|ignore|weight|[cmiw]|\S+=\S+)\b)*"
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: list[str]
+    columns: list[pa.Array]  # of numbers, or of text without nulls
+    row_numbers: Array  # counted from the header, or from the top of a file that has none
+    has_header: bool = True
+    is_text: bool = False  # its format has no types
+    is_padded: bool = False  # a space follows every separator
+    decimal: str | None = None  # the mark to expect
+    usual_label: int | None = None  # where the format has a convention
+    # By the position of a column:
+    kinds: dict[int, Kind] = field(default_factory=dict)  # as the format declares them
+    no_features: dict[int, str] = field(default_factory=dict)  # what the format says it is instead
+    errors: dict[int, list[str]] = field(default_factory=dict)  # cells that hold no value
+
+    def row(self, index: int) -> list[str]:
+        return [column[index].as_py().strip() for column in self.columns]
+
+    def without(self, rows: Sequence[int] | Array) -> "Grid":
+        if len(rows) == 0:
+            return self
+        kept = np.delete(np.arange(len(self.row_numbers)), rows)
+        columns = [column.take(kept) for column in self.columns]
+        return replace(self, columns=columns, row_numbers=self.row_numbers[kept])
+
+
+def plain(name: str) -> str:
+    """What is left of a name without its letter case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def column_name(cell: str) -> str:
+    return re.sub("^'(.+)'$", r"\1", cell.strip())
+
+
+def is_blank(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def names_in(row: Row, layout: Layout) -> set[str]:
+    """Those of the columns that were asked for which this row names."""
+    return _names(row) & set(map(plain, layout.named))
+
+
+def _names(row: Row) -> set[str]:
+    return {plain(column_name(cell)) for cell in row} - {""}
+
+
+def find_top(rows: Sequence[Row], layout: Layout) -> int:
+    """The position of the header, or of the first row of data, among rows that are not blank."""
+    rows = rows[: MAX_TITLE_ROWS + 1]
+    if layout.header is False:
+        return next((i for i, row in enumerate(rows) if len(row) > 1), 0)
+    matches = [len(names_in(row, layout)) for row in rows[: _last_possible_header(rows) + 1]]
+    if most := max(matches):
+        # A spreadsheet pads its title to the table's width, so the header is known by its names.
+        named = {i: _names(rows[i]) for i, count in enumerate(matches) if count == most}
+        fullest = max(named.values(), key=len)
+        return next(i for i, names in named.items() if names == fullest or len(names & fullest) > 1)
+    is_top = (
+        sum(map(bool, row)) > 1 and len(row) == len(below)
+        for row, below in zip(rows, [*rows[1:], rows[-1]], strict=True)
+    )
+    return next((i for i, one in enumerate(is_top) if one), 0)
+
+
+def _last_possible_header(rows: Sequence[Row]) -> int:
+    """Rows that are shaped like the data are never titles, so the header is not below them."""
+    shapes = [(len(row), [cell.strip() and is_number(cell) for cell in row[:50]]) for row in rows]
+    for place, (shape, below) in enumerate(itertools.pairwise(shapes)):
+        is_usual = shape == below and shapes.count(shape) > len(rows) / 2
+        if is_usual and shape[0] == len(rows[-1]) and "" not in shape[1][:2]:
+            return place if any(shape[1]) else place + 2  # rows of words may be further headings
+    return MAX_TITLE_ROWS - 1
+
+
+def text_columns(rows: Sequence[Row], width: int) -> list[pa.Array]:
+    cells = list(zip(*rows, strict=True)) or [()] * width
+    return [pa.array(column, pa.large_string()) for column in cells]
+
+
+def text_grid(
+    path: Path, layout: Layout, above: Sequence[Row], columns: list[pa.Array], row_numbers: Array
+) -> Grid:
+    """`above` holds the rows that come before the data: any titles, then any header."""
+    has_header = layout.header is not False
+    titles, header = (above[:-1], above[-1]) if has_header else (above, None)
+    if layout.samples == "columns":
+        check_limit(path, "columns", len(row_numbers))
+        turned = [column.to_pylist() for column in columns]
+        if header:
+            turned = [[name, *cells] for name, cells in zip(header, turned, strict=True)]
+        header = turned.pop(0) if has_header else None
+        columns = text_columns(turned, len(row_numbers) + has_header)
+        row_numbers = np.arange(1, len(turned) + 1)
+    if titles:
+        texts = (" ".join(filter(None, row))[:60] for row in titles)
+        warn(f"Passed over {len(titles)} row(s) above the table in {path}: {listed(texts, 20)}.")
+    names = list(map(column_name, header)) if header else _given_names(path, len(columns), layout)
+    first = header or [cell for column in columns for cell in column[:1].to_pylist()]
+    is_padded = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell)
+    grid = Grid(names, columns, row_numbers, has_header, is_text=True, is_padded=is_padded)
+    grid = _without_blanks_and_headers(path, grid, layout)
+    return _without_units_and_totals(path, _with_orange_header(grid), layout)
+
+
+def _given_names(path: Path, width: int, layout: Layout) -> list[str]:
+    """As in training, with or without the label, or only the model's columns."""
+    unlabelled = [name for name in layout.training_header if name != layout.label]
+    for names in (layout.training_header, unlabelled, layout.columns or ()):
+        if len(names) == width:
+            return list(names)
+    if layout.training_header:
+        raise UsageError(
+            f"{path} has {width} columns and no header, so they cannot be matched with the "
+            f"{len(layout.training_header)} of training. If it has a header, give --header."
+        )
+    return [f"#{place + 1}" for place in range(width)]
+
+
+def _without_blanks_and_headers(path: Path, grid: Grid, layout: Layout) -> Grid:
+    blank = _rows_of(grid, [""] * len(grid.names))
+    # Numbers for names could be a real row.
+    has_words = grid.has_header and not all(map(is_number, grid.names))
+    repeats = _rows_of(grid, grid.names) if has_words else blank[:0]
+    if len(repeats):
+        rows = ", ".join(map(str, grid.row_numbers[repeats]))
+        warn(f"Passed over row(s) {rows} of {path}, where the header is repeated.")
+    kept = grid.without([*blank, *repeats])
+    n_inside = np.count_nonzero(grid.row_numbers[blank] < kept.row_numbers.max(initial=0))
+    if n_inside and not layout.needs_labels:
+        warn(f"{path} has {n_inside} row(s) of empty cells, which get no prediction.")
+    return kept
+
+
+def _rows_of(grid: Grid, cells: Row) -> Array:
+    rows = np.arange(len(grid.row_numbers))
+    for column, cell in zip(grid.columns, cells, strict=True):
+        if len(rows):
+            texts = column if len(rows) == len(column) else column.take(rows)
+            texts = pc.utf8_trim(texts, " \t\xa0\ufeff")
+            rows = rows[pc.equal(texts, cell).to_numpy(zero_copy_only=False)]
+    return rows
+
+
+def _with_orange_header(grid: Grid) -> Grid:
+    """Below the names, Orange writes a row of types and a row of roles, which may be blank."""
+    if len(grid.row_numbers) < 3 or not grid.has_header:
+        return grid
+    types, roles, sample = map(grid.row, range(3))
+    if grid.row_numbers[1] > grid.row_numbers[0] + 1:
+        roles = [""] * len(types)
+    is_spelled_out = {"continuous", "discrete"} & {*types} or "class" in roles
+    heads_numbers = any(
+        kind == "c" and is_number(cell) for kind, cell in zip(types, sample, strict=True)
+    )
+    patterns = [(_ORANGE_TYPE, cell) for cell in types] + [(_ORANGE_ROLES, cell) for cell in roles]
+    if not ((is_spelled_out or heads_numbers) and all(itertools.starmap(re.fullmatch, patterns))):
+        return grid
+    is_discrete = [cell in ("d", "discrete") or " " in cell for cell in types]
+    return replace(
+        grid.without([0, 1] if any(roles) else [0]),
+        kinds={i: "category" for i, one in enumerate(is_discrete) if one},
+        usual_label=next((i for i, role in enumerate(roles) if role in ("class", "c")), None),
+        no_features={
+            i: f"marked {r!r}" for i, r in enumerate(roles) if re.match(r"[miw][a-z]*$", r)
+        },
+    )
+
+
+def _without_units_and_totals(path: Path, grid: Grid, layout: Layout) -> Grid:
+    """A row is passed over only if it cannot be a sample. In doubt it stays."""
+    last = len(grid.row_numbers) - 1
+    if last < 3:
+        return grid
+    dropped = {0: "units"} if grid.has_header and _starts_with_units(grid, layout) else {}
+    final = grid.row(last)
+    if any(re.fullmatch(_TOTAL, cell) and _is_lone(grid, i, last) for i, cell in enumerate(final)):
+        if _ends_in_totals(grid.without(list(dropped)), layout):
+            dropped[last] = "totals"
+        else:
+            warn(f"The last row of {path} sums up no others, so it is data: {listed(final, 6)}.")
+    for row, what in dropped.items():
+        shown = listed(grid.row(row), 6)
+        warn(f"Passed over row {grid.row_numbers[row]} of {path}, which holds {what}: {shown}.")
+    return grid.without(list(dropped))
+
+
+def _is_lone(grid: Grid, column: int, row: int) -> bool:
+    return pc.sum(pc.equal(grid.columns[column], grid.columns[column][row])).as_py() == 1
+
+
+def _starts_with_units(grid: Grid, layout: Layout) -> bool:
+    """Whether the first row has no number, and names of units above the columns of numbers."""
+    first, second = grid.row(0), grid.row(1)
+    words = [i for i, cell in enumerate(first) if cell.lower() not in MISSING]
+    if any(map(is_number, first)) or not all(_is_lone(grid, i, 0) for i in words):
+        return False
+    if not words:
+        return layout.needs_labels
+    coded = {*map(plain, [*layout.schema.named("category"), *layout.categorical])}
+    above = [first[i] for i in words if is_number(second[i]) and plain(grid.names[i]) not in coded]
+    names = [plain(grid.names[i]) for i in words]
+    lacks_class = layout.needs_labels and plain(layout.label or "") in {*map(plain, grid.names)} - {
+        *names
+    }
+    return bool(above) and (lacks_class or all(re.fullmatch(_UNIT, cell) for cell in above))
+
+
+def _ends_in_totals(grid: Grid, layout: Layout) -> bool:
+    """Whether most numbers in the last row are their column's sum or mean, as far as written."""
+    final = grid.row(len(grid.row_numbers) - 1)
+    numeric = [i for i, cell in enumerate(final) if is_number(cell)]
+    digits = []  # how many figures agree, in each column that does
+    for place in numeric:
+        with suppress(UsageError):
+            cells, schema = {"": grid.columns[place]}, Schema({"": "number"}, grid.decimal or ",")
+            *values, value = parse(cells, schema, Wording(), layout.decimal).values[:, 0]
+            known = np.array(values)[~np.isnan(values)]
+            decimals = re.search(r"[.,](\d+)\D*$", final[place])
+            step = 10.0 ** -(len(decimals[1] if decimals else "") + 2 * ("%" in final[place]))
+            error = np.abs(known.sum() / np.array([1, max(len(known), 1)]) - value)
+            is_sum, is_mean = error <= 0.51 * step + 1e-9 * abs(value)
+            if is_sum and abs(value) > np.abs(known).max(initial=0):
+                digits.append(np.inf)
+            elif is_sum or is_mean:
+                digits.append(np.log10(1 + np.ptp(known) / step) if len(known) else 0)
+    if not numeric:
+        return layout.needs_labels and sum(map(bool, final)) == 1
+    # A sample may lie at the mean of a few coarse columns by chance, but seldom lacks a cell too.
+    return 2 * len(digits) >= len(numeric) and sum(digits) > (2 if "" in final else 4)

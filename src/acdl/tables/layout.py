@@ -1,0 +1,80 @@
+"""What a user says about how a file is laid out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from acdl._utils.checks import check_choice
+from acdl._utils.errors import UsageError
+from acdl.tables.cells import Schema
+
+
+@dataclass
+class Layout:
+    label: str | None = None  # a column, a variable of an array file, or a part of a picture's path
+    groups: str | None = None
+    time: str | None = None  # orders the rows
+    fold_column: str | None = None
+    ignore: Sequence[str] = ()
+    include: Sequence[str] = ()  # features, though they look like a clock, an id or the label
+    categorical: Sequence[str] = ()
+    keep: Sequence[str] = ()  # columns to copy beside predictions
+    header: bool | None = None  # None: a header is expected, and doubted if it looks like data
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    variable: str | None = None
+    samples: str | None = None  # "rows" or "columns"
+
+    # What a trained model, or a training set, expects of further data.
+    columns: Sequence[str] | None = None
+    schema: Schema = field(default_factory=Schema)  # a column that it lacks holds numbers
+    n_features: int | None = None
+    classes: Sequence[str] = ()
+    takes_images: bool | None = None
+    needs_labels: bool = True
+    allow_missing: bool = True
+    optional: Sequence[str | None] = ()  # names above that such data may lack
+    training_header: Sequence[str] = ()  # names the columns of a table that has no header
+
+    def __post_init__(self) -> None:
+        # YAML gives a number for `label: 5`, and one name for `ignore: id`.
+        for key in ("label", "groups", "time", "fold_column", "variable", "sheet"):
+            setattr(self, key, None if (name := getattr(self, key)) is None else str(name))
+        for key in ("ignore", "include", "categorical", "keep"):
+            given = getattr(self, key)
+            names = given if isinstance(given, list | tuple) else [given]
+            setattr(self, key, [str(name) for name in names if name is not None])
+        check_choice("header", self.header, None, True, False)
+        check_choice("samples", self.samples, None, "rows", "columns")
+        if self.groups is not None and self.groups == self.label:
+            raise UsageError(f"{self.label!r} cannot name both the classes and the groups.")
+
+    @property
+    def named(self) -> list[str]:
+        """All columns that are asked for by name, or as `#position`."""
+        lists = [*self.ignore, *self.include, *self.categorical, *self.keep, *(self.columns or ())]
+        return [
+            name for name in (self.label, self.groups, self.time, self.fold_column, *lists) if name
+        ]
+
+    @property
+    def is_training(self) -> bool:
+        """Whether this file settles the columns, as opposed to a model or a training set."""
+        is_open = self.columns is None and self.n_features is None and not self.classes
+        return self.needs_labels and is_open
+
+    @property
+    def for_rows(self) -> "Layout":
+        """For finding a file's first row. Where samples are columns, no row holds the names."""
+        return Layout(header=self.header) if self.samples == "columns" else self
+
+    def among(self, is_present: Callable[[str], bool]) -> "Layout":
+        """The layout without the optional names that a file lacks."""
+        absent = {name for name in self.optional if name is not None and not is_present(name)}
+        kept: dict[str, Any] = {
+            key: None
+            for key in ("label", "groups", "time", "fold_column", "variable")
+            if getattr(self, key) in absent
+        }
+        return replace(self, **kept, ignore=[name for name in self.ignore if name not in absent])

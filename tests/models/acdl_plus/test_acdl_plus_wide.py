@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+from sklearn.metrics import recall_score
+
+from acdl import ACDLPlusClassifier
+from acdl.models.acdl_plus.metric import Frame
+from acdl.models.acdl_plus.sample import Sample
+
+pytestmark = pytest.mark.slow
+
+
+def sample(counts, n_columns, distance, rng):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    rows = distance * rng.normal(size=(len(counts), n_columns))[labels]
+    rows += rng.normal(size=rows.shape)
+    return Sample((rows - rows.mean(axis=0)).astype("f"), labels, np.ones(len(labels), "f"))
+
+
+@pytest.mark.parametrize("shrinkage", [0.9, 0.5, 0.1])
+@pytest.mark.parametrize("n_columns", [12, 60])
+def test_unseen_rows_are_projected_as_by_a_ridge_regression_without_them(shrinkage, n_columns):
+    data = sample([4, 7, 10, 19], n_columns, 2.0, np.random.default_rng(0))
+    frame, rows = Frame.fit(data), data.rows.astype(float)
+    axes = frame.projection(shrinkage, 3)
+    alpha = len(rows) * frame.within.mean() * shrinkage / (1 - shrinkage)
+    ridge, classes = Ridge(alpha, fit_intercept=False), np.eye(4)[data.labels]
+    slopes = ridge.fit(rows, classes).coef_.T
+    per_class = np.linalg.lstsq(slopes, axes, rcond=1e-5)[0]
+    targets = (classes - classes.mean(axis=0)) @ per_class
+    assert_allclose(ridge.fit(rows, targets).coef_.T, axes, atol=1e-4)
+
+    expected = [
+        ridge.fit(np.delete(rows, i, 0), np.delete(targets, i, 0)).predict(rows[[i]])[0]
+        for i in range(len(rows))
+    ]
+    assert_allclose(frame.unseen(data, shrinkage, 1.0).rows @ axes, expected, atol=2e-3)
+
+
+@given(
+    st.lists(st.integers(1, 6), min_size=2, max_size=5),
+    st.integers(1, 40),
+    st.sampled_from([0.0, 1.0, 1e3]),
+    st.sampled_from([1.0, 0.9, 0.01]),
+    st.booleans(),
+)
+def test_unseen_rows_stay_near_the_data(counts, n_columns, distance, shrinkage, evenly):
+    data = sample(counts, n_columns, distance, np.random.default_rng(0))
+    moved = Frame.fit(data, evenly).unseen(data, shrinkage, 0.75).rows
+    assert np.linalg.norm(moved) <= 20 * np.linalg.norm(data.rows)
+
+
+def test_on_wide_data_a_large_class_does_not_swallow_the_small_ones():
+    counts = [150] + [8] * 12
+    data = sample(np.add(counts, 60), 600, 0.2, np.random.default_rng(0))
+    ranks = np.arange(len(data.labels)) - data.labels.searchsorted(data.labels)
+    train, test = data.take(ranks >= 60), data.take(ranks < 60)
+    model = ACDLPlusClassifier(13, random_state=0).fit(train.rows, train.labels)
+    assert recall_score(test.labels, model.predict(test.rows), average="macro") > 0.6
