@@ -76,13 +76,13 @@ def fitted(train: Part, size: int | str, replaced: dict[str, object]) -> tuple:
     """The model, its search, and what its teacher's blend was fitted on, if it has one."""
     searches = []
 
-    class Recorded(search.Search):
+    class Recorded(search.SizeSearch):
         def __init__(self, *arguments: object) -> None:
             searches.append(self)
             super().__init__(*arguments)
 
     with ExitStack() as patches:
-        for name, value in (replaced | {"classifier.Search": Recorded}).items():
+        for name, value in (replaced | {"classifier.SizeSearch": Recorded}).items():
             patches.enter_context(patch(f"acdl.models.acdl_plus.{name}", value))
         blend = patches.enter_context(patch.object(Blend, "fit", wraps=Blend.fit))
         model = ACDLPlusClassifier(size, random_state=0)

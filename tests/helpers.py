@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy.sparse import csr_array
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -59,3 +60,14 @@ def finite_differences(function, point, step=1e-6):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def documents(n_rows, n_words, length=40, n_classes=3):
+    """Sparse counts of words. A few words of each row come from its class's own hundredth."""
+    rng, n_own = np.random.default_rng(0), n_words // 100
+    labels = rng.integers(n_classes, size=n_rows)
+    words = rng.integers(n_words, size=(n_rows, length))
+    own = labels[:, None] * n_own + rng.integers(n_own, size=words.shape)
+    words = np.where(rng.random(words.shape) < 0.08, own, words).astype(np.int32)
+    places = np.repeat(np.arange(n_rows, dtype=np.int32), length), words.ravel()
+    return csr_array((np.ones(words.size), places), (n_rows, n_words)), labels

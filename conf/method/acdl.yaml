@@ -1,4 +1,4 @@
-_target_: acdl.models.acdl.ACDLClassifier
+_target_: acdl.ACDLClassifier
 about:
   title: ACDL
   role: automatic
@@ -17,9 +17,5 @@ locality: auto
 ridge: auto
 refit: auto
 radius: auto
-init: auto
-reduction: auto
-delta: 2.0
-tol: 0.001
 max_atoms: 4000
 max_iter: null

@@ -1,4 +1,4 @@
-_target_: acdl.models.acdl_plus.classifier.ACDLPlusClassifier
+_target_: acdl.ACDLPlusClassifier
 about: {title: ACDL+, role: automatic, family: acdl_plus, scales_columns: true}
 n_components: auto
 max_bytes: null

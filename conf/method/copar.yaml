@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.copar.COPARClassifier
+_target_: acdl.COPARClassifier
 about: {title: DL-COPAR, role: baseline, family: copar}
 n_components: null
 n_shared: null

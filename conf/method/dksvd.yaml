@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.ksvd.DKSVDClassifier
+_target_: acdl.DKSVDClassifier
 about: {title: D-KSVD, role: baseline, family: dksvd}
 n_components: null
 beta: [0.001, 1.0]

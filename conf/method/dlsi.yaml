@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.dlsi.DLSIClassifier
+_target_: acdl.DLSIClassifier
 about: {title: DLSI, role: baseline, family: dlsi}
 n_components: null
 alpha: [0.02, 0.15]

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.dpl.DPLClassifier
+_target_: acdl.DPLClassifier
 about: {title: DPL, role: baseline, family: dpl}
 n_components: null
 tau: 0.05

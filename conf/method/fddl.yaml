@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.fddl.FDDLClassifier
+_target_: acdl.FDDLClassifier
 about: {title: FDDL, role: baseline, family: fddl}
 n_components: null
 alpha: 0.005

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.gmlvq.GMLVQClassifier
+_target_: acdl.GMLVQClassifier
 about: {title: GMLVQ, role: baseline, family: gmlvq}
 n_components: null
 n_dimensions: null

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.ksvd.KSVDClassifier
+_target_: acdl.KSVDClassifier
 about: {title: K-SVD, role: baseline, family: ksvd}
 n_components: null
 n_nonzero: [null, 5, 1, 60]

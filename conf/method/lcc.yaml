@@ -1,4 +1,4 @@
-_target_: acdl.models.lcc.LCCClassifier
+_target_: acdl.LCCClassifier
 about: {title: Online LCC, role: baseline, family: lcc}
 n_components: null
 adaptor: [gaussian, euclidean]

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.ksvd.LCKSVDClassifier
+_target_: acdl.LCKSVDClassifier
 about: {title: LC-KSVD1, role: baseline, family: lcksvd1}
 n_components: null
 variant: 1

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.ksvd.LCKSVDClassifier
+_target_: acdl.LCKSVDClassifier
 about: {title: LC-KSVD2, role: baseline, family: lcksvd2}
 n_components: null
 variant: 2

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.lrsdl.LRSDLClassifier
+_target_: acdl.LRSDLClassifier
 about: {title: LRSDL, role: baseline, family: lrsdl}
 n_components: null
 n_shared: null

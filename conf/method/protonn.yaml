@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.protonn.ProtoNNClassifier
+_target_: acdl.ProtoNNClassifier
 about: {title: ProtoNN, role: baseline, family: protonn}
 n_components: null
 n_dimensions: null

@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.sdl.SDLClassifier
+_target_: acdl.SDLClassifier
 about: {title: SDL, role: baseline, family: sdl}
 n_components: null
 n_neighbors: null

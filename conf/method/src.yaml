@@ -1,4 +1,4 @@
-_target_: acdl.models.baselines.src.SRCClassifier
+_target_: acdl.SRCClassifier
 about: {title: SRC, role: baseline, family: src}
 gamma: [0.01, 0.1, 0.3, 0.002]
 normalize: true

@@ -6,7 +6,8 @@ from .experiment.workflows.compare import compare as compare
 from .experiment.workflows.comparison import Comparison as Comparison
 from .experiment.workflows.comparison import load_results as load_results
 from .exporting.sources import export as export
-from .models.acdl import ACDLClassifier as ACDLClassifier
+from .models.acdl.classifier import ACDLClassifier as ACDLClassifier
+from .models.acdl.paper import PaperACDL as PaperACDL
 from .models.acdl_plus.classifier import ACDLPlusClassifier as ACDLPlusClassifier
 from .models.baselines.copar import COPARClassifier as COPARClassifier
 from .models.baselines.dlsi import DLSIClassifier as DLSIClassifier

@@ -13,6 +13,8 @@ from sklearn.linear_model import orthogonal_mp
 from threadpoolctl import threadpool_limits
 
 from acdl import lasso_encode, omp_encode, simplex_encode
+from acdl._numerics.linalg import principal_axes, unit_rows
+from acdl.coding.lasso import lasso_on_many_atoms
 from acdl.coding.local import local_encode
 from acdl.coding.simplex import affine_encode
 
@@ -209,3 +211,18 @@ def test_sparse_rows_are_never_made_dense(coder):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * np.prod(rows.shape) / 30
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.002])
+def test_codes_on_many_atoms_are_near_the_exact_ones_and_ignore_their_batch(alpha):
+    atoms, rows = np.split(unit_rows(np.random.default_rng(0).normal(1, 3, (420, 500))), [400])
+    exact, found = lasso_encode(rows, atoms, alpha), lasso_on_many_atoms(rows, atoms, alpha)
+    assert np.linalg.norm(found - exact) <= (alpha < 0.1) * 0.005 * np.linalg.norm(exact)
+    assert_allclose(lasso_on_many_atoms(rows[:1], atoms, alpha), found[:1], atol=1e-9)
+
+
+def test_a_few_leading_axes_are_those_of_the_whole_decomposition():
+    rows = np.random.default_rng(0).normal(size=(700, 600))
+    (values, axes), (_, singular, right) = principal_axes(rows, 4), np.linalg.svd(rows)
+    assert_allclose(values, singular[:4] ** 2)
+    assert_allclose(np.abs(axes @ right[:4].T), np.eye(4), atol=1e-6)

@@ -86,11 +86,11 @@ CASES = {
         mixed_table(),
     ),
     "acdl raw": (
-        acdl.ACDLClassifier(init="random", epsilon=0.1, random_state=0),
+        acdl.PaperACDL(epsilon=0.1, random_state=0),
         load_wine(return_X_y=True),
     ),
     "acdl with many equal codes": (
-        acdl.ACDLClassifier(init="random", epsilon=0.02, random_state=0),
+        acdl.PaperACDL(epsilon=0.02, random_state=0),
         noisy_blobs(3, 3),
     ),
     "acdl whitened": (acdl.ACDLClassifier(whiten=True, random_state=0), load_wine(return_X_y=True)),

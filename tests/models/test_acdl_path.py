@@ -9,9 +9,10 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine
 
 from acdl import ACDLClassifier
-from acdl.models.acdl.path import Coder, SizePath
+from acdl.models.acdl.path import Coder, ReductionPath
 from acdl.models.acdl.reduction import removal_thresholds
-from acdl.models.acdl.scaling import Scaling
+from acdl.models.acdl.space import Space
+from acdl.models.weights import WeightedRows
 
 WINE = load_wine(return_X_y=True)
 CODER = Coder(0.1, 0.3, 0.2, True, True)
@@ -41,20 +42,24 @@ def test_a_code_minimises_its_cost():
 def test_a_step_gives_the_best_atoms_for_the_codes():
     rng = np.random.default_rng(0)
     rows, start = rng.normal(size=(30, 3)), rng.normal(size=(4, 3))
-    codes = CODER(rows, start)
+    codes, weights = CODER(rows, start), rng.uniform(0.2, 2, (30, 1))
 
     def cost(flat):
         atoms = flat.reshape(4, 3)
-        locality = np.sum(codes * cdist(rows, atoms, "sqeuclidean"))
+        locality = np.sum(weights * codes * cdist(rows, atoms, "sqeuclidean"))
         return (
-            np.sum((rows - codes @ atoms) ** 2)
+            np.sum(weights * (rows - codes @ atoms) ** 2)
             + 0.3 * locality
             + 0.1 * np.sum((atoms - start) ** 2)
         )
 
-    atoms, _, objective = SizePath([4], 1, None, True, 9, 1)._descend(rows, start, CODER)
+    atoms, _, objective = ReductionPath([4], 1, None, True, 9, 1)._descend(
+        WeightedRows(rows, None, weights.ravel()), start, CODER
+    )
     assert_allclose(atoms.ravel(), minimize(cost, start.ravel()).x, atol=1e-4)
-    assert objective == pytest.approx(np.sum((rows - codes @ atoms) ** 2) + 0.1 * 30)
+    assert objective == pytest.approx(
+        np.sum(weights * (rows - codes @ atoms) ** 2) + 0.1 * weights.sum()
+    )
 
 
 def test_an_atom_goes_at_the_epsilon_of_equation_5():
@@ -69,7 +74,7 @@ def test_the_stored_form_codes_as_training_did(standardize, whiten):
     model = ACDLClassifier(
         5, standardize=standardize, whiten=whiten, locality=0.1, random_state=0
     ).fit(*WINE)
-    scaling, points = Scaling.fit(*WINE, standardize, whiten, 3)
+    scaling, points = Space.fit(*WINE, standardize, whiten, 3)
     assert_allclose(scaling.undo(points), WINE[0], rtol=1e-3, atol=1e-2)
     codes = Coder(0.1, 0.1, 0.3, True, True)(points, scaling(model.components_))
     assert_allclose(model.transform(WINE[0]), codes, atol=2e-3)
@@ -129,7 +134,6 @@ def test_groups_are_held_out_whole_whether_given_or_seen_in_the_order():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"init": "identity", "whiten": True}, "have no whiten"),
         ({"n_components": 9, "epsilon": 0.5}, "both set the size"),
         ({"locality": 0.3, "nonnegative": False}, "locality needs"),
         ({"epsilon": "big"}, "epsilon must be"),

@@ -12,11 +12,12 @@ from scipy.special import xlogy
 
 import acdl
 from acdl._numerics.linalg import unit_rows
-from acdl.models.baselines.copar import CommonalityProblem, IncoherenceProblem
-from acdl.models.baselines.fddl import FisherProblem
-from acdl.models.baselines.lrsdl import LowRankProblem
+from acdl.models.baselines.copar import CommonalityObjective, IncoherenceObjective
+from acdl.models.baselines.fddl import FisherObjective
+from acdl.models.baselines.lrsdl import LowRankObjective
 from acdl.models.baselines.sdl import Forest, grow, neighbour_graph
 from acdl.models.baselines.solvers.ksvd import ksvd, update_atoms
+from acdl.models.weights import WeightedRows
 
 RNG = np.random.default_rng(0)
 ROWS, LABELS = unit_rows(RNG.normal(size=(12, 5))), np.repeat([0, 1, 2], [3, 4, 5])
@@ -24,57 +25,60 @@ ATOMS, CODES = unit_rows(RNG.normal(size=(7, 5))) / 2, RNG.normal(size=(12, 7)) 
 FISHER_OWNERS, COPAR_OWNERS = np.array([0, 0, 1, 1, 2, 2, 2]), np.array([0, 0, 1, 2, 2, -1, -1])
 
 
+WEIGHTS = RNG.uniform(0.3, 2, 12)
+DATA = WeightedRows(ROWS, LABELS, WEIGHTS)
+
+
 def energy(matrix):
     return np.square(matrix).sum()
 
 
+def weighted(matrix, members=slice(None)):
+    return WEIGHTS[members] @ np.square(matrix).sum(axis=1)
+
+
+def mean(codes, members=slice(None)):
+    return np.average(codes[members], axis=0, weights=WEIGHTS[members])
+
+
 def fddl_objective(atoms, codes, rows=ROWS, owners=FISHER_OWNERS):
-    total = energy(rows - codes @ atoms)
+    total = weighted(rows - codes @ atoms)
     for c, j in itertools.product(range(3), repeat=2):
         part = codes[c == LABELS][:, j == owners] @ atoms[j == owners]
-        total += energy(rows[c == LABELS] - part if c == j else part)
-    means = np.array([codes[c == LABELS].mean(axis=0) for c in LABELS])
-    return total + 0.3 * (
-        energy(codes - means) - energy(means - codes.mean(axis=0)) + energy(codes)
-    )
+        total += weighted(rows[c == LABELS] - part if c == j else part, c == LABELS)
+    means = np.array([mean(codes, c == LABELS) for c in LABELS])
+    return total + 0.3 * (weighted(codes - means) - weighted(means - mean(codes)) + weighted(codes))
 
 
 def copar_objective(atoms, codes):
     own = codes * ((LABELS[:, None] == COPAR_OWNERS) | (COPAR_OWNERS == -1))
     blocks = [atoms[c == COPAR_OWNERS] for c in (0, 1, 2, -1)]
     overlap = sum(energy(a @ b.T) for a, b in itertools.permutations(blocks, 2))
-    return (
-        energy(ROWS - codes @ atoms)
-        + energy(ROWS - own @ atoms)
-        + energy(codes - own)
-        + 0.15 * overlap
-    )
+    fits = weighted(ROWS - codes @ atoms) + weighted(ROWS - own @ atoms)
+    return fits + weighted(codes - own) + 0.15 * overlap
 
 
 def dlsi_objective(atoms, codes):
     blocks = [atoms[c == FISHER_OWNERS] for c in range(3)]
     own = codes * (LABELS[:, None] == FISHER_OWNERS)
     overlap = sum(energy(a @ b.T) for a, b in itertools.permutations(blocks, 2))
-    return energy(ROWS - own @ atoms) + 0.15 * overlap
+    return weighted(ROWS - own @ atoms) + 0.15 * overlap
 
 
 def lrsdl_objective(atoms, codes):
     left = ROWS - codes[:, 5:] @ atoms[5:]
     total = fddl_objective(atoms[:5], codes[:, :5], left, COPAR_OWNERS[:5])
-    return (
-        total
-        + 0.3 * energy(codes[:, 5:] - codes[:, 5:].mean(axis=0))
-        + 0.2 * np.linalg.norm(atoms[5:], "nuc")
-    )
+    total += 0.3 * weighted(codes[:, 5:] - mean(codes[:, 5:]))
+    return total + 0.2 * np.linalg.norm(atoms[5:], "nuc")
 
 
 PROBLEMS = pytest.mark.parametrize(
     ("problem", "objective"),
     [
-        (FisherProblem(ROWS, LABELS, FISHER_OWNERS, 0.3), fddl_objective),
-        (CommonalityProblem(ROWS, LABELS, COPAR_OWNERS, 0.3), copar_objective),
-        (IncoherenceProblem(ROWS, LABELS, FISHER_OWNERS, 0.3), dlsi_objective),
-        (LowRankProblem(ROWS, LABELS, COPAR_OWNERS, 0.3, 0.2), lrsdl_objective),
+        (FisherObjective(DATA, FISHER_OWNERS, 0.3), fddl_objective),
+        (CommonalityObjective(DATA, COPAR_OWNERS, 0.3), copar_objective),
+        (IncoherenceObjective(DATA, FISHER_OWNERS, 0.3), dlsi_objective),
+        (LowRankObjective(DATA, COPAR_OWNERS, 0.3, 0.2), lrsdl_objective),
     ],
     ids=["FDDL", "DL-COPAR", "DLSI", "LRSDL"],
 )
@@ -82,14 +86,20 @@ PROBLEMS = pytest.mark.parametrize(
 
 @PROBLEMS
 def test_the_gradient_in_the_codes_matches_finite_differences(problem, objective):
-    gradient = 2 * (problem.code_form(ATOMS)[0](CODES) - problem.doubling * (ROWS @ ATOMS.T))
+    gradient = (
+        2
+        * WEIGHTS[:, None]
+        * (problem.code_form(ATOMS)[0](CODES) - problem.doubling * (ROWS @ ATOMS.T))
+    )
     assert_allclose(gradient, finite_differences(lambda x: objective(ATOMS, x), CODES), atol=1e-6)
 
 
 @PROBLEMS
 def test_the_reported_objective_is_the_stated_one(problem, objective):
     codes, value = problem.update_codes(ATOMS, CODES, 0.1)
-    assert value == pytest.approx(objective(ATOMS, codes) + 0.1 * np.abs(codes).sum())
+    assert value == pytest.approx(
+        objective(ATOMS, codes) + 0.1 * WEIGHTS @ np.abs(codes).sum(axis=1)
+    )
     assert value < objective(ATOMS, CODES)
 
 
@@ -154,13 +164,15 @@ def sdl_terms(edges, weights, chosen):
     loops, picked = loops.clip(0), weights[chosen]
     rate = (xlogy(totals, totals) - xlogy(loops, loops)).sum() - 2 * xlogy(picked, picked).sum()
     n_parts, parts = connected_components(coo_array((picked, edges[chosen].T), (n, n)), False)
-    majorities = sum(np.bincount(LABELS[parts == part]).max() for part in range(n_parts))
+    majorities = sum(
+        np.bincount(LABELS, WEIGHTS * (parts == part)).max() for part in range(n_parts)
+    )
     return np.array([rate, majorities / n - n_parts])
 
 
 def test_sdl_gains_equal_differences_of_its_objective():
     edges, weights = neighbour_graph(ROWS, 3)
-    forest, chosen = Forest(edges, weights, LABELS), []
+    forest, chosen = Forest(edges, weights, LABELS, WEIGHTS), []
     for edge in np.random.default_rng(0).permutation(len(edges)):
         if (gains := forest.gains(edge)) is not None:
             rise = sdl_terms(edges, weights, [*chosen, edge]) - sdl_terms(edges, weights, chosen)
@@ -172,12 +184,12 @@ def test_sdl_gains_equal_differences_of_its_objective():
 
 def test_lazy_greedy_agrees_with_exhaustive_greedy():
     graph = neighbour_graph(ROWS, 4)
-    forest, exhaustive = Forest(*graph, LABELS), []
+    forest, exhaustive = Forest(*graph, LABELS, WEIGHTS), []
     while forest.n_parts > 3:
         gains = [(forest.gains(edge) or (-1,))[0] for edge in range(len(graph[0]))]
         exhaustive.append(int(np.argmax(gains)))
         forest.add(exhaustive[-1])
-    assert grow(Forest(*graph, LABELS), 3, 0.0) == exhaustive
+    assert grow(Forest(*graph, LABELS, WEIGHTS), 3, 0.0) == exhaustive
 
 
 def test_sdl_says_when_its_graph_is_too_sparse(digits):

@@ -17,14 +17,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import acdl
 from acdl.features import SparsePCASelector
-from acdl.models.base import StandardizingClassifier
+from acdl.models.baselines.base import Baseline
 from acdl.models.controls.svm import RbfSVM
 
 pytestmark = pytest.mark.slow
 
 ESTIMATORS = [
     acdl.ACDLClassifier(random_state=0),
-    acdl.ACDLClassifier(init="exact", epsilon=0.9, radius=1.0),
+    acdl.PaperACDL(init="exact", epsilon=0.9, radius=1.0),
     acdl.ACDLPlusClassifier(random_state=0),
     acdl.KSVDClassifier(random_state=0),
     acdl.DKSVDClassifier(random_state=0),
@@ -46,11 +46,7 @@ ESTIMATORS = [
     acdl.LocalCoordinateCoding(random_state=0),
 ]
 CLASSIFIERS = list(filter(is_classifier, ESTIMATORS))
-SIZED = [
-    one
-    for one in CLASSIFIERS
-    if "n_components" in one.get_params() and getattr(one, "init", "auto") == "auto"
-]
+SIZED = [one for one in CLASSIFIERS if "n_components" in one.get_params()]
 PER_CLASS = [
     acdl.LCKSVDClassifier(),
     acdl.FDDLClassifier(),
@@ -76,21 +72,22 @@ def each(estimators):
 
 def quick(estimator):
     """A copy. ACDL and ACDL+ get a size, which spares the search over sizes."""
-    is_sized = chooses_size(estimator)
+    is_sized = getattr(estimator, "n_components", None) == "auto"
     return clone(estimator).set_params(**{"n_components": 10} if is_sized else {})
 
 
-def chooses_size(estimator):
-    settings = estimator.get_params()
-    return settings.get("n_components") == settings.get("init", "auto") == "auto"
-
-
 def expected_failures(estimator):
+    failures = {}
+    if isinstance(estimator, acdl.PaperACDL | acdl.GMLVQClassifier):
+        reason = "A class of almost no weight keeps its atoms, and the rows nearest to them."
+        failures["check_class_weight_classifiers"] = reason
     if not isinstance(
         estimator, (*map(type, PER_CLASS), acdl.ACDLPlusClassifier, acdl.ACDLClassifier)
     ):
-        return {}
-    return dict.fromkeys(ONE_ATOM_CHECKS, "It asks for one atom, and each class needs its own.")
+        return failures
+    return failures | dict.fromkeys(
+        ONE_ATOM_CHECKS, "It asks for one atom, and each class needs its own."
+    )
 
 
 @parametrize_with_checks(
@@ -156,7 +153,7 @@ def test_no_arguments_give_a_sensible_accuracy_on_raw_data(name, data, least):
     assert np.mean(scores) >= least
 
 
-@each([one for one in CLASSIFIERS if isinstance(one, StandardizingClassifier)])
+@each([one for one in CLASSIFIERS if isinstance(one, Baseline)])
 def test_pixels_are_left_as_they_are_and_mixed_units_are_not(estimator, digits):
     rows, labels, test, truth = digits
     plain = clone(estimator).set_params(standardize=False)
@@ -355,3 +352,29 @@ def test_unit_rows_are_rebuilt_at_a_typical_length(estimator, digits):
     model = clone(estimator).fit(rows, labels)
     rebuilt = model.inverse_transform(model.transform(test))
     assert np.linalg.norm(rebuilt - test) < 0.25 * np.linalg.norm(test)
+
+
+WEIGHTED = [estimator for estimator in CLASSIFIERS if "class_weight" in estimator.get_params()]
+
+
+@each(WEIGHTED)
+def test_a_weight_of_two_is_a_repeated_row_and_one_of_zero_is_no_row(estimator, digits):
+    rows, labels, test, _ = digits
+    counts = np.random.default_rng(0).integers(0, 3, len(rows)) * (1 + (labels == 0))
+    repeated = np.random.default_rng(0).permutation(np.repeat(np.arange(len(rows)), counts))
+    expected = quick(estimator).fit(rows[repeated], labels[repeated]).decision_function(test)
+    model = quick(estimator).set_params(class_weight={0: 2})
+    model.fit(rows, labels, sample_weight=counts / (1 + (labels == 0)))
+    assert_allclose(model.decision_function(test), expected, atol=1e-6)
+
+
+@each([estimator for estimator in WEIGHTED if not isinstance(estimator, acdl.PaperACDL)])
+def test_a_heavy_class_is_predicted_more_often(estimator):
+    rng = np.random.default_rng(0)
+    labels = np.arange(900) % 3
+    rows = 3 + np.eye(8)[labels] + rng.normal(size=(900, 8))
+    light, heavy = (
+        quick(estimator).set_params(class_weight={0: weight}).fit(rows[:300], labels[:300])
+        for weight in (0.1, 10)
+    )
+    assert np.mean(heavy.predict(rows[300:]) == 0) > np.mean(light.predict(rows[300:]) == 0) + 0.05

@@ -22,8 +22,9 @@ def test_the_moments_give_the_objectives_gradient(adaptor):
     rows = circle(30)
     model = LocalCoordinateCoding(5, adaptor=adaptor, random_state=0).fit(rows)
     atoms = model.components_ + 0.2
-    second, cross, _ = model._moments(rows, atoms)
-    slopes = finite_differences(lambda d: model._moments(rows, d)[2], atoms)
+    weights = np.linspace(0.5, 2, 30)
+    second, cross, _ = model._moments(rows, weights, atoms)
+    slopes = finite_differences(lambda d: model._moments(rows, weights, d)[2], atoms)
     assert_allclose(second @ atoms - cross, slopes, atol=1e-5)
 
 

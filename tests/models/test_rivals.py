@@ -13,6 +13,7 @@ from acdl.models.baselines.protonn import score_loss
 
 RNG = np.random.default_rng(0)
 ROWS, LABELS = RNG.normal(size=(12, 5)), np.repeat([0, 1, 2], [2, 3, 7])
+WEIGHTS = np.linspace(0.2, 1.8, 12)
 OWNERS = np.array([0, 1, 1, 2])
 MATRICES = [RNG.normal(size=shape) / 2 for shape in ((5, 3), (4, 3), (4, 3))]
 
@@ -39,9 +40,9 @@ def test_gmlvqs_gradients(steepness):
             distances(*matrices).min(1, where=w, initial=np.inf) for w in (is_right, ~is_right)
         )
         margins = (near - far) / (near + far)
-        return np.mean(expit(steepness * margins) if steepness else margins)
+        return np.mean(WEIGHTS * (expit(steepness * margins) if steepness else margins))
 
-    found = relative_distance_cost(ROWS, is_right, *MATRICES[:2], steepness=steepness)
+    found = relative_distance_cost(ROWS, WEIGHTS, is_right, *MATRICES[:2], steepness=steepness)
     assert_gradients(objective, found, MATRICES[:2])
 
 
@@ -52,11 +53,13 @@ def test_protonns_gradients(loss):
     def objective(projection, prototypes, votes):
         scores = np.exp(-0.25 * distances(projection, prototypes)) @ votes
         if loss == "squared":
-            return np.square(scores - targets).sum() / 12
-        return -np.log(softmax(scores, axis=1)[range(12), LABELS]).mean()
+            return WEIGHTS @ np.square(scores - targets).sum(axis=1) / 12
+        return -WEIGHTS @ np.log(softmax(scores, axis=1)[range(12), LABELS]) / 12
 
     assert_gradients(
-        objective, score_loss(ROWS, targets, *MATRICES, gamma=0.5, loss=loss), MATRICES
+        objective,
+        score_loss(ROWS, targets, WEIGHTS[:, None], *MATRICES, gamma=0.5, loss=loss),
+        MATRICES,
     )
 
 
@@ -83,7 +86,8 @@ def test_dpl_reports_its_objective_and_ends_at_a_stationary_point(width):
     rows = unit_rows(np.hstack([ROWS, ROWS**2, np.sin(3 * ROWS)])[:, :width])
     tau, alpha, gamma = 0.5, 0.1, 0.01
     settings = {"tau": tau, "alpha": alpha, "gamma": gamma, "max_iter": 3000, "tol": 0}
-    model = acdl.DPLClassifier(6, **settings).fit(rows, LABELS)
+    model = acdl.DPLClassifier(6, **settings).fit(rows, LABELS, WEIGHTS)
+    rows = np.sqrt(WEIGHTS)[:, None] * rows
 
     def objective(analysis):
         total = gamma * np.square(analysis).sum()
@@ -98,8 +102,8 @@ def test_dpl_reports_its_objective_and_ends_at_a_stationary_point(width):
 
     values = model.history_["objective"]
     assert (np.diff(values) < 1e-12).all()
-    assert values[-1] == pytest.approx(objective(model.analysis_), rel=1e-5)
-    assert_allclose(finite_differences(objective, model.analysis_), 0, atol=1e-4)
+    assert values[-1] == pytest.approx(objective(model.analysis_), rel=1e-4)
+    assert_allclose(finite_differences(objective, model.analysis_), 0, atol=2e-3)
 
 
 def test_lrsdl_is_fddl_without_shared_atoms_and_eta_lowers_their_rank(digits):

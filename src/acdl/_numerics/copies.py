@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from acdl._utils.types import Array
+from acdl._numerics.sparse import sketch
+from acdl._utils.types import Array, Rows
 
 _BEYOND_CHANCE = 3  # times as many equals as independent columns would give
 _CONTRADICTED = 0.25  # the share of equal rows whose labels differ, which copies' never do
 
 
-def first_copies(rows: Array, labels: Array) -> Array:
+def first_copies(rows: Rows, labels: Array) -> Array:
     """For each row, the position of the first that it is a copy of; for most, its own.
 
     In a table of a few categories most rows are equal by nature, as new rows will be. Those are no
     copies: held out together, they would ask the model about a kind that it has never seen.
     """
+    rows = sketch(rows)
     identities = np.array([hash(row.tobytes()) for row in rows])
     _, firsts, kinds, counts = np.unique(identities, True, True, True)
     if len(firsts) == len(rows) or (rows.ndim == 2 and _are_natural(rows, labels, kinds, counts)):

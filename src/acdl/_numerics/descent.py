@@ -16,6 +16,7 @@ _BLOCK = 64
 def fista(
     operator: Callable[[Array], Array],
     linear: Array,
+    weights: Array,
     alpha: float,
     lipschitz: float,
     codes: Array,
@@ -23,18 +24,19 @@ def fista(
 ) -> tuple[Array, float]:
     """Lower ⟨X, operator(X)⟩ − 2⟨X, linear⟩ + alpha·‖X‖₁ from `codes`; return X and the value.
 
+    Each row's terms count by its weight, and the operator is symmetric under those weights.
     A step that would raise the value is discarded, and the momentum reset. The operator is
     linear, so its value at the extrapolated point costs no further product.
     """
     image = operator(codes)
-    cost = _cost(codes, image, linear, alpha)
+    cost = _cost(codes, image, linear, weights, alpha)
     earlier, earlier_image, t = codes, image, 1.0
     for _ in range(max_iter):
         next_t = (1 + math.sqrt(1 + 4 * t * t)) / 2
         momentum = (t - 1) / next_t
         trial = _step(codes, earlier, image, earlier_image, linear, momentum, alpha, lipschitz)
         trial_image = operator(trial)
-        trial_cost = _cost(trial, trial_image, linear, alpha)
+        trial_cost = _cost(trial, trial_image, linear, weights, alpha)
         if trial_cost >= cost:
             if momentum == 0:
                 break
@@ -71,11 +73,13 @@ def _step(
 
 
 @kernel
-def _cost(codes: Array, image: Array, linear: Array, alpha: float) -> float:
+def _cost(codes: Array, image: Array, linear: Array, weights: Array, alpha: float) -> float:
     total = 0.0
     for i in range(codes.shape[0]):
+        own = 0.0
         for k in range(codes.shape[1]):
-            total += codes[i, k] * (image[i, k] - 2.0 * linear[i, k]) + alpha * abs(codes[i, k])
+            own += codes[i, k] * (image[i, k] - 2.0 * linear[i, k]) + alpha * abs(codes[i, k])
+        total += weights[i] * own
     return total
 
 

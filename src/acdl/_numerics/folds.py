@@ -6,7 +6,8 @@ import numpy as np
 
 from acdl._numerics.copies import first_copies
 from acdl._numerics.neighbours import neighbours_are_alike, stretches
-from acdl._utils.types import Array
+from acdl._numerics.sparse import sketch
+from acdl._utils.types import Array, Rows
 
 Pairs = list[tuple[Array, Array]]  # training rows, and held-out rows
 
@@ -27,7 +28,7 @@ class Folds:
 
 
 def make_folds(
-    rows: Array,
+    rows: Rows,
     labels: Array,
     rng: np.random.RandomState,
     groups: Array | None = None,
@@ -40,7 +41,7 @@ def make_folds(
     that lie together and are alike are held out in stretches. A copy goes with its original.
     The rows are dealt in their `order`, by default that in which they lie.
     """
-    labels = np.unique(labels, return_inverse=True)[1]
+    rows, labels = sketch(rows), np.unique(labels, return_inverse=True)[1]
     is_original = (firsts := first_copies(rows, labels)) == np.arange(len(rows))
     is_original[np.unique(labels, return_index=True)[1]] = True  # no class may vanish
     originals, manner = np.flatnonzero(is_original), "groups"
@@ -74,13 +75,13 @@ def each_stretch(labels: Array, numbers: Array) -> Pairs:
     return pairs
 
 
-def related_rows(rows: Array, labels: Array, is_timed: bool = False) -> Array | None:
+def related_rows(rows: Rows, labels: Array, is_timed: bool = False) -> Array | None:
     """A group for each row, where rows that lie together are alike. Otherwise None.
 
     Held out at random, such a row would leave a near copy of itself in training. The groups are
     `N_FOLDS` stretches, numbered in order. Rows that are known to follow time always get them.
     """
-    labels = np.unique(labels, return_inverse=True)[1]
+    rows, labels = sketch(rows), np.unique(labels, return_inverse=True)[1]
     if rows.ndim == 2 and (is_timed or neighbours_are_alike(rows, labels)):
         return stretches(rows, labels, N_FOLDS)
     return None

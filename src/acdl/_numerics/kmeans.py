@@ -19,17 +19,18 @@ def nearest_centre(rows: Array, centres: Array) -> Array:
     return np.concatenate([np.empty(0, np.intp), *thread_map(assign, slices(len(rows), 2048))])
 
 
-def group_sums(rows: Array, groups: Array, n_groups: int) -> Array:
+def group_sums(rows: Array, groups: Array, n_groups: int, weights: Array | None = None) -> Array:
     n_rows = len(rows)
+    entries = np.ones(n_rows, rows.dtype) if weights is None else weights.astype(rows.dtype)
     membership = scipy.sparse.csc_array(
-        (np.ones(n_rows, rows.dtype), groups, np.arange(n_rows + 1)), shape=(n_groups, n_rows)
+        (entries, groups, np.arange(n_rows + 1)), shape=(n_groups, n_rows)
     )
     return membership @ rows
 
 
-def group_means(rows: Array, groups: Array, n_groups: int) -> Array:
-    counts = np.maximum(np.bincount(groups, minlength=n_groups), 1).astype(rows.dtype)
-    return group_sums(rows, groups, n_groups) / counts[:, None]
+def group_means(rows: Array, groups: Array, n_groups: int, weights: Array | None = None) -> Array:
+    totals = np.bincount(groups, weights, n_groups).astype(rows.dtype)
+    return group_sums(rows, groups, n_groups, weights) / np.where(totals > 0, totals, 1)[:, None]
 
 
 def kmeans(rows: Array, n_centres: int, rng: np.random.RandomState, max_iter: int = 20) -> Array:

@@ -6,6 +6,8 @@ from scipy.sparse.linalg import eigsh
 
 from acdl._utils.types import Array
 
+_FEW_AXES = 40  # rows for each axis, from which Lanczos iteration beats a whole decomposition
+
 
 def squared_norms(rows: Array) -> Array:
     return np.einsum("ij,ij->i", rows, rows)
@@ -43,9 +45,14 @@ def principal_axes(rows: Array, n_axes: int | None = None) -> tuple[Array, Array
 
     The smaller of the two Gram matrices is decomposed.
     """
+    if n_axes == 0:
+        return np.empty(0), rows[:0]
     wide = rows.shape[0] < rows.shape[1]
     gram = rows @ rows.T if wide else rows.T @ rows
-    values, vectors = np.linalg.eigh(gram.astype(np.float64))
+    if n_axes and len(gram) > max(_FEW_AXES * n_axes, 500) and gram.any():
+        values, vectors = eigsh(gram.astype(np.float64), n_axes, v0=_start(len(gram)))
+    else:
+        values, vectors = np.linalg.eigh(gram.astype(np.float64))
     kept = np.flatnonzero(values > 10 * np.finfo(rows.dtype).eps * values[-1])[::-1][:n_axes]
     axes = np.ascontiguousarray(vectors[:, kept].T, dtype=rows.dtype)
     return values[kept], unit_rows(axes @ rows) if wide else axes
@@ -55,5 +62,9 @@ def largest_eigenvalue(symmetric: Array) -> float:
     """The spectral norm of a positive semi-definite matrix, to about four digits or better."""
     if len(symmetric) <= 100 or not symmetric.any():
         return float(np.linalg.eigvalsh(symmetric)[-1])
-    start = np.random.default_rng(0).standard_normal(len(symmetric)).astype(symmetric.dtype)
+    start = _start(len(symmetric)).astype(symmetric.dtype)
     return float(eigsh(symmetric, k=1, v0=start, tol=1e-4, return_eigenvectors=False)[0])
+
+
+def _start(size: int) -> Array:
+    return np.random.default_rng(0).standard_normal(size)

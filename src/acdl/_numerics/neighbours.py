@@ -5,7 +5,8 @@ Labels count from 0. Rows may hold NaN, and codes of categories.
 
 import numpy as np
 
-from acdl._utils.types import Array
+from acdl._numerics.sparse import sketch
+from acdl._utils.types import Array, Rows
 
 _MOST_PAIRS = 4000
 _LEAST_PAIRS = 12
@@ -52,12 +53,13 @@ def neighbours_are_alike(rows: Array, labels: Array) -> bool:
     return _exceeds(likeness[:, n_values >= _MANY_VALUES], _ALIKE_IN_ONE)
 
 
-def stretches(rows: Array, labels: Array, count: int) -> Array:
+def stretches(rows: Rows, labels: Array, count: int) -> Array:
     """The number of each row's stretch, among `count` that follow each other.
 
     A class that does not run through the whole file is cut by itself, so that every stretch has
     some of it.
     """
+    rows = sketch(rows)
     spreads = _cells(rows, np.arange(0, len(rows), -(-len(rows) // _MOST_PAIRS))).std(axis=0)
     spreads[spreads == 0] = 1
     numbers = _cut(rows, labels, np.arange(len(rows)), count, spreads)

@@ -3,11 +3,13 @@
 import difflib
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeAlias
 
 from acdl._utils.errors import UsageError
+
+Check: TypeAlias = Callable[..., None]  # takes settings by keyword, and raises UsageError
 
 
 def check_counts(minimum: int = 1, /, **values: Any) -> None:
@@ -34,6 +36,11 @@ def check_positive(**values: Any) -> None:
 
 def check_fractions(**values: Any) -> None:
     check_positive(**values)
+    check_share(**values)
+
+
+def check_share(**values: Any) -> None:
+    check_nonnegative(**values)
     for name, value in values.items():
         if value > 1:
             raise UsageError(f"{name} must be at most 1, not {value!r}.")
@@ -44,11 +51,45 @@ def check_choice(name: str, value: Any, *choices: Any) -> None:
         raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
-def check_switches(estimator: Any) -> None:
-    """Settings that default to True or False must be one of them: the text "no" would be true."""
+def one_of(*choices: Any) -> Check:
+    def check(**values: Any) -> None:
+        for name, value in values.items():
+            check_choice(name, value, *choices)
+
+    return check
+
+
+def unless(*free: object, otherwise: Check) -> Check:
+    """For a setting that may also have one of a few special values."""
+
+    def check(**values: Any) -> None:
+        otherwise(**{name: value for name, value in values.items() if value not in free})
+
+    return check
+
+
+# These mean the same in every estimator.
+_COMMON: dict[str, Check] = {
+    "n_components": check_optional_counts,
+    "max_iter": check_counts,
+    "tol": check_nonnegative,
+    "standardize": one_of("auto", True, False),
+}
+
+
+def check_settings(estimator: Any) -> None:
+    """Each argument by its entry in `_checks`, to which a class adds after its bases.
+
+    One that defaults to True or False must be one of them: the text "no" would be true.
+    """
+    checks = dict(_COMMON)
+    for base in reversed(type(estimator).__mro__):
+        checks |= vars(base).get("_checks", {})
     for name, parameter in inspect.signature(type(estimator)).parameters.items():
         if isinstance(parameter.default, bool) and name != "verbose":
             check_choice(name, getattr(estimator, name), True, False)
+        elif name in checks:
+            checks[name](**{name: getattr(estimator, name)})
 
 
 def check_name(kind: str, name: str, valid: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ _UNPACK = "If you trust it, unpack it yourself and give the folder."
 LIMITS = {
     "rows": (20_000_000, _SAMPLE),
     "columns": (100_000, "Keep those that matter, or save wider data as an NPZ file."),
+    "sparse columns": (500_000, "Number the features that occur from 1, or hash them to fewer."),
     "classes": (2_000, "Is the label a measurement or an id? If not, merge or drop rare classes."),
     "bytes in one line": (2**24, "Is it a table, with a line for each row?"),
     "bytes of text": (4 * 10**9, _SAMPLE),

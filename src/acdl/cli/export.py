@@ -4,6 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
+from acdl._numerics.sparse import dense
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import note
 from acdl.cli.outputs import claim_output
@@ -61,7 +62,7 @@ def _describe(model: Portable, start: str) -> None:
 
 def _check(saved: Saved, model: Portable, data: Dataset, is_c: bool) -> None:
     expected = saved.last.predict(saved.features(data)).astype(str)
-    samples = saved.steps[0].transform(data.inputs) if model.side else saved.samples(data)
+    samples = saved.steps[0].transform(data.inputs) if model.side else dense(saved.samples(data))
     if is_c and (compiler := find_compiler()):
         title = "C"
         answers = run_c(model, c_features(saved.steps[0], samples), compiler).astype(str)

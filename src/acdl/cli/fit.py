@@ -23,7 +23,7 @@ from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request
 from acdl.experiment.features.extraction import needs_labels
 from acdl.experiment.features.splitting import undivided
-from acdl.experiment.features.stored import Sample
+from acdl.experiment.features.stored import TrainingRows
 from acdl.experiment.fitting.fitter import Fitter
 from acdl.experiment.fitting.scheduling import for_command
 from acdl.experiment.fitting.tuning import HeldOut
@@ -121,7 +121,7 @@ def _describe(title: str, rows: Array, whole: Any, chosen: Settings) -> None:
         print("Settings chosen:", ", ".join(f"{key}={value}" for key, value in chosen.items()))
 
 
-def _manner(arguments: Namespace, data: Dataset, sample: Sample) -> str:
+def _manner(arguments: Namespace, data: Dataset, sample: TrainingRows) -> str:
     if arguments.groups:
         return f"in whole groups of {arguments.groups!r}"
     if sample.manner == "groups":
@@ -136,5 +136,5 @@ def _manner(arguments: Namespace, data: Dataset, sample: Sample) -> str:
 def _test_report(model: Any, rows: Array, data: Dataset, is_test: Array) -> str:
     # The interval counts the test rows' own stretches.
     stretches = related_rows(data.inputs[is_test], data.labels[is_test], data.is_timed)
-    held = HeldOut.of(model, rows, np.arange(len(rows)))
+    held = HeldOut.of(model, rows, np.arange(rows.shape[0]))
     return report("Test accuracy", held, data.labels[is_test], stretches, model.classes_)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from acdl._numerics.sparse import dense
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
 from acdl.cli.options import layout_options
@@ -73,7 +74,8 @@ class Saved:
     def samples(self, data: Dataset) -> Any:
         """What the first step takes."""
         is_encoded = isinstance(self.steps[0], TableEncoder) and data.columns is not None
-        return data.frame() if is_encoded else data.inputs
+        takes_sparse = get_tags(self.steps[0]).input_tags.sparse
+        return data.frame() if is_encoded else data.inputs if takes_sparse else dense(data.inputs)
 
     def _layout(self, given: Layout) -> Layout:
         first, notes = self.steps[0], self.notes
@@ -107,5 +109,5 @@ class Saved:
 def sample_names(data: Dataset) -> list[str]:
     """Images by their paths within the folder, and other samples by position."""
     if data.inputs.ndim > 1:
-        return [f"#{number}" for number in range(1, len(data.inputs) + 1)]
+        return [f"#{number}" for number in range(1, data.inputs.shape[0] + 1)]
     return [Path(os.path.relpath(image, data.folder)).as_posix() for image in data.inputs]

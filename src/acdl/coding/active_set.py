@@ -7,6 +7,7 @@ violate optimality most, adds them, and walks toward the system's solution, drop
 weight reaches zero. The objective falls every round, so the method ends, at the optimum.
 """
 
+import sys
 import warnings
 
 import numpy as np
@@ -28,6 +29,8 @@ class QuadraticCoder:
     It stops when no atom violates optimality by more than `tol` times the largest |b| that an
     atom of its length could have, by default at the level of rounding in `dtype`, the type in
     which b was computed. So one very long atom loosens nothing for the others.
+
+    A code that needs over `most_used` atoms is given up, and starts with NaN.
     """
 
     def __init__(
@@ -39,16 +42,17 @@ class QuadraticCoder:
         nonnegative: bool = True,
         sum_to_one: bool = True,
         tol: float = 0.0,
+        most_used: int = sys.maxsize,
     ) -> None:
         # Where Σx = 1, a constant added to K changes nothing but makes K positive definite on
         # affinely independent atoms.
         shift = (float(np.sort(gram.diagonal())[len(gram) // 2]) or 1.0) if sum_to_one else 0.0
         self.gram = np.add(gram, shift, dtype=np.float64, order="C")
         self._options = (float(alpha), bool(nonnegative), bool(sum_to_one))
-        self._tol = max(float(tol), _TOLERANCE[np.dtype(dtype)])
+        self._limits = max(float(tol), _TOLERANCE[np.dtype(dtype)]), int(most_used)
 
     def __call__(self, products: Array, codes: Array) -> None:
-        if unfinished := _solve(self.gram, products, codes, *self._options, self._tol):
+        if unfinished := _solve(self.gram, products, codes, *self._options, *self._limits):
             message = f"{unfinished} codes stopped short of optimal: the atoms are ill-conditioned."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
@@ -62,6 +66,7 @@ def _solve(
     nonnegative: bool,
     sum_to_one: bool,
     tol: float,
+    most_used: int,
 ) -> int:
     n_atoms = len(gram)
     factor = np.empty((n_atoms + 1, n_atoms + 1))
@@ -135,12 +140,14 @@ def _solve(
                 if step == 0 and leaving >= size - added:
                     added -= 1
                 size = _drop(leaving, size, factor, solved, support, signs, weights)
-            if not moved:
+            if not moved or size > most_used:
                 unfinished -= 1
                 break
 
         for i in range(size):
             codes[row, support[i]] = weights[i]
+        if size > most_used:
+            codes[row, 0] = np.nan
     return unfinished
 
 

@@ -1,11 +1,22 @@
 """Codes under an ℓ1 penalty."""
 
+import functools
+
+import numpy as np
 from numpy.typing import ArrayLike
 
+from acdl._numerics.jit import kernel
+from acdl._numerics.linalg import solve_ridge
 from acdl._utils.checks import check_nonnegative
 from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import check_problem, encode_rows, gram_matrix, precise
+
+_MOST_EXACT = 160  # non-zeros; the active set's time grows with the cube of these
+_RELAXATION = 1.7
+_STIFFNESS = 8  # at which ADMM takes the fewest steps on atoms that are samples
+_ADMM_TOLERANCE = 0.005  # of alpha
+_MOST_STEPS = 2000
 
 
 def lasso_encode(
@@ -45,3 +56,50 @@ def lasso_encode(
         gram, atoms.dtype, alpha=alpha, nonnegative=positive, sum_to_one=False, tol=tol
     )
     return encode_rows(rows, atoms, coder)
+
+
+def lasso_on_many_atoms(rows: Array, atoms: Array, alpha: float) -> Array:
+    """As `lasso_encode`, but a code of very many non-zeros is only found to about three digits.
+
+    Such codes take ADMM's steps together, which are products of matrices.
+    """
+    atoms = precise(atoms.astype(rows.dtype, copy=False))
+    gram = gram_matrix(atoms)
+    options = {"nonnegative": False, "sum_to_one": False}
+    exact = QuadraticCoder(
+        gram, atoms.dtype, alpha=alpha, tol=1e-8, most_used=_MOST_EXACT, **options
+    )
+    codes = encode_rows(rows, atoms, exact)
+    if len(left := np.flatnonzero(np.isnan(codes[:, 0]))):
+        rho = _STIFFNESS * float(alpha * gram.diagonal().mean()) ** 0.5
+        inverse = solve_ridge(gram, np.eye(len(gram), dtype=atoms.dtype), rho)
+        codes[left] = encode_rows(rows[left], atoms, functools.partial(_admm, inverse, rho, alpha))
+    return codes
+
+
+def _admm(inverse: Array, rho: float, alpha: float, products: Array, codes: Array) -> None:
+    """Each row stops by itself, so its code does not depend on the others."""
+    start, running = products.astype(inverse.dtype) @ inverse, np.arange(len(products))
+    sparse, dual = np.zeros_like(start), np.zeros_like(start)
+    for _ in range(_MOST_STEPS):
+        change = _shrink(start + rho * ((sparse - dual) @ inverse), sparse, dual, alpha / rho)
+        if (is_done := rho * change < _ADMM_TOLERANCE * alpha).any():
+            codes[running[is_done]] = sparse[is_done]
+            start, sparse, dual, running = (a[~is_done] for a in (start, sparse, dual, running))
+        if not len(running):
+            return
+    codes[running] = sparse
+
+
+@kernel
+def _shrink(fitted: Array, sparse: Array, dual: Array, threshold: float) -> Array:
+    """Update the sparse codes and the duals, and return each row's larger residual."""
+    changes = np.zeros(len(fitted))
+    for i in range(len(fitted)):
+        for k in range(fitted.shape[1]):
+            moved = sparse[i, k] + _RELAXATION * (fitted[i, k] - sparse[i, k]) + dual[i, k]
+            dual[i, k] = min(max(moved, -threshold), threshold)
+            new = moved - dual[i, k]
+            changes[i] = max(changes[i], abs(new - sparse[i, k]), abs(fitted[i, k] - new))
+            sparse[i, k] = new
+    return changes

@@ -20,7 +20,7 @@ class LocalCodes:
     support: Array
     weights: Array
     penalties: Array  # λ·p² of each weight
-    cost: float  # Σ ½(‖y − xD‖² + λ‖p∘x‖²)
+    costs: Array  # of each row, ½(‖y − xD‖² + λ‖p∘x‖²)
 
     def dense(self, values: Array, n_atoms: int) -> Array:
         """Spread one value per weight over all atoms."""
@@ -47,12 +47,12 @@ def local_encode(
 @kernel
 def _solve(
     gram: Array, products: Array, norms: Array, penalty: float, rate: float, size: int
-) -> tuple[Array, Array, Array, float]:
+) -> tuple[Array, Array, Array, Array]:
     n_rows, n_atoms = products.shape
     support = np.empty((n_rows, size), np.intp)
     weights, penalties = np.empty((n_rows, size)), np.empty((n_rows, size))
     factor, solved, distances = np.empty((size, size)), np.empty((1, size)), np.empty(size)
-    cost = 0.0
+    costs = np.zeros(n_rows)
     for row in range(n_rows):
         b, near = products[row], support[row]
         distances[:] = np.inf
@@ -79,6 +79,6 @@ def _solve(
         back_substitute(factor, size, solved[0])
         for i in range(size):
             weights[row, i] = solved[0, i] / total
-            cost -= jitter * weights[row, i] ** 2 / 2
-        cost += 1 / (2 * total)
-    return support, weights, penalties, cost
+            costs[row] -= jitter * weights[row, i] ** 2 / 2
+        costs[row] += 1 / (2 * total)
+    return support, weights, penalties, costs

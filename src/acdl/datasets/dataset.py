@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, issparse, vstack
 
+from acdl._numerics.sparse import dense, settled
 from acdl._utils.errors import UsageError
-from acdl._utils.types import Array, Json
+from acdl._utils.types import Array, Json, Rows
 from acdl.tables.cells import Schema, as_frame, parse_frame
 from acdl.tables.dates import as_times
 
@@ -32,7 +34,8 @@ class Dataset:
 
     # Rows of features, a stack of images, or paths of images. In a table's rows a missing value is
     # NaN, text is its position among the column's `categories`, and a date is in days since 1970.
-    inputs: Array
+    # Wide rows that came sparse stay so.
+    inputs: Rows
     labels: Array  # text; empty where the data have none
     is_test: Array | None = None  # where the data come with their own split
     groups: Array | None = None
@@ -49,10 +52,8 @@ class Dataset:
     @classmethod
     def from_arrays(cls, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> "Dataset":
         """From an array, a stack or list of images, or a data frame of any kinds of column."""
-        import scipy.sparse
-
         if not hasattr(X, "columns"):
-            X = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
+            X = settled(X) if issparse(X) else np.asarray(X)
         columns, schema = None, Schema()
         categories: dict[str, list[str]] = {}
         if hasattr(X, "columns") or (X.ndim == 2 and X.dtype.kind not in "biuf"):
@@ -66,8 +67,8 @@ class Dataset:
             if X.ndim == 0 or X.dtype.kind in "biuf":
                 raise UsageError(f"X must have a row per sample, but its shape is {X.shape}.")
             X = X.astype(str)
-        names = None if groups is None else _names("groups", groups, len(X))
-        labels = _names("y", y, len(X))
+        names = None if groups is None else _names("groups", groups, X.shape[0])
+        labels = _names("y", y, X.shape[0])
         return cls(X, labels, groups=names, columns=columns, categories=categories, schema=schema)
 
     @property
@@ -108,7 +109,7 @@ class Dataset:
         """A table's rows as a pandas frame."""
         import pandas as pd
 
-        table = pd.DataFrame(self.inputs[indices], columns=self.columns)
+        table = pd.DataFrame(dense(self.inputs[indices]), columns=self.columns)
         for name, categories in self.categories.items():
             codes = table[name].fillna(-1).astype(np.intp)
             table[name] = pd.Categorical.from_codes(codes, categories)
@@ -158,8 +159,12 @@ def join(train: Dataset, test: Dataset) -> Dataset:
             f"A training sample has the shape {train.inputs.shape[1:]}, "
             f"but a test sample has {test.inputs.shape[1:]}."
         )
-    n_train, n_test = len(train.inputs), len(test.inputs)
-    inputs, categories = np.concatenate([train.inputs, test.inputs]), {}
+    n_train, n_test = train.inputs.shape[0], test.inputs.shape[0]
+    categories = {}
+    if issparse(train.inputs):
+        inputs = vstack([train.inputs, csr_array(test.inputs)], "csr")
+    else:
+        inputs = np.concatenate([train.inputs, dense(test.inputs)])
     for place, name in enumerate([] if train.columns is None else train.columns.tolist()):
         if name in train.categories:
             codes = {category: code for code, category in enumerate(train.categories[name])}

@@ -20,7 +20,7 @@ IMAGE_SUFFIXES |= {".pgm", ".ppm", ".pbm"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedImage:
     """An image, and what a table says of it."""
 
     image: Path
@@ -51,14 +51,14 @@ def only_images(files: list[Path], folder: Path) -> list[Path]:
 
 
 def read_images(
-    folder: Path, files: list[Path] | None, entries: list[Entry], layout: Layout
+    folder: Path, files: list[Path] | None, entries: list[ListedImage], layout: Layout
 ) -> Dataset:
     """The images among `files`, or without them those of `entries`. An unknown label is ''."""
     folder = absolute(folder)
     if files is not None:
         tables, known = {entry.table for entry in entries}, _by_image(entries)
         images = only_images([absolute(file) for file in files if file not in tables], folder)
-        entries = [known.get(image) or Entry(image) for image in images]
+        entries = [known.get(image) or ListedImage(image) for image in images]
     labels, parts = _labels_and_parts(folder, entries, layout)
     rows = np.flatnonzero(labels != "") if layout.needs_labels else np.arange(len(labels))
     if len(rows) == 0:
@@ -99,8 +99,8 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
-def _by_image(entries: list[Entry]) -> dict[Path, Entry]:
-    known: dict[Path, Entry] = {}
+def _by_image(entries: list[ListedImage]) -> dict[Path, ListedImage]:
+    known: dict[Path, ListedImage] = {}
     for entry in sorted(entries, key=lambda entry: (not entry.label, not entry.part)):
         first = known.setdefault(entry.image, entry)
         said = [(first.label, entry.label), (first.part, entry.part)]
@@ -113,7 +113,9 @@ def _by_image(entries: list[Entry]) -> dict[Path, Entry]:
     return known
 
 
-def _labels_and_parts(folder: Path, entries: list[Entry], layout: Layout) -> tuple[Array, Array]:
+def _labels_and_parts(
+    folder: Path, entries: list[ListedImage], layout: Layout
+) -> tuple[Array, Array]:
     places = [Path(os.path.relpath(entry.image, folder)).parts[:-1] for entry in entries]
     by_path, places = image_paths.divided(places, layout.classes)
     # An image is held out if its table or its folder says so.
@@ -172,7 +174,7 @@ def _test_part(folder: Path, parts: Array) -> Array | None:
 
 def _column(
     folder: Path,
-    entries: list[Entry],
+    entries: list[ListedImage],
     name: str | None,
     layout: Layout,
     is_test: Array | None = None,
@@ -189,7 +191,7 @@ def _column(
     return np.array(cells)
 
 
-def _cells(folder: Path, entries: list[Entry], name: str) -> list[str]:
+def _cells(folder: Path, entries: list[ListedImage], name: str) -> list[str]:
     """Each image's cell in a table's column, or the part of its path that `name` means."""
     if any(name in entry.cells for entry in entries):
         return [entry.cells.get(name, "") for entry in entries]

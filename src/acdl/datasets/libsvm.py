@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from acdl._numerics.sparse import settled
 from acdl._utils.errors import UsageError
-from acdl._utils.limits import check_size
+from acdl._utils.limits import check_limit
 from acdl._utils.messages import warn
 from acdl.datasets.dataset import Dataset
 from acdl.tables.layout import Layout
@@ -34,7 +35,8 @@ def read_libsvm(path: Path, text: bytes, layout: Layout) -> Dataset:
         raise UsageError(f"{path}, row {row}: a value is missing or infinite.")
     first = int(0 not in sparse.indices)
     width = len(layout.columns or ()) or layout.n_features or sparse.shape[1] - first
-    check_size(path, len(targets), width)
+    check_limit(path, "rows", len(targets))
+    check_limit(path, "sparse columns", width)
     if layout.columns and layout.columns[0] in ("0", "1"):
         first = int(layout.columns[0])
     elif first and sparse.shape[1] <= width:
@@ -47,4 +49,4 @@ def read_libsvm(path: Path, text: bytes, layout: Layout) -> Dataset:
     sparse.resize(len(targets), first + width)
     labels = np.array([repr(target).removesuffix(".0") for target in targets.tolist()])
     columns = np.array(layout.columns or [str(first + place) for place in range(width)])
-    return Dataset(sparse[:, first:].toarray(), labels, columns=columns)
+    return Dataset(settled(sparse[:, first:]), labels, columns=columns)

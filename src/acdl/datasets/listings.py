@@ -16,7 +16,7 @@ from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets.columns import Table
 from acdl.datasets.image_paths import is_in_path, part_named
-from acdl.datasets.images import IMAGE_SUFFIXES, Entry, absolute, is_image, list_files
+from acdl.datasets.images import IMAGE_SUFFIXES, ListedImage, absolute, is_image, list_files
 from acdl.datasets.suffixes import TABLES, TEXTS, read_grid
 from acdl.tables.cells import as_text, category_name, is_number
 from acdl.tables.grid import Grid, plain
@@ -65,7 +65,7 @@ class _Finder:
         return [image for image in images if merit(image) == best]
 
 
-def listings_in(folder: Path, files: list[Path], layout: Layout) -> list[Entry]:
+def listings_in(folder: Path, files: list[Path], layout: Layout) -> list[ListedImage]:
     """What the tables in a folder of images say of them."""
     wanted = [layout.groups, layout.fold_column, *layout.keep]
     if is_in_path(layout.label) and all(is_in_path(name) for name in wanted if name):
@@ -120,7 +120,7 @@ def is_listing(path: Path, grid: Grid, layout: Layout) -> bool:
     return True
 
 
-def read_listing(path: Path, grid: Grid, layout: Layout) -> list[Entry]:
+def read_listing(path: Path, grid: Grid, layout: Layout) -> list[ListedImage]:
     if any(map(is_image, grid.names)):
         grid = _read(path, layout)
     find = _Finder(path.parent)
@@ -197,7 +197,9 @@ def _part_column(grid: Grid) -> int | None:
     return None
 
 
-def _entries(path: Path, grid: Grid, column: int, layout: Layout, find: _Finder) -> list[Entry]:
+def _entries(
+    path: Path, grid: Grid, column: int, layout: Layout, find: _Finder
+) -> list[ListedImage]:
     table, images = Table(path, grid, layout), []
     for row, cell in enumerate(table.names(column, True).tolist()):
         found = find(path, cell)
@@ -223,7 +225,9 @@ def _entries(path: Path, grid: Grid, column: int, layout: Layout, find: _Finder)
     else:
         labels = _labels(path, table, grid, others, images, layout)
     return [
-        Entry(image, path, labels[row], parts[row], {name: cells[name][row] for name in cells})
+        ListedImage(
+            image, path, labels[row], parts[row], {name: cells[name][row] for name in cells}
+        )
         for row, image in enumerate(images)
     ]
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import issparse
 
+from acdl._numerics.sparse import sketch
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_file
 from acdl._utils.limits import check_limit
@@ -88,7 +90,9 @@ def review_test_set(data: Dataset, path: str) -> None:
 def _fingerprints(inputs: Array) -> list[str]:
     if inputs.ndim == 1:
         return [hash_file(Path(image)) for image in inputs]
-    return [hashlib.sha256(sample.astype(np.float64).tobytes()).hexdigest() for sample in inputs]
+    return [
+        hashlib.sha256(sample.astype(np.float64).tobytes()).hexdigest() for sample in sketch(inputs)
+    ]
 
 
 def review_values(data: Dataset, path: Path) -> None:
@@ -96,7 +100,7 @@ def review_values(data: Dataset, path: Path) -> None:
     alike = ((name, _alike(categories)) for name, categories in data.categories.items())
     if duplicates := [f"{listed(texts, 3)} in {name!r}" for name, texts in alike if texts]:
         warn(f"These count as different categories in {path}: {'; '.join(duplicates[:5])}.")
-    if data.holds_images or len(data.inputs) < _FEW:
+    if data.holds_images or issparse(data.inputs) or len(data.inputs) < _FEW:
         return
     rows = np.random.default_rng(0).permutation(len(data.inputs))
     rows = (rows if data.is_test is None else rows[~data.is_test[rows]])[:_JUDGED_ROWS]

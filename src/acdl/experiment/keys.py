@@ -7,12 +7,14 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import joblib
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from acdl._utils.code import Code, code_of
@@ -96,7 +98,10 @@ def paths_of(recipe: Recipe) -> list[Path]:
 def hash_values(*arrays: Any) -> str:
     """Equal for equal numbers or equal text, whatever their types."""
     digest = hashlib.sha256()
-    for array in (np.asarray(given) for given in arrays if given is not None):
+    parts = (
+        (own.shape, own.indptr, own.indices, own.data) if issparse(own) else [own] for own in arrays
+    )
+    for array in (np.asarray(given) for given in chain(*parts) if given is not None):
         digest.update(repr(array.shape).encode())
         for start in range(0, len(array), _CHUNK_ROWS):
             chunk = array[start : start + _CHUNK_ROWS]

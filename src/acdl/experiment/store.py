@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import issparse, load_npz, save_npz
 
 from acdl._utils.errors import UsageError
 from acdl._utils.files import remove, remove_leftovers, write_bytes
@@ -18,15 +19,13 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 class Entry(NamedTuple):
     header: Any  # what JSON can hold
-    arrays: dict[str, Any]  # arrays, bytes or None
+    arrays: dict[str, Any]  # arrays, sparse rows, bytes or None
 
     def packed(self) -> bytes:
         """An NPZ archive, and then its SHA-256."""
         kinds = {name: type(value).__name__ for name, value in self.arrays.items()}
         arrays: Any = {
-            name: np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
-            for name, value in self.arrays.items()
-            if value is not None
+            name: _as_array(value) for name, value in self.arrays.items() if value is not None
         }
         np.savez(content := io.BytesIO(), json.dumps([self.header, kinds]).encode(), **arrays)
         return content.getvalue() + hashlib.sha256(content.getbuffer()).digest()
@@ -38,11 +37,21 @@ class Entry(NamedTuple):
             return None
         with np.load(io.BytesIO(content[:-_DIGEST_BYTES])) as stored:
             header, kinds = json.loads(stored["arr_0"].item())
-            arrays = {
-                name: stored[name].tobytes() if kind == "bytes" else stored.get(name)
-                for name, kind in kinds.items()
-            }
+            arrays = {name: _from_array(stored.get(name), kind) for name, kind in kinds.items()}
         return cls(header, arrays)
+
+
+def _as_array(value: Any) -> Any:
+    if issparse(value):
+        save_npz(content := io.BytesIO(), value, compressed=False)
+        value = content.getvalue()
+    return np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value
+
+
+def _from_array(array: Any, kind: str) -> Any:
+    if kind == "csr_array":
+        return load_npz(io.BytesIO(array.tobytes()))
+    return array.tobytes() if kind == "bytes" else array
 
 
 class Store:

@@ -10,13 +10,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.rounding import quantised
+from acdl._numerics.scaling import SOFT_CLIP
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import listed
 from acdl._utils.types import Array
 from acdl.features._plain import Pixels
 from acdl.features._table import EncodedColumn, TableEncoder
-from acdl.models.acdl import ACDLClassifier
-from acdl.models.acdl.scaling import CLIP
+from acdl.models.acdl.classifier import ACDLClassifier
+from acdl.models.acdl.paper import PaperACDL
 from acdl.models.acdl_plus.classifier import ACDLPlusClassifier
 from acdl.models.acdl_plus.compact import MATRICES
 from acdl.models.acdl_plus.plan import LOCALITY, RIDGE
@@ -80,9 +81,9 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
         soft_clip = form.soft_clip
         used = form.columns
         most_used = form.most_used
-    elif classifier.atoms_ is not None:
+    elif isinstance(classifier, ACDLClassifier):
         arrays = _path_arrays(classifier)
-        soft_clip = CLIP**-2 if classifier.chosen_["standardize"] else 0.0
+        soft_clip = SOFT_CLIP if classifier.chosen_["standardize"] else 0.0
         locality, ridge = classifier.chosen_["locality"], classifier._setting("ridge")
     else:
         arrays = _paper_arrays(classifier)
@@ -125,13 +126,13 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
 
 
 def _check(steps: list[Any], classifier: Any) -> None:
-    if not isinstance(classifier, ACDLPlusClassifier | ACDLClassifier):
+    if not isinstance(classifier, ACDLPlusClassifier | ACDLClassifier | PaperACDL):
         raise UsageError(
             f"Only ACDL+ and ACDL can be exported, and this is a {type(classifier).__name__}. "
             "Train with --method acdl_plus."
         )
     check_is_fitted(classifier)
-    if isinstance(classifier, ACDLClassifier) and not (
+    if isinstance(classifier, ACDLClassifier | PaperACDL) and not (
         classifier.sum_to_one and classifier.nonnegative
     ):
         raise UsageError("ACDL can be exported only with sum_to_one and nonnegative on.")
@@ -181,7 +182,7 @@ def _path_arrays(model: ACDLClassifier) -> dict[str, Array]:
     return {"centre": model.centre_, "gain": model.gain_, "axes": axes, "atoms": atoms}
 
 
-def _paper_arrays(model: ACDLClassifier) -> dict[str, Array]:
+def _paper_arrays(model: PaperACDL) -> dict[str, Array]:
     """The paper's codes ignore a shift, a scale, and whatever lies outside the atoms' span."""
     centre = model.components_.mean(axis=0, dtype=np.float64)
     atoms = model.components_.astype(np.float64) - centre

@@ -3,31 +3,31 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol, Self, runtime_checkable
+from dataclasses import replace
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, check_array
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._numerics.linalg import unit_rows
+from acdl._numerics.sparse import settled
 from acdl._numerics.threads import serial_blas, slices
-from acdl._utils.checks import check_choice, check_switches
+from acdl._utils.checks import Check, check_settings
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed
-from acdl._utils.stored import ATOMS, RECORD, Storable, Stored
+from acdl._utils.stored import ATOMS, RECORD, Storable
 from acdl._utils.types import FLOATS, Array, Settings
-from acdl.coding.chunks import needs_double
-from acdl.models.preprocessing import should_standardize, standard_columns
 from acdl.models.sizes import DEFAULT_PER_CLASS
+from acdl.models.weights import WeightedRows, row_weights
 
 _SCORED_ROWS = 16384
 _MANY_ATOMS = 1000
-_JUDGED_ROWS = 200
 
 
 @runtime_checkable
@@ -46,14 +46,19 @@ class HasSizePath(Protocol):
 
 
 class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
-    """Subclasses learn from labels 0 … C−1, and score each class; the highest wins."""
+    """Subclasses learn from labels 0 … C−1, and score each class; the highest wins.
+
+    `_stored` declares the fitted attributes, and `_checks` the values that each argument may have.
+    """
 
     _stored = {"classes_": RECORD}
+    _checks: ClassVar[dict[str, Check]] = {}
     # Settings whose values can share one fit, in `_fit_together`.
     _shares_work_across: frozenset[str] = frozenset()
+    _keeps_weightless_classes = False
 
-    @abstractmethod
-    def _fit(self, rows: Array, labels: Array) -> None: ...
+    def _fit(self, data: WeightedRows) -> None:
+        raise NotImplementedError
 
     @abstractmethod
     def _score_classes(self, rows: Array) -> Array: ...
@@ -63,14 +68,31 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from samples X (n_samples, n_features) and their labels y (n_samples,)."""
-        rows, labels = self._training_data(X, y)
-        with serial_blas(rows.size * _MANY_ATOMS):
-            self._fit(self._as_floats(rows), labels)
-            self._settle(rows, labels)
-        return self
+        return self._fit_all([self], X, y)[0]
 
-    def _settle(self, rows: Array, labels: Array) -> None:
-        """What follows the fit, and may depend on settings that prediction alone reads."""
+    def _fit_all(
+        self, models: list[Self], X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> list[Self]:
+        """The models differ only in `_shares_work_across`, and the first is this one."""
+        with self._all_or_nothing():
+            data = self._training_set(X, y, sample_weight)
+            for model in models[1:]:
+                check_settings(model)
+                _copy_fitted(self, model)
+            with serial_blas(data.rows.size * _MANY_ATOMS):
+                self._fit_together(replace(data, rows=self._as_floats(data.rows)), models)
+                for model in models:
+                    model._after_fit(data)
+        return models
+
+    def _fit_together(self, data: WeightedRows, models: list[Self]) -> None:
+        """By default, the models differ only in settings that prediction alone reads."""
+        self._fit(data)
+        for model in models[1:]:
+            _copy_fitted(self, model)
+
+    def _after_fit(self, data: WeightedRows) -> None:
+        """What may depend on settings that prediction alone reads. The rows are not prepared."""
 
     def _fit_grid(self, X: ArrayLike, y: ArrayLike, points: list[Settings]) -> Iterator[Self]:
         """A fitted copy for each point, the same as if each were fitted alone."""
@@ -83,21 +105,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
             if number not in fitted:
                 alike = [i for i in range(number, len(points)) if rest(points[i]) == rest(point)]
                 models = [clone(self).set_params(**points[i]) for i in alike]
-                for model in models:
-                    rows, labels = model._training_data(X, y)
-                with serial_blas(rows.size * _MANY_ATOMS):
-                    model._fit_together(model._as_floats(rows), labels, models)
-                    for model in models:
-                        model._settle(rows, labels)
-                fitted |= zip(alike, models, strict=True)
+                fitted |= zip(alike, models[0]._fit_all(models, X, y), strict=True)
             yield fitted.pop(number)
-
-    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
-        """By default, the models differ only in settings that prediction alone reads."""
-        models[0]._fit(rows, labels)
-        for model in models[1:]:
-            for key in (key for key in vars(models[0]) if key.endswith("_")):
-                setattr(model, key, getattr(models[0], key))
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Scores (n_samples, n_classes); with two classes, the second's lead (n_samples,)."""
@@ -115,20 +124,30 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
         return 64 * n_rows * width
 
     def _atoms_asked(self, n_rows: int, n_classes: int) -> int:
-        asked = getattr(self, "n_components", None)
-        return min(asked if isinstance(asked, int) else DEFAULT_PER_CLASS * n_classes, n_rows)
+        size = getattr(self, "n_components", None)
+        return min(size if isinstance(size, int) else DEFAULT_PER_CLASS * n_classes, n_rows)
 
-    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        check_switches(self)
+    def _training_set(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> WeightedRows:
+        """Checked, with a weight for every row. This sets `classes_`."""
+        check_settings(self)
         with checking_input():
             _refuse_text(X)
-            rows, targets = validate_data(self, X, y, dtype="numeric")
+            rows, targets = validate_data(self, X, y, dtype="numeric", **self._formats())
             check_classification_targets(targets)
         classes, labels = np.unique(targets, return_inverse=True)
+        weights = row_weights(labels, classes, getattr(self, "class_weight", None), sample_weight)
+        if not self._keeps_weightless_classes:
+            has_weight = np.bincount(labels, weights) > 0
+            classes, labels = classes[has_weight], (has_weight.cumsum() - 1).clip(0)[labels]
         if len(classes) < 2:
             raise UsageError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
         self.classes_ = classes
-        return rows, labels
+        return WeightedRows(settled(rows), labels, weights)
+
+    def _formats(self) -> Settings:
+        return {"accept_sparse": "csr" if get_tags(self).input_tags.sparse else False}
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -142,18 +161,22 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
 
     def _as_floats(self, rows: Array) -> Array:
         dtype = rows.dtype if rows.dtype in FLOATS else np.float64
-        return self._prepare(np.ascontiguousarray(rows, dtype))
+        return self._prepare(rows.astype(dtype) if issparse(rows) else np.asarray(rows, dtype, "C"))
 
     def _checked(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         with checking_input():
             _refuse_text(X)
-            return validate_data(self, X, dtype="numeric", reset=False)
+            return validate_data(self, X, dtype="numeric", reset=False, **self._formats())
 
     def _scores(self, X: ArrayLike) -> Array:
         rows = self._checked(X)
-        chunks = (rows[chunk] for chunk in slices(len(rows), _SCORED_ROWS))
+        chunks = (rows[chunk] for chunk in slices(rows.shape[0], _SCORED_ROWS))
         return np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
+
+
+def _copy_fitted(source: BaseEstimator, target: BaseEstimator) -> None:
+    vars(target).update({key: value for key, value in vars(source).items() if key.endswith("_")})
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -174,28 +197,35 @@ def _refuse_text(X: Any) -> None:
             )
 
 
-class DictionaryMixin(TransformerMixin, Storable):
-    """The size and output names of an estimator whose atoms are the rows of `components_`."""
+class DictionaryClassifier(TransformerMixin, ScoreClassifier):
+    """Its atoms are the rows of `components_`, and it codes rows on them.
+
+    Scores are linear in the codes, by `coef_` (n_classes, n_atoms), unless overridden.
+    """
 
     _stored = {"components_": ATOMS}
+    _codes_rebuild_rows = True
 
     components_: Array
+    coef_: Array
 
-    def _codes_rebuild_rows(self) -> bool:
-        return True
+    @abstractmethod
+    def _encode(self, rows: Array) -> Array: ...
 
-    @available_if(lambda self: self._codes_rebuild_rows())
+    def _score_classes(self, rows: Array) -> Array:
+        return self._encode(rows) @ self.coef_.T
+
+    def _unprepare(self, mixtures: Array) -> Array:
+        return mixtures
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Codes (n_samples, n_components_), found with the settings that trained the model."""
+        return self._encode(self._as_floats(self._checked(X)))
+
+    @available_if(lambda self: self._codes_rebuild_rows)
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The samples that codes X (n_samples, n_components_) rebuild, in the input's units."""
-        check_is_fitted(self)
-        with checking_input():
-            codes = check_array(X, input_name="X")
-        if codes.shape[1] != self.n_components_:
-            raise UsageError(f"X has {codes.shape[1]} columns, for {self.n_components_} atoms.")
-        return self._restore(codes @ self.components_)
-
-    def _restore(self, mixtures: Array) -> Array:
-        return mixtures
+        return self._unprepare(mixed_atoms(self, X))
 
     @property
     def n_components_(self) -> int:
@@ -204,97 +234,18 @@ class DictionaryMixin(TransformerMixin, Storable):
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Names of the codes' columns: atom0, atom1, …"""
-        check_is_fitted(self)
-        return np.array([f"atom{k}" for k in range(self.n_components_)], dtype=object)
+        return atom_names(self)
 
 
-class DictionaryClassifier(DictionaryMixin, ScoreClassifier):
-    """Scores are linear in the codes, by `coef_` (n_classes, n_atoms), unless overridden."""
-
-    coef_: Array
-
-    @abstractmethod
-    def _encode(self, rows: Array) -> Array: ...
-
-    def transform(self, X: ArrayLike) -> Array:
-        """Codes (n_samples, n_components_), found with the settings that trained the model."""
-        return self._encode(self._as_floats(self._checked(X)))
-
-    def _score_classes(self, rows: Array) -> Array:
-        return self._encode(rows) @ self.coef_.T
+def mixed_atoms(model: Any, X: ArrayLike) -> Array:
+    check_is_fitted(model)
+    with checking_input():
+        codes = check_array(X, input_name="X")
+    if codes.shape[1] != model.n_components_:
+        raise UsageError(f"X has {codes.shape[1]} columns, for {model.n_components_} atoms.")
+    return codes @ model.components_
 
 
-class StandardizingClassifier(DictionaryClassifier):
-    """A method that depends on the columns' units, and so may first standardise them."""
-
-    _stored = dict.fromkeys(
-        ["column_origins_", "column_units_"], Stored("features", optional=True, since=3)
-    )
-
-    standardize: bool | str
-    column_origins_: Array | None
-    column_units_: Any
-
-    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        rows, labels = super()._training_data(X, y)
-        check_choice("standardize", self.standardize, "auto", True, False)
-        is_on = should_standardize(rows, labels) if self.standardize == "auto" else self.standardize
-        self.column_origins_, self.column_units_ = standard_columns(rows) if is_on else (None, None)
-        return rows, labels
-
-    def _prepare(self, rows: Array) -> Array:
-        if self.column_origins_ is None:
-            return rows
-        return ((rows - self.column_origins_) / self.column_units_).astype(rows.dtype)
-
-    def _restore(self, mixtures: Array) -> Array:
-        if self.column_origins_ is None:
-            return mixtures
-        return self.column_origins_ + self.column_units_ * mixtures
-
-
-class SphericalClassifier(StandardizingClassifier):
-    """A method that then scales each row to unit length, unless `normalize` is off."""
-
-    _stored = {"row_length_": Stored("", predicts=False, since=4)}
-
-    normalize: bool
-    row_length_: float | None
-
-    def _restore(self, mixtures: Array) -> Array:
-        """Codes of unit rows hold no length, so each gets that of a median training row."""
-        if not self.normalize:
-            return super()._restore(mixtures)
-        if self.row_length_ is None:
-            raise UsageError("This model's file does not hold its rows' length. Fit it again.")
-        return super()._restore(self.row_length_ * mixtures)
-
-    def _prepare(self, rows: Array) -> Array:
-        # A model that was fitted in double precision may need it, whatever the rows' type.
-        if hasattr(self, "components_") and self.components_.dtype == np.float64:
-            rows = rows.astype(np.float64, copy=False)
-        rows = super()._prepare(rows)
-        return unit_rows(rows) if self.normalize else rows
-
-    def transform(self, X: ArrayLike) -> Array:
-        """Codes (n_samples, n_components_), found with the settings that trained the model."""
-        rows = self._checked(X)
-        codes = self._encode(self._as_floats(rows))
-        return codes.astype(rows.dtype, copy=False) if rows.dtype in FLOATS else codes
-
-    def _training_data(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
-        rows, labels = super()._training_data(X, y)
-        if not rows.any():
-            raise UsageError("Every value of X is zero, so there is nothing to make atoms from.")
-        if hasattr(self, "components_"):
-            del self.components_  # `_prepare` would follow their precision
-        some = rows[:: -(-len(rows) // _JUDGED_ROWS)]
-        lengths = np.hypot.reduce(super()._prepare(some.astype(np.float64)), axis=1, initial=0)
-        self.row_length_ = float(np.median(lengths))
-        return rows.astype(np.float64) if needs_double(some) else rows, labels
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        # Unit length merges the two-dimensional blobs on which scikit-learn checks accuracy.
-        tags.classifier_tags.poor_score = True
-        return tags
+def atom_names(model: Any) -> Array:
+    check_is_fitted(model)
+    return np.array([f"atom{k}" for k in range(model.n_components_)], dtype=object)

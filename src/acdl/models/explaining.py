@@ -4,12 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.linalg import squared_distances
-from acdl._numerics.threads import row_chunks
+from acdl._numerics.sparse import dense
+from acdl._numerics.threads import slices
 from acdl._utils.stored import Stored
-from acdl._utils.types import Array
+from acdl._utils.types import Array, Rows
 from acdl.models.base import DictionaryClassifier, steps_of
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 _FAR = 2  # times the distance that 99% of the training rows stay within
 _REMEMBERED_CELLS = 1_000_000
+_EXPLAINED_CELLS = 1_000_000
 _PROBED_CELLS = 200_000_000
 _LEAST_WEIGHT = 0.005
 
@@ -129,26 +132,28 @@ class ExplainedClassifier(DictionaryClassifier):
         import pandas as pd
 
         rows, names = self._checked(X), self.get_feature_names_out()
-        atoms, distances = [], np.full(len(rows), np.nan)
+        atoms, distances = [], np.full(rows.shape[0], np.nan)
         is_known = self.column_spreads_ is not None
-        for chunk in row_chunks(len(rows), max(self.components_.shape)):
+        for chunk in slices(rows.shape[0], max(_EXPLAINED_CELLS // max(self.components_.shape), 1)):
             codes = self._encode(self._as_floats(rows[chunk]))
             for code in codes:
                 used = np.flatnonzero(np.abs(code) >= _LEAST_WEIGHT)
                 atoms.append({names[k]: float(code[k]) for k in used[np.argsort(-code[used])]})
             if is_known:
-                distances[chunk] = self._distances(rows[chunk], codes)
+                distances[chunk] = self._distances(dense(rows[chunk]), codes)
         usual, far = (self.usual_distance_, self.far_distance_) if is_known else (1.0, np.inf)
         columns = {"atoms": atoms, "distance": distances / usual, "far": distances > far}
         return pd.DataFrame(columns, X.index if isinstance(X, pd.DataFrame) else None)
 
-    def _remember_rows(self, rows: Array, shares: Array | None = None) -> None:
-        n_kept = int(np.clip(_REMEMBERED_CELLS / rows.shape[1], 300, 2000))
-        sample = self._as_floats(rows[np.random.default_rng(0).permutation(len(rows))[:n_kept]])
+    def _remember_rows(self, rows: Rows, shares: Array | None = None) -> None:
+        n_kept = int(
+            np.clip(_REMEMBERED_CELLS / rows.shape[1], 100 if issparse(rows) else 300, 2000)
+        )
+        sample = self._as_floats(rows[np.random.default_rng(0).permutation(rows.shape[0])[:n_kept]])
         codes = self._encode(sample)
         usage = np.abs(codes).sum(axis=0, dtype=np.float64) if shares is None else shares
         self.atom_shares_ = usage / (usage.sum() or 1.0)
-        sample = sample.astype(np.float64)
+        sample = dense(sample.astype(np.float64))
         self.column_spreads_ = _spreads(sample)
         distances = self._distances(sample, codes)
         # Where atoms are nearly as many as rows, a fresh row lies as far off as a row's neighbour.

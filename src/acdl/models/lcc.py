@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -14,24 +15,33 @@ from acdl._numerics.descent import sweep
 from acdl._numerics.kmeans import spread_seeds
 from acdl._numerics.linalg import one_hot, solve_ridge
 from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
-from acdl._utils.checks import check_choice, check_counts, check_optional_counts, check_positive
+from acdl._utils.checks import (
+    check_counts,
+    check_optional_counts,
+    check_positive,
+    check_settings,
+    one_of,
+)
 from acdl._utils.progress import progress
-from acdl._utils.stored import COEF, HISTORY, RECORD, Stored
-from acdl._utils.types import Array, Seed
+from acdl._utils.stored import ATOMS, COEF, HISTORY, RECORD, Storable, Stored
+from acdl._utils.types import Array, Auto, ClassWeight, Seed
 from acdl.coding.local import LocalCodes, local_encode
-from acdl.models.base import DictionaryMixin, StandardizingClassifier
+from acdl.models.base import atom_names, mixed_atoms
+from acdl.models.baselines.base import Baseline
 from acdl.models.sizes import DEFAULT_PER_CLASS, total_atoms
+from acdl.models.weights import WeightedRows
 
 _FORGETTING = 4
 _DAMPING = 1.0  # in samples
 _DEFAULT_ATOMS = 32
 
 
-class _LocalDictionary(DictionaryMixin, BaseEstimator):
+class _LocalDictionary(TransformerMixin, Storable, BaseEstimator):
     """The learning that the transformer and the classifier share. Rows are only ever read in
     chunks, and converted chunk by chunk."""
 
     _stored = {
+        "components_": ATOMS,
         "alpha_": Stored(""),
         "sigma_": Stored("", optional=True),
         "code_moments_": Stored("atoms atoms", predicts=False),
@@ -40,7 +50,15 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         "n_iter_": RECORD,
         "history_": HISTORY,
     }
+    _checks = {
+        "adaptor": one_of("gaussian", "euclidean"),
+        "solver": one_of("online", "batch"),
+        **dict.fromkeys(["alpha", "sigma"], check_positive),
+        "batch_size": check_counts,
+        "n_neighbors": check_optional_counts,
+    }
 
+    components_: Array
     code_moments_: Array
     data_moments_: Array
 
@@ -69,24 +87,25 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(self, rows: Array, default_atoms: int) -> None:
+    @property
+    def n_components_(self) -> int:
+        """The number of atoms that the fitted model really has."""
+        return len(self.components_)
+
+    def _learn(self, rows: Array, weights: Array, default_atoms: int) -> None:
         rng = check_random_state(self.random_state)
         self._start(rows, default_atoms, rng)
         if self.solver == "batch":
-            self._batch_passes(rows)
+            self._batch_passes(rows, weights)
         else:
             for _ in range(self.max_iter):
-                self._online_pass(rows, rng)
+                self._online_pass(rows, weights, rng)
         used = np.diag(self.code_moments_) > 0
         self.components_, self.data_moments_ = self.components_[used], self.data_moments_[used]
         self.code_moments_ = self.code_moments_[np.ix_(used, used)]
 
     def _start(self, rows: Array, default_atoms: int, rng: np.random.RandomState) -> None:
-        check_choice("adaptor", self.adaptor, "gaussian", "euclidean")
-        check_choice("solver", self.solver, "online", "batch")
-        check_positive(alpha=self.alpha, sigma=self.sigma)
-        check_counts(batch_size=self.batch_size, max_iter=self.max_iter)
-        check_optional_counts(n_neighbors=self.n_neighbors)
+        check_settings(self)
         n_atoms = total_atoms(self.n_components, default_atoms, len(rows))
         sample = rows[next(_scattered(len(rows), max(2000, 4 * n_atoms), rng))].astype(np.float64)
         mean = sample.mean(axis=0)
@@ -104,14 +123,15 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         self.history_ = {"objective": np.append(earlier, mean_cost)}
         self.n_iter_ += 1
 
-    def _online_pass(self, rows: Array, rng: np.random.RandomState) -> None:
+    def _online_pass(self, rows: Array, weights: Array, rng: np.random.RandomState) -> None:
         batches: Iterable[Array] = _scattered(len(rows), self.batch_size, rng)
         with serial_blas(self.batch_size * self.components_.size):
             batches = progress(batches, "LCC batches", self.verbose)
-            self._record_pass(sum(self._online_step(rows[batch]) for batch in batches) / len(rows))
+            cost = sum(self._online_step(rows[batch], weights[batch]) for batch in batches)
+        self._record_pass(cost / len(rows))
 
-    def _online_step(self, rows: Array) -> float:
-        second, cross, cost = self._moments(rows, self.components_)
+    def _online_step(self, rows: Array, weights: Array) -> float:
+        second, cross, cost = self._moments(rows, weights, self.components_)
         self.n_samples_seen_ += len(rows)
         memory = (1 - len(rows) / self.n_samples_seen_) ** _FORGETTING
         self.code_moments_ = memory * self.code_moments_ + second
@@ -122,15 +142,15 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
         sweep(self.components_, damped, anchored, project=False)
         return cost
 
-    def _batch_passes(self, rows: Array) -> None:
-        second, cross, cost = self._total_moments(rows, self.components_)
+    def _batch_passes(self, rows: Array, weights: Array) -> None:
+        second, cross, cost = self._total_moments(rows, weights, self.components_)
         for _ in progress(range(self.max_iter), "LCC passes", self.verbose):
             # Solving for the change, with a faint ridge, holds unused atoms where they are.
             descent = cross - second @ self.components_
             change = solve_ridge(second, descent, 1e-10 * np.trace(second))
             for halvings in range(8):
                 atoms = self.components_ + change / 2**halvings
-                if (trial := self._total_moments(rows, atoms))[2] < cost:
+                if (trial := self._total_moments(rows, weights, atoms))[2] < cost:
                     break
             else:
                 break
@@ -141,21 +161,25 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
     def _local_codes(self, rows: Array, atoms: Array) -> LocalCodes:
         return local_encode(rows, atoms, self.alpha_, self.sigma_, self.n_neighbors)
 
-    def _moments(self, rows: Array, atoms: Array) -> tuple[Array, Array, float]:
+    def _moments(self, rows: Array, weights: Array, atoms: Array) -> tuple[Array, Array, float]:
         """A and B such that the objective's gradient in the atoms is AD − B, and the objective."""
         local = self._local_codes(rows, atoms)
         codes = local.dense(local.weights, len(atoms))
         strength = self.alpha_ if self.sigma_ is None else 2 * local.penalties / self.sigma_**2
         pulls = local.dense(strength * local.weights**2, len(atoms))
-        second = codes.T @ codes
+        weighted, pulls = weights[:, None] * codes, weights[:, None] * pulls
+        second = weighted.T @ codes
         second.flat[:: len(atoms) + 1] += pulls.sum(axis=0)
-        return second, (codes + pulls).T @ rows, local.cost
+        return second, (weighted + pulls).T @ rows, float(weights @ local.costs)
 
-    def _total_moments(self, rows: Array, atoms: Array) -> tuple[Array, Array, float]:
+    def _total_moments(
+        self, rows: Array, weights: Array, atoms: Array
+    ) -> tuple[Array, Array, float]:
         second, cross, cost = np.zeros((len(atoms),) * 2), np.zeros_like(atoms), 0.0
         chunks = row_chunks(len(rows), max(atoms.shape))
         for group in slices(len(chunks), 16):
-            for part in thread_map(lambda chunk: self._moments(rows[chunk], atoms), chunks[group]):
+            parts = thread_map(lambda c: self._moments(rows[c], weights[c], atoms), chunks[group])
+            for part in parts:
                 second, cross, cost = second + part[0], cross + part[1], cost + part[2]
         return second, cross, cost
 
@@ -168,6 +192,10 @@ class _LocalDictionary(DictionaryMixin, BaseEstimator):
 
         thread_map(encode, row_chunks(len(rows), max(self.components_.shape)))
         return codes
+
+
+def _ones(rows: Array) -> Array:
+    return np.broadcast_to(1.0, len(rows))
 
 
 def _scattered(n_rows: int, size: int, rng: np.random.RandomState) -> Iterator[Array]:
@@ -234,7 +262,8 @@ class LocalCoordinateCoding(_LocalDictionary):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn the atoms afresh."""
-        self._learn(validate_data(self, X, dtype="numeric"), _DEFAULT_ATOMS)
+        rows = validate_data(self, X, dtype="numeric")
+        self._learn(rows, _ones(rows), _DEFAULT_ATOMS)
         return self
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -245,7 +274,7 @@ class LocalCoordinateCoding(_LocalDictionary):
         if is_first:
             self._start(rows, _DEFAULT_ATOMS, rng)
         self.components_ = self.components_.copy()
-        self._online_pass(rows, rng)
+        self._online_pass(rows, _ones(rows), rng)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -253,20 +282,28 @@ class LocalCoordinateCoding(_LocalDictionary):
         check_is_fitted(self)
         return self._encode(validate_data(self, X, dtype="numeric", reset=False))
 
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The samples that codes X (n_samples, n_components_) rebuild."""
+        return mixed_atoms(self, X)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Names of the codes' columns: atom0, atom1, …"""
+        return atom_names(self)
+
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the objective per sample, so that higher is better."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype="numeric", reset=False)
-        return -self._total_moments(rows, self.components_)[2] / len(rows)
+        return -self._total_moments(rows, _ones(rows), self.components_)[2] / len(rows)
 
 
-class LCCClassifier(_LocalDictionary, StandardizingClassifier):
+class LCCClassifier(_LocalDictionary, Baseline):
     """Ridge regression of the labels on the codes of `LocalCoordinateCoding`.
 
     The atoms are learned without labels. The parameters and attributes are that class's, except
     that `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
     `standardize` first gives every column the same deviation, as "auto" does where their units
-    differ. That takes a copy of X.
+    differ. That takes a copy of X. `class_weight` is None, "balanced" or a weight per label.
 
     Examples
     --------
@@ -291,7 +328,8 @@ class LCCClassifier(_LocalDictionary, StandardizingClassifier):
         solver: Literal["online", "batch"] = "online",
         batch_size: int = 64,
         max_iter: int = 5,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -307,24 +345,30 @@ class LCCClassifier(_LocalDictionary, StandardizingClassifier):
             random_state=random_state,
             verbose=verbose,
         )
+        self.class_weight = class_weight
         self.standardize = standardize
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from X, which may be memory-mapped, and its labels y."""
-        rows, labels = self._training_data(X, y)
-        self._fit(rows if self.column_origins_ is None else self._as_floats(rows), labels)
-        return self
+    def _merged(self, data: WeightedRows, X: ArrayLike) -> WeightedRows:
+        """Merging repeated rows would copy those that are memory-mapped."""
+        if isinstance(X, np.memmap):
+            return replace(data, weights=data.weights / data.weights.mean())
+        return super()._merged(data, X)
+
+    def _as_floats(self, rows: Array) -> Array:
+        """Each chunk is converted as it is read."""
+        return rows if self.column_origins_ is None else super()._as_floats(rows)
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         return 64 * self._atoms_asked(n_rows, n_classes) ** 2
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        n_classes = len(self.classes_)
-        self._learn(rows, DEFAULT_PER_CLASS * n_classes)
+    def _fit(self, data: WeightedRows) -> None:
+        rows, labels, n_classes = data.rows, data.labels, data.n_classes
+        self._learn(rows, data.weights, DEFAULT_PER_CLASS * n_classes)
         gram = np.zeros((self.n_components_,) * 2)
         moments = np.zeros((self.n_components_, n_classes))
         for chunk in slices(len(rows), 4096):
             codes = self._encode(rows[chunk])
-            gram += codes.T @ codes
-            moments += codes.T @ one_hot(labels[chunk], n_classes)
+            weighted = data.weights[chunk, None] * codes
+            gram += weighted.T @ codes
+            moments += weighted.T @ one_hot(labels[chunk], n_classes)
         self.coef_ = solve_ridge(gram, moments, 1e-3 * np.trace(gram) / len(gram)).T

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.linalg import squared_distances, squared_norms
+from acdl._numerics.scaling import column_moments
 from acdl._numerics.whitening import SHRINKAGE, damped_axes, discriminant_axes, whitened
 from acdl._utils.stored import Storable, Stored
 from acdl._utils.types import FLOATS, Array
@@ -41,15 +42,10 @@ def choose(allowed: Sequence[str], scores: Callable[[list[str]], list[float]]) -
     return best([*first, *rotated] or list(allowed))
 
 
-def _centre_and_units(rows: Array, per_column: bool) -> tuple[Array, Array]:
+def _centre_and_deviations(rows: Array, per_column: bool) -> tuple[Array, Array]:
     """A constant column gets the largest unit, so that a new value in it does little."""
-    shifted = rows - rows[0].astype(np.float64)  # or rounding gives a huge constant a variance
-    variances = shifted.var(axis=0)
-    largest = variances.max() or 1.0
-    variances = (
-        np.where(variances > 0, variances, largest) if per_column else variances * 0 + largest
-    )
-    return rows[0] + shifted.mean(axis=0), np.sqrt(variances)
+    centre, variances = column_moments(rows)
+    return centre, np.sqrt(np.where((variances > 0) & per_column, variances, variances.max() or 1))
 
 
 def standard_columns(rows: Array) -> tuple[Array, Array]:
@@ -58,7 +54,7 @@ def standard_columns(rows: Array) -> tuple[Array, Array]:
     About a mean of 0, a residual could not tell a row from its negative. Unit length loses the
     direction of the mean, so that must not be the one in which all columns grow together.
     """
-    centre, units = _centre_and_units(rows, True)
+    centre, units = _centre_and_deviations(rows, True)
     return centre - np.resize([1.0, -1.0], len(units)) * units, units
 
 
@@ -108,7 +104,7 @@ class WithinClasses(TransformerMixin, Storable, BaseEstimator):
         rows, labels = validate_data(self, X, dtype=FLOATS), np.unique(y, return_inverse=True)[1]
         self.projection_: Any = None
         if whitening is None:
-            self.centre_, self.units_ = _centre_and_units(rows, self.standardize)
+            self.centre_, self.units_ = _centre_and_deviations(rows, self.standardize)
             self.damped_: Any = damped_axes(self._scaled(rows), labels, SHRINKAGE)
         else:
             self.centre_, self.units_, self.damped_ = (
@@ -173,7 +169,7 @@ def should_standardize(rows: Array, labels: Array) -> bool:
     as one in grams does among others in kilograms, it must only do no clear harm.
     """
     chosen = stratified_sample(labels, _MOST_ROWS, np.random.RandomState(0))
-    (centre, units), labels = _centre_and_units(rows[chosen], True), labels[chosen]
+    (centre, units), labels = _centre_and_deviations(rows[chosen], True), labels[chosen]
     if not (variances := (centred := rows[chosen] - centre).var(axis=0)).any():
         return False
     raw, standard = (_are_right(centred / unit, labels) for unit in (units.max(), units))

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from acdl._utils.checks import check_counts, check_optional_counts
+from acdl._utils.checks import check_counts
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
 
@@ -28,7 +28,6 @@ def require_atom_per_class(n_atoms: int, n_classes: int) -> None:
 
 
 def total_atoms(n_components: int | None, default: int, available: int) -> int:
-    check_optional_counts(n_components=n_components)
     if n_components is not None and n_components > available:
         message = f"n_components={n_components} is capped at the {available} usable samples."
         warnings.warn(message, SizeWarning, stacklevel=4)
@@ -44,7 +43,6 @@ def atoms_per_class(
     n_components: int | None, labels: Array, classes: Array, default: int = DEFAULT_PER_CLASS
 ) -> Array:
     """Equal shares, the remainder going to the largest classes, capped at each class's samples."""
-    check_optional_counts(n_components=n_components)
     counts = np.bincount(labels)
     if n_components is None:
         return np.minimum(counts, default)

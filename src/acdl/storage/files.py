@@ -26,7 +26,7 @@ from acdl.storage.contents import (
     held_attributes,
 )
 from acdl.storage.joining import HEADER, packed
-from acdl.storage.migrations import FORMAT_VERSION, upgraded, upgraded_settings
+from acdl.storage.migrations import FORMAT_VERSION, upgraded, upgraded_class, upgraded_settings
 from acdl.storage.values import decode, encode
 
 _FORMAT = "acdl-model"
@@ -178,7 +178,8 @@ def _rebuild(entry: Json, archive: zipfile.ZipFile, format_version: int) -> Any:
         steps = [(key, _rebuild(step, archive, format_version)) for key, step in entry["steps"]]
         check_steps([step for _, step in steps])
         return Pipeline(steps)
-    kind, settings, fitted = class_named(entry["class"]), entry["settings"], entry["fitted"]
+    settings, fitted = entry["settings"], entry["fitted"]
+    kind = class_named(upgraded_class(entry["class"], settings))
     settings = upgraded_settings(kind, settings, format_version)
     model = kind(**{k: decode(v, archive) for k, v in settings.items() if k not in _LOCAL_SETTINGS})
     fitted = upgraded(kind, {k: decode(v, archive) for k, v in fitted.items()}, format_version)

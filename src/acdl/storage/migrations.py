@@ -1,23 +1,34 @@
 """What files of earlier format versions lack. docs/model-format.md lists the versions."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 
+from acdl._numerics.scaling import ColumnScaling
 from acdl._utils.stored import stored_by
 from acdl.models.acdl_plus.compact import Compact, TypicalRows, pack
 from acdl.models.acdl_plus.dictionary import Dictionary
-from acdl.models.acdl_plus.scaling import Scaling
 
 FORMAT_VERSION = 4
 _FIRST_YEAR = 1976  # where years of two digits began while version 3 was written
+
+
+def upgraded_class(name: str, settings: dict[str, Any]) -> str:
+    """Before version 4, `ACDLClassifier` also ran the paper's procedure."""
+    is_papers = settings.get("init", "auto") != "auto" or settings.get("reduction") == "pairs"
+    return "PaperACDL" if name == "ACDLClassifier" and is_papers else name
 
 
 def upgraded_settings(kind: type[Any], settings: dict[str, Any], version: int) -> dict[str, Any]:
     """With the values that new arguments had in effect, where their defaults differ."""
     if kind.__name__ == "StandardColumns":
         return {}  # its seed served a choice that validation now makes
-    if version < 4 and "prior_weight_" in stored_by(kind):
+    if version < 4 and kind.__name__ in ("ACDLClassifier", "PaperACDL"):
+        own = inspect.signature(kind).parameters  # each one's default is what "auto" and None meant
+        is_default = ("auto", None) if kind.__name__ == "PaperACDL" else ()
+        return {k: v for k, v in settings.items() if k in own and v not in is_default}
+    if version < 4 and "priors" in inspect.signature(kind).parameters:
         settings = settings | {"priors": False}
     if version >= 3:
         return settings
@@ -36,6 +47,8 @@ def upgraded(kind: type[Any], fitted: dict[str, Any], version: int) -> dict[str,
     elif kind.__name__ == "TableEncoder" and version < 4:
         first_years = dict.fromkeys(fitted["dates_"], _FIRST_YEAR)
         added["spelling_"] = fitted["spelling_"] | {"first_years": first_years}
+    if "objective_" in fitted:
+        added["history_"] = {"objective": fitted["objective_"]}
     if kind.__name__ == "ACDLPlusClassifier" and version < 3:
         # A model of format 1 keeps its own form in a file of format 2.
         has_axes = fitted.get("axes_") is not None
@@ -49,7 +62,7 @@ def _plus_of_format_2(fitted: dict[str, Any]) -> Compact:
     if not all(np.isfinite(fitted[key]).all() for key in ("axes_", "atoms_", "coef_")):
         raise ValueError("its weights hold NaN or infinity")
     model = Dictionary(fitted["axes_"], fitted["atoms_"], fitted["coef_"].T, np.empty(0))
-    return pack(Scaling(fitted["centre_"], fitted["gain_"]), fitted["mean_"], model)
+    return pack(ColumnScaling(fitted["centre_"], fitted["gain_"]), fitted["mean_"], model)
 
 
 def _plus_of_format_1(fitted: dict[str, Any]) -> Compact:

@@ -43,14 +43,14 @@ def test_a_code_for_gaps_does_little_harm(digits):
 
 
 def test_a_final_model_that_fails_on_the_held_out_rows_is_not_kept(monkeypatch):
-    replay = search.Search._replay
+    replay = search.SizeSearch._replay
 
     def reversing_the_coefs(self, *arguments):
         path, model = replay(self, *arguments)
         model.coefs[:] *= -1
         return path, model
 
-    monkeypatch.setattr(search.Search, "_replay", reversing_the_coefs)
+    monkeypatch.setattr(search.SizeSearch, "_replay", reversing_the_coefs)
     assert fitted(*blobs()).score(*blobs(seed=1)) > 0.95
 
 

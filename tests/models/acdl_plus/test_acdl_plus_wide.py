@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score
 
 from acdl import ACDLPlusClassifier
 from acdl.models.acdl_plus.metric import Frame
-from acdl.models.acdl_plus.sample import Sample
+from acdl.models.weights import WeightedRows
 
 pytestmark = pytest.mark.slow
 
@@ -17,7 +17,7 @@ def sample(counts, n_columns, distance, rng):
     labels = np.repeat(np.arange(len(counts)), counts)
     rows = distance * rng.normal(size=(len(counts), n_columns))[labels]
     rows += rng.normal(size=rows.shape)
-    return Sample((rows - rows.mean(axis=0)).astype("f"), labels, np.ones(len(labels), "f"))
+    return WeightedRows((rows - rows.mean(axis=0)).astype("f"), labels, np.ones(len(labels), "f"))
 
 
 @pytest.mark.parametrize("shrinkage", [0.9, 0.5, 0.1])
@@ -37,7 +37,7 @@ def test_unseen_rows_are_projected_as_by_a_ridge_regression_without_them(shrinka
         ridge.fit(np.delete(rows, i, 0), np.delete(targets, i, 0)).predict(rows[[i]])[0]
         for i in range(len(rows))
     ]
-    assert_allclose(frame.unseen(data, shrinkage, 1.0).rows @ axes, expected, atol=2e-3)
+    assert_allclose(frame.as_if_left_out(data, shrinkage, 1.0).rows @ axes, expected, atol=2e-3)
 
 
 @given(
@@ -49,7 +49,7 @@ def test_unseen_rows_are_projected_as_by_a_ridge_regression_without_them(shrinka
 )
 def test_unseen_rows_stay_near_the_data(counts, n_columns, distance, shrinkage, evenly):
     data = sample(counts, n_columns, distance, np.random.default_rng(0))
-    moved = Frame.fit(data, evenly).unseen(data, shrinkage, 0.75).rows
+    moved = Frame.fit(data, evenly).as_if_left_out(data, shrinkage, 0.75).rows
     assert np.linalg.norm(moved) <= 20 * np.linalg.norm(data.rows)
 
 

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from acdl._numerics.sparse import dense
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Settings
 from acdl.datasets.dataset import Dataset
@@ -44,6 +45,7 @@ def extract(
     rows, test_rows, labels = data.take(train), data.take(test), data.labels[train]
     file: bytes | None = b""
     if steps:
+        rows, test_rows = dense(rows), dense(test_rows)
         extractor = make_pipeline(*steps)
         seen = train if unseen is None else np.delete(train, unseen)
         takers = (name for name, step in extractor.steps if has_fit_parameter(step, "groups"))
@@ -55,7 +57,7 @@ def extract(
         if unseen is None:
             rows = np.asarray(extractor.fit_transform(rows, labels, **groups))
         else:
-            extractor.fit(data.take(seen), data.labels[seen], **groups)
+            extractor.fit(dense(data.take(seen)), data.labels[seen], **groups)
             rows = np.asarray(extractor.transform(rows))
         test_rows = np.asarray(extractor.transform(test_rows)) if len(test) else rows[:0]
         if data.origin and isinstance(steps[0], TableEncoder):

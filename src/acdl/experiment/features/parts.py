@@ -1,9 +1,13 @@
 """What goes into training, and what comes out. None of it holds a test label."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
+from scipy.sparse import issparse
+
 from acdl._numerics.folds import Pairs
+from acdl._numerics.sparse import dense
 from acdl._utils.types import Array
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe
@@ -27,7 +31,11 @@ class Part:
 
     def take(self, indices: Array) -> "Part":
         groups = None if self.groups is None else self.groups[indices]
-        return Part(self.rows.take(indices, axis=0), self.labels[indices], groups)
+        return Part(
+            self.rows[indices] if issparse(self.rows) else self.rows.take(indices, axis=0),
+            self.labels[indices],
+            groups,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +45,11 @@ class Split:
     folds: Pairs  # of the training rows, the same for every method
     table: tuple[Any, Any] | None = None  # the training and test samples as data frames
     extractor: bytes | None = b""  # None if it is too large to go with each model
+
+    @functools.cached_property
+    def densified(self) -> "Split":
+        train = replace(self.train, rows=dense(self.train.rows))
+        return replace(self, train=train, test_rows=dense(self.test_rows))
 
     def for_method(self, recipe: Recipe) -> "Split":
         if recipe.takes_table and self.table:

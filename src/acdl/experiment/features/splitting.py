@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from acdl._numerics.folds import Folds, Pairs, make_folds, related_rows
+from acdl._numerics.sparse import sketch
 from acdl._utils.files import hash_file, hash_json, writable_cache
 from acdl._utils.progress import progress
 from acdl._utils.types import Array, Json
@@ -17,7 +18,7 @@ from acdl.datasets.sources import fetch
 from acdl.datasets.splits import Partition, make_partitions
 from acdl.experiment.features.extraction import extract, needs_labels
 from acdl.experiment.features.parts import Extracted
-from acdl.experiment.features.stored import Features, Sample
+from acdl.experiment.features.stored import Features, TrainingRows
 from acdl.experiment.keys import hash_extractors, hash_values
 from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
 from acdl.experiment.schema import Experiment, extractors
@@ -43,7 +44,7 @@ class Problem:
     def fingerprint(self) -> Json:
         data = self.data
         return {
-            "samples": len(data.inputs),
+            "samples": len(data.labels),
             "shape": list(data.inputs.shape[1:]),
             "values": hash_values(self.contents, *data.categories.values()),
             "labels": hash_values(data.labels.astype(str)),
@@ -52,7 +53,7 @@ class Problem:
 
     @functools.cached_property
     def records(self) -> list[SplitRecord]:
-        identities = np.array([hash(sample.tobytes()) for sample in self.contents])
+        identities = np.array([hash(sample.tobytes()) for sample in sketch(self.contents)])
         labels = np.unique(self.data.labels.astype(str), return_inverse=True)[1].astype(np.int32)
         records = []
         for part in self.partitions:
@@ -77,7 +78,7 @@ class Problem:
         )
         kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
         extracted, tables, is_supervised = {}, [], needs_labels(settings)
-        samples: list[Sample] = []
+        samples: list[TrainingRows] = []
         for number, part in enumerate(progress(self.partitions, "splits", verbose)):
             seed, train, test = self.experiment.seed + number, part.train, part.test
             folds, unseen = [], None
@@ -108,11 +109,10 @@ class Problem:
             extracted[key] = Extracted(**entry.arrays)
             for i, rows in enumerate(part.samples):
                 # A table's own columns show best which of its rows are related.
-                source = (
-                    (extracted[key].rows, rows) if data.holds_images else (data.inputs, train[rows])
-                )
-                own = folds[i] if folds else self._folds(*source, train[rows], len(samples))
-                samples.append(Sample.of(key, rows, own))
+                values = extracted[key].rows if data.holds_images else data.inputs
+                chosen = rows if data.holds_images else train[rows]
+                own = folds[i] if folds else self._folds(values, chosen, train[rows], len(samples))
+                samples.append(TrainingRows.of(key, rows, own))
                 tables.append((data.frame(train[rows]), data.frame(test)) if wants_table else None)
         return Features(extracted, samples, data.notes(), self._image_shape(), tables)
 

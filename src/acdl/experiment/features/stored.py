@@ -18,7 +18,7 @@ _ARRAYS = ("rows", "groups", "held_out")
 _KEY = "splits"
 
 
-class Sample(NamedTuple):
+class TrainingRows(NamedTuple):
     """The training rows of one split."""
 
     key: str  # of the features that they are among
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     manner: str = "random"
 
     @classmethod
-    def of(cls, key: str, rows: Array, folds: Folds) -> "Sample":
+    def of(cls, key: str, rows: Array, folds: Folds) -> "TrainingRows":
         held_out = np.full(len(rows), -1)
         for number, (_, held) in enumerate(folds.pairs):
             held_out[held] = number
@@ -44,7 +44,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class Features:
     extracted: dict[str, Extracted]  # by key
-    samples: list[Sample]
+    samples: list[TrainingRows]
     notes: Json  # for model files
     image_shape: list[int] | None
     tables: list[Any] = field(default_factory=list)  # each split's data frames, where wanted
@@ -54,7 +54,7 @@ class Features:
         splits = []
         for number, sample in enumerate(self.samples):
             rows, labels, test_rows, extractor = self.extracted[sample.key]
-            if len(sample.rows) < len(rows):
+            if len(sample.rows) < len(labels):
                 rows, labels = rows[sample.rows], labels[sample.rows]
             extractor = None if len(extractor or b"") > LARGE_EXTRACTOR else extractor
             part, table = (
@@ -78,7 +78,7 @@ class Features:
         (keys, notes, image_shape), arrays = store.require(_INDEX)
         extracted = {key: Extracted(**store.require(key).arrays) for key in dict.fromkeys(keys)}
         samples = [
-            Sample(key, *(arrays[f"{name}-{number}"] for name in _ARRAYS))
+            TrainingRows(key, *(arrays[f"{name}-{number}"] for name in _ARRAYS))
             for number, key in enumerate(keys)
         ]
         return cls(extracted, samples, notes, image_shape)

@@ -1,17 +1,20 @@
 """One method on one set of training rows: tuned, then fitted, at each of its sizes."""
 
 import inspect
-import math
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from scipy.sparse import issparse
+from sklearn.utils import get_tags
+
 from acdl._numerics.folds import Pairs
 from acdl._utils.memory import require_memory
 from acdl._utils.progress import progress
 from acdl._utils.stored import Storable
+from acdl._utils.types import Rows
 from acdl.experiment.building import build
 from acdl.experiment.features.parts import Part, Split
 from acdl.experiment.fitting.measuring import count_atoms
@@ -24,6 +27,8 @@ from acdl.models.base import HasSizePath, steps_of
 from acdl.models.preprocessing import SCALINGS, name_of
 from acdl.models.sizes import SizeError, SizeWarning
 
+_PROJECTED_COLUMNS = 64
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -33,10 +38,12 @@ class Trial:
     view: View | None = None  # what the model was fitted on, and the test rows to match
 
 
-def memory_needed(step: Step, shape: tuple[int, ...], n_classes: int) -> int:
+def memory_needed(step: Step, rows: Rows, n_classes: int) -> int:
     model = steps_of(build(step, 0))[-1]
+    # Sparse rows reach a method that estimates its memory as a few dense columns.
+    shape = (rows.shape[0], _PROJECTED_COLUMNS + n_classes) if issparse(rows) else rows.shape
     own = model.memory_needed(*shape, n_classes) if hasattr(model, "memory_needed") else 0
-    return own + 24 * math.prod(shape)
+    return own + 24 * rows.size
 
 
 def is_foreign(recipe: Recipe) -> bool:
@@ -60,8 +67,7 @@ def _given(recipe: Recipe, tuning: Tuning) -> tuple[list[str], bool]:
 
 
 def _validates_itself(recipe: Recipe) -> bool:
-    model = build(recipe.estimator.with_settings(recipe.grid[0]), 0)
-    return isinstance(model, HasSizePath) and not getattr(model, "_is_as_in_paper", False)
+    return isinstance(build(recipe.estimator, 0), HasSizePath)
 
 
 def offered(recipe: Recipe, tuning: Tuning) -> list[str]:
@@ -74,6 +80,12 @@ def offered(recipe: Recipe, tuning: Tuning) -> list[str]:
             "none"
         ]
     return names
+
+
+def _takes_sparse(recipe: Recipe, tuning: Tuning) -> bool:
+    """Every preprocessing centres the rows, and so needs them dense."""
+    takes = get_tags(build(recipe.estimator, 0)).input_tags.sparse
+    return takes and offered(recipe, tuning) == ["none"]
 
 
 def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
@@ -122,6 +134,8 @@ class Fitter:
     ) -> None:
         self._recipe, self._tuning = _under_protocol(recipe, tuning), tuning
         self._split, self._seed, self._verbose = split.for_method(recipe), seed, verbose
+        if issparse(self._split.test_rows) and not _takes_sparse(self._recipe, tuning):
+            self._split = self._split.densified
         self._views, self._part = views_of(self._split), self._split.train
         self._validators: dict[int | None, Validator] = {}
         self._chosen: dict[int | None, str] = {}
@@ -171,7 +185,7 @@ class Fitter:
         first, allowed = step.with_settings(grid[0]), offered(recipe, self._tuning)
         model = build(first, self._seed, self._verbose)
         require_memory(
-            memory_needed(first, self._part.rows.shape, len(set(self._part.labels))),
+            memory_needed(first, self._part.rows, len(set(self._part.labels))),
             f"{type(model).__name__} on {n_rows:,} samples of {n_features:,} features",
             "Use fewer samples, features or atoms; acdl_plus and lcc need the least.",
         )

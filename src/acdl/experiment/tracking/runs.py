@@ -14,7 +14,7 @@ from acdl._utils.files import hash_json
 from acdl._utils.types import Settings
 from acdl.experiment.metrics.folder import file_name
 from acdl.experiment.metrics.results import MEASURES, RESULT_COLUMNS, Results
-from acdl.experiment.tracking.store import Store, open_store
+from acdl.experiment.tracking.store import TrackingStore, open_store
 from acdl.experiment.tracking.view import CURRENT
 
 _CURVES = {
@@ -79,7 +79,7 @@ def log_sweep(sweep: str, datasets: Iterable[str], files: list[Path]) -> None:
 
 
 class _Experiment:
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: TrackingStore, name: str) -> None:
         self._store, self._client, self._id = store, store.client, store.experiment_id(name)
         long_ago = _now() - 1000 * _ABANDONED_SECONDS
         ours = "attributes.status = 'RUNNING' and tags.content_hash != ''"

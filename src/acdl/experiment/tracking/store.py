@@ -65,7 +65,7 @@ def tolerating_errors() -> Iterator[None]:
         note(f"{error} The results are kept, and will be logged when you run this again.")
 
 
-class Store:
+class TrackingStore:
     def __init__(self) -> None:
         from mlflow import MlflowClient
 
@@ -131,7 +131,7 @@ def _prepare(database: Path) -> None:
 
 
 @contextlib.contextmanager
-def open_store() -> Iterator[Store]:
+def open_store() -> Iterator[TrackingStore]:
     """Whatever goes wrong with the store is a ConnectionError; within seconds, if it is down."""
     if is_served(uri := store_uri()):
         _probe(uri)
@@ -144,7 +144,7 @@ def open_store() -> Iterator[Store]:
         for name in ("mlflow", "alembic", "urllib3"):
             logging.getLogger(name).setLevel(logging.ERROR)  # warnings may quote the password
         try:
-            yield Store()
+            yield TrackingStore()
         except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
             if is_served(uri):
                 _probe(uri)

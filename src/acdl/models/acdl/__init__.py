@@ -1,5 +1,4 @@
-"""Automatic Compact Dictionary Learning (Song, Zhang, Liu, Rahimpour and Qi 2016)."""
+"""Automatic Compact Dictionary Learning (Song, Zhang, Liu, Rahimpour and Qi 2016).
 
-from acdl.models.acdl.classifier import ACDLClassifier
-
-__all__ = ["ACDLClassifier"]
+`paper` has the authors' procedure, and `classifier` our version, which needs no settings.
+"""

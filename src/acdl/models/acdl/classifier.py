@@ -1,40 +1,37 @@
-"""The estimator: ACDL along its own path, or by one of the paper's procedures."""
+"""Our automatic ACDL: it walks a path of sizes, and keeps the smallest that validates well."""
 
 import copy
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_consistent_length
+from scipy.sparse import csr_array, issparse
 
-from acdl._numerics.folds import Pairs, make_folds
-from acdl._numerics.threads import serial_blas
+from acdl._numerics.sparse import dense
+from acdl._numerics.threads import row_chunks, serial_blas
 from acdl._utils.checks import (
-    check_choice,
     check_counts,
     check_nonnegative,
     check_optional_counts,
     check_positive,
+    check_share,
+    one_of,
+    unless,
 )
-from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.errors import UsageError
 from acdl._utils.stored import ATOM_CLASSES, COEF, RECORD, Stored
-from acdl._utils.types import Array, Seed
-from acdl.coding.lasso import lasso_encode
-from acdl.coding.simplex import affine_encode
-from acdl.models.acdl.paper import FEWEST_REMOVED, run_rounds
-from acdl.models.acdl.path import Coder, PathPoint, SizePath, path_sizes
-from acdl.models.acdl.scaling import Scaling, scaled
+from acdl._utils.types import Array, Auto, ClassWeight, Rows, Seed
+from acdl.models.acdl.path import Coder, ReducedDictionary, ReductionPath, path_sizes
 from acdl.models.acdl.search import Candidate, search
-from acdl.models.explaining import ExplainedClassifier
+from acdl.models.acdl.space import Space, column_scaling
+from acdl.models.self_validating import SelfValidatingClassifier, Task
 from acdl.models.sizes import require_atom_per_class, total_atoms
-from acdl.models.stretches import accuracy_on_stretches
+from acdl.models.sparse_projection import SparseProjection, mean_rows, sparse_scalings
+from acdl.models.weights import WeightedRows
 
-# What "auto" stands for: on the path, where validation chooses from a list, and in the paper.
-_ON_PATH: dict[str, Any] = {
+# What "auto" stands for. Validation chooses from a list.
+_AUTO: dict[str, Any] = {
     "standardize": [False, True],
     "whiten": [False, True, "discriminant"],
     "locality": [0.3, 0.03],
@@ -43,11 +40,9 @@ _ON_PATH: dict[str, Any] = {
     "radius": 3.0,
     "epsilon": None,
 }
-_IN_PAPER: dict[str, Any] = {"init": "random", "reduction": "pairs", "radius": None, "epsilon": 0.4}
-_PAPER_STEPS = 50
 
 
-class ACDLClassifier(ExplainedClassifier):
+class ACDLClassifier(SelfValidatingClassifier):
     """Minimise ‖Y − XD‖² + γ‖G − XW‖² + λ‖X‖₁ with X ≥ 0 and rows of X summing to one.
 
     G holds the one-hot labels. The dictionary starts as the training set. Each round removes atoms
@@ -55,8 +50,8 @@ class ACDLClassifier(ExplainedClassifier):
 
     With no arguments, ε rises along one path of sizes, and the smallest dictionary that validates
     about as well as the best is kept. That is our version; docs/methods.md lists its departures
-    from the paper. Any setting that you give is used as given. Algorithm 1 as printed is
-    `init="identity", reduction="nearest"`, and the authors' demo is `init="random"`.
+    from the paper. Any setting that you give is used as given. `PaperACDL` has the authors' own
+    procedure.
 
     Parameters
     ----------
@@ -64,7 +59,7 @@ class ACDLClassifier(ExplainedClassifier):
         A number ends the path at that size.
     epsilon : "auto" or float
         Two atoms of a class are close below this fraction of its largest distance. A number ends
-        the path where no atoms are that close. In the paper's procedures, "auto" is 0.4.
+        the path where no atoms are that close.
     alpha, gamma : float
         The paper's λ, and the weight of the classification error.
     sum_to_one, nonnegative : bool
@@ -80,22 +75,13 @@ class ACDLClassifier(ExplainedClassifier):
         Fit W again on codes that did not see the labels. Otherwise it is that of Eq. 20.
     radius : "auto", float or None
         All features are multiplied by the one number that makes this their root-mean-square
-        distance from the mean. "auto" is 3, and in the paper's procedures None: no scaling.
-    init : "auto", "random", "identity" or "exact"
-        Any but "auto" runs the paper's proximal descent, without the path, validation and the four
-        settings above `radius`. It names the codes that start a round: drawn afresh, kept, or
-        solved exactly.
-    reduction : "auto", "nearest" or "pairs"
-        "nearest" is Eq. 5: an atom goes if its nearest neighbour is close and has lower entropy.
-        "pairs" is the demo's, and the default of the paper's procedures: the atom of smaller margin
-        goes from every close pair, as do atoms with under half their class's best margin.
-    delta, tol : float
-        In the paper's descent, the weight of the sum-to-one constraint (Eq. 7), and the relative
-        change of the atoms that ends a round. The path meets the constraint exactly.
+        distance from the mean. "auto" is 3, and None leaves them as they are.
     max_atoms : int
         With more samples than this, start from a stratified sample of them.
     max_iter : int or None
-        Steps in a round: by default 2 exact ones, or 50 of the paper's.
+        Steps in a round, by default 2.
+    class_weight : None, "balanced" or dict
+        A weight per label. It enters the fit and the validation.
     random_state : int, RandomState or None
     verbose : bool
         Show progress.
@@ -136,39 +122,45 @@ class ACDLClassifier(ExplainedClassifier):
         "scale_": Stored("", predicts=False),
         "n_iter_": RECORD,
         **dict.fromkeys(["path_", "validation_accuracy_", "chosen_"], replace(RECORD, since=3)),
-        # On the path, a row is coded as scaled(row, centre_, gain_) @ axes_, on atoms_.
+        # A row is scaled by centre_ and gain_, projected on any axes_, and coded on atoms_.
         **dict.fromkeys(["centre_", "gain_"], Stored("features", False, optional=True, since=3)),
         "axes_": Stored("features axes", False, optional=True, since=3),
         "atoms_": Stored("atoms axes", False, optional=True, since=3),
+    }
+    _checks = {
+        "epsilon": unless("auto", otherwise=check_share),
+        "alpha": check_nonnegative,
+        "gamma": check_positive,
+        "whiten": one_of("auto", True, False, "discriminant"),
+        **dict.fromkeys(["locality", "ridge"], unless("auto", otherwise=check_nonnegative)),
+        "refit": one_of("auto", True, False),
+        "radius": unless("auto", None, otherwise=check_positive),
+        "max_iter": check_optional_counts,
     }
 
     centre_: Any
     gain_: Any
     axes_: Any
     atoms_: Any
-    _held_out: tuple[Array, Array] | None = None  # rows of X, and their held-out scores
 
     def __init__(
         self,
-        n_components: int | Literal["auto"] = "auto",
+        n_components: int | Auto = "auto",
         *,
-        epsilon: float | Literal["auto"] = "auto",
+        epsilon: float | Auto = "auto",
         alpha: float = 0.1,
         gamma: float = 20.0,
         sum_to_one: bool = True,
         nonnegative: bool = True,
-        standardize: bool | Literal["auto"] = "auto",
+        standardize: bool | Auto = "auto",
         whiten: bool | Literal["auto", "discriminant"] = "auto",
-        locality: float | Literal["auto"] = "auto",
-        ridge: float | Literal["auto"] = "auto",
-        refit: bool | Literal["auto"] = "auto",
-        radius: float | Literal["auto"] | None = "auto",
-        init: Literal["auto", "random", "identity", "exact"] = "auto",
-        reduction: Literal["auto", "nearest", "pairs"] = "auto",
-        delta: float = 2.0,
-        tol: float = 1e-3,
+        locality: float | Auto = "auto",
+        ridge: float | Auto = "auto",
+        refit: bool | Auto = "auto",
+        radius: float | Auto | None = "auto",
         max_atoms: int = 4000,
         max_iter: int | None = None,
+        class_weight: ClassWeight = None,
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -184,54 +176,13 @@ class ACDLClassifier(ExplainedClassifier):
         self.ridge = ridge
         self.refit = refit
         self.radius = radius
-        self.init = init
-        self.reduction = reduction
-        self.delta = delta
-        self.tol = tol
         self.max_atoms = max_atoms
         self.max_iter = max_iter
+        self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn from X and y. Rows with the same value in `groups` are held out together.
-
-        Without `groups`, rows that lie together and are alike are held out in stretches. The fit
-        is then repeated without each stretch, so that `validation_accuracy_` holds for later rows.
-        """
-        next(self.fit_path(X, y, groups))
-        if (stretches := self.__dict__.pop("_stretches", None)) is not None:
-            rows, labels = self._checked(X), np.ravel(y)
-            self.validation_accuracy_ = accuracy_on_stretches(self, rows, labels, stretches)
-        return self
-
-    def fit_path(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        folds: Pairs | None = None,
-    ) -> Iterator[tuple[int, Self]]:
-        """Fit and yield this model, then one at each other size of `path_`, for a curve.
-
-        `folds` are pairs of training and held-out rows, in place of its own.
-        """
-        with self._all_or_nothing():
-            rows, labels = self._training_data(X, y)
-            rows, rng = self._as_floats(rows), check_random_state(self.random_state)
-            with checking_input():
-                check_consistent_length(rows, groups)
-            self._check_settings()
-            with serial_blas(rows.size * 100):
-                if self._is_as_in_paper:
-                    others: Iterable[tuple[int, Self]] = self._fit_as_in_paper(rows, labels, rng)
-                else:
-                    others = self._fit_on_path(rows, labels, groups, folds, rng)
-        yield from others
-
     def count_numbers(self) -> int:
-        if self.atoms_ is None:
-            return super().count_numbers()
         # Whitening folds into the atoms, but for their inner products with each other.
         n_axes = 0 if self.axes_ is None else self.axes_.shape[1]
         n_scales = 2 * self.n_features_in_ if self.chosen_["standardize"] else 0
@@ -242,162 +193,117 @@ class ACDLClassifier(ExplainedClassifier):
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         n_atoms = min(n_rows, self.max_atoms) if isinstance(self.max_atoms, int) else 1
-        if self._is_as_in_paper:
-            return 24 * n_rows * n_atoms
         return 24 * n_atoms**2 + 32 * min(n_rows, n_features) ** 2
 
-    @property
-    def _is_as_in_paper(self) -> bool:
-        return self.init != "auto" or self.reduction == "pairs"
+    def _fit_path(self, task: Task) -> Iterator[tuple[int, Self]]:
+        self._check_combinations()
+        given, options, projection = task, self._options(), None
+        if issparse(task.rows):
+            projection, task = self._projected(task, options["standardize"])
+            options["standardize"] = [False]  # a soft clip would not fold into the projection
+        data = task.distinct.taken_from(self._as_floats(task.rows))
+        path, radius = self._reduction_path(len(data.rows)), self._setting("radius")
 
-    def _setting(self, name: str) -> Any:
-        given = getattr(self, name)
-        return (_IN_PAPER if self._is_as_in_paper else _ON_PATH)[name] if given == "auto" else given
-
-    def _check_settings(self) -> None:
-        given = {key: value for key, value in self.get_params().items() if value != "auto"}
-        numbers = ("alpha", "delta", "tol", "epsilon", "locality", "ridge")
-        check_nonnegative(**{key: given[key] for key in numbers if key in given})
-        check_positive(gamma=self.gamma, radius=1 if given.get("radius") is None else self.radius)
-        check_optional_counts(max_iter=self.max_iter)
-        check_counts(len(self.classes_), max_atoms=self.max_atoms)
-        check_choice("init", self.init, "auto", "random", "identity", "exact")
-        check_choice("reduction", self.reduction, "auto", *FEWEST_REMOVED)
-        check_choice("whiten", self.whiten, "auto", True, False, "discriminant")
-        for key in ("standardize", "refit"):
-            check_choice(key, getattr(self, key), "auto", True, False)
-        if given.get("epsilon", 0) > 1:
-            raise UsageError(f"epsilon must be at most 1, not {self.epsilon!r}.")
-        ours = ("n_components", "standardize", "whiten", "locality", "ridge", "refit")
-        if self._is_as_in_paper and (extra := [key for key in ours if given.get(key)]):
-            raise UsageError(f"The paper's procedures have no {extra[0]}. Leave init at 'auto'.")
-        if given.get("locality") and not (self.sum_to_one and self.nonnegative):
-            raise UsageError("locality needs sum_to_one and nonnegative.")
-        if "n_components" in given and "epsilon" in given:
-            raise UsageError("n_components and epsilon both set the size. Give one of them.")
-
-    def _fit_as_in_paper(
-        self, rows: Array, labels: Array, rng: np.random.RandomState
-    ) -> list[tuple[int, Self]]:
-        spread = float(np.sqrt(rows.var(axis=0, dtype=np.float64).sum()))
-        radius = self._setting("radius")
-        self.scale_ = float(radius / spread) if radius and spread else 1.0
-        as_given = ("gamma", "alpha", "nonnegative", "tol", "max_atoms", "verbose")
-        point = run_rounds(
-            self.scale_ * rows,
-            labels,
-            lambda stacked, atoms: self._code_as_in_paper(stacked, atoms, self.alpha / 2),
-            rng,
-            **{key: self._setting(key) for key in ("epsilon", "init", "reduction")},
-            **{key: getattr(self, key) for key in as_given},
-            delta=self.delta if self.sum_to_one else None,
-            max_iter=self.max_iter or _PAPER_STEPS,
-        )
-        self.components_ = point.atoms / self.scale_
-        self.centre_ = self.gain_ = self.axes_ = self.atoms_ = self._held_out = None
-        self.chosen_: dict[str, Any] = Candidate(False, False, 0.0)._asdict()
-        self.path_ = _path_of([point], np.full(1, np.nan), np.full(1, np.nan))
-        return [(len(point.atoms), self._adopt(point, np.nan, rows))]
-
-    def _fit_on_path(
-        self,
-        rows: Array,
-        labels: Array,
-        groups: ArrayLike | None,
-        folds: Pairs | None,
-        rng: np.random.RandomState,
-    ) -> Iterator[tuple[int, Self]]:
-        path, seed, radius = self._size_path(len(rows)), rng.randint(2**31), self._setting("radius")
-        options = {key: _listed(self._setting(key)) for key in Candidate._fields}
-        if not (self.sum_to_one and self.nonnegative):
-            options["locality"] = [0.0]
-
-        def shrink(
-            candidate: Candidate, train: Array | slice
-        ) -> tuple[Scaling, Iterator[PathPoint]]:
-            scaling, points = Scaling.fit(rows[train], labels[train], *candidate[:2], radius)
-            coder = self._coder(candidate.locality)
-            return scaling, path.shrink(points, labels[train], coder, np.random.RandomState(seed))
+        def shrink(candidate: Candidate, part: WeightedRows) -> tuple[Space, list[Any]]:
+            space, points = Space.fit(part.rows, part.labels, *candidate[:2], radius)
+            coder, rng = self._coder(candidate.locality), np.random.RandomState(task.seed)
+            return space, list(path.shrink(replace(part, rows=points), coder, rng))
 
         def score_path(candidate: Candidate, train: Array, held: Array) -> Iterator[Array]:
-            scaling, points = shrink(candidate, train)
-            coder, tested = self._coder(candidate.locality), scaling(rows[held])
-            return ((coder(tested, one.atoms) @ one.weights).astype(np.float32) for one in points)
+            space, reduced = shrink(candidate, data.take(train))
+            coder, points = self._coder(candidate.locality), space(data.rows[held])
+            return ((coder(points, own.atoms) @ own.weights).astype(np.float32) for own in reduced)
 
-        if folds is None:
-            own = make_folds(rows, labels, rng, None if groups is None else np.asarray(groups))
-            folds, self._stretches = own.pairs, own.groups if own.manner == "stretches" else None
-        best = search(options, score_path, labels, folds, len(path.sizes), self.verbose)
-        scaling, shrunk = shrink(best.candidate, slice(None))
-        points, chosen = list(shrunk), best.smallest_good_size()
-        self.path_ = _path_of(points, best.accuracies, best.errors)
-        self.chosen_, self.scale_ = best.candidate._asdict(), scaling.factor
-        self.centre_, self.gain_ = scaling.centre, scaling.gain
+        with serial_blas(data.rows.size * 100):
+            best = search(options, score_path, task, len(path.sizes), self.verbose)
+            space, reduced = shrink(best.candidate, data)
+        self.path_ = {
+            "size": np.array([len(own.atoms) for own in reduced]),
+            "epsilon": np.array([own.epsilon for own in reduced]),
+            "accuracy": best.accuracies,
+            "error": best.errors,
+        }
+        self.chosen_: dict[str, Any] = best.candidate._asdict()
+        chosen = best.smallest_good_size()
+        for index in sorted(range(len(reduced)), key=lambda index: index != chosen):
+            model = self if index == chosen else copy.copy(self)
+            model._adopt(reduced[index], space)
+            if projection:
+                model._fold_in(projection, given.distinct.taken_from(given.rows))
+            model._remember_rows(given.rows[given.distinct.sources] if projection else data.rows)
+            model.validation_accuracy_ = float(best.accuracies[index])
+            model._held_out = task.by_row(best.scores[index]) if task.folds else None
+            yield path.sizes[index], model
 
-        def at(index: int, model: Self) -> tuple[int, Self]:
-            model.axes_, model.atoms_ = scaling.folded(points[index].atoms)
-            model.components_ = scaling.undo(points[index].atoms)
-            if folds:
-                model._held_out = np.concatenate([held for _, held in folds]), best.scores[index]
-            return path.sizes[index], model._adopt(points[index], best.accuracies[index], rows)
+    def _setting(self, name: str) -> Any:
+        return _AUTO[name] if getattr(self, name) == "auto" else getattr(self, name)
 
-        self._held_out = None
-        others = (at(index, copy.copy(self)) for index in range(len(points)) if index != chosen)
-        return itertools.chain([at(chosen, self)], others)
+    def _options(self) -> dict[str, list[Any]]:
+        settings = {key: self._setting(key) for key in Candidate._fields}
+        settings |= {} if self.sum_to_one and self.nonnegative else {"locality": 0.0}
+        return {key: own if isinstance(own, list) else [own] for key, own in settings.items()}
 
-    def _size_path(self, n_rows: int) -> SizePath:
+    def _check_combinations(self) -> None:
+        check_counts(len(self.classes_), max_atoms=self.max_atoms)
+        if self.locality not in ("auto", 0) and not (self.sum_to_one and self.nonnegative):
+            raise UsageError("locality needs sum_to_one and nonnegative.")
+        if self.n_components != "auto" and self.epsilon != "auto":
+            raise UsageError("n_components and epsilon both set the size. Give one of them.")
+
+    def _reduction_path(self, n_rows: int) -> ReductionPath:
         n_classes, epsilon = len(self.classes_), self._setting("epsilon")
         sizes = path_sizes(n_rows, n_classes, self.max_atoms) if epsilon is None else [n_classes]
-        if self.n_components != "auto":
-            asked: Any = self.n_components
-            check_counts(n_components=asked)
-            require_atom_per_class(asked, n_classes)
-            sizes = [total_atoms(asked, n_classes, min(n_rows, self.max_atoms))]
-        return SizePath(
-            sizes, self.gamma, epsilon, self._setting("refit"), self.max_atoms, self.max_iter
+        if not isinstance(self.n_components, str):
+            require_atom_per_class(self.n_components, n_classes)
+            sizes = [total_atoms(self.n_components, n_classes, min(n_rows, self.max_atoms))]
+        refit = self._setting("refit")
+        return ReductionPath(sizes, self.gamma, epsilon, refit, self.max_atoms, self.max_iter)
+
+    def _adopt(self, reduced: ReducedDictionary, space: Space) -> None:
+        self.centre_, self.gain_, self.scale_ = (
+            space.scaling.centre,
+            space.scaling.gain,
+            space.factor,
         )
+        self.axes_, self.atoms_ = space.folded(reduced.atoms)
+        self.components_ = space.undo(reduced.atoms)
+        self.coef_, self.atom_classes_ = reduced.weights.T, reduced.owners
+        sizes, objectives = map(np.array, zip(*reduced.history, strict=True))
+        self.history_, self.n_iter_ = {"size": sizes, "objective": objectives}, len(sizes)
 
-    def _adopt(self, point: PathPoint, accuracy: float, rows: Array) -> Self:
-        self.coef_, self.atom_classes_ = point.weights.T, point.owners
-        sizes, objectives = map(np.array, zip(*point.history, strict=True))
-        self.history_ = {"size": sizes, "objective": objectives}
-        self.n_iter_, self.validation_accuracy_ = len(point.history), float(accuracy)
-        self._remember_rows(rows)
-        return self
+    def _projected(self, task: Task, standardize: list[bool]) -> tuple[SparseProjection, Task]:
+        if not self.sum_to_one:
+            raise UsageError("Without sum_to_one, ACDL needs dense rows. Give it X.toarray().")
+        gains = [scaling.gain for scaling in sparse_scalings(task.rows)]
+        scalings = [column_scaling(0 * gains[0], gains[int(each)], each) for each in standardize]
+        return SparseProjection.fit(task, scalings, self.verbose)
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        self.fit(rows, self.classes_[labels])
+    def _fold_in(self, projection: SparseProjection, data: WeightedRows) -> None:
+        """Codes that sum to one ignore a shift, so the atoms take over all centring."""
+        axes = self.gain_[:, None] * (np.eye(len(self.gain_)) if self.axes_ is None else self.axes_)
+        atoms = self.atoms_ + (self.centre_ + projection.mean @ projection.basis) @ axes
+        span = np.linalg.svd(atoms, full_matrices=False)[2].T
+        self.axes_, self.atoms_ = projection.basis @ (axes @ span), atoms @ span
+        self.centre_, self.gain_ = projection.scaling.centre, projection.scaling.gain
+        self.chosen_ = self.chosen_ | {"standardize": projection.scaling.soft_clip > 0}
+        served = csr_array(np.abs(self._encode(data.rows)).T * data.weights)
+        self.components_ = mean_rows(served, data.rows)
 
     def _coder(self, locality: float, scale: float = 1.0) -> Coder:
         """For atoms that are `scale` times smaller than those of training."""
         penalties = self.alpha / scale**2, locality, self._setting("ridge") / scale**2
         return Coder(*penalties, self.nonnegative, self.sum_to_one)
 
-    def _encode(self, rows: Array) -> Array:
-        if self.atoms_ is None:  # Eq. 18 has no ½, and its λ belongs to the scaled features
-            atoms = self.components_.astype(rows.dtype, copy=False)
-            return self._code_as_in_paper(rows, atoms, self.alpha / 2 / self.scale_**2)
-        points = scaled(rows, self.centre_, self.gain_, self.chosen_["standardize"])
-        points = points if self.axes_ is None else points @ self.axes_
+    def _encode(self, rows: Rows) -> Array:
+        scaling = column_scaling(self.centre_, self.gain_, self.chosen_["standardize"])
+        parts = (scaling.exact(rows[chunk])[0] for chunk in row_chunks(*rows.shape))
+        points = np.vstack(
+            [dense(part) if self.axes_ is None else part @ self.axes_ for part in parts]
+        )
         coder = self._coder(self.chosen_["locality"], self.scale_)
         return coder(points, self.atoms_).astype(rows.dtype)
 
-    def _codes_rebuild_rows(self) -> bool:
+    @property
+    def _codes_rebuild_rows(self) -> bool:  # type: ignore[override]
         """Otherwise atoms may lie beyond the soft clip, where its scaling cannot be undone."""
         return self.sum_to_one
-
-    def _code_as_in_paper(self, rows: Array, atoms: Array, alpha: float) -> Array:
-        if not self.sum_to_one:
-            return lasso_encode(rows, atoms, alpha, positive=self.nonnegative)
-        alpha = 0.0 if self.nonnegative else alpha  # on the simplex, ‖x‖₁ is constant
-        return affine_encode(rows, atoms, alpha=alpha, nonnegative=self.nonnegative)
-
-
-def _listed(setting: Any) -> list[Any]:
-    return setting if isinstance(setting, list) else [setting]
-
-
-def _path_of(points: list[PathPoint], accuracies: Array, errors: Array) -> dict[str, Array]:
-    sizes = np.array([len(point.atoms) for point in points])
-    epsilons = np.array([point.epsilon for point in points])
-    return {"size": sizes, "epsilon": epsilons, "accuracy": accuracies, "error": errors}

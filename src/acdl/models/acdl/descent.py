@@ -18,6 +18,7 @@ _BLOCK_COLUMNS = 128  # of all atoms, so many stay in cache
 
 def descend(
     stacked: Array,
+    weights: Array,
     atoms: Array,
     codes: Array,
     *,
@@ -30,7 +31,11 @@ def descend(
     """Step on Eq. 8, taking both gradients at the same point; return new atoms and the objective.
 
     `codes` is updated in place. Unless `delta` is None, the atoms' last column is reset to it.
+    `weights` is a column. A row, its code and its λ times √weight give its weighted terms.
     """
+    roots = np.sqrt(weights)
+    stacked, penalties = roots * stacked, alpha * roots.ravel().astype(np.float64)
+    codes *= roots
     # A chunk of many codes stays in cache through all the products of a step.
     small = codes.size < 2**19
     chunks = slices(len(codes), len(codes) if small else max(_CHUNK_ROWS, 2 * atoms.shape[1]))
@@ -42,7 +47,7 @@ def descend(
 
         def step(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
             residual, share = _residual_and_gradient(codes[rows], atoms, stacked[rows])
-            _proximal_step(codes[rows], residual @ atoms.T, size, alpha * size, nonnegative)
+            _proximal_step(codes[rows], residual @ atoms.T, size, penalties[rows], nonnegative)
             return share
 
         gradient = _total(step, chunks)
@@ -52,7 +57,9 @@ def descend(
         if atom_step * np.linalg.norm(gradient) < tol * np.linalg.norm(atoms):
             break
     error = np.square(codes @ atoms - stacked).sum(dtype=np.float64)
-    return atoms, float(error + alpha * sum(np.abs(codes[rows]).sum() for rows in chunks))
+    penalty = sum(penalties[rows] @ np.abs(codes[rows]).sum(axis=1) for rows in chunks)
+    codes /= roots
+    return atoms, float(error + penalty)
 
 
 def _residual_and_gradient(codes: Array, atoms: Array, rows: Array) -> tuple[Array, Array]:
@@ -130,10 +137,11 @@ def _squared_norm(codes: Array, chunks: list[slice], direction: Array) -> float:
 
 @kernel
 def _proximal_step(
-    codes: Array, gradient: Array, step: float, threshold: float, nonnegative: bool
+    codes: Array, gradient: Array, step: float, penalties: Array, nonnegative: bool
 ) -> None:
-    lower = -np.inf if nonnegative else -threshold
     for i in range(codes.shape[0]):
+        threshold = penalties[i] * step
+        lower = -np.inf if nonnegative else -threshold
         for k in range(codes.shape[1]):
             moved = codes[i, k] - step * gradient[i, k]
             codes[i, k] = moved - min(max(moved, lower), threshold)

@@ -2,83 +2,231 @@
 
 import itertools
 import warnings
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
 
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import one_hot, unit_rows
+from acdl._utils.checks import (
+    check_counts,
+    check_nonnegative,
+    check_positive,
+    check_share,
+    one_of,
+    unless,
+)
 from acdl._utils.progress import progress
-from acdl._utils.types import Array
+from acdl._utils.stored import ATOM_CLASSES, COEF, RECORD, Stored
+from acdl._utils.types import Array, ClassWeight, Seed
+from acdl.coding.lasso import lasso_encode
+from acdl.coding.simplex import affine_encode
 from acdl.models.acdl.descent import descend
-from acdl.models.acdl.path import PathPoint
 from acdl.models.acdl.reduction import redundant_atoms, restore_lost_classes
+from acdl.models.explaining import ExplainedClassifier
 from acdl.models.sizes import SizeWarning, keep_used
+from acdl.models.weights import WeightedRows
 
-FEWEST_REMOVED = {"pairs": 3, "nearest": 1}
+_FEWEST_REMOVED = {"pairs": 3, "nearest": 1}  # in a round that is not the last
 
 
-def run_rounds(
-    points: Array,
-    labels: Array,
-    code: Callable[[Array, Array], Array],
-    rng: np.random.RandomState,
-    *,
-    gamma: float,
-    epsilon: float,
-    init: str,
-    reduction: str,
-    max_atoms: int,
-    verbose: bool,
-    **descent: Any,
-) -> PathPoint:
-    """Descend and remove redundant atoms by turns. `descent` holds the settings of `descend`."""
-    targets = gamma**0.5 * one_hot(labels, labels.max() + 1)
-    constraint = [] if descent["delta"] is None else [np.full((len(points), 1), descent["delta"])]
-    stacked = np.hstack([points, targets, *constraint], dtype=points.dtype)
-    atom_part = slice(points.shape[1])
-    label_part = slice(points.shape[1], points.shape[1] + targets.shape[1])
-    atoms, codes = _start(stacked, labels, max_atoms, init == "identity", rng)
-    history = []
-    for _ in progress(itertools.count(), "ACDL rounds", verbose):
-        entered, objective = atoms, descent["alpha"] * len(stacked)
-        if init == "random":
+class PaperACDL(ExplainedClassifier):
+    """Minimise ‖Y − XD‖² + γ‖G − XW‖² + λ‖X‖₁ with X ≥ 0 and rows of X summing to one.
+
+    This is the authors' own procedure, at one ε and with no validation. The defaults are their
+    demo's. Algorithm 1 as printed is `init="identity", reduction="nearest"`. The result depends on
+    ε and on the features' scale; `ACDLClassifier` needs neither.
+
+    Parameters
+    ----------
+    epsilon : float
+        Two atoms of a class are close below this fraction of its largest distance.
+    alpha, gamma, delta : float
+        λ, the weight of the classification error, and that of the sum-to-one constraint (Eq. 7).
+    init : "random", "identity" or "exact"
+        The codes that start a round: drawn afresh, kept, or solved exactly.
+    reduction : "pairs" or "nearest"
+        "nearest" is Eq. 5: an atom goes if its nearest neighbour is close and has lower entropy.
+        In "pairs", the atom of smaller margin goes from every close pair, as do atoms with under
+        half their class's best margin.
+    sum_to_one, nonnegative : bool
+        Turn one off for the paper's ablations, in training and prediction.
+    radius : float or None
+        All features are first multiplied by the one number that makes this their
+        root-mean-square distance from the mean.
+    max_iter, tol : int, float
+        A round ends after this many steps, or at this relative change of the atoms.
+    max_atoms : int
+        With more samples than this, start from a stratified sample of them.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
+    random_state : int, RandomState or None
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    components_ : ndarray (n_components_, n_features)
+    coef_ : ndarray (n_classes, n_components_)
+        W, transposed.
+    atom_classes_ : ndarray (n_components_,)
+        Each atom's position in `classes_`.
+    history_ : dict
+        Arrays "size" and "objective", with an entry for each of the `n_iter_` rounds.
+    scale_ : float
+        The factor that `radius` chose, or 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from acdl import PaperACDL
+    >>> X, y = load_iris(return_X_y=True)
+    >>> PaperACDL(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
+    """
+
+    _stored = {
+        "atom_classes_": replace(ATOM_CLASSES, predicts=False),
+        "coef_": COEF,
+        "scale_": Stored("", predicts=False),
+        "history_": RECORD,
+        "n_iter_": RECORD,
+    }
+    _checks = {
+        "epsilon": check_share,
+        "alpha": check_nonnegative,
+        "gamma": check_positive,
+        "delta": check_nonnegative,
+        "init": one_of("random", "identity", "exact"),
+        "reduction": one_of(*_FEWEST_REMOVED),
+        "radius": unless(None, otherwise=check_positive),
+    }
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.4,
+        alpha: float = 0.1,
+        gamma: float = 20.0,
+        delta: float = 2.0,
+        init: Literal["random", "identity", "exact"] = "random",
+        reduction: Literal["pairs", "nearest"] = "pairs",
+        sum_to_one: bool = True,
+        nonnegative: bool = True,
+        radius: float | None = None,
+        max_iter: int = 50,
+        tol: float = 1e-3,
+        max_atoms: int = 4000,
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.epsilon = epsilon
+        self.alpha = alpha
+        self.gamma = gamma
+        self.delta = delta
+        self.init = init
+        self.reduction = reduction
+        self.sum_to_one = sum_to_one
+        self.nonnegative = nonnegative
+        self.radius = radius
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_atoms = max_atoms
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from samples X and their labels y. A weight of 2 acts as a repeated row."""
+        return self._fit_all([self], X, y, sample_weight)[0]
+
+    def _fit(self, data: WeightedRows) -> None:
+        check_counts(data.n_classes, max_atoms=self.max_atoms)
+        data, rng = data.merged(), check_random_state(self.random_state)
+        spread = float(np.sqrt(data.rows.var(axis=0, dtype=np.float64).sum()))
+        self.scale_ = float(self.radius / spread) if self.radius and spread else 1.0
+
+        # Eq. 7: Y′ = [Y, √γ·G, δ], whose atoms are D′ = [D, √γ·W, δ].
+        blocks = [self.scale_ * data.rows, self.gamma**0.5 * one_hot(data.labels, data.n_classes)]
+        blocks += [np.full((len(data.rows), 1), self.delta)] if self.sum_to_one else []
+        stacked = replace(data, rows=np.hstack(blocks, dtype=data.rows.dtype))
+        D, W = (
+            slice(self.n_features_in_),
+            slice(self.n_features_in_, -1 if self.sum_to_one else None),
+        )
+
+        atoms, codes = self._first_atoms(stacked, rng)  # D′ = Y′ and X = I
+        sizes, objectives = [], []
+        for _ in progress(itertools.count(), "ACDL rounds", self.verbose):
+            entered, objective = atoms, self.alpha * len(data.rows)
+            if (codes := self._first_codes(stacked.rows, atoms, codes, rng)) is not None:
+                atoms, objective = self._descend(stacked, atoms, codes)  # Eqs. 12–17
+            sizes.append(len(atoms))
+            objectives.append(objective)
+            removed = ~restore_lost_classes(atoms, entered, W)
+            removed &= redundant_atoms(
+                atoms[:, D], atoms[:, W], self.epsilon, self.reduction
+            )  # Eq. 5
+            if removed.sum() < _FEWEST_REMOVED[self.reduction]:
+                break
+            atoms, codes = atoms[~removed], None if codes is None else codes.compress(~removed, 1)
+
+        owners = atoms[:, W].argmax(axis=1)
+        n_users = np.ones(len(atoms)) if codes is None else np.count_nonzero(codes, axis=0)
+        kept = keep_used(n_users > 0, owners)
+        self.components_, self.atom_classes_ = atoms[kept, D] / self.scale_, owners[kept]
+        self.coef_ = unit_rows(atoms[kept, W]).T  # Eq. 20
+        self.history_ = {"size": np.array(sizes), "objective": np.array(objectives)}
+        self.n_iter_ = len(sizes)
+        self._remember_rows(data.rows)
+
+    def _encode(self, rows: Array) -> Array:
+        """Eq. 18, whose λ belongs to the scaled features."""
+        atoms = self.components_.astype(rows.dtype, copy=False)
+        return self._code(rows, atoms, self.alpha / self.scale_**2)
+
+    def _first_atoms(
+        self, stacked: WeightedRows, rng: np.random.RandomState
+    ) -> tuple[Array, Array | None]:
+        """With "identity", also the codes that give each sample to its own or the nearest atom."""
+        atoms = rows = stacked.rows
+        if len(rows) > self.max_atoms:
+            message = f"Starting from a stratified sample of {self.max_atoms} of the {len(rows)}"
+            warnings.warn(
+                f"{message} samples; max_atoms sets this limit.", SizeWarning, stacklevel=6
+            )
+            atoms = rows[stratified_sample(stacked.labels, self.max_atoms, rng)]
+        if self.init != "identity":
+            return atoms, None
+        nearest = np.arange(len(rows)) if atoms is rows else nearest_centre(rows, atoms)
+        return atoms, one_hot(nearest, len(atoms), rows.dtype)
+
+    def _first_codes(
+        self, rows: Array, atoms: Array, kept: Array | None, rng: np.random.RandomState
+    ) -> Array | None:
+        if self.init == "random":
             draws = np.random.default_rng(rng.randint(2**31))
-            codes = draws.random((len(stacked), len(atoms)), np.float32)
-        elif codes is None and atoms is not stacked:  # there, X = I fits exactly
-            codes = code(stacked, atoms)
-        if codes is not None:
-            codes = codes.astype(stacked.dtype, copy=False)
-            atoms, objective = descend(stacked, entered, codes, **descent)
-        history.append((len(atoms), objective))
-        removed = ~restore_lost_classes(atoms, entered, label_part)
-        removed &= redundant_atoms(atoms[:, atom_part], atoms[:, label_part], epsilon, reduction)
-        if removed.sum() < FEWEST_REMOVED[reduction]:
-            break
-        atoms = atoms[~removed]
-        codes = codes.compress(~removed, 1) if codes is not None and init == "identity" else None
-    owners = atoms[:, label_part].argmax(axis=1)
-    is_used = np.ones(len(atoms), bool) if codes is None else np.count_nonzero(codes, axis=0) > 0
-    kept = keep_used(is_used, owners)
-    weights = unit_rows(atoms[kept, label_part])  # Eq. 20
-    return PathPoint(atoms[kept, atom_part], weights, owners[kept], epsilon, history)
+            return draws.random((len(rows), len(atoms)), np.float32).astype(rows.dtype, copy=False)
+        if self.init == "exact" and atoms is not rows:  # there X = I fits, with nothing to descend
+            return self._code(rows, atoms, self.alpha)
+        return kept
 
+    def _descend(self, stacked: WeightedRows, atoms: Array, codes: Array) -> tuple[Array, float]:
+        settings = {key: getattr(self, key) for key in ("alpha", "nonnegative", "max_iter", "tol")}
+        delta = self.delta if self.sum_to_one else None
+        return descend(stacked.rows, stacked.weighted, atoms, codes, delta=delta, **settings)
 
-def _start(
-    stacked: Array, labels: Array, max_atoms: int, with_codes: bool, rng: np.random.RandomState
-) -> tuple[Array, Array | None]:
-    """The first atoms, and codes that give each sample to its own atom or else the nearest."""
-    if len(stacked) <= max_atoms:
-        return stacked, np.eye(len(stacked), dtype=stacked.dtype) if with_codes else None
-    warnings.warn(
-        f"Starting from a stratified sample of {max_atoms} of the {len(stacked)} samples; "
-        "max_atoms sets this limit.",
-        SizeWarning,
-        stacklevel=6,
-    )
-    atoms = stacked[stratified_sample(labels, max_atoms, rng)]
-    if not with_codes:
-        return atoms, None
-    return atoms, one_hot(nearest_centre(stacked, atoms), len(atoms), stacked.dtype)
+    def _code(self, rows: Array, atoms: Array, alpha: float) -> Array:
+        """The coders' squared error has a ½, and the paper's has none."""
+        if not self.sum_to_one:
+            return lasso_encode(rows, atoms, alpha / 2, positive=self.nonnegative)
+        alpha = 0.0 if self.nonnegative else alpha  # on the simplex, ‖x‖₁ is constant
+        return affine_encode(rows, atoms, alpha=alpha / 2, nonnegative=self.nonnegative)
+
+    def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 24 * n_rows * min(n_rows, self.max_atoms)

@@ -1,18 +1,20 @@
 """ACDL's path: from every sample as an atom down to one atom per class, as ε rises."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from acdl._numerics.folds import stratified_sample
-from acdl._numerics.linalg import one_hot, solve_ridge, unit_rows
+from acdl._numerics.linalg import one_hot, solve_ridge, squared_norms, unit_rows
 from acdl._numerics.threads import slices
 from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import encode_rows, gram_matrix
 from acdl.models.acdl.reduction import removal_thresholds
 from acdl.models.sizes import keep_used
+from acdl.models.weights import WeightedRows
 
 _SIZE_RATIO = 1.5  # between neighbouring sizes
 _ROWS_PER_ATOM = 10  # at the largest size,
@@ -22,6 +24,7 @@ _REMOVED = 0.15  # and the most that a round removes
 _DESCENTS = 2
 _ANCHOR = 0.1  # holds an atom to its place, and its weights to its class, as a tenth of a row would
 _CHUNK_ROWS = 4096
+_SPARSE_SHARE = 0.03  # of non-zero codes, below which skipping the zeros beats BLAS
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,22 @@ class Coder:
             rows, atoms, lambda b, codes: solver((1 + self.locality) * b - offsets, codes)
         )
 
-    def moments(self, rows: Array, atoms: Array, targets: Array) -> tuple[Array, Array, Array]:
-        """XᵀX, Xᵀ·targets and each atom's use, for the rows' codes X."""
+    def moments(self, data: WeightedRows, atoms: Array, targets: Array) -> tuple[Array, ...]:
+        """XᵀX, Xᵀ·targets and each atom's use, for the rows' codes X, all weighted."""
         second, cross = np.zeros((len(atoms),) * 2), np.zeros((len(atoms), targets.shape[1]))
-        use = np.zeros(len(atoms))
-        for chunk in slices(len(rows), _CHUNK_ROWS):
-            codes = self(rows[chunk], atoms)
-            second += codes.T @ codes
-            cross += codes.T @ targets[chunk]
-            use += np.abs(codes).sum(axis=0)
+        use, roots = np.zeros(len(atoms)), np.sqrt(data.weighted)
+        for chunk in slices(len(roots), _CHUNK_ROWS):
+            codes = roots[chunk] * self(data.rows[chunk], atoms)
+            use += np.abs(roots[chunk] * codes).sum(axis=0)
+            is_sparse = np.count_nonzero(codes) < _SPARSE_SHARE * codes.size
+            by_atom = csr_array(codes.T) if is_sparse else codes.T
+            second += by_atom @ codes
+            cross += by_atom @ (roots[chunk] * targets[chunk])
         return second, cross, use
 
 
 @dataclass(frozen=True)
-class PathPoint:
+class ReducedDictionary:
     atoms: Array
     weights: Array  # (atoms, classes)
     owners: Array
@@ -70,7 +75,7 @@ class PathPoint:
 
 
 @dataclass(frozen=True)
-class SizePath:
+class ReductionPath:
     sizes: list[int]  # falling
     gamma: float
     epsilon: float | None  # if given, the path ends where it marks no atom
@@ -79,9 +84,10 @@ class SizePath:
     max_iter: int | None
 
     def shrink(
-        self, points: Array, labels: Array, coder: Coder, rng: np.random.RandomState
-    ) -> Iterator[PathPoint]:
-        n_features, n_classes = points.shape[1], labels.max() + 1
+        self, data: WeightedRows, coder: Coder, rng: np.random.RandomState
+    ) -> Iterator[ReducedDictionary]:
+        points, labels = data.rows, data.labels
+        n_features, n_classes = points.shape[1], data.n_classes
         targets = one_hot(labels, n_classes, points.dtype)
         stacked = np.hstack([points, self.gamma**0.5 * targets], dtype=points.dtype)
         first = rng.permutation(stratified_sample(labels, self.max_atoms, rng))
@@ -104,27 +110,31 @@ class SizePath:
                 atoms, owners, use = atoms[stays], owners[stays], use[stays]
                 is_last = not len(removed) or len(atoms) <= size
                 if is_last or len(atoms) <= descends_from:
-                    atoms, use, objective = self._descend(stacked, atoms, coder)
+                    atoms, use, objective = self._descend(replace(data, rows=stacked), atoms, coder)
                     history.append((len(atoms), objective))
                 if is_last:
                     break
             # In training the codes saw the labels. Those of new rows will not.
-            second, cross, served = coder.moments(points, atoms[:, :n_features], targets)
+            second, cross, served = coder.moments(data, atoms[:, :n_features], targets)
             kept = keep_used(served > 0, owners)
             if self.refit:
                 weights = solve_ridge(second, cross + _ANCHOR * one_hot(owners, n_classes), _ANCHOR)
             else:
                 weights = unit_rows(atoms[:, n_features:])
             used = atoms[kept, :n_features]
-            yield PathPoint(used, weights[kept], owners[kept], epsilon, history.copy())
+            yield ReducedDictionary(used, weights[kept], owners[kept], epsilon, history.copy())
 
-    def _descend(self, stacked: Array, atoms: Array, coder: Coder) -> tuple[Array, Array, float]:
+    def _descend(
+        self, stacked: WeightedRows, atoms: Array, coder: Coder
+    ) -> tuple[Array, Array, float]:
         """Eq. 6 by blocks: the best codes for the atoms, then the best atoms for the codes."""
         for _ in range(self.max_iter or _DESCENTS):
-            second, cross, use = coder.moments(stacked, atoms, stacked)
+            second, cross, use = coder.moments(stacked, atoms, stacked.rows)
             pulled = ((1 + coder.locality) * cross + _ANCHOR * atoms).astype(atoms.dtype)
             atoms = solve_ridge(second, pulled, _ANCHOR + coder.locality * use)
-        error = np.vdot(stacked, stacked) - np.vdot(atoms, 2 * cross - second @ atoms)
+        error = squared_norms(stacked.rows) @ stacked.weights - np.vdot(
+            atoms, 2 * cross - second @ atoms
+        )
         return atoms, use, float(error + coder.alpha * use.sum())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
+from acdl.models.self_validating import Task
 
 _MARGIN = 0.5  # standard errors by which a smaller size may trail the best
 
@@ -21,10 +22,11 @@ class Validated(NamedTuple):
     candidate: Candidate
     scores: Array  # (sizes, held-out rows, classes)
     accuracies: Array  # (sizes,)
+    n_rows: float = 1  # of equal weight, that would give as steady an accuracy
 
     @property
     def errors(self) -> Array:
-        return np.sqrt(self.accuracies * (1 - self.accuracies) / max(self.scores.shape[1], 1))
+        return np.sqrt(self.accuracies * (1 - self.accuracies) / self.n_rows)
 
     @property
     def merit(self) -> float:
@@ -43,20 +45,22 @@ class Validated(NamedTuple):
 def search(
     options: dict[str, list[Any]],
     score_path: Callable[[Candidate, Array, Array], Iterator[Array]],
-    labels: Array,
-    folds: list[tuple[Array, Array]],
+    task: Task,
     n_sizes: int,
     verbose: bool,
 ) -> Validated:
     """One setting at a time, from the first option of each. A tie keeps the earlier."""
+    folds, labels = task.folds, task.distinct.labels
     first = Candidate(**{key: values[0] for key, values in options.items()})
     if not folds:
         return Validated(first, np.empty((n_sizes, 0, labels.max() + 1)), np.full(n_sizes, np.nan))
-    truth = np.concatenate([labels[held] for _, held in folds])
+    truth, weights = labels[task.held], task.distinct.weights[task.held].astype(np.float64)
+    n_rows = weights.sum() ** 2 / (weights @ weights)
 
     def validate(candidate: Candidate) -> Validated:
         scores = np.concatenate([list(score_path(candidate, *fold)) for fold in folds], axis=1)
-        return Validated(candidate, scores, (scores.argmax(axis=2) == truth).mean(axis=1))
+        accuracies = (scores.argmax(axis=2) == truth) @ weights / weights.sum()
+        return Validated(candidate, scores, accuracies, n_rows)
 
     best = None
     changes = [{}, *({key: value} for key, values in options.items() for value in values[1:])]

@@ -2,48 +2,25 @@
 
 import itertools
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from acdl._numerics.rounding import row_bytes
 from acdl._utils.types import Array
-from acdl.models.acdl_plus.compact import stack_bytes, used_within
+from acdl.models.acdl_plus.compact import ByteCost, stack_bytes, used_within
 from acdl.models.acdl_plus.dictionary import Dictionary, strongest_coefs
-from acdl.models.acdl_plus.plan import GROWTH, LEAST_USED, PRUNING_ROWS, Plan
-from acdl.models.acdl_plus.sample import Sample
+from acdl.models.acdl_plus.plan import (
+    GROWTH,
+    LEAST_USED,
+    MOST_AXES,
+    PRUNING_ROWS,
+    SPARSE_SHARE,
+    Plan,
+)
 from acdl.models.acdl_plus.scoring import calibrate
 from acdl.models.acdl_plus.shrinking import with_fewer_axes, with_fewer_columns
 from acdl.models.sizes import SizeError
-
-
-@dataclass(frozen=True)
-class ByteCost:
-    """The bytes of `Compact`'s arrays, before there is a model to count."""
-
-    n_features: int
-    n_classes: int
-    each_column: bool  # has its own centre and gain
-    bits: int = 8
-
-    def total(self, n_atoms: int, n_axes: int, n_columns: int, n_coefs: int) -> int:
-        mask = -(-self.n_features // 8) if n_columns < self.n_features else 0
-        width = row_bytes(n_axes, self.bits)
-        columns = mask + n_columns * width + 8 * (n_columns if self.each_column else 1)
-        dense = 1 if self.n_classes == 2 else row_bytes(self.n_classes, self.bits)
-        sparse = row_bytes(n_coefs, self.bits) + n_coefs * (1 if self.n_classes <= 256 else 2)
-        return columns + 12 * n_axes + n_atoms * (width + min(dense, sparse)) + self.n_classes + 16
-
-    def atoms_within(self, budget: int, n_axes: int, n_columns: int, n_coefs: int) -> int:
-        fixed = self.total(0, n_axes, n_columns, n_coefs)
-        return (budget - fixed) // (self.total(1, n_axes, n_columns, n_coefs) - fixed)
-
-    def columns_within(self, budget: int, n_atoms: int, n_axes: int, n_coefs: int) -> int:
-        spare = budget - self.total(n_atoms, n_axes, 0, n_coefs)
-        if self.total(n_atoms, n_axes, self.n_features, n_coefs) <= budget:
-            return self.n_features
-        each = row_bytes(n_axes, self.bits) + 8 * self.each_column
-        return min(spare // each, self.n_features - 1)
+from acdl.models.weights import WeightedRows
 
 
 def check_budgets(plan: Plan, n_features: int, n_classes: int) -> None:
@@ -55,6 +32,27 @@ def check_budgets(plan: Plan, n_features: int, n_classes: int) -> None:
                 f"{name}={given} is too small: the least possible is {least}, "
                 f"for {n_atoms} atoms and {n_features} features."
             )
+
+
+def share_with_sparse_columns(
+    budget: int | None, n_features: int, n_classes: int
+) -> tuple[int | None, int | None]:
+    """The columns that a `SparseProjection` may read, if not all, and the bytes then left."""
+    if budget is None:
+        return None, None
+    cost = ByteCost(n_features, n_classes, False)
+    if (whole := cost.of_columns(n_features, max(MOST_AXES, n_classes))) <= SPARSE_SHARE * budget:
+        return None, budget - whole
+    n_axes = 1 if n_classes == 2 else n_classes  # the regression's outputs
+    rest = cost.total(n_classes, n_axes, n_axes, n_classes) - cost.of_columns(0, 0) + 8
+    spare = budget - cost.of_columns(0, n_axes)
+    if spare < rest + n_axes:
+        raise SizeError(
+            f"max_bytes={budget} is too small: the least possible is "
+            f"{budget - spare + rest + n_axes}, for {n_features} sparse features."
+        )
+    n_columns = int(np.clip(min(SPARSE_SHARE * spare, spare - rest) // n_axes, 1, n_features))
+    return n_columns, spare - n_columns * n_axes
 
 
 def affordable_sizes(plan: Plan, cost: ByteCost) -> list[int]:
@@ -73,7 +71,7 @@ def affordable_sizes(plan: Plan, cost: ByteCost) -> list[int]:
 
 
 def pruned(
-    model: Dictionary, plan: Plan, cost: ByteCost, data: Sample, variances: Array
+    model: Dictionary, plan: Plan, cost: ByteCost, data: WeightedRows, variances: Array
 ) -> Dictionary:
     """The model itself if it is within the budgets, or else its least harmful cut."""
     (n_atoms, n_axes), budget = model.atoms.shape, plan.max_bytes or sys.maxsize

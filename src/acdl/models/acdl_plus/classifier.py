@@ -8,25 +8,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from scipy.special import softmax
-from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from acdl._numerics.folds import Pairs
 from acdl._numerics.threads import serial_blas
-from acdl._utils.checks import check_counts, check_optional_counts
-from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.checks import check_optional_counts
 from acdl._utils.stored import COEF, RECORD, Stored
-from acdl._utils.types import Array, Seed
-from acdl.models.acdl_plus.budget import check_budgets
+from acdl._utils.types import Array, ClassWeight, Seed
+from acdl.models.acdl_plus.budget import check_budgets, share_with_sparse_columns
 from acdl.models.acdl_plus.compact import Compact, TypicalRows, pack
+from acdl.models.acdl_plus.dictionary import Dictionary
 from acdl.models.acdl_plus.plan import CLUSTERED_ROWS, PROBE_ROWS, Plan, make_plan
-from acdl.models.acdl_plus.sample import Distinct, Sample
-from acdl.models.acdl_plus.search import Search
-from acdl.models.explaining import ExplainedClassifier
+from acdl.models.acdl_plus.search import SizeSearch
+from acdl.models.self_validating import SelfValidatingClassifier, Task
 from acdl.models.sizes import require_atom_per_class, total_atoms
-from acdl.models.stretches import accuracy_on_stretches
-from acdl.models.weights import row_weights
+from acdl.models.sparse_projection import SparseProjection, mean_rows, sparse_scalings
+from acdl.models.weights import WeightedRows
 
 
 def _derived(read: Callable[[Any], Any]) -> Any:
@@ -39,7 +37,7 @@ def _derived(read: Callable[[Any], Any]) -> Any:
     return property(checked)
 
 
-class ACDLPlusClassifier(ExplainedClassifier):
+class ACDLPlusClassifier(SelfValidatingClassifier):
     """Classify by softmax(xW), where the code x ≥ 0 sums to one and minimises
 
         ½‖z − xD‖² + (ℓ/2) Σk xk‖z − dk‖² + (ρ/2)‖x‖²
@@ -112,8 +110,10 @@ class ACDLPlusClassifier(ExplainedClassifier):
         "validation_accuracy_": RECORD,
         "coef_": COEF,
     }
+    _checks = dict.fromkeys(["max_bytes", "max_ram"], check_optional_counts)
+    _sorts_rows = _keeps_weightless_classes = True
+
     weights_: Compact
-    _held_out: tuple[Array, Array] | None = None  # rows of X, and their held-out probabilities
 
     def __init__(
         self,
@@ -121,7 +121,7 @@ class ACDLPlusClassifier(ExplainedClassifier):
         *,
         max_bytes: int | None = None,
         max_ram: int | None = None,
-        class_weight: str | dict[Any, float] | None = None,
+        class_weight: ClassWeight = None,
         whiten: bool = True,
         tune: bool = True,
         random_state: Seed = None,
@@ -136,85 +136,22 @@ class ACDLPlusClassifier(ExplainedClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Learn from X and y. Rows with the same value in `groups` are held out together.
-
-        Without `groups`, rows that lie together and are alike, as in a log, are held out in
-        stretches. The fit is then repeated without each stretch, so that `validation_accuracy_`
-        holds for later rows. A group for each row, `np.arange(len(y))`, asks for random rows.
-
-        A row of weight 2 counts as two copies of it, in the fit and in validation.
-        """
-        next(self.fit_path(X, y, groups, sample_weight=sample_weight))
-        if (stretches := self.__dict__.pop("_stretches", None)) is not None:
-            weights = (
-                None if sample_weight is None else np.broadcast_to(sample_weight, len(stretches))
-            )
-            self.validation_accuracy_ = accuracy_on_stretches(
-                self, self._checked(X), np.ravel(y), stretches, weights
-            )
-        return self
-
-    def fit_path(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        folds: Pairs | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-    ) -> Iterator[tuple[int, Self]]:
-        """Fit and yield this model, then one at each other size of `path_`, for a curve.
-
-        `folds` are pairs of training and held-out rows, in place of its own.
-        """
-        with self._all_or_nothing():
-            rows, labels = self._training_data(X, y)
-            weights = row_weights(labels, self.classes_, self.class_weight, sample_weight)
-            with checking_input():
-                check_consistent_length(rows, groups)
-            rng = check_random_state(self.random_state)
-            seed, distinct = rng.randint(2**31), Distinct.of(rows, labels, weights)
-            if folds is None:
-                own = distinct.own_folds(rows, None if groups is None else np.asarray(groups), rng)
-                folds, self._stretches = (
-                    own.pairs,
-                    own.groups if own.manner == "stretches" else None,
-                )
-            if len(distinct.sources) < len(rows):
-                distinct = Distinct.of(rows, labels, weights, folds)
-            self.plan_ = self._plan(len(distinct.sources), rows.shape[1])
-            search = self._search(rows, distinct, distinct.among(folds), seed, groups is not None)
-            self.path_ = _path_of(search)
-            self._adopt(search, search.chosen, rows, distinct)
-        yield search.points[search.chosen].size, self
-        for index, point in enumerate(search.points):
-            if index != search.chosen:
-                other = copy.copy(self)
-                other.path_ = copy.deepcopy(self.path_)
-                yield point.size, other._adopt(search, index, rows, distinct)
-
-    n_bytes_ = _derived(lambda one: one.weights_.n_bytes)
-    n_components_ = _derived(lambda one: len(one.weights_.atoms))
-    components_ = _derived(lambda one: one.typical_rows_.values)
-    coef_ = _derived(lambda one: one.weights_.coef)
-    atom_classes_ = _derived(lambda one: one.coef_.argmax(axis=0))
-    centre_ = _derived(lambda one: one.weights_.by_feature(one.weights_.centre))
-    gain_ = _derived(lambda one: one.weights_.by_feature(one.weights_.gain))
+    n_bytes_ = _derived(lambda model: model.weights_.n_bytes)
+    n_components_ = _derived(lambda model: len(model.weights_.atoms))
+    components_ = _derived(lambda model: model.typical_rows_.values)
+    coef_ = _derived(lambda model: model.weights_.coef)
+    atom_classes_ = _derived(lambda model: model.coef_.argmax(axis=0))
+    centre_ = _derived(lambda model: model.weights_.by_feature(model.weights_.centre))
+    gain_ = _derived(lambda model: model.weights_.by_feature(model.weights_.gain))
     axes_ = _derived(
-        lambda one: one.weights_.by_feature(one.weights_.axes) * one.weights_.axis_scale
+        lambda model: model.weights_.by_feature(model.weights_.axes) * model.weights_.axis_scale
     )
-    atoms_ = _derived(lambda one: one.weights_.atoms * one.weights_.atom_scale.astype(float))
-    mean_ = _derived(lambda one: np.linalg.lstsq(one.axes_.T, -one.weights_.axis_offset, 1e-12)[0])
-    projection_ = _derived(lambda one: one.atoms_ @ one.axes_.T)
-    gram_ = _derived(lambda one: one.atoms_ @ one.atoms_.T)
+    atoms_ = _derived(lambda model: model.weights_.atoms * model.weights_.atom_scale.astype(float))
+    mean_ = _derived(
+        lambda model: np.linalg.lstsq(model.axes_.T, -model.weights_.axis_offset, 1e-12)[0]
+    )
+    projection_ = _derived(lambda model: model.atoms_ @ model.axes_.T)
+    gram_ = _derived(lambda model: model.atoms_ @ model.atoms_.T)
 
     def predict_proba(self, X: ArrayLike) -> Array:
         """Calibrated probabilities, which fade to the classes' shares far from training."""
@@ -229,67 +166,81 @@ class ACDLPlusClassifier(ExplainedClassifier):
         atoms = self._atoms_asked(n_rows, n_classes)
         return teacher + 32 * min(n_rows, n_features) ** 2 + 64 * atoms**2
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        self.fit(rows, self.classes_[labels])
-
-    def _plan(self, n_rows: int, n_features: int) -> Plan:
-        n_atoms, n_classes = None, len(self.classes_)
-        if not isinstance(self.n_components, str):
-            check_counts(n_components=self.n_components)
-            require_atom_per_class(self.n_components, n_classes)
-            n_atoms = total_atoms(self.n_components, n_classes, n_rows)
-        elif self.n_components != "auto":
-            raise UsageError(
-                f"n_components must be 'auto' or a number of atoms, not {self.n_components!r}."
-            )
-        check_optional_counts(max_bytes=self.max_bytes, max_ram=self.max_ram)
-        given = {key: getattr(self, key) for key in ("max_bytes", "max_ram", "whiten", "tune")}
-        plan = make_plan(n_rows, n_features, n_classes, n_atoms=n_atoms, **given)
-        check_budgets(plan, n_features, n_classes)
-        return plan
-
-    def _search(
-        self, rows: Array, distinct: Distinct, folds: Pairs, seed: int, has_groups: bool
-    ) -> Search:
-        if not folds:
+    def _fit_path(self, task: Task) -> Iterator[tuple[int, Self]]:
+        given, projection, max_bytes = task, None, self.max_bytes
+        if not task.folds:
             hint = " The third argument of fit is groups; weights go in sample_weight."
-            hint = hint if has_groups else ""
             warnings.warn(
                 "No rows can be held out without losing a class, so nothing is validated or "
-                f"tuned, and probabilities are not calibrated.{hint}",
+                f"tuned, and probabilities are not calibrated.{hint * (task.groups is not None)}",
                 stacklevel=4,
             )
         with serial_blas():
-            return Search(rows, distinct, folds, self.plan_, seed, self.verbose)
+            if issparse(task.rows):
+                n_columns, max_bytes = share_with_sparse_columns(
+                    max_bytes, task.rows.shape[1], len(self.classes_)
+                )
+                scalings = sparse_scalings(task.rows)[: 1 + (self.whiten and not max_bytes)]
+                projection, task = SparseProjection.fit(task, scalings, self.verbose, n_columns)
+            self.plan_ = self._plan(task, max_bytes)
+            if projection:
+                self.plan_ = replace(self.plan_, scalings=("none",))
+            search = SizeSearch(task, self.plan_, self.verbose)
+        self.path_ = _path_of(search, projection)
+        for index in sorted(range(len(search.points)), key=lambda index: index != search.chosen):
+            model = self if index == search.chosen else copy.copy(self)
+            model.path_ = copy.deepcopy(self.path_)
+            model._adopt(search, index, given, projection)
+            yield search.points[index].size, model
 
-    def _adopt(self, search: Search, index: int, rows: Array, distinct: Distinct) -> Self:
+    def _plan(self, task: Task, max_bytes: int | None) -> Plan:
+        (n_rows, n_features), n_classes = (
+            (len(task.distinct.sources), task.rows.shape[1]),
+            len(self.classes_),
+        )
+        n_atoms = None
+        if not isinstance(self.n_components, str):
+            require_atom_per_class(self.n_components, n_classes)
+            n_atoms = total_atoms(self.n_components, n_classes, n_rows)
+        given = {key: getattr(self, key) for key in ("max_ram", "whiten", "tune")}
+        plan = make_plan(
+            n_rows, n_features, n_classes, n_atoms=n_atoms, max_bytes=max_bytes, **given
+        )
+        check_budgets(plan, n_features, n_classes)
+        return plan
+
+    def _adopt(
+        self, search: SizeSearch, index: int, task: Task, projection: SparseProjection | None
+    ) -> None:
         with serial_blas():
             model, score = search.finish(index)
-        data = search.data.thinned(CLUSTERED_ROWS)
+        rows, distinct, data = task.rows, task.distinct, search.data.thinned(CLUSTERED_ROWS)
+        sources = WeightedRows(distinct.sources, distinct.labels, distinct.weights)
         served = model.codes(data.rows).T.multiply(data.weights).tocsr()
         usage = served.sum(axis=1)
         kept = usage > 0
         # The idle atoms go after the rounding, which they may have set the scales for.
-        weights = pack(search.scaling, search.mean, model).keeping(kept)
+        weights = _packed(search, model, projection).keeping(kept)
         weights = replace(weights, coef_scale=weights.coef_scale * (score.factor if score else 1))
-        some = Sample(distinct.sources, distinct.labels, distinct.weights).thinned(PROBE_ROWS)
-        totals = np.bincount(distinct.labels, distinct.weights)
+        some, totals = sources.thinned(PROBE_ROWS), np.bincount(distinct.labels, distinct.weights)
         self.weights_ = weights.measured_on(rows[some.rows], some.labels, totals, self.plan_)
-        self.typical_rows_ = TypicalRows.of(
-            served[kept], self.atom_classes_, data, search.scaling, search.mean, rows
-        )
+
+        # An atom's typical row is the mean of those it serves: of its own class, if it has any.
+        served = served[kept].tocoo()
+        served.data *= np.where(self.atom_classes_[served.row] == data.labels[served.col], 1, 1e-9)
+        if projection:
+            means = mean_rows(served, rows[sources.thinned(CLUSTERED_ROWS).rows])
+        else:
+            means = served @ data.rows / served.sum(axis=1)[:, None] + search.mean
+            means = search.scaling.undo(means).clip(rows.min(axis=0), rows.max(axis=0))
+        self.typical_rows_ = TypicalRows.of(means)
         self._remember_rows(rows, usage[kept])
 
         self.validation_accuracy_ = score.accuracy if score else np.nan
+        self._held_out = task.by_row(score.probabilities) if score else None
         self.path_["size"][index], self.path_["bytes"][index] = kept.sum(), self.n_bytes_
-        self._held_out = None
         if score:
             self.path_["accuracy"][index], self.path_["error"][index] = score.accuracy, score.error
-            positions = np.full(len(distinct.sources) + 1, -1)
-            positions[search.held] = np.arange(len(search.held))
-            held = np.flatnonzero(positions[distinct.places] >= 0)
-            self._held_out = held, score.probabilities[positions[distinct.places[held]]]
-        return self
 
     def _check_loaded(self) -> None:
         self.weights_.check()
@@ -306,14 +257,18 @@ class ACDLPlusClassifier(ExplainedClassifier):
         return rows
 
 
-def _path_of(search: Search) -> dict[str, Array]:
+def _packed(search: SizeSearch, model: Dictionary, projection: SparseProjection | None) -> Compact:
+    weights = pack(search.scaling, search.mean, model)
+    return weights.behind(**vars(projection)) if projection else weights
+
+
+def _path_of(search: SizeSearch, projection: SparseProjection | None) -> dict[str, Array]:
     models = [point.models[0] for point in search.points]
     scores = [point.score for point in search.points]
-    # A fold's model lacks what fades the probabilities: two reaches, a scale and the priors.
-    fading = 12 + search.data.n_classes
+    n_bytes = [_packed(search, model, projection).n_bytes for model in models]
     return {
         "size": np.array([len(model.atoms) for model in models]),
-        "bytes": np.array([pack(search.scaling, search.mean, m).n_bytes + fading for m in models]),
-        "accuracy": np.array([one.accuracy if one else np.nan for one in scores]),
-        "error": np.array([one.error if one else np.nan for one in scores]),
+        "bytes": np.array(n_bytes) + search.cost.of_fading,  # which a fold's model lacks
+        "accuracy": np.array([score.accuracy if score else np.nan for score in scores]),
+        "error": np.array([score.error if score else np.nan for score in scores]),
     }

@@ -7,14 +7,14 @@ import numpy as np
 
 from acdl._numerics.linalg import squared_distances, squared_norms
 from acdl._numerics.rounding import bits_of, quantised, row_bytes
+from acdl._numerics.scaling import ColumnScaling
 from acdl._numerics.threads import row_chunks, thread_map
-from acdl._utils.types import Array
+from acdl._utils.types import Array, Rows
 from acdl.models.acdl_plus import plan
 from acdl.models.acdl_plus.dictionary import Dictionary, LocalCoder
-from acdl.models.acdl_plus.sample import Sample
-from acdl.models.acdl_plus.scaling import Scaling
 
 MATRICES = ("axes", "atoms", "coefs")
+_FLOAT = 4
 FRAME_BYTES = 200  # of a 32-bit device's stack: saved registers, scalars and calls into math.h
 
 
@@ -59,7 +59,7 @@ class Compact:
         return sum(
             len(one) * row_bytes(one.shape[1], bits_of(one))
             if name in MATRICES
-            else one.size * min(one.itemsize, 4)
+            else one.size * min(one.itemsize, _FLOAT)
             for name, one in self.arrays.items()
         )
 
@@ -83,33 +83,40 @@ class Compact:
         atoms, coefs, classes = self.atoms[kept], self.coefs[kept], self.coef_classes[kept]
         return replace(self, atoms=atoms, coefs=coefs, coef_classes=classes)
 
+    def behind(self, scaling: ColumnScaling, mean: Array, basis: Array) -> "Compact":
+        """For raw rows, where this model took (t − mean) @ basis and did not scale it."""
+        axes = basis @ (self.by_feature(self.axes) * self.axis_scale)
+        outer = replace(self, **_pack_projection(scaling, mean, axes, 8))
+        return replace(outer, axis_offset=outer.axis_offset + self.axis_offset)
+
     def by_feature(self, values: Array) -> Array:
         """What is held for the used columns, with zeros for the others."""
         full = np.zeros((self.n_features, *values.shape[1:]))
         full[self.columns] = values
         return full
 
-    def encode(self, rows: Array) -> tuple[Array, Array]:
+    def encode(self, rows: Rows) -> tuple[Array, Array]:
         """The codes, and each row's two distances of step 5."""
         columns, atoms = self.columns, self.atoms * self.atom_scale.astype(np.float64)
         axes, coder = self.axes * self.axis_scale.astype(np.float64), LocalCoder(atoms @ atoms.T)
-        constants = np.broadcast_arrays(self.centre, self.gain, columns)[:2]
-        scaling = Scaling(*(one.astype(np.float64) for one in constants))
-        codes, distances = np.zeros((len(rows), len(atoms))), np.empty((len(rows), 2))
+        centre, gain, _ = np.broadcast_arrays(self.centre, self.gain, columns)
+        scaling = ColumnScaling(centre.astype(float), gain.astype(float), self.soft_clip)
+        n_rows = rows.shape[0]
+        codes, distances = np.zeros((n_rows, len(atoms))), np.empty((n_rows, 2))
 
         def encode(chunk: slice) -> None:
-            block = rows[chunk].take(columns, axis=1) if self.used.size else rows[chunk]
-            cells, distances[chunk, 0] = scaling.exact(block, self.soft_clip)
+            block = rows[chunk][:, columns] if self.used.size else rows[chunk]
+            cells, distances[chunk, 0] = scaling.exact(block)
             points = cells @ axes + self.axis_offset
             products = points @ atoms.T
             coder.solve(products, codes[chunk])
             squares = squared_norms(points) + (squared_norms(atoms) - 2 * products).min(axis=1)
             distances[chunk, 1] = np.sqrt(squares.clip(0))
 
-        thread_map(encode, row_chunks(len(rows), max(len(atoms), len(columns))))
+        thread_map(encode, row_chunks(n_rows, max(len(atoms), len(columns))))
         return codes, distances
 
-    def scores(self, rows: Array) -> Array:
+    def scores(self, rows: Rows) -> Array:
         codes, distances = self.encode(rows)
         if not self.reach.size:
             return codes @ self.coef.T
@@ -117,7 +124,7 @@ class Compact:
         return trust * (codes @ self.coef.T) + (1 - trust) * self.priors * self.prior_scale
 
     def measured_on(
-        self, rows: Array, labels: Array, totals: Array, planned: plan.Plan
+        self, rows: Rows, labels: Array, totals: Array, planned: plan.Plan
     ) -> "Compact":
         """With what it must know of the training rows, and of the classes' total weights."""
         codes, distances = self.encode(rows)
@@ -177,40 +184,48 @@ def used_within(max_ram: int | None, n_atoms: int, n_axes: int) -> int:
     return sum(max_ram is None or stack_bytes(n_atoms, n_axes, n) <= max_ram for n in counts)
 
 
-def pack(scaling: Scaling, mean: Array, model: Dictionary) -> Compact:
+def pack(scaling: ColumnScaling, mean: Array, model: Dictionary) -> Compact:
     """Round a model in which z = (t − mean) @ axes, leaving out what is zero or repeated."""
-    axes, axis_scale = quantised(model.axes, model.bits)
-    used = np.count_nonzero(axes, axis=1) > 0
-    used[0] |= not used.any()
-    mask, first = np.packbits(used, bitorder="little"), np.flatnonzero(used)[:1]
-    per_column = np.ptp(scaling.centre[used]) > 0 or np.ptp(scaling.gain[used]) > 0
-    if mask.size >= np.sum(~used) * (row_bytes(axes.shape[1], model.bits) + 8 * per_column):
-        used[:], mask = True, mask[:0]
-    constants = used if per_column else first
+    n_atoms, n_classes = model.coefs.shape
+    cost, classes = ByteCost(0, n_classes, False, model.bits), np.empty((n_atoms, 0), np.intp)
+    (atoms, atom_scale), (coefs, coef_scale) = (
+        quantised(model.atoms, model.bits),
+        model.quantised_coefs(),
+    )
+    n_coefs = max(np.count_nonzero(coefs, axis=1).max(), 1)
+    if cost.of_coefs(n_coefs) < cost.of_coefs():
+        classes = np.argsort(coefs == 0, axis=1, kind="stable")[:, :n_coefs]
+        coefs = np.take_along_axis(coefs, classes, axis=1)
     return Compact(
-        len(axes),
-        model.coefs.shape[1],
-        plan.SOFT_CLIP,
-        mask,
-        scaling.centre[constants],
-        scaling.gain[constants],
-        axes[used],
-        axis_scale,
-        -(mean.astype(np.float64) @ axes) * axis_scale,
-        *quantised(model.atoms, model.bits),
-        *_pack_coefs(model),
+        n_classes=n_classes,
+        **_pack_projection(scaling, mean, model.axes, model.bits),
+        atoms=atoms,
+        atom_scale=atom_scale,
+        coefs=coefs,
+        coef_classes=classes.astype(np.uint8 if n_classes <= 256 else np.uint16),
+        coef_scale=coef_scale,
     )
 
 
-def _pack_coefs(model: Dictionary) -> tuple[Array, Array, Array]:
-    coefs, scale = model.quantised_coefs()
-    index = np.dtype(np.uint8 if coefs.shape[1] <= 256 else np.uint16)
-    n_coefs = max(np.count_nonzero(coefs, axis=1).max(), 1)
-    sparse = row_bytes(n_coefs, model.bits) + n_coefs * index.itemsize
-    if sparse >= row_bytes(coefs.shape[1], model.bits):
-        return coefs, np.empty((len(coefs), 0), index), scale
-    classes = np.argsort(coefs == 0, axis=1, kind="stable")[:, :n_coefs]
-    return np.take_along_axis(coefs, classes, axis=1), classes.astype(index), scale
+def _pack_projection(scaling: ColumnScaling, mean: Array, axes: Array, bits: int) -> dict[str, Any]:
+    levels, scale = quantised(axes, bits)
+    used = np.count_nonzero(levels, axis=1) > 0
+    used[0] |= not used.any()
+    mask, first = np.packbits(used, bitorder="little"), np.flatnonzero(used)[:1]
+    each_column = np.ptp(scaling.centre[used]) > 0 or np.ptp(scaling.gain[used]) > 0
+    cost = ByteCost(len(axes), 0, each_column, bits)
+    if cost.of_columns(used.sum(), axes.shape[1]) >= cost.of_columns(len(axes), axes.shape[1]):
+        used[:], mask = True, mask[:0]
+    return {
+        "n_features": len(axes),
+        "soft_clip": scaling.soft_clip,
+        "used": mask,
+        "centre": scaling.centre[used if each_column else first],
+        "gain": scaling.gain[used if each_column else first],
+        "axes": levels[used],
+        "axis_scale": scale,
+        "axis_offset": -(mean.astype(np.float64) @ levels) * scale,
+    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -222,14 +237,7 @@ class TypicalRows:
     step: Array
 
     @classmethod
-    def of(
-        cls, served: Any, owners: Array, data: Sample, scaling: Scaling, mean: Array, rows: Array
-    ) -> "TypicalRows":
-        """The mean of the rows that an atom serves. Other classes count if its own has none."""
-        served = served.tocoo()
-        served.data = served.data * np.where(owners[served.row] == data.labels[served.col], 1, 1e-9)
-        means = scaling.undo(served @ data.rows / served.sum(axis=1)[:, None] + mean)
-        means = means.clip(rows.min(axis=0), rows.max(axis=0))
+    def of(cls, means: Array) -> "TypicalRows":
         low = means.min(axis=0)
         step = np.ptp(means, axis=0) / 255.001  # so the top level stays within the data
         with np.errstate(over="ignore"):
@@ -239,3 +247,45 @@ class TypicalRows:
     @property
     def values(self) -> Array:
         return self.low + self.levels * self.step.astype(np.float64)
+
+
+@dataclass(frozen=True)
+class ByteCost:
+    """What `Compact`'s arrays will take. Budgets and `pack` both go by this count."""
+
+    n_features: int
+    n_classes: int
+    each_column: bool  # has its own centre and gain
+    bits: int = 8
+
+    def of_columns(self, n_columns: int, n_axes: int) -> int:
+        mask = -(-self.n_features // 8) if n_columns < self.n_features else 0
+        n_scaled = n_columns if self.each_column else 1
+        return mask + n_columns * row_bytes(n_axes, self.bits) + 2 * _FLOAT * n_scaled
+
+    def of_coefs(self, n_coefs: int | None = None) -> int:
+        """An atom's class weights: all of them, or so many with their classes."""
+        if n_coefs is None:
+            return 1 if self.n_classes == 2 else row_bytes(self.n_classes, self.bits)
+        return row_bytes(n_coefs, self.bits) + n_coefs * (1 if self.n_classes <= 256 else 2)
+
+    @property
+    def of_fading(self) -> int:
+        """The priors, their scale and two reaches."""
+        return self.n_classes + 3 * _FLOAT
+
+    def total(self, n_atoms: int, n_axes: int, n_columns: int, n_coefs: int) -> int:
+        atom = row_bytes(n_axes, self.bits) + min(self.of_coefs(), self.of_coefs(n_coefs))
+        scales = _FLOAT * (3 * n_axes + 1)
+        return self.of_columns(n_columns, n_axes) + n_atoms * atom + scales + self.of_fading
+
+    def atoms_within(self, budget: int, n_axes: int, n_columns: int, n_coefs: int) -> int:
+        fixed = self.total(0, n_axes, n_columns, n_coefs)
+        return (budget - fixed) // (self.total(1, n_axes, n_columns, n_coefs) - fixed)
+
+    def columns_within(self, budget: int, n_atoms: int, n_axes: int, n_coefs: int) -> int:
+        spare = budget - self.total(n_atoms, n_axes, 0, n_coefs)
+        if self.total(n_atoms, n_axes, self.n_features, n_coefs) <= budget:
+            return self.n_features
+        each = row_bytes(n_axes, self.bits) + 2 * _FLOAT * self.each_column
+        return min(spare // each, self.n_features - 1)

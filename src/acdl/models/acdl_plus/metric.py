@@ -8,7 +8,7 @@ from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import principal_axes, squared_norms
 from acdl._utils.types import Array
 from acdl.models.acdl_plus.plan import BETWEEN_SHARE, FRAME_ROWS
-from acdl.models.acdl_plus.sample import Sample
+from acdl.models.weights import WeightedRows
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Frame:
     counts: Array  # of each class's rows
 
     @classmethod
-    def fit(cls, data: Sample, evenly: bool = False) -> "Frame":
+    def fit(cls, data: WeightedRows, evenly: bool = False) -> "Frame":
         """With `evenly`, each column is first divided by its own spread within classes."""
         data = data.thinned(FRAME_ROWS)
         means = group_means(data.rows, data.labels, data.n_classes)
@@ -58,7 +58,7 @@ class Frame:
         energy += np.square(between @ basis).sum()
         return self.axes.T @ (gains[:, None] * basis / np.sqrt(energy or 1.0)).astype(np.float32)
 
-    def unseen(self, data: Sample, shrinkage: float, share: float) -> Sample:
+    def as_if_left_out(self, data: WeightedRows, shrinkage: float, share: float) -> WeightedRows:
         """Move the frame's own rows this share of the way to where new ones would be projected.
 
         With few rows for the columns, each row draws its class's mean toward itself, most of all in

@@ -10,8 +10,6 @@ import numpy as np
 # The model
 LOCALITY = 0.3  # ℓ, which makes a row use the atoms near it
 RIDGE = 0.1  # ρ, which makes the code unique and its gradient finite
-SOFT_CLIP = 1 / 9  # scaled cells lie within ±3, so a wild one does bounded harm
-FARTHEST = 1e4  # scaled cells are first cut here, so that their squares are finite
 REACH_QUANTILE = 0.999  # of each class's distances in training; the largest may be a wild row's
 REACH_FACTORS = (1.5, 2.0)  # on that quantile, in the columns and among the atoms: new rows stray
 MOST_USED = 32  # atoms in an exported code, whose stack grows with the square of this
@@ -56,11 +54,15 @@ SWAPPED = 0.1  # without a teacher, the share of a wide row's cells taken from a
 
 # The optimiser. Learning rates are relative to the size of what they move.
 AXIS_RATE, GAIN_RATE, ATOM_RATE, COEF_RATE = 0.03, 0.04, 0.06, 1.2
-MOMENTUM, MEMORY = 0.9, 0.99  # Adam's β₁ and β₂; a short memory suits a few hundred steps
+BETA_1, BETA_2 = 0.9, 0.99  # Adam's; a short memory suits a few hundred steps
 NOISE_BATCHES = 40  # drawn once, since drawing costs as much as a step
 TUNING_USED, TUNING_TOLERANCE = 24, 1e-3  # where tuning's coder stops: a gradient needs no more
 WARM_UP = 10  # steps, while Adam's moments settle
 GENTLE_RATE = 0.3  # keeps what was learned. At or below it, tuning sees the rounding to 4 bits.
+
+# A budget of bytes
+MOST_AXES = 64  # that it may pay for
+SPARSE_SHARE = 0.8  # that the columns of sparse rows may take
 
 # The size path. Losses are Brier scores, in which 0.003 is about 0.2 points of accuracy.
 GROWTH = 1.5  # between neighbouring sizes, at most

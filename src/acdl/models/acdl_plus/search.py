@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from acdl._numerics.folds import Pairs
 from acdl._utils.progress import progress
 from acdl._utils.types import Array
 from acdl.models.acdl_plus import plan as constants
-from acdl.models.acdl_plus.budget import ByteCost, affordable_sizes, pruned
+from acdl.models.acdl_plus.budget import affordable_sizes, pruned
+from acdl.models.acdl_plus.compact import ByteCost
 from acdl.models.acdl_plus.dictionary import Dictionary, strongest_coefs
 from acdl.models.acdl_plus.metric import Frame
 from acdl.models.acdl_plus.plan import CLUSTERED_ROWS, GENTLE_RATE, Plan
-from acdl.models.acdl_plus.sample import Distinct, Sample
 from acdl.models.acdl_plus.scoring import Score, Scorer
 from acdl.models.acdl_plus.shrinking import (
     clustered,
@@ -25,11 +24,13 @@ from acdl.models.acdl_plus.shrinking import (
 from acdl.models.acdl_plus.start import choose_start
 from acdl.models.acdl_plus.teacher import Blend, Teacher, members
 from acdl.models.acdl_plus.tuning import DistillationSet, NoisyRows, Optimiser, synthesise
+from acdl.models.self_validating import Task
+from acdl.models.weights import WeightedRows
 
 
 @dataclass
 class SizePath:
-    data: Sample
+    data: WeightedRows
     axes: Array
     optimiser: Optimiser | None
     plan: Plan
@@ -74,20 +75,18 @@ class PathPoint:
     loss: float = np.inf
 
 
-class Search:
+class SizeSearch:
     """Once made, it has `points` and the index of the `chosen` one. `finish` gives their models."""
 
-    def __init__(
-        self, rows: Array, distinct: Distinct, folds: Pairs, plan: Plan, seed: int, verbose: bool
-    ) -> None:
-        self._folds, self._plan, self._seed = folds, plan, seed
-        self.held = np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])
+    def __init__(self, task: Task, plan: Plan, verbose: bool) -> None:
+        rows, distinct, folds = task.rows, task.distinct, task.folds
+        self._folds, self._plan, self._seed, self.held = folds, plan, task.seed, task.held
         self._scorer = Scorer(distinct.labels[self.held], distinct.weights[self.held])
-        self._start, frames = choose_start(rows, distinct, folds, self._scorer, plan, seed, verbose)
+        self._start, frames = choose_start(task, self._scorer, plan, verbose)
         self.scaling = self._start.scaling
         self.data, self.mean = self._start.scaled(rows, distinct)
-        self._cost = ByteCost(rows.shape[1], self.data.n_classes, not self.scaling.is_common)
-        self._sizes = affordable_sizes(plan, self._cost)
+        self.cost = ByteCost(rows.shape[1], self.data.n_classes, not self.scaling.is_common)
+        self._sizes = affordable_sizes(plan, self.cost)
         self._blend: Blend | None = None
         self._checks: list[DistillationSet] = []  # each fold's teacher on samples of its own
         self._fold_paths: dict[bool, list[SizePath]] = {}
@@ -137,7 +136,7 @@ class Search:
             candidates.append([self._scored(n, is_tuned, list(map(next, models))) for n in sizes])
         return [min(rivals, key=lambda one: one.loss) for rivals in zip(*candidates, strict=True)]
 
-    def _teach(self, parts: list[Sample]) -> list[Teacher]:
+    def _teach(self, parts: list[WeightedRows]) -> list[Teacher]:
         """Each fold's teacher, blended by the members' scores on the held-out rows."""
         teams = [members(part, self._seed) for part in parts]
         tests = zip(teams, (self.data.rows[held] for _, held in self._folds), strict=True)
@@ -186,7 +185,12 @@ class Search:
         return path, passed[index]
 
     def _path(
-        self, data: Sample, frame: Frame, is_tuned: bool, teacher: Teacher | None, effort: float
+        self,
+        data: WeightedRows,
+        frame: Frame,
+        is_tuned: bool,
+        teacher: Teacher | None,
+        effort: float,
     ) -> SizePath:
         plan, seed, optimiser = self._plan, self._seed, None
         data, axes = self._start.on(data, frame, plan)
@@ -195,7 +199,7 @@ class Search:
             optimiser = Optimiser(taught, plan, seed)
         elif is_tuned:
             optimiser = Optimiser(NoisyRows(data, plan.noise), plan, seed)
-        return SizePath(data, axes, optimiser, plan, self._cost, seed)
+        return SizePath(data, axes, optimiser, plan, self.cost, seed)
 
 
 def best_size(losses: list[float], penalty: float) -> int:

@@ -10,11 +10,11 @@ from acdl._numerics.linalg import one_hot, solve_ridge, squared_distances, squar
 from acdl._utils.types import Array
 from acdl.models.acdl_plus.dictionary import Dictionary
 from acdl.models.acdl_plus.plan import FAINT_COLUMNS, FIRST_COEF, LEAST_AXES
-from acdl.models.acdl_plus.sample import Sample
 from acdl.models.sizes import keep_used
+from acdl.models.weights import WeightedRows
 
 
-def clustered(data: Sample, axes: Array, n_atoms: int, seed: int) -> Dictionary:
+def clustered(data: WeightedRows, axes: Array, n_atoms: int, seed: int) -> Dictionary:
     """Atoms by k-means within each class. There are fewer than asked if rows are too few."""
     rng, points = np.random.RandomState(seed), data.rows @ axes
     shares = _shares(np.bincount(data.labels), n_atoms)
@@ -25,7 +25,7 @@ def clustered(data: Sample, axes: Array, n_atoms: int, seed: int) -> Dictionary:
     return Dictionary(axes, np.vstack(blocks), coefs, owners)
 
 
-def with_fitted_coefs(model: Dictionary, data: Sample) -> Dictionary:
+def with_fitted_coefs(model: Dictionary, data: WeightedRows) -> Dictionary:
     """By least squares on the codes, pulled toward each atom's own class."""
     codes = model.codes(data.rows)
     weighted = codes.T.multiply(data.weights).tocsr()
@@ -34,7 +34,7 @@ def with_fitted_coefs(model: Dictionary, data: Sample) -> Dictionary:
     return replace(model, coefs=(_first_coef(data.n_classes) * coefs).astype(np.float32))
 
 
-def merged(model: Dictionary, data: Sample, n_atoms: int) -> Dictionary:
+def merged(model: Dictionary, data: WeightedRows, n_atoms: int) -> Dictionary:
     """Drop unused atoms, then join those of one class, cheapest first by Ward's cost."""
     usage = data.weights @ model.codes(data.rows)
     kept = keep_used(usage > 0, model.owners)

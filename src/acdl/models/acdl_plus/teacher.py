@@ -17,8 +17,8 @@ from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.models.acdl_plus import plan
 from acdl.models.acdl_plus.metric import Frame
-from acdl.models.acdl_plus.sample import Sample
 from acdl.models.acdl_plus.scoring import calibrate
+from acdl.models.weights import WeightedRows
 
 Predictor = Callable[[Array], Array]  # rows to scores, whose softmax is near the probabilities
 Member = Callable[[], Predictor]
@@ -58,7 +58,7 @@ class Teacher:
         return np.asarray(sum(coefs), np.float32)
 
 
-def members(data: Sample, seed: int) -> list[Member]:
+def members(data: WeightedRows, seed: int) -> list[Member]:
     """Kernel ridge regressions, extra trees and boosting, each fitted when first needed."""
     n_features = data.rows.shape[1]
     is_wide = n_features > plan.MOST_TABLE_COLUMNS
@@ -89,7 +89,7 @@ def members(data: Sample, seed: int) -> list[Member]:
 
 
 class KernelRidge:
-    def __init__(self, data: Sample, metric: Array, kernel: tuple[int, float, float]) -> None:
+    def __init__(self, data: WeightedRows, metric: Array, kernel: tuple[int, float, float]) -> None:
         self._power, self._width, ridge = kernel  # distances count in their root mean square
         data = data.thinned(plan.TEACHER_CENTRES)
         centres = data.rows @ metric
@@ -138,14 +138,14 @@ class KernelRidge:
         return np.exp(np.maximum(values, -20, out=values), out=values)
 
 
-def _forest(data: Sample, seed: int) -> Predictor:
+def _forest(data: WeightedRows, seed: int) -> Predictor:
     n_trees = min(plan.FOREST_TREES, len(data.rows) // 10)
     trees = ExtraTreesClassifier(n_trees, max_features=plan.SPLIT_COLUMNS, random_state=seed)
     trees.fit(data.rows, data.labels, data.weights)
     return lambda rows: np.log(trees.predict_proba(rows) + 0.02 / data.n_classes)
 
 
-def _boosting(data: Sample, seed: int) -> Predictor:
+def _boosting(data: WeightedRows, seed: int) -> Predictor:
     trees = HistGradientBoostingClassifier(
         learning_rate=0.15 if data.n_classes == 2 else 0.25,
         max_iter=min(70 if data.n_classes == 2 else 30, len(data.rows) // 10),

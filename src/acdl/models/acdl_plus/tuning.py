@@ -13,23 +13,23 @@ from acdl.models.acdl_plus import plan as constants
 from acdl.models.acdl_plus.dictionary import Dictionary
 from acdl.models.acdl_plus.gradients import gradients
 from acdl.models.acdl_plus.plan import (
+    BETA_1,
+    BETA_2,
     COPIED,
-    MEMORY,
-    MOMENTUM,
     MOVED,
     NEIGHBOURS,
     NOISE_BATCHES,
     REAL_SHARE,
     SWAPPED,
 )
-from acdl.models.acdl_plus.sample import Sample
 from acdl.models.acdl_plus.teacher import Teacher
+from acdl.models.weights import WeightedRows
 
 
 class NoisyRows:
     """The real rows and labels, with some cells of each taken from another row."""
 
-    def __init__(self, data: Sample, noise: float) -> None:
+    def __init__(self, data: WeightedRows, noise: float) -> None:
         self._data, self._n_classes, self.noise = data, data.n_classes, noise
         self._cumulative = data.weights.cumsum(dtype=np.float64)
 
@@ -52,7 +52,7 @@ class DistillationSet:
     noise: float = 0.0
 
     @classmethod
-    def of(cls, data: Sample, teacher: Teacher, n_rows: int, seed: int) -> "DistillationSet":
+    def of(cls, data: WeightedRows, teacher: Teacher, n_rows: int, seed: int) -> "DistillationSet":
         rng = np.random.default_rng(seed)
         synthetic = synthesise(data, n_rows, rng)
         real = data.take(_evenly_by_weight(data, int(REAL_SHARE * n_rows), rng))
@@ -68,7 +68,7 @@ class DistillationSet:
         return float(squared_norms(softmax(model.scores(self.rows), axis=1) - self.targets).mean())
 
 
-def synthesise(data: Sample, n_rows: int, rng: np.random.Generator) -> Array:
+def synthesise(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> Array:
     """Each is a real row with some cells copied from a neighbour, moved along their difference."""
     rows, most = data.rows, max(min(NEIGHBOURS, len(data.rows) // 4), 2)
     nearest = np.vstack([_nearest(rows[part], rows, most) for part in slices(len(rows), 256)])
@@ -88,7 +88,7 @@ def _nearest(queries: Array, rows: Array, count: int) -> Array:
     return np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1)
 
 
-def _evenly_by_weight(data: Sample, count: int, rng: np.random.Generator) -> Array:
+def _evenly_by_weight(data: WeightedRows, count: int, rng: np.random.Generator) -> Array:
     cumulative = data.weights.cumsum(dtype=np.float64)
     return cumulative.searchsorted((np.arange(count) + rng.random()) / count * cumulative[-1])
 
@@ -152,10 +152,10 @@ class _Adam:
         self._energy: Array | float = 0.0
 
     def descend(self, gradient: Array, step: int, factor: float) -> None:
-        self._momentum *= MOMENTUM
+        self._momentum *= BETA_1
         self._momentum += gradient
         energy = gradient * gradient if self._each else float(np.vdot(gradient, gradient))
-        self._energy = MEMORY * self._energy + (1 - MEMORY) * energy
-        unbiasing = (1 - MOMENTUM) * math.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step)
+        self._energy = BETA_2 * self._energy + (1 - BETA_2) * energy
+        unbiasing = (1 - BETA_1) * math.sqrt(1 - BETA_2**step) / (1 - BETA_1**step)
         rate = self._rate * factor * unbiasing
         self.value -= rate / (self._energy**0.5 + 1e-4) * self._momentum

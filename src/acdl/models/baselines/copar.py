@@ -7,13 +7,27 @@ import numpy as np
 
 from acdl._numerics.descent import sweep
 from acdl._numerics.linalg import largest_eigenvalue
-from acdl._utils.checks import check_nonnegative
-from acdl._utils.types import Array
-from acdl.models.baselines.solvers.alternation import AlternatingClassifier, Operator, Problem
+from acdl._utils.checks import (
+    check_nonnegative,
+    check_positive,
+    one_of,
+)
+from acdl._utils.types import Array, Auto, ClassWeight
+from acdl.coding.lasso import lasso_encode
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.alternation import (
+    ALTERNATED,
+    Objective,
+    Operator,
+    alternate,
+    first_atoms,
+)
+from acdl.models.baselines.solvers.residuals import ClassAtoms
 from acdl.models.sizes import shared_atoms
+from acdl.models.weights import WeightedRows
 
 
-class COPARClassifier(AlternatingClassifier):
+class COPARClassifier(Baseline):
     """Minimise, over atoms D in the unit ball and codes X,
 
         ‖Y − XD‖² + ‖Y − ZD‖² + ‖X − Z‖² + α‖X‖₁ + (η/2) Σi≠j ‖DiDjᵀ‖²
@@ -41,6 +55,8 @@ class COPARClassifier(AlternatingClassifier):
         Stop after this many alternations, or at this relative fall of the objective.
     priors : bool
         Favour common classes, as far as that gains on the training rows. The paper does not.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -67,7 +83,15 @@ class COPARClassifier(AlternatingClassifier):
     True
     """
 
+    _stored = ALTERNATED
+    _checks = {
+        **dict.fromkeys(["alpha", "eta"], check_nonnegative),
+        "gamma": check_positive,
+        "rule": one_of("global", "local"),
+    }
     _shares_work_across = frozenset({"rule", "gamma"})
+
+    atom_classes_: Array
 
     def __init__(
         self,
@@ -81,7 +105,8 @@ class COPARClassifier(AlternatingClassifier):
         max_iter: int = 10,
         tol: float = 1e-4,
         priors: bool = True,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -94,37 +119,43 @@ class COPARClassifier(AlternatingClassifier):
         self.max_iter = max_iter
         self.tol = tol
         self.priors = priors
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_nonnegative(eta=self.eta)
-        self._check_settings()
-        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_), rows.shape[1])
-        atoms, owners = self._first_atoms(rows, labels, n_shared)
-        order = np.argsort(labels, kind="stable")
-        self._alternate(CommonalityProblem(rows[order], labels[order], owners, self.eta), atoms)
+    def _fit(self, data: WeightedRows) -> None:
+        n_shared = shared_atoms(
+            self.n_shared, self.n_components, data.n_classes, data.rows.shape[1]
+        )
+        atoms, owners = first_atoms(data, self.n_components, self.classes_, n_shared)
+        alternate(self, CommonalityObjective(data, owners, self.eta), atoms)
+
+    def _encode(self, rows: Array) -> Array:
+        return lasso_encode(rows, self.components_, self.gamma / 2)
 
     def _score_classes(self, rows: Array) -> Array:
+        by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
         if self.rule == "local":
-            return -self._local_costs(rows)
-        return -self._global_residuals(rows, self._encode(rows))
+            return -by_class.local_costs(rows, self.gamma)
+        return -by_class.global_residuals(rows, self._encode(rows))
 
 
-class IncoherenceProblem(Problem):
+class IncoherenceObjective(Objective):
     """‖Y − ZD‖² + α‖Z‖₁ + (η/2) Σi≠j ‖DiDjᵀ‖², which DL-COPAR adds to.
 
-    Rows must be sorted by class, and the atoms of a block must be adjacent.
+    The atoms of a block must be adjacent. Codes follow the rows sorted by class.
     """
 
     n_fits = 1
 
-    def __init__(self, rows: Array, labels: Array, owners: Array, eta: float) -> None:
-        super().__init__(rows, labels, owners)
+    def __init__(self, data: WeightedRows, owners: Array, eta: float) -> None:
+        super().__init__(data.take(np.argsort(data.labels, kind="stable")), owners)
         self._eta = eta
         self._blocks = _runs(owners)
-        self._classes = [(rows, np.flatnonzero(self.is_own[rows.start])) for rows in _runs(labels)]
+        self._classes = [
+            (run, np.flatnonzero(self.is_own[run.start])) for run in _runs(self.labels)
+        ]
 
     def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
         """The quadratic forms on the whole code, and on its own and shared part."""
@@ -147,15 +178,18 @@ class IncoherenceProblem(Problem):
         return operator, norm, self._eta / 2 * across
 
     def update_atoms(self, atoms: Array, codes: Array) -> None:
-        second = codes.T @ codes if self.n_fits == 2 else np.zeros((len(atoms),) * 2, atoms.dtype)
+        weighted = self.weights * codes
+        second = (
+            weighted.T @ codes if self.n_fits == 2 else np.zeros((len(atoms),) * 2, atoms.dtype)
+        )
         for members, own in self._classes:
-            second[np.ix_(own, own)] += codes[members, own].T @ codes[members, own]
-        cross = (self.doubling * codes).T @ self.rows
+            second[np.ix_(own, own)] += weighted[members, own].T @ codes[members, own]
+        cross = (self.doubling * weighted).T @ self.rows
         for _ in range(self.n_sweeps):
             sweep(atoms, second, cross, project=True, blocks=self._blocks, incoherence=self._eta)
 
 
-class CommonalityProblem(IncoherenceProblem):
+class CommonalityObjective(IncoherenceObjective):
     n_fits = 2
 
     def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:

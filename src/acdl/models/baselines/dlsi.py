@@ -1,16 +1,20 @@
 """Dictionary learning with structured incoherence (Ramirez, Sprechmann and Sapiro 2010)."""
 
-from typing import Literal
-
-import numpy as np
-
 from acdl._utils.checks import check_nonnegative, check_positive
-from acdl._utils.types import Array
-from acdl.models.baselines.copar import IncoherenceProblem
-from acdl.models.baselines.solvers.alternation import AlternatingClassifier
+from acdl._utils.types import Array, Auto, ClassWeight
+from acdl.coding.lasso import lasso_encode
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.copar import IncoherenceObjective
+from acdl.models.baselines.solvers.alternation import (
+    ALTERNATED,
+    alternate,
+    first_atoms,
+)
+from acdl.models.baselines.solvers.residuals import ClassAtoms
+from acdl.models.weights import WeightedRows
 
 
-class DLSIClassifier(AlternatingClassifier):
+class DLSIClassifier(Baseline):
     """Minimise Σi [‖Yi − XiDi‖² + α‖Xi‖₁ + η Σj≠i ‖DiDjᵀ‖²] over atoms in the unit ball.
 
     Each class i has its own atoms Di. A sample is coded on each class's atoms, and the least
@@ -29,6 +33,8 @@ class DLSIClassifier(AlternatingClassifier):
         Stop after this many alternations, or at this relative fall of the objective.
     priors : bool
         Favour common classes, as far as that gains on the training rows. The paper does not.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -53,6 +59,11 @@ class DLSIClassifier(AlternatingClassifier):
     True
     """
 
+    _stored = ALTERNATED
+    _checks = {"alpha": check_positive, "eta": check_nonnegative}
+
+    atom_classes_: Array
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -62,7 +73,8 @@ class DLSIClassifier(AlternatingClassifier):
         max_iter: int = 10,
         tol: float = 1e-4,
         priors: bool = True,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -72,21 +84,18 @@ class DLSIClassifier(AlternatingClassifier):
         self.max_iter = max_iter
         self.tol = tol
         self.priors = priors
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 
-    @property
-    def gamma(self) -> float:  # type: ignore[override]
-        return self.alpha
+    def _fit(self, data: WeightedRows) -> None:
+        atoms, owners = first_atoms(data, self.n_components, self.classes_)
+        alternate(self, IncoherenceObjective(data, owners, 2 * self.eta), atoms)
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_positive(alpha=self.alpha)
-        check_nonnegative(eta=self.eta)
-        self._check_settings()
-        atoms, owners = self._first_atoms(rows, labels)
-        order = np.argsort(labels, kind="stable")
-        self._alternate(IncoherenceProblem(rows[order], labels[order], owners, 2 * self.eta), atoms)
+    def _encode(self, rows: Array) -> Array:
+        return lasso_encode(rows, self.components_, self.alpha / 2)
 
     def _score_classes(self, rows: Array) -> Array:
-        return -self._local_costs(rows)
+        by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
+        return -by_class.local_costs(rows, self.alpha)

@@ -1,22 +1,24 @@
 """Projective dictionary pair learning (Gu, Zhang, Zuo and Feng 2014)."""
 
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
 from acdl._numerics.descent import sweep
 from acdl._numerics.linalg import solve_ridge
-from acdl._utils.checks import check_counts, check_nonnegative, check_positive
+from acdl._utils.checks import check_nonnegative, check_positive
 from acdl._utils.progress import progress
-from acdl._utils.stored import ATOMS, HISTORY, RECORD
-from acdl._utils.types import Array
-from acdl.models.baselines.solvers.residuals import PriorsClassifier, principal_atoms
+from acdl._utils.stored import ATOM_CLASSES, ATOMS, HISTORY, RECORD
+from acdl._utils.types import Array, Auto, ClassWeight
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.residuals import ClassAtoms, principal_atoms
 from acdl.models.sizes import atoms_per_class, subspace_atoms
+from acdl.models.weights import WeightedRows
 
 _SWEEPS = 3
 
 
-class DPLClassifier(PriorsClassifier):
+class DPLClassifier(Baseline):
     """Minimise Σi [‖Yi − AiDi‖² + τ‖YiPiᵀ − Ai‖² + α‖ȲiPiᵀ‖² + γ‖Pi‖²], with Di in the unit ball.
 
     Ȳi holds the samples of all classes but i. A code is a product with the analysis dictionary P,
@@ -34,6 +36,8 @@ class DPLClassifier(PriorsClassifier):
         Stop after this many alternations, or at this relative fall of the objective.
     priors : bool
         Favour common classes, as far as that gains on the training rows. The paper does not.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -59,7 +63,14 @@ class DPLClassifier(PriorsClassifier):
     True
     """
 
-    _stored = {"analysis_": ATOMS, "history_": HISTORY, "n_iter_": RECORD}
+    _stored = {
+        "analysis_": ATOMS,
+        "atom_classes_": ATOM_CLASSES,
+        "history_": HISTORY,
+        "n_iter_": RECORD,
+    }
+    _checks = {"tau": check_positive, "alpha": check_nonnegative, "gamma": check_positive}
+    _codes_rebuild_rows = False  # each class's part does so alone
 
     def __init__(
         self,
@@ -71,7 +82,8 @@ class DPLClassifier(PriorsClassifier):
         max_iter: int = 10,
         tol: float = 1e-4,
         priors: bool = True,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -82,6 +94,7 @@ class DPLClassifier(PriorsClassifier):
         self.max_iter = max_iter
         self.tol = tol
         self.priors = priors
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
@@ -89,22 +102,21 @@ class DPLClassifier(PriorsClassifier):
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         return 32 * n_features * (min(n_features, n_rows) + n_rows)
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_positive(tau=self.tau, gamma=self.gamma)
-        check_nonnegative(alpha=self.alpha, tol=self.tol)
-        check_counts(max_iter=self.max_iter)
-        default = subspace_atoms(rows.shape[1])
-        shares = atoms_per_class(self.n_components, labels, self.classes_, default)
-        members = [rows[labels == label].astype(np.float64) for label in range(len(shares))]
+    def _fit(self, data: WeightedRows) -> None:
+        default, dtype = subspace_atoms(data.rows.shape[1]), data.rows.dtype
+        shares = atoms_per_class(self.n_components, data.labels, self.classes_, default)
+        data = replace(data, rows=data.rows.astype(np.float64))
+        classes = [data.take(data.labels == label) for label in range(len(shares))]
+        atoms = list(map(principal_atoms, classes, shares))
+        members = [np.sqrt(own.weighted) * own.rows for own in classes]  # every term is a square
         solved = self._solved_rows(members)
-        atoms = [principal_atoms(own, share) for own, share in zip(members, shares, strict=True)]
         analysis, values = [block.copy() for block in atoms], []
         for _ in progress(range(self.max_iter), "DPL", self.verbose):
             values.append(sum(map(self._improve, members, solved, atoms, analysis)))
             if len(values) > 1 and values[-2] - values[-1] < self.tol * values[-1]:
                 break
-        self.components_ = np.vstack(atoms, dtype=rows.dtype)
-        self.analysis_ = np.vstack(analysis, dtype=rows.dtype)
+        self.components_ = np.vstack(atoms, dtype=dtype)
+        self.analysis_ = np.vstack(analysis, dtype=dtype)
         self.atom_classes_ = np.repeat(np.arange(len(shares)), shares)
         self.history_, self.n_iter_ = {"objective": np.array(values)}, len(values)
 
@@ -136,11 +148,9 @@ class DPLClassifier(PriorsClassifier):
         # At the best P, its three terms come to this.
         return float(error + self.tau * (np.trace(second) - np.vdot(cross, analysis)))
 
-    def _codes_rebuild_rows(self) -> bool:
-        return False  # each class's part does so alone
-
     def _encode(self, rows: Array) -> Array:
         return rows @ self.analysis_.T
 
     def _score_classes(self, rows: Array) -> Array:
-        return -self._global_residuals(rows, self._encode(rows))
+        by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
+        return -by_class.global_residuals(rows, self._encode(rows))

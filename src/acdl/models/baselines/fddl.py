@@ -7,14 +7,27 @@ import numpy as np
 from acdl._numerics.descent import sweep
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import largest_eigenvalue, squared_distances
-from acdl._utils.checks import check_nonnegative
+from acdl._utils.checks import (
+    check_nonnegative,
+    check_positive,
+    one_of,
+)
 from acdl._utils.stored import Stored
-from acdl._utils.types import Array
-from acdl.models.baselines.solvers.alternation import AlternatingClassifier, Operator, Problem
-from acdl.models.baselines.solvers.residuals import SHARED
+from acdl._utils.types import Array, Auto, ClassWeight
+from acdl.coding.lasso import lasso_encode
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.alternation import (
+    ALTERNATED,
+    Objective,
+    Operator,
+    alternate,
+    first_atoms,
+)
+from acdl.models.baselines.solvers.residuals import SHARED, ClassAtoms
+from acdl.models.weights import WeightedRows
 
 
-class FDDLClassifier(AlternatingClassifier):
+class FDDLClassifier(Baseline):
     """Minimise, over atoms D in the unit ball and codes X,
 
         Σc [‖Yc − XcD‖² + ‖Yc − XccDc‖² + Σj≠c ‖XcjDj‖²] + α‖X‖₁ + β[‖X − M‖² − ‖M − M̄‖² + ‖X‖²]
@@ -41,6 +54,8 @@ class FDDLClassifier(AlternatingClassifier):
         Stop after this many alternations, or at this relative fall of the objective.
     priors : bool
         Favour common classes, as far as that gains on the training rows. The paper does not.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -68,8 +83,15 @@ class FDDLClassifier(AlternatingClassifier):
     True
     """
 
-    _stored = {"mean_codes_": Stored("classes atoms")}
+    _stored = {**ALTERNATED, "mean_codes_": Stored("classes atoms")}
+    _checks = {
+        **dict.fromkeys(["alpha", "beta", "mean_weight"], check_nonnegative),
+        "gamma": check_positive,
+        "rule": one_of("global", "local"),
+    }
     _shares_work_across = frozenset({"rule", "gamma", "mean_weight"})
+
+    atom_classes_: Array
 
     def __init__(
         self,
@@ -83,7 +105,8 @@ class FDDLClassifier(AlternatingClassifier):
         max_iter: int = 10,
         tol: float = 1e-4,
         priors: bool = True,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -96,47 +119,51 @@ class FDDLClassifier(AlternatingClassifier):
         self.max_iter = max_iter
         self.tol = tol
         self.priors = priors
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_nonnegative(beta=self.beta, mean_weight=self.mean_weight)
-        self._check_settings()
-        atoms, owners = self._first_atoms(rows, labels)
-        codes = self._alternate(FisherProblem(rows, labels, owners, self.beta), atoms)
-        self.mean_codes_ = group_means(codes, labels, len(self.classes_))
+    def _fit(self, data: WeightedRows) -> None:
+        atoms, owners = first_atoms(data, self.n_components, self.classes_)
+        codes = alternate(self, FisherObjective(data, owners, self.beta), atoms)
+        self.mean_codes_ = group_means(codes, data.labels, data.n_classes, data.weights)
+
+    def _encode(self, rows: Array) -> Array:
+        return lasso_encode(rows, self.components_, self.gamma / 2)
 
     def count_numbers(self) -> int:
         unread = 0 if self.mean_weight else self.mean_codes_.size
         return super().count_numbers() - unread
 
     def _score_classes(self, rows: Array) -> Array:
+        by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
         if self.rule == "local":
-            return -self._local_costs(rows, self.mean_weight, self.mean_codes_)
+            return -by_class.local_costs(rows, self.gamma, self.mean_weight, self.mean_codes_)
         codes = self._encode(rows)
         from_means = squared_distances(codes, self.mean_codes_.astype(codes.dtype))
-        return -(self._global_residuals(rows, codes) + self.mean_weight * from_means)
+        return -(by_class.global_residuals(rows, codes) + self.mean_weight * from_means)
 
 
-class FisherProblem(Problem):
+class FisherObjective(Objective):
     """The fidelity terms count products within a class twice, and all others once.
 
     Codes on shared atoms, which only LRSDL has, are drawn to their overall mean.
     """
 
-    def __init__(self, rows: Array, labels: Array, owners: Array, beta: float) -> None:
-        super().__init__(rows, labels, owners)
+    def __init__(self, data: WeightedRows, owners: Array, beta: float) -> None:
+        super().__init__(data, owners)
         self._beta, self._is_shared = beta, owners == SHARED
-        self._atom_doubling = (1 + (owners[:, None] == owners)).astype(rows.dtype)
+        self._atom_doubling = (1 + (owners[:, None] == owners)).astype(self.rows.dtype)
 
     def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
         quadratic = self._atom_doubling * (atoms @ atoms.T)
         quadratic[np.diag_indices_from(quadratic)] += self._beta * (2 - self._is_shared)
-        priors = (np.bincount(self.labels) / len(self.labels)).astype(atoms.dtype)
+        weights = self.weights.ravel()
+        priors = (np.bincount(self.labels, weights) / weights.sum(dtype=float)).astype(atoms.dtype)
 
         def operator(codes: Array) -> Array:
-            means = group_means(codes, self.labels, len(priors))
+            means = group_means(codes, self.labels, len(priors), weights)
             pulls = np.where(self._is_shared, priors @ means, 2 * means - priors @ means)
             image = codes @ quadratic
             image -= (self._beta * pulls)[self.labels]
@@ -150,4 +177,5 @@ class FisherProblem(Problem):
             sweep(atoms, second, cross, project=True)
 
     def _moments(self, codes: Array) -> tuple[Array, Array]:
-        return self._atom_doubling * (codes.T @ codes), (self.doubling * codes).T @ self.rows
+        weighted = self.weights * codes
+        return self._atom_doubling * (weighted.T @ codes), (self.doubling * weighted).T @ self.rows

@@ -1,22 +1,23 @@
 """Generalised matrix learning vector quantisation (Schneider, Biehl and Hammer 2009)."""
 
-from typing import Literal
-
 import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import expit
+from sklearn.utils import check_random_state
 
 from acdl._numerics.kmeans import group_sums
 from acdl._numerics.linalg import squared_distances
-from acdl._utils.checks import check_nonnegative
+from acdl._utils.checks import check_nonnegative, check_optional_counts
 from acdl._utils.progress import progress
 from acdl._utils.stored import ATOM_CLASSES
-from acdl._utils.types import Array, Seed
-from acdl.models.baselines.solvers.prototypes import ProjectedClassifier
+from acdl._utils.types import Array, Auto, ClassWeight, Seed
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.prototypes import PROJECTED, PrototypeStart, projected_distances
 from acdl.models.controls.prototypes import best_per_class, count_as_linear
+from acdl.models.weights import WeightedRows
 
 
-class GMLVQClassifier(ProjectedClassifier):
+class GMLVQClassifier(Baseline):
     """Minimise the mean of f((d⁺ − d⁻)/(d⁺ + d⁻)), where d = ‖(y − w)Ω‖²; the nearest w wins.
 
     d⁺ is to the nearest prototype w of the sample's class, and d⁻ to the nearest of any other. Ω
@@ -33,6 +34,8 @@ class GMLVQClassifier(ProjectedClassifier):
         f is the logistic function of this times its argument. 0 makes f the identity.
     max_iter : int
         Steps of L-BFGS. With many features, fewer can generalise better.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     random_state : int, RandomState or None
@@ -60,7 +63,12 @@ class GMLVQClassifier(ProjectedClassifier):
     True
     """
 
-    _stored = {"atom_classes_": ATOM_CLASSES}
+    _stored = {**PROJECTED, "atom_classes_": ATOM_CLASSES}
+    _checks = {"n_dimensions": check_optional_counts, "steepness": check_nonnegative}
+    _codes_rebuild_rows = False
+
+    projection_: Array
+    prototypes_: Array
 
     def __init__(
         self,
@@ -69,7 +77,8 @@ class GMLVQClassifier(ProjectedClassifier):
         n_dimensions: int | None = None,
         steepness: float = 10.0,
         max_iter: int = 60,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -77,44 +86,40 @@ class GMLVQClassifier(ProjectedClassifier):
         self.n_dimensions = n_dimensions
         self.steepness = steepness
         self.max_iter = max_iter
+        self.class_weight = class_weight
         self.standardize = standardize
         self.random_state = random_state
         self.verbose = verbose
 
-    def _learn(
-        self,
-        rows: Array,
-        labels: Array,
-        projection: Array,
-        prototypes: Array,
-        owners: Array,
-        rng: np.random.RandomState,
-    ) -> tuple[Array, Array]:
-        check_nonnegative(steepness=self.steepness)
-        is_right, values = labels[:, None] == owners, []
+    def _fit(self, data: WeightedRows) -> None:
+        start = PrototypeStart(self, data, check_random_state(self.random_state))
+        projection, prototypes = start.projection, start.prototypes
+        is_right, values = data.labels[:, None] == start.owners, []
         steps = iter(progress(range(self.max_iter), "GMLVQ", self.verbose))
 
         def objective(flat: Array) -> tuple[float, Array]:
             axes, points = np.split(flat.reshape(-1, prototypes.shape[1]), [len(projection)])
-            value, *gradients = relative_distance_cost(rows, is_right, axes, points, self.steepness)
+            value, *gradients = relative_distance_cost(
+                start.rows, data.weights, is_right, axes, points, self.steepness
+            )
             return value, np.vstack(gradients).ravel()
 
         def record(intermediate_result: OptimizeResult) -> None:
             values.append(intermediate_result.fun)
             next(steps, None)
 
-        start, options = np.vstack([projection, prototypes]).ravel(), {"maxiter": self.max_iter}
+        first, options = np.vstack([projection, prototypes]).ravel(), {"maxiter": self.max_iter}
         result = minimize(
-            objective, start, jac=True, method="L-BFGS-B", callback=record, options=options
+            objective, first, jac=True, method="L-BFGS-B", callback=record, options=options
         )
-        self.atom_classes_ = owners
+        self.atom_classes_ = start.owners
         self.history_ = {"objective": np.array(values or [result.fun])}
         self.n_iter_ = max(len(values), 1)
         both = result.x.reshape(-1, prototypes.shape[1])
-        return both[: len(projection)], both[len(projection) :]
+        start.finish(self, both[: len(projection)], both[len(projection) :])
 
     def _encode(self, rows: Array) -> Array:
-        return self._distances(rows)
+        return projected_distances(rows, self.projection_, self.prototypes_)
 
     def count_numbers(self) -> int:
         as_linear = count_as_linear(*self.components_.shape)
@@ -122,11 +127,16 @@ class GMLVQClassifier(ProjectedClassifier):
         return min(as_stored, as_linear) + self._numbers_in("atom_classes_")
 
     def _score_classes(self, rows: Array) -> Array:
-        return best_per_class(-self._distances(rows), self.atom_classes_)
+        return best_per_class(-self._encode(rows), self.atom_classes_)
 
 
 def relative_distance_cost(
-    rows: Array, is_right: Array, projection: Array, prototypes: Array, steepness: float
+    rows: Array,
+    weights: Array,
+    is_right: Array,
+    projection: Array,
+    prototypes: Array,
+    steepness: float,
 ) -> tuple[float, Array, Array]:
     """The objective, and its gradients in the projection and in the prototypes."""
     points = (rows @ projection.astype(rows.dtype)).astype(np.float64, copy=False)
@@ -139,9 +149,10 @@ def relative_distance_cost(
     if steepness:
         costs = expit(steepness * costs)
         derivatives = steepness * costs * (1 - costs)
-    weights = 4 * derivatives / total**2 / len(rows)
-    attraction = (weights * far)[:, None] * (points - prototypes[right])
-    repulsion = (weights * near)[:, None] * (points - prototypes[wrong])
+    pulls = 4 * weights * derivatives / total**2 / len(rows)
+    attraction = (pulls * far)[:, None] * (points - prototypes[right])
+    repulsion = (pulls * near)[:, None] * (points - prototypes[wrong])
     moves = group_sums(repulsion, wrong, len(prototypes))
     moves -= group_sums(attraction, right, len(prototypes))
-    return float(costs.mean()), rows.T @ (attraction - repulsion).astype(rows.dtype), moves
+    value = float(np.mean(weights * costs))
+    return value, rows.T @ (attraction - repulsion).astype(rows.dtype), moves

@@ -1,21 +1,22 @@
 """K-SVD with a ridge classifier, and its discriminative and label-consistent forms."""
 
-from typing import Literal
-
 import numpy as np
 from sklearn.utils import check_random_state
 
-from acdl._numerics.linalg import one_hot, squared_norms, unit_rows
-from acdl._utils.checks import check_choice, check_counts, check_positive
+from acdl._numerics.linalg import squared_norms, unit_rows
+from acdl._utils.checks import check_optional_counts, check_positive, one_of
 from acdl._utils.progress import progress
-from acdl._utils.stored import HISTORY, RECORD
-from acdl._utils.types import Array, Seed
+from acdl._utils.stored import COEF, HISTORY, RECORD, Stored
+from acdl._utils.types import Array, Auto, ClassWeight, Seed
+from acdl.coding.omp import omp_encode
+from acdl.models.baselines.base import Baseline
 from acdl.models.baselines.solvers.ksvd import ksvd, sample_atoms
-from acdl.models.baselines.solvers.pursuit import PursuitClassifier, label_ridge
+from acdl.models.baselines.solvers.pursuit import by_weight, label_ridge, ridge_classifier, sparsity
 from acdl.models.sizes import DEFAULT_PER_CLASS, atoms_per_class, total_atoms
+from acdl.models.weights import WeightedRows
 
 
-class KSVDClassifier(PursuitClassifier):
+class KSVDClassifier(Baseline):
     """Minimise ‖Y − XD‖² with sparse rows of X, then regress the labels on X (Aharon et al. 2006).
 
     An atom is updated by one power step in place of a full SVD (Rubinstein et al. 2008). The
@@ -29,6 +30,8 @@ class KSVDClassifier(PursuitClassifier):
         Non-zeros per code; by default a quarter of the features, and at most 30.
     max_iter : int
         Passes over the data. A pass that changes nothing is the last.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -58,7 +61,13 @@ class KSVDClassifier(PursuitClassifier):
     True
     """
 
-    _stored = {"n_iter_": RECORD, "history_": HISTORY}
+    _stored = {
+        "coef_": COEF,
+        "n_nonzero_": Stored("", predicts=False),
+        "n_iter_": RECORD,
+        "history_": HISTORY,
+    }
+    _checks = {"n_nonzero": check_optional_counts}
 
     def __init__(
         self,
@@ -66,7 +75,8 @@ class KSVDClassifier(PursuitClassifier):
         *,
         n_nonzero: int | None = None,
         max_iter: int = 10,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -74,38 +84,43 @@ class KSVDClassifier(PursuitClassifier):
         self.n_components = n_components
         self.n_nonzero = n_nonzero
         self.max_iter = max_iter
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        self.components_, _ = self._run(rows, self._first_atoms(rows, labels))
-        self._fit_ridge(self.components_, self._encode(rows), labels)
+    def _fit(self, data: WeightedRows) -> None:
+        rows, targets = by_weight(data)
+        self.components_, _ = self._run(rows, self._first_atoms(rows))
+        codes = self._encode(rows)
+        self.components_, self.coef_ = ridge_classifier(self.components_, codes, targets)
 
-    def _first_atoms(self, rows: Array, labels: Array) -> Array:
+    def _encode(self, rows: Array) -> Array:
+        return omp_encode(rows, self.components_, self.n_nonzero_)
+
+    def _first_atoms(self, rows: Array) -> Array:
         default = DEFAULT_PER_CLASS * len(self.classes_)
         n_atoms = total_atoms(self.n_components, default, int(rows.any(axis=1).sum()))
-        self._choose_sparsity(rows.shape[1], n_atoms)
+        self.n_nonzero_ = sparsity(self.n_nonzero, rows.shape[1], n_atoms)
         return sample_atoms(rows, n_atoms, check_random_state(self.random_state))
 
     def _run(self, rows: Array, atoms: Array) -> tuple[Array, Array]:
-        check_counts(max_iter=self.max_iter)
         passes = progress(range(self.max_iter), "K-SVD", self.verbose)
         atoms, codes, errors = ksvd(rows, atoms, self.n_nonzero_, passes)
         self.history_, self.n_iter_ = {"objective": errors}, len(errors)
         return atoms, codes
 
     def _run_stacked(
-        self, rows: Array, labels: Array, atoms: Array, codes: Array, weights: Array
+        self, rows: Array, targets: Array, atoms: Array, codes: Array, weights: Array
     ) -> tuple[Array, Array, Array]:
         """K-SVD on [Y, H·diag(weights)], started from `atoms` and a ridge fit on their `codes`.
 
         Returns unit atoms, the matching map from codes to H, and the codes.
         """
         weights = weights.astype(rows.dtype)
-        stacked_rows = np.hstack([rows, one_hot(labels, len(weights), rows.dtype) * weights])
-        stacked_atoms = unit_rows(np.hstack([atoms, label_ridge(codes, labels) * weights]))
+        stacked_rows = np.hstack([rows, targets * weights])
+        stacked_atoms = unit_rows(np.hstack([atoms, label_ridge(codes, targets) * weights]))
         stacked_atoms, codes = self._run(stacked_rows, stacked_atoms)
         atoms, label_map = np.hsplit(stacked_atoms, [rows.shape[1]])
         lengths = np.sqrt(squared_norms(atoms))
@@ -137,6 +152,8 @@ class DKSVDClassifier(KSVDClassifier):
     True
     """
 
+    _checks = {"beta": check_positive}
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -144,7 +161,8 @@ class DKSVDClassifier(KSVDClassifier):
         n_nonzero: int | None = None,
         beta: float = 0.001,
         max_iter: int = 10,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -153,6 +171,7 @@ class DKSVDClassifier(KSVDClassifier):
             n_components,
             n_nonzero=n_nonzero,
             max_iter=max_iter,
+            class_weight=class_weight,
             standardize=standardize,
             normalize=normalize,
             random_state=random_state,
@@ -160,11 +179,11 @@ class DKSVDClassifier(KSVDClassifier):
         )
         self.beta = beta
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_positive(beta=self.beta)
-        atoms, codes = self._run(rows, self._first_atoms(rows, labels))
+    def _fit(self, data: WeightedRows) -> None:
+        rows, targets = by_weight(data)
+        atoms, codes = self._run(rows, self._first_atoms(rows))
         weights = np.full(len(self.classes_), self.beta**0.5)
-        self.components_, label_map, _ = self._run_stacked(rows, labels, atoms, codes, weights)
+        self.components_, label_map, _ = self._run_stacked(rows, targets, atoms, codes, weights)
         self.coef_ = label_map.T
 
 
@@ -196,6 +215,8 @@ class LCKSVDClassifier(KSVDClassifier):
     True
     """
 
+    _checks = {"variant": one_of(1, 2), "alpha": check_positive, "beta": check_positive}
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -205,7 +226,8 @@ class LCKSVDClassifier(KSVDClassifier):
         alpha: float = 0.0001,
         beta: float = 0.001,
         max_iter: int = 10,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         random_state: Seed = None,
         verbose: bool = False,
@@ -214,6 +236,7 @@ class LCKSVDClassifier(KSVDClassifier):
             n_components,
             n_nonzero=n_nonzero,
             max_iter=max_iter,
+            class_weight=class_weight,
             standardize=standardize,
             normalize=normalize,
             random_state=random_state,
@@ -223,22 +246,20 @@ class LCKSVDClassifier(KSVDClassifier):
         self.alpha = alpha
         self.beta = beta
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_choice("variant", self.variant, 1, 2)
-        check_positive(alpha=self.alpha, beta=self.beta)
+    def _fit(self, data: WeightedRows) -> None:
+        (rows, targets), labels = by_weight(data), data.labels
         shares = atoms_per_class(self.n_components, labels, self.classes_)
-        self._choose_sparsity(rows.shape[1], int(shares.sum()))
+        self.n_nonzero_ = sparsity(self.n_nonzero, rows.shape[1], int(shares.sum()))
         atoms = self._class_atoms(rows, labels, shares)
         _, codes = self._run(rows, atoms)
         weights = np.sqrt(self.alpha * shares + (self.beta if self.variant == 2 else 0))
-        atoms, label_map, codes = self._run_stacked(rows, labels, atoms, codes, weights)
+        atoms, label_map, codes = self._run_stacked(rows, targets, atoms, codes, weights)
         if self.variant == 1:
-            self._fit_ridge(atoms, codes, labels)
+            self.components_, self.coef_ = ridge_classifier(atoms, codes, targets)
         else:
             self.components_, self.coef_ = atoms, label_map.T
 
     def _class_atoms(self, rows: Array, labels: Array, shares: Array) -> Array:
-        check_counts(max_iter=self.max_iter)
         rng = check_random_state(self.random_state)
         blocks = []
         for label, share in enumerate(shares):

@@ -7,14 +7,21 @@ import numpy as np
 from acdl._numerics.descent import sweep
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.threads import slices
-from acdl._utils.checks import check_nonnegative
-from acdl._utils.types import Array
+from acdl._utils.checks import (
+    check_nonnegative,
+)
+from acdl._utils.types import Array, Auto, ClassWeight
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import encode_rows, gram_matrix
-from acdl.models.baselines.fddl import FDDLClassifier, FisherProblem
-from acdl.models.baselines.solvers.alternation import Operator
+from acdl.models.baselines.fddl import FDDLClassifier, FisherObjective
+from acdl.models.baselines.solvers.alternation import (
+    Operator,
+    alternate,
+    first_atoms,
+)
 from acdl.models.baselines.solvers.residuals import SHARED
 from acdl.models.sizes import shared_atoms
+from acdl.models.weights import WeightedRows
 
 _ADMM_STEPS = 20
 
@@ -48,6 +55,8 @@ class LRSDLClassifier(FDDLClassifier):
     True
     """
 
+    _checks = {"eta": check_nonnegative}
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -62,7 +71,8 @@ class LRSDLClassifier(FDDLClassifier):
         max_iter: int = 10,
         tol: float = 1e-4,
         priors: bool = True,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
         verbose: bool = False,
     ) -> None:
@@ -77,18 +87,20 @@ class LRSDLClassifier(FDDLClassifier):
         self.max_iter = max_iter
         self.tol = tol
         self.priors = priors
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
         self.verbose = verbose
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_nonnegative(beta=self.beta, eta=self.eta, mean_weight=self.mean_weight)
-        self._check_settings()
-        n_shared = shared_atoms(self.n_shared, self.n_components, len(self.classes_), rows.shape[1])
-        atoms, owners = self._first_atoms(rows, labels, n_shared)
-        codes = self._alternate(LowRankProblem(rows, labels, owners, self.beta, self.eta), atoms)
-        means = group_means(codes, labels, len(self.classes_))
-        self.mean_codes_ = np.where(self.atom_classes_ == SHARED, codes.mean(axis=0), means)
+    def _fit(self, data: WeightedRows) -> None:
+        n_shared = shared_atoms(
+            self.n_shared, self.n_components, data.n_classes, data.rows.shape[1]
+        )
+        atoms, owners = first_atoms(data, self.n_components, self.classes_, n_shared)
+        codes = alternate(self, LowRankObjective(data, owners, self.beta, self.eta), atoms)
+        means = group_means(codes, data.labels, data.n_classes, data.weights)
+        overall = np.average(codes, axis=0, weights=data.weighted.ravel())
+        self.mean_codes_ = np.where(self.atom_classes_ == SHARED, overall, means)
 
     def _encode(self, rows: Array) -> Array:
         pulls = self.beta * (self.atom_classes_ == SHARED)
@@ -100,11 +112,11 @@ class LRSDLClassifier(FDDLClassifier):
         return encode_rows(rows, atoms, lambda products, codes: coder(products + anchor, codes))
 
 
-class LowRankProblem(FisherProblem):
+class LowRankObjective(FisherObjective):
     """Products of a shared atom with a sample's own atoms count twice. Shared atoms come last."""
 
-    def __init__(self, rows: Array, labels: Array, owners: Array, beta: float, eta: float) -> None:
-        super().__init__(rows, labels, owners, beta)
+    def __init__(self, data: WeightedRows, owners: Array, beta: float, eta: float) -> None:
+        super().__init__(data, owners, beta)
         self._eta, self._n_own = eta, int(np.count_nonzero(owners != SHARED))
         self._own, self._shared = slice(self._n_own), slice(self._n_own, None)
         self._mask = self.is_own[:, self._own]
@@ -127,7 +139,7 @@ class LowRankProblem(FisherProblem):
     def update_atoms(self, atoms: Array, codes: Array) -> None:
         own, shared = self._own, self._shared
         second, cross = self._moments(codes)
-        second[own, shared] += (self._mask * codes[:, own]).T @ codes[:, shared]
+        second[own, shared] += (self.weights * self._mask * codes[:, own]).T @ codes[:, shared]
         second[shared, own] = second[own, shared].T
         for _ in range(self.n_sweeps):
             sweep(atoms, second, cross, project=True, blocks=slices(self._n_own, 64))

@@ -5,15 +5,23 @@ from typing import Literal
 
 import numpy as np
 from scipy.special import log_softmax
+from sklearn.utils import check_random_state
 
 from acdl._numerics.linalg import one_hot, squared_distances
 from acdl._numerics.threads import slices
-from acdl._utils.checks import check_choice, check_fractions, check_positive
+from acdl._utils.checks import (
+    check_fractions,
+    check_optional_counts,
+    check_positive,
+    one_of,
+)
 from acdl._utils.progress import progress
 from acdl._utils.stored import COEF, Stored
-from acdl._utils.types import Array, Seed
-from acdl.models.baselines.solvers.prototypes import ProjectedClassifier
+from acdl._utils.types import Array, Auto, ClassWeight, Seed
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.prototypes import PROJECTED, PrototypeStart, projected_distances
 from acdl.models.controls.prototypes import count_as_linear
+from acdl.models.weights import WeightedRows
 
 _BATCH = 128
 _RECORDED_STEPS = 50
@@ -21,7 +29,7 @@ _RECORDED_STEPS = 50
 _LOGIT = 8.0
 
 
-class ProtoNNClassifier(ProjectedClassifier):
+class ProtoNNClassifier(Baseline):
     """Minimise a loss on the scores Σj zj exp(−γ²‖yW − bj‖²), over W, prototypes b and weights z.
 
     All three take Adam's steps together, as in the authors' PyTorch version. `transform` gives
@@ -43,6 +51,8 @@ class ProtoNNClassifier(ProjectedClassifier):
         Adam's first step, relative to the size of each matrix's entries. It falls to zero.
     max_iter : int
         Steps, of 128 samples each.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     random_state : int, RandomState or None
@@ -71,7 +81,17 @@ class ProtoNNClassifier(ProjectedClassifier):
     True
     """
 
-    _stored = {"coef_": COEF, "gamma_": Stored("")}
+    _stored = {**PROJECTED, "coef_": COEF, "gamma_": Stored("")}
+    _checks = {
+        "n_dimensions": check_optional_counts,
+        **dict.fromkeys(["gamma", "learning_rate"], check_positive),
+        "loss": one_of("cross_entropy", "squared"),
+        "density": check_fractions,
+    }
+    _codes_rebuild_rows = False
+
+    projection_: Array
+    prototypes_: Array
 
     def __init__(
         self,
@@ -83,7 +103,8 @@ class ProtoNNClassifier(ProjectedClassifier):
         density: float = 1.0,
         learning_rate: float = 0.03,
         max_iter: int = 1000,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
@@ -94,6 +115,7 @@ class ProtoNNClassifier(ProjectedClassifier):
         self.density = density
         self.learning_rate = learning_rate
         self.max_iter = max_iter
+        self.class_weight = class_weight
         self.standardize = standardize
         self.random_state = random_state
         self.verbose = verbose
@@ -106,23 +128,15 @@ class ProtoNNClassifier(ProjectedClassifier):
         as_linear = count_as_linear(*self.components_.shape)
         return min(as_stored, as_linear) + min(n_scores, self._numbers_in("coef_"))
 
-    def _learn(
-        self,
-        rows: Array,
-        labels: Array,
-        projection: Array,
-        prototypes: Array,
-        owners: Array,
-        rng: np.random.RandomState,
-    ) -> tuple[Array, Array]:
-        check_positive(gamma=self.gamma, learning_rate=self.learning_rate)
-        check_fractions(density=self.density)
-        check_choice("loss", self.loss, "cross_entropy", "squared")
+    def _fit(self, data: WeightedRows) -> None:
+        rng, weights = check_random_state(self.random_state), data.weighted
+        start = PrototypeStart(self, data, rng)
+        rows, projection, prototypes = start.rows, start.projection, start.prototypes
         sample = rows[rng.permutation(len(rows))[:2000]] @ projection
         median = math.sqrt(np.median(squared_distances(sample, prototypes)))
         self.gamma_ = self.gamma / (median if median > 1e-6 else 1.0)
-        targets = one_hot(labels, len(self.classes_), rows.dtype)
-        coefs = one_hot(owners, len(self.classes_), rows.dtype)
+        targets = one_hot(data.labels, len(self.classes_), rows.dtype)
+        coefs = one_hot(start.owners, len(self.classes_), rows.dtype)
         learned = [projection, prototypes, coefs if self.loss == "squared" else _LOGIT * coefs]
         rates = [self.learning_rate * (float(np.sqrt(np.mean(m**2))) or 1.0) for m in learned]
         moments = [np.zeros((2, *matrix.shape), rows.dtype) for matrix in learned]
@@ -130,7 +144,12 @@ class ProtoNNClassifier(ProjectedClassifier):
         for step in progress(range(1, self.max_iter + 1), "ProtoNN", self.verbose):
             batch = rng.randint(len(rows), size=_BATCH) if len(rows) > _BATCH else slice(None)
             value, *gradients = score_loss(
-                rows[batch], targets[batch], *learned, gamma=self.gamma_, loss=self.loss
+                rows[batch],
+                targets[batch],
+                weights[batch],
+                *learned,
+                gamma=self.gamma_,
+                loss=self.loss,
             )
             values.append(value)
             decay = (1 - (step - 1) / self.max_iter) * math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
@@ -145,15 +164,18 @@ class ProtoNNClassifier(ProjectedClassifier):
         means = [np.mean(values[part]) for part in slices(len(values), _RECORDED_STEPS)]
         self.coef_, self.n_iter_ = learned[2].T, self.max_iter
         self.history_ = {"objective": np.array(means)}
-        return learned[0], learned[1]
+        start.finish(self, learned[0], learned[1])
 
     def _encode(self, rows: Array) -> Array:
-        return np.exp(-(self.gamma_**2) * self._distances(rows))
+        return np.exp(
+            -(self.gamma_**2) * projected_distances(rows, self.projection_, self.prototypes_)
+        )
 
 
 def score_loss(
     rows: Array,
     targets: Array,
+    weights: Array,
     projection: Array,
     prototypes: Array,
     coefs: Array,
@@ -161,16 +183,17 @@ def score_loss(
     gamma: float,
     loss: str,
 ) -> tuple[float, Array, Array, Array]:
-    """The mean loss, and its gradients in the projection, the prototypes and their weights."""
+    """The mean weighted loss, and its gradients in the three matrices."""
     points = rows @ projection
     # Below the cap, float32 would hold subnormal numbers, which are many times slower.
     likeness = np.exp(-np.minimum(gamma**2 * squared_distances(points, prototypes), 30))
     scores = likeness @ coefs
     if loss == "squared":
-        value, errors = np.square(scores - targets).sum(), 2 * (scores - targets)
+        value, errors = (weights * (scores - targets) ** 2).sum(), 2 * (scores - targets)
     else:
         logs = log_softmax(scores, axis=1)
-        value, errors = -np.vdot(targets, logs), np.exp(logs) - targets
+        value, errors = -np.vdot(weights * targets, logs), np.exp(logs) - targets
+    errors *= weights
     errors /= len(rows)
     pulls = 2 * gamma**2 * likeness * (errors @ coefs.T)
     on_points = pulls @ prototypes - pulls.sum(axis=1)[:, None] * points

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse
@@ -11,15 +11,22 @@ from scipy.sparse.csgraph import connected_components
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import squared_distances, unit_rows
 from acdl._numerics.threads import row_chunks, thread_map
-from acdl._utils.checks import check_nonnegative, check_optional_counts
-from acdl._utils.types import Array
-from acdl.models.baselines.solvers.pursuit import PursuitClassifier
+from acdl._utils.checks import (
+    check_nonnegative,
+    check_optional_counts,
+)
+from acdl._utils.stored import COEF, Stored
+from acdl._utils.types import Array, Auto, ClassWeight
+from acdl.coding.omp import omp_encode
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.pursuit import by_weight, ridge_classifier, sparsity
 from acdl.models.sizes import DEFAULT_PER_CLASS, SizeError, total_atoms
+from acdl.models.weights import WeightedRows
 
 _FIRST_NEIGHBOURS = 10
 
 
-class SDLClassifier(PursuitClassifier):
+class SDLClassifier(Baseline):
     """Maximise R(S) + λQ(S) over cycle-free edge sets S of a neighbour graph of the samples.
 
     R is the entropy rate of a random walk on S, and Q rewards components of one class. Lazy
@@ -38,6 +45,8 @@ class SDLClassifier(PursuitClassifier):
         λ, per atom, in units of the largest gain in R over the largest gain in Q.
     n_nonzero : int or None
         Non-zeros per code; by default a quarter of the features, and at most 30.
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -61,6 +70,12 @@ class SDLClassifier(PursuitClassifier):
     True
     """
 
+    _stored = {"coef_": COEF, "n_nonzero_": Stored("", predicts=False)}
+    _checks = {
+        "n_neighbors": check_optional_counts,
+        "purity": check_nonnegative,
+        "n_nonzero": check_optional_counts,
+    }
     _shares_work_across = frozenset({"n_nonzero"})
 
     def __init__(
@@ -70,30 +85,34 @@ class SDLClassifier(PursuitClassifier):
         n_neighbors: int | None = None,
         purity: float = 0.5,
         n_nonzero: int | None = None,
-        standardize: bool | Literal["auto"] = "auto",
+        class_weight: ClassWeight = None,
+        standardize: bool | Auto = "auto",
         normalize: bool = True,
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
         self.purity = purity
         self.n_nonzero = n_nonzero
+        self.class_weight = class_weight
         self.standardize = standardize
         self.normalize = normalize
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        self._fit_together(rows, labels, [self])
+    def _fit(self, data: WeightedRows) -> None:
+        self._fit_together(data, [self])
 
-    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
-        check_nonnegative(purity=self.purity)
-        check_optional_counts(n_neighbors=self.n_neighbors)
-        n_atoms = total_atoms(self.n_components, DEFAULT_PER_CLASS * len(self.classes_), len(rows))
-        forest = Forest(*self._graph(rows, n_atoms), labels)
+    def _fit_together(self, data: WeightedRows, models: list[Self]) -> None:
+        rows, (scaled, targets) = data.rows, by_weight(data)
+        n_atoms = total_atoms(self.n_components, DEFAULT_PER_CLASS * data.n_classes, len(rows))
+        forest = Forest(*self._graph(rows, n_atoms), data.labels, data.weights)
         grow(forest, n_atoms, self.purity * n_atoms)
-        atoms = unit_rows(group_means(rows, forest.components(), n_atoms))
+        atoms = unit_rows(group_means(rows, forest.components(), n_atoms, data.weights))
         for model in models:
-            model._choose_sparsity(rows.shape[1], n_atoms)
-            model.components_ = atoms
-            model._fit_ridge(atoms, model._encode(rows), labels)
+            model.n_nonzero_ = sparsity(model.n_nonzero, rows.shape[1], n_atoms)
+            codes = omp_encode(scaled, atoms, model.n_nonzero_)
+            model.components_, model.coef_ = ridge_classifier(atoms, codes, targets)
+
+    def _encode(self, rows: Array) -> Array:
+        return omp_encode(rows, self.components_, self.n_nonzero_)
 
     def _graph(self, rows: Array, n_atoms: int) -> tuple[Array, Array]:
         n_neighbors = self.n_neighbors or _FIRST_NEIGHBOURS
@@ -136,16 +155,16 @@ def _phi(value: float) -> float:
 
 
 class Forest:
-    """A growing set of edges, with each component's class counts."""
+    """A growing set of edges, with each component's class counts. A node counts by its mass."""
 
-    def __init__(self, edges: Array, weights: Array, labels: Array) -> None:
+    def __init__(self, edges: Array, weights: Array, labels: Array, masses: Array) -> None:
         self.edges, self.weights = edges.tolist(), weights.tolist()
         self.n_parts = self._n_nodes = len(labels)
         # The weight of a node's unselected edges stays in its self-loop.
         self._loops = np.bincount(edges.ravel(), np.repeat(weights, 2), len(labels)).tolist()
         self._parents = list(range(len(labels)))
-        self._counts = [{label: 1} for label in labels.tolist()]
-        self._majorities = [1] * len(labels)
+        self._counts = [dict([pair]) for pair in zip(labels.tolist(), masses.tolist(), strict=True)]
+        self._majorities = masses.tolist()
 
     def gains(self, edge: int) -> tuple[float, float] | None:
         """The rise in entropy rate and in discrimination, or None if the edge closes a cycle."""
@@ -172,7 +191,7 @@ class Forest:
     def components(self) -> Array:
         return np.unique([self._root(i) for i in range(self._n_nodes)], return_inverse=True)[1]
 
-    def _joint_majority(self, a: int, b: int) -> int:
+    def _joint_majority(self, a: int, b: int) -> float:
         best, others = self._majorities[b], self._counts[b]
         for label, count in self._counts[a].items():
             best = max(best, count + others.get(label, 0))

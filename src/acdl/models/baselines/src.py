@@ -1,15 +1,25 @@
 """Sparse-representation classification (Wright, Yang, Ganesh, Sastry and Ma 2009)."""
 
-from acdl._utils.checks import check_positive
-from acdl._utils.types import Array
-from acdl.models.baselines.solvers.residuals import ResidualClassifier
+from typing import Self
+
+from numpy.typing import ArrayLike
+
+from acdl._utils.checks import (
+    check_positive,
+)
+from acdl._utils.stored import ATOM_CLASSES
+from acdl._utils.types import Array, Auto
+from acdl.coding.lasso import lasso_on_many_atoms
+from acdl.models.baselines.base import Baseline
+from acdl.models.baselines.solvers.residuals import ClassAtoms
+from acdl.models.weights import WeightedRows
 
 
-class SRCClassifier(ResidualClassifier):
+class SRCClassifier(Baseline):
     """Minimise ‖y − xD‖² + γ‖x‖₁ over all training samples D; the best-fitting class wins.
 
     Nothing is trained. The penalty stands in for the paper's bound on the residual. Prediction
-    holds an n_samples × n_samples Gram matrix.
+    holds an n_samples × n_samples Gram matrix. Codes of hundreds of non-zeros are approximate.
 
     Parameters
     ----------
@@ -23,7 +33,7 @@ class SRCClassifier(ResidualClassifier):
     Attributes
     ----------
     components_ : ndarray (n_components_, n_features)
-        The non-zero training samples.
+        The distinct, non-zero training samples.
     atom_classes_ : ndarray (n_components_,)
         Each atom's position in `classes_`.
 
@@ -37,8 +47,11 @@ class SRCClassifier(ResidualClassifier):
     True
     """
 
+    _stored = {"atom_classes_": ATOM_CLASSES}
+    _checks = {"gamma": check_positive}
+
     def __init__(
-        self, *, gamma: float = 0.01, standardize: bool | str = "auto", normalize: bool = True
+        self, *, gamma: float = 0.01, standardize: bool | Auto = "auto", normalize: bool = True
     ) -> None:
         self.gamma = gamma
         self.standardize = standardize
@@ -47,10 +60,17 @@ class SRCClassifier(ResidualClassifier):
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         return 32 * n_rows**2
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_positive(gamma=self.gamma)
-        nonzero = rows.any(axis=1)
-        self.components_, self.atom_classes_ = rows[nonzero], labels[nonzero]
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
+        """Keep the samples X and their labels y. Nothing sums over them, so none has a weight."""
+        return super().fit(X, y)
+
+    def _fit(self, data: WeightedRows) -> None:
+        nonzero = data.rows.any(axis=1)
+        self.components_, self.atom_classes_ = data.rows[nonzero], data.labels[nonzero]
+
+    def _encode(self, rows: Array) -> Array:
+        return lasso_on_many_atoms(rows, self.components_, self.gamma / 2)
 
     def _score_classes(self, rows: Array) -> Array:
-        return -self._global_residuals(rows, self._encode(rows))
+        by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
+        return -by_class.global_residuals(rows, self._encode(rows))

@@ -6,6 +6,7 @@ from acdl._numerics.jit import kernel
 from acdl._utils.stored import Stored
 from acdl._utils.types import Array, Seed
 from acdl.models.base import ScoreClassifier
+from acdl.models.weights import WeightedRows
 
 
 class Boosting(ScoreClassifier):
@@ -39,12 +40,14 @@ class Boosting(ScoreClassifier):
         self.l2_regularization = l2_regularization
         self.random_state = random_state
 
-    def _fit(self, rows: Array, labels: Array) -> None:
+    def _fit(self, data: WeightedRows) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         fitted = HistGradientBoostingClassifier(early_stopping=False, **self.get_params())
         # scikit-learn has no public view of these trees. A test compares the scores.
-        trees = [tree.nodes for trees in fitted.fit(rows, labels)._predictors for tree in trees]
+        trees = [
+            tree.nodes for trees in fitted.fit(data.rows, data.labels)._predictors for tree in trees
+        ]
         nodes, sizes = np.concatenate(trees), [len(tree) for tree in trees]
         roots, is_leaf = np.cumsum([0, *sizes[:-1]]), nodes["is_leaf"] == 1
         self.columns_ = np.where(is_leaf, -1, nodes["feature_idx"]).astype(np.int32)

@@ -10,6 +10,7 @@ from acdl._utils.stored import ATOM_CLASSES, ATOMS, BIASES, COEF
 from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.prototypes import best_per_class
+from acdl.models.weights import WeightedRows
 
 
 class _OnFrequencies(ScoreClassifier):
@@ -25,9 +26,9 @@ class HistogramNeighbour(_OnFrequencies):
 
     _stored = {"components_": ATOMS, "atom_classes_": ATOM_CLASSES}
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        order = np.argsort(labels, kind="stable")
-        self.components_, self.atom_classes_ = rows[order], labels[order]
+    def _fit(self, data: WeightedRows) -> None:
+        order = np.argsort(data.labels, kind="stable")
+        self.components_, self.atom_classes_ = data.rows[order], data.labels[order]
 
     def _score_classes(self, rows: Array) -> Array:
         # Between rows that sum to one, the ℓ1 distance is 2 − 2·intersection.
@@ -42,9 +43,10 @@ class IntersectionSVM(_OnFrequencies):
     def __init__(self, *, C: float = 10.0) -> None:
         self.C = C
 
-    def _fit(self, rows: Array, labels: Array) -> None:
+    def _fit(self, data: WeightedRows) -> None:
         from sklearn.svm import SVC
 
+        rows, labels = data.rows, data.labels
         gram = intersections(rows, rows)
         weights = np.zeros((len(self.classes_), len(rows)))
         self.intercept_ = np.zeros(len(weights))

@@ -7,12 +7,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import solve_ridge
-from acdl._utils.checks import check_fractions, check_positive
+from acdl._numerics.scaling import centre_and_units
+from acdl._utils.checks import check_fractions, check_positive, unless
 from acdl._utils.errors import UsageError
 from acdl._utils.stored import BIASES, Stored
 from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
-from acdl.models.controls.scaling import centre_and_units
+from acdl.models.weights import WeightedRows
 
 
 def both_classes(weights: Array, biases: Array) -> tuple[Array, Array]:
@@ -35,27 +36,29 @@ class _Linear(ScoreClassifier):
 class Logistic(_Linear):
     """Multinomial logistic regression. `C` is for rows of unit mean square."""
 
+    _checks = {"C": unless(np.inf, otherwise=check_positive)}  # infinity means no penalty
+
     def __init__(self, *, C: float = 100.0, per_column: bool = False) -> None:
         self.C = C
         self.per_column = per_column
 
-    def _fit(self, rows: Array, labels: Array) -> None:
+    def _fit(self, data: WeightedRows) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        if np.inf != self.C:  # which means no penalty
-            check_positive(C=self.C)
-        centre, units = centre_and_units(rows, self.per_column)
+        centre, units = centre_and_units(data.rows, self.per_column)
         fitted = LogisticRegression(max_iter=500, tol=1e-5)
         has_alpha = "alpha" in fitted.get_params()  # it replaces C from scikit-learn 1.10
         fitted.set_params(**({"alpha": 1 / self.C} if has_alpha else {"C": self.C}))
         # Validation judges a fit that stopped early like any other.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitted.fit((rows - centre) / units, labels)
+            fitted.fit((data.rows - centre) / units, data.labels)
         self._adopt(*both_classes(fitted.coef_, fitted.intercept_), centre, units)
 
 
 class ShrinkageLDA(_Linear):
     """Linear discriminant analysis with the within-class covariance (1−s)Σ + s·mean(diag Σ)·I."""
+
+    _checks = {"shrinkage": check_fractions}
 
     def __init__(self, *, shrinkage: float = 0.1, per_column: bool = False) -> None:
         self.shrinkage = shrinkage
@@ -64,8 +67,8 @@ class ShrinkageLDA(_Linear):
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
         return 32 * n_features**2
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        check_fractions(shrinkage=self.shrinkage)
+    def _fit(self, data: WeightedRows) -> None:
+        rows, labels = data.rows, data.labels
         centre, units = centre_and_units(rows, self.per_column)
         scatter = (rows - centre).astype(np.float64, copy=False) / units
         means = group_means(scatter, labels, len(self.classes_))
@@ -80,12 +83,12 @@ class ShrinkageLDA(_Linear):
 class LargestOutput(_Linear):
     """A network's own decision, where the features are its scores for the sorted classes."""
 
-    def _fit(self, rows: Array, labels: Array) -> None:
+    def _fit(self, data: WeightedRows) -> None:
         n_classes = len(self.classes_)
-        if rows.shape[1] != n_classes:
+        if data.rows.shape[1] != n_classes:
             raise UsageError(
                 f"This control needs a network's outputs, one for each of the {n_classes} "
-                f"classes, but there are {rows.shape[1]} features."
+                f"classes, but there are {data.rows.shape[1]} features."
             )
         self.coef_, self.intercept_ = np.eye(n_classes), np.zeros(n_classes)
 

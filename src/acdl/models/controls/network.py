@@ -5,12 +5,13 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from acdl._utils.checks import check_counts, check_nonnegative, check_optional_counts
+from acdl._numerics.scaling import centre_and_units
+from acdl._utils.checks import check_nonnegative
 from acdl._utils.stored import ATOMS, BIASES, COEF, Stored
 from acdl._utils.types import Array, Seed
 from acdl.models.base import ScoreClassifier
 from acdl.models.controls.linear import both_classes
-from acdl.models.controls.scaling import centre_and_units
+from acdl.models.weights import WeightedRows
 
 _MOST_FULL_BATCH_ROWS = 10_000
 
@@ -24,6 +25,7 @@ class HiddenLayer(ScoreClassifier):
         "coef_": COEF,
         "intercept_": BIASES,
     }
+    _checks = {"alpha": check_nonnegative}
 
     def __init__(
         self,
@@ -40,12 +42,10 @@ class HiddenLayer(ScoreClassifier):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _fit(self, rows: Array, labels: Array) -> None:
+    def _fit(self, data: WeightedRows) -> None:
         from sklearn.neural_network import MLPClassifier
 
-        check_optional_counts(n_components=self.n_components)
-        check_nonnegative(alpha=self.alpha)
-        check_counts(max_iter=self.max_iter)
+        rows, labels = data.rows, data.labels
         centre, units = centre_and_units(rows, self.per_column)
         units = units / min(rows.shape[1], 100) ** 0.5  # its first weights suit inputs of about 1
         is_small = len(rows) <= _MOST_FULL_BATCH_ROWS

@@ -10,6 +10,7 @@ from acdl._utils.stored import ATOM_CLASSES, ATOMS
 from acdl._utils.types import Array, Seed
 from acdl.models.controls.scaling import ScaledClassifier
 from acdl.models.sizes import atoms_per_class
+from acdl.models.weights import WeightedRows
 
 
 def best_per_class(similarities: Array, owners: Array) -> Array:
@@ -31,8 +32,8 @@ class NearestNeighbour(ScaledClassifier):
         self.per_column = per_column
         self.whiten = whiten
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        blocks = self._blocks(self._fit_scaling(rows, labels), labels)
+    def _fit(self, data: WeightedRows) -> None:
+        blocks = self._blocks(self._fit_scaling(data.rows, data.labels), data.labels)
         self.components_ = np.vstack(blocks)
         self.atom_classes_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
 

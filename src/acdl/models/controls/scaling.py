@@ -3,8 +3,9 @@
 import numpy as np
 
 from acdl._numerics.linalg import squared_norms
+from acdl._numerics.scaling import centre_and_units
 from acdl._numerics.whitening import damped_axes, whitened
-from acdl._utils.checks import check_fractions
+from acdl._utils.checks import check_fractions, unless
 from acdl._utils.stored import Stored
 from acdl._utils.types import Array
 from acdl.models.base import ScoreClassifier
@@ -18,6 +19,7 @@ class ScaledClassifier(ScoreClassifier):
         "units_": Stored("features", infinite=True),
         "damped_": Stored("axes features", optional=True, since=2),
     }
+    _checks = {"whiten": unless(None, otherwise=check_fractions)}
 
     per_column: bool
     whiten: float | None = None
@@ -27,7 +29,6 @@ class ScaledClassifier(ScoreClassifier):
         self.mean_, self.units_ = centre_and_units(rows, self.per_column)
         self.damped_ = None
         if self.whiten is not None:
-            check_fractions(whiten=self.whiten)
             self.damped_ = damped_axes(self._scaled(rows), labels, self.whiten)
             self.units_ *= float(np.sqrt(squared_norms(self._scaled(rows)).mean()) or 1)
         return self._scaled(rows)
@@ -43,14 +44,3 @@ class ScaledClassifier(ScoreClassifier):
     def _scaled(self, rows: Array) -> Array:
         rows = (rows - self.mean_) / self.units_
         return rows if self.damped_ is None else whitened(rows, self.damped_)
-
-
-def centre_and_units(rows: Array, per_column: bool) -> tuple[Array, Array]:
-    """(rows − centre) / units has a mean squared norm of one, shared equally if `per_column`."""
-    variances = np.where(np.ptp(rows, axis=0) > 0, rows.var(axis=0, dtype=np.float64), 0)
-    if per_column:
-        squares = np.where(variances > 0, variances * np.count_nonzero(variances), np.inf)
-    else:
-        squares = np.full(len(variances), variances.sum() or 1.0)
-    centre = rows.mean(axis=0, dtype=np.float64)
-    return centre.astype(rows.dtype), np.sqrt(squares).astype(rows.dtype)

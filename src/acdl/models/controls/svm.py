@@ -10,6 +10,7 @@ from acdl._utils.checks import check_positive
 from acdl._utils.stored import ATOM_CLASSES, ATOMS, Stored
 from acdl._utils.types import Array
 from acdl.models.controls.scaling import ScaledClassifier
+from acdl.models.weights import WeightedRows
 
 _MAX_PRECOMPUTED_ROWS = 10_000
 
@@ -27,6 +28,7 @@ class RbfSVM(ScaledClassifier):
         "coef_": Stored("rivals atoms"),
         "intercept_": Stored("pairs"),
     }
+    _checks = {"C": check_positive, "gamma": check_positive}
     _shares_work_across = frozenset({"C", "gamma"})
 
     def __init__(
@@ -42,21 +44,20 @@ class RbfSVM(ScaledClassifier):
         self.per_column = per_column
         self.whiten = whiten
 
-    def _fit(self, rows: Array, labels: Array) -> None:
-        self._fit_together(rows, labels, [self])
+    def _fit(self, data: WeightedRows) -> None:
+        self._fit_together(data, [self])
 
-    def _fit_together(self, rows: Array, labels: Array, models: list[Self]) -> None:
-        rows = self._fit_scaling(rows, labels)
+    def _fit_together(self, data: WeightedRows, models: list[Self]) -> None:
+        rows = self._fit_scaling(data.rows, data.labels)
         # BLAS computes the kernel far faster than LIBSVM does.
         distances = squared_distances(rows, rows) if len(rows) <= _MAX_PRECOMPUTED_ROWS else None
         for model in models:
             model.mean_, model.units_, model.damped_ = self.mean_, self.units_, self.damped_
-            model._solve(rows, labels, distances)
+            model._solve(rows, data.labels, distances)
 
     def _solve(self, rows: Array, labels: Array, distances: Array | None) -> None:
         from sklearn.svm import SVC
 
-        check_positive(C=self.C, gamma=self.gamma)
         if distances is None:
             fitted = SVC(C=self.C, gamma=self.gamma, cache_size=1000).fit(rows, labels)
         else:

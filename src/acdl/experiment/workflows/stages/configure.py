@@ -18,7 +18,7 @@ from acdl.experiment.records import write_record
 from acdl.experiment.schema import Experiment, Method, Study, extractors
 from acdl.experiment.store import Store
 from acdl.experiment.workflows.stages.dvc_file import Needs, check_version, write_needs
-from acdl.experiment.workflows.stages.plans import TOY_METHODS, TRAINING, Place, Plan
+from acdl.experiment.workflows.stages.plans import TOY_METHODS, TRAINING, Place, StagePlan
 
 if TYPE_CHECKING:
     from acdl.experiment.metrics.results import Results
@@ -51,7 +51,10 @@ def main(place: Place, file: Path) -> None:
             f"In {place.study}.yaml: `against: {study.against}` has results on {listed(names)}. "
             "List those that you want under `datasets`."
         )
-    plans[place] = [Plan("report"), Plan("summary", datasets=study.datasets, preface=study.preface)]
+    plans[place] = [
+        StagePlan("report"),
+        StagePlan("summary", datasets=study.datasets, preface=study.preface),
+    ]
     for own_place, own in plans.items():
         for plan in own:
             inputs = plan.hash_inputs()
@@ -79,7 +82,7 @@ def main(place: Place, file: Path) -> None:
         write_needs(file, needs)
 
 
-def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[Plan]:
+def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[StagePlan]:
     dataset, against = whole.name, None
     for stored in _stored(study.against) if study.against else ():
         if stored.name == dataset:
@@ -106,10 +109,10 @@ def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[Plan]:
     automatic = {name: method for name, method in whole.methods.items() if method.chooses_size}
     others = {name: method for name, method in whole.methods.items() if name not in automatic}
     return [
-        Plan("features", only((*_FOR_FEATURES, "config"), {}), against),
-        Plan("acdl", only(_FOR_TRAINING, automatic)),
-        Plan("baselines", only(_FOR_TRAINING, others)),
-        Plan("evaluate", whole, against),
+        StagePlan("features", only((*_FOR_FEATURES, "config"), {}), against),
+        StagePlan("acdl", only(_FOR_TRAINING, automatic)),
+        StagePlan("baselines", only(_FOR_TRAINING, others)),
+        StagePlan("evaluate", whole, against),
     ]
 
 
@@ -129,7 +132,7 @@ def _is_complete(fits: Path) -> bool:
     return index is None or index.header["is_complete"]
 
 
-def _configs(catalogue: Catalogue, study: Study, plan: Plan) -> Iterator[Path]:
+def _configs(catalogue: Catalogue, study: Study, plan: StagePlan) -> Iterator[Path]:
     if plan.stage == "features":
         yield from catalogue.files_behind("dataset", plan.experiment.config)
     for name in plan.experiment.methods if plan.stage in TRAINING else ():

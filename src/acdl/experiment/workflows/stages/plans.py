@@ -51,7 +51,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Plan:
+class StagePlan:
     stage: str
     experiment: Experiment = field(default_factory=Experiment)
     against: str | None = None
@@ -98,9 +98,9 @@ def _keys() -> ModuleType:
 
 
 @contextmanager
-def planned(place: Place, stage: str) -> Iterator[Plan]:
+def planned(place: Place, stage: str) -> Iterator[StagePlan]:
     """DVC will record that this plan was carried out, so nothing else may have been."""
-    plan = read_record(Plan, place.plan(stage))
+    plan = read_record(StagePlan, place.plan(stage))
 
     def check() -> None:
         if plan.hash_inputs() != plan.inputs.partition("-")[0]:

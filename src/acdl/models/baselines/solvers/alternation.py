@@ -2,35 +2,44 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from acdl._numerics.descent import fista
-from acdl._utils.checks import check_choice, check_counts, check_nonnegative, check_positive
 from acdl._utils.progress import progress
-from acdl._utils.stored import RECORD
+from acdl._utils.stored import ATOM_CLASSES, RECORD, Stored
 from acdl._utils.types import Array
-from acdl.models.baselines.solvers.residuals import SHARED, PriorsClassifier, principal_atoms
+from acdl.models.baselines.solvers.residuals import SHARED, principal_atoms
 from acdl.models.sizes import atoms_per_class, keep_used, subspace_atoms
+from acdl.models.weights import WeightedRows
 
 Operator: TypeAlias = Callable[[Array], Array]
 
+# What `alternate` gives its estimator.
+ALTERNATED = {
+    "atom_classes_": ATOM_CLASSES,
+    "objective_": RECORD,
+    "history_": Stored(predicts=False, since=4),
+    "n_iter_": RECORD,
+}
 # Codes are warm-started, so many alternations of few steps beat few of many.
 _CODE_STEPS = 20
 
 
-class Problem(ABC):
+class Objective(ABC):
     """An objective n‖Y‖² + ⟨X, operator(X)⟩ − 2⟨X, doubling ∘ YDᵀ⟩ + α‖X‖₁ + a term in D alone.
 
     Each sample is fitted by its class's own and the shared atoms, and if n = 2, also by all atoms.
+    Its terms count by its weight.
     """
 
     n_fits = 2
     n_sweeps = 3
 
-    def __init__(self, rows: Array, labels: Array, owners: Array) -> None:
-        self.rows, self.labels, self.owners = rows, labels, owners
+    def __init__(self, data: WeightedRows, owners: Array) -> None:
+        rows, labels = data.rows, data.labels
+        self.rows, self.labels, self.weights, self.owners = rows, labels, data.weighted, owners
         self.is_own = (labels[:, None] == owners) | (owners == SHARED)
         self.doubling = (self.n_fits - 1 + self.is_own).astype(rows.dtype)
 
@@ -45,52 +54,39 @@ class Problem(ABC):
         """Return better codes, and the whole objective at them."""
         operator, norm, atom_term = self.code_form(atoms)
         linear = self.doubling * (self.rows @ atoms.T)
-        codes, cost = fista(operator, linear, float(alpha), 1.001 * norm, codes, _CODE_STEPS)
-        energy = float(np.square(self.rows).sum(dtype=np.float64))
+        weights, bound = self.weights.ravel(), 1.001 * norm
+        codes, cost = fista(operator, linear, weights, float(alpha), bound, codes, _CODE_STEPS)
+        energy = float(np.square(self.rows).sum(axis=1, dtype=np.float64) @ weights)
         return codes, cost + atom_term + self.n_fits * energy
 
 
-class AlternatingClassifier(PriorsClassifier):
-    _stored = {"objective_": RECORD, "n_iter_": RECORD}
+def first_atoms(
+    data: WeightedRows, n_components: int | None, classes: Array, n_shared: int = 0
+) -> tuple[Array, Array]:
+    """Each block's mean and principal axes, and every atom's class."""
+    n_shared = min(n_shared, len(data.rows))
+    n_own = None if n_components is None else n_components - n_shared
+    shares = atoms_per_class(n_own, data.labels, classes, subspace_atoms(data.rows.shape[1]))
+    blocks = [principal_atoms(data.take(data.labels == c), n) for c, n in enumerate(shares)]
+    atoms = np.vstack([*blocks, principal_atoms(data, n_shared)] if n_shared else blocks)
+    return atoms, np.repeat([*range(len(shares)), SHARED], [*shares, n_shared])
 
-    n_components: int | None
-    alpha: float
-    max_iter: int
-    tol: float
-    verbose: bool
 
-    def _check_settings(self) -> None:
-        check_nonnegative(alpha=self.alpha, tol=self.tol)
-        check_positive(gamma=self.gamma)
-        check_counts(n_components=1 if self.n_components is None else self.n_components)
-        check_counts(max_iter=self.max_iter)
-        check_choice("rule", getattr(self, "rule", "local"), "global", "local")
+def alternate(model: Any, objective: Objective, atoms: Array) -> Array:
+    """Fit the atoms by the model's `alpha`, `max_iter` and `tol`, and return their codes.
 
-    @property
-    def history_(self) -> dict[str, Array]:
-        """The "objective" after each coding step."""
-        return {"objective": self.objective_}
-
-    def _first_atoms(self, rows: Array, labels: Array, n_shared: int = 0) -> tuple[Array, Array]:
-        """Each block's mean and principal axes, and every atom's class."""
-        n_shared = min(n_shared, len(rows))
-        n_own = None if self.n_components is None else self.n_components - n_shared
-        shares = atoms_per_class(n_own, labels, self.classes_, subspace_atoms(rows.shape[1]))
-        blocks = [principal_atoms(rows[labels == c], n) for c, n in enumerate(shares)]
-        atoms = np.vstack([*blocks, principal_atoms(rows, n_shared)] if n_shared else blocks)
-        return atoms, np.repeat([*range(len(shares)), SHARED], [*shares, n_shared])
-
-    def _alternate(self, problem: Problem, atoms: Array) -> Array:
-        """Fit the atoms, store those in use, and return their training codes."""
-        codes, value = problem.update_codes(atoms, np.zeros_like(problem.doubling), self.alpha)
-        values = [value]
-        for _ in progress(range(self.max_iter), type(self).__name__, self.verbose):
-            problem.update_atoms(atoms, codes)
-            codes, value = problem.update_codes(atoms, codes, self.alpha)
-            values.append(value)
-            if values[-2] - value < self.tol * abs(value):
-                break
-        kept = keep_used(np.count_nonzero(codes, axis=0) > 0, problem.owners)
-        self.components_, self.atom_classes_ = atoms[kept], problem.owners[kept]
-        self.objective_, self.n_iter_ = np.array(values), len(values) - 1
-        return codes[:, kept]
+    The model gets those in use as `components_`, and the attributes of `ALTERNATED`.
+    """
+    codes, value = objective.update_codes(atoms, np.zeros_like(objective.doubling), model.alpha)
+    values = [value]
+    for _ in progress(range(model.max_iter), type(model).__name__, model.verbose):
+        objective.update_atoms(atoms, codes)
+        codes, value = objective.update_codes(atoms, codes, model.alpha)
+        values.append(value)
+        if values[-2] - value < model.tol * abs(value):
+            break
+    kept = keep_used(np.count_nonzero(codes, axis=0) > 0, objective.owners)
+    model.components_, model.atom_classes_ = atoms[kept], objective.owners[kept]
+    model.objective_, model.n_iter_ = np.array(values), len(values) - 1
+    model.history_ = {"objective": model.objective_}
+    return codes[:, kept]

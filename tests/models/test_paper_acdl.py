@@ -5,7 +5,7 @@ import pytest
 from helpers import ROOT, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 
-from acdl import ACDLClassifier, simplex_encode
+from acdl import PaperACDL, simplex_encode
 from acdl.datasets.packaged import make_toy
 from acdl.models.acdl.descent import descend
 from acdl.models.acdl.reduction import redundant_atoms, restore_lost_classes
@@ -15,9 +15,7 @@ plain_acdl = runpy.run_path(ROOT / "benchmarks/plain_acdl.py")["plain_acdl"]
 
 
 def fit_toy(**settings):
-    return ACDLClassifier(init="random", gamma=1.0, delta=1.0, **settings).fit(
-        TOY.inputs, TOY.labels
-    )
+    return PaperACDL(gamma=1.0, delta=1.0, **settings).fit(TOY.inputs, TOY.labels)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -35,7 +33,7 @@ def test_three_atoms_separate_the_toy_problem():
 
 def test_prediction_follows_equations_18_to_21():
     rows, labels = blobs()
-    model = ACDLClassifier(init="random", random_state=0).fit(rows, labels)
+    model = PaperACDL(random_state=0).fit(rows, labels)
     assert_allclose(np.linalg.norm(model.coef_, axis=0), 1)
     assert_allclose(
         model.decision_function(rows), simplex_encode(rows, model.components_) @ model.coef_.T
@@ -54,7 +52,7 @@ def test_each_ablation_drops_its_own_constraint_alone():
 @pytest.mark.parametrize("form", [{"init": "random"}, {"init": "identity", "reduction": "nearest"}])
 def test_history_falls_and_no_class_is_lost(form, digits):
     rows, labels = digits[0], np.append(digits[1][:-1], 9)
-    model = ACDLClassifier(epsilon=0.9, gamma=0.5, random_state=0, **form).fit(rows, labels)
+    model = PaperACDL(epsilon=0.9, gamma=0.5, random_state=0, **form).fit(rows, labels)
     sizes = model.history_["size"]
     assert sizes[0] == len(rows)
     assert len(sizes) == len(model.history_["objective"]) > 1
@@ -69,7 +67,15 @@ def test_descent_reports_the_objective_and_lowers_it():
     for steps in (1, 5, 50):
         codes = start.copy()
         found, value = descend(
-            data, atoms, codes, alpha=0.1, delta=None, nonnegative=True, max_iter=steps, tol=0
+            data,
+            np.ones((30, 1)),
+            atoms,
+            codes,
+            alpha=0.1,
+            delta=None,
+            nonnegative=True,
+            max_iter=steps,
+            tol=0,
         )
         assert value == pytest.approx(np.square(data - codes @ found).sum() + 0.1 * codes.sum())
         values.append(value)
@@ -91,7 +97,7 @@ def test_a_lost_class_gets_its_atoms_back():
 
 def test_many_samples_start_from_a_sample_and_say_so():
     with pytest.warns(UserWarning, match="30 of the 60"):
-        model = ACDLClassifier(init="random", max_atoms=30, random_state=0).fit(*blobs())
+        model = PaperACDL(max_atoms=30, random_state=0).fit(*blobs())
     assert model.history_["size"][0] == 30
 
 
@@ -102,11 +108,9 @@ def test_the_exact_start_codes_the_stacked_rows_and_then_descends(digits):
     while (removed := redundant_atoms(atoms[:, :64], atoms[:, 64:69], 0.8, "nearest")).any():
         codes = simplex_encode(stacked, atoms[~removed])
         settings = {"alpha": 0.1, "delta": 2.0, "nonnegative": True, "max_iter": 50, "tol": 1e-3}
-        atoms = descend(stacked, atoms[~removed], codes, **settings)[0]
+        atoms = descend(stacked, np.ones((80, 1)), atoms[~removed], codes, **settings)[0]
         sizes.append(len(atoms))
-    model = ACDLClassifier(gamma=4.0, epsilon=0.8, init="exact", reduction="nearest").fit(
-        rows, labels
-    )
+    model = PaperACDL(gamma=4.0, epsilon=0.8, init="exact", reduction="nearest").fit(rows, labels)
     assert list(model.history_["size"]) == sizes
     assert len(sizes) > 2
     assert_allclose(model.components_, atoms[:, :64], atol=1e-8)
@@ -118,8 +122,29 @@ def test_a_step_on_sparse_codes_and_many_features_is_the_plain_step():
     start = rng.random((150, 120)) * (rng.random((150, 120)) < 0.05)
     codes, residual = start.copy(), start @ atoms - data
     found, _ = descend(
-        data, atoms, codes, alpha=0.1, delta=None, nonnegative=True, max_iter=1, tol=0
+        data,
+        np.ones((150, 1)),
+        atoms,
+        codes,
+        alpha=0.1,
+        delta=None,
+        nonnegative=True,
+        max_iter=1,
+        tol=0,
     )
     code_step, atom_step = (1 / np.linalg.norm(matrix, 2) ** 2 for matrix in (atoms, start))
     assert_allclose(found - atoms, -atom_step * start.T @ residual, rtol=1e-3)
     assert_allclose(codes, np.maximum(start - code_step * (residual @ atoms.T + 0.1), 0), atol=1e-5)
+
+
+def test_a_step_on_weighted_rows_is_the_step_on_repeated_ones():
+    rng = np.random.default_rng(0)
+    data, atoms, start = rng.normal(size=(30, 5)), rng.normal(size=(8, 5)), rng.random((30, 8))
+    counts = rng.integers(1, 4, 30)
+    repeated = np.repeat(np.arange(30), counts)
+    settings = {"alpha": 0.1, "delta": None, "nonnegative": True, "max_iter": 5, "tol": 0}
+    found = descend(data, counts[:, None] * 1.0, atoms, start.copy(), **settings)
+    ones = np.ones((len(repeated), 1))
+    expected = descend(data[repeated], ones, atoms, start[repeated], **settings)
+    assert_allclose(found[0], expected[0])
+    assert found[1] == pytest.approx(expected[1])

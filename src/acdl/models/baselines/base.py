@@ -1,0 +1,136 @@
+"""What every baseline does around its own algorithm: weights, columns' units, and priors."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+
+from acdl._numerics.linalg import unit_rows
+from acdl._utils.errors import UsageError
+from acdl._utils.stored import Stored
+from acdl._utils.types import FLOATS, Array, Auto
+from acdl.coding.chunks import needs_double
+from acdl.models.base import DictionaryClassifier
+from acdl.models.preprocessing import should_standardize, standard_columns
+from acdl.models.weights import WeightedRows
+
+_MEASURED_ROWS = 200
+_JUDGED_ROWS = 1000
+_UNEVEN = 1.2  # times as much weight in the largest class as in the smallest
+
+
+class Baseline(DictionaryClassifier):
+    """A subclass writes `_fit` and `_encode`, and `_score_classes` unless that is by `coef_`.
+
+    All three get prepared rows. The subclass's arguments say how, where it has these:
+
+    - `standardize`: every column first gets the same deviation.
+    - `normalize`: each row is then scaled to unit length.
+    - `priors`: each class's score gains w·log(its share), which a residual ignores.
+    - `class_weight`: with `sample_weight`, it gives the weights in `_fit`'s data.
+    """
+
+    _stored = {
+        "column_origins_": Stored("features", optional=True, since=3),
+        "column_units_": Stored("features", optional=True, since=3),
+        "row_length_": Stored("", predicts=False, since=4),
+        "prior_weight_": Stored("", predicts=False, since=4),
+        "log_priors_": Stored("classes", predicts=False, since=4),
+    }
+
+    standardize: bool | Auto = False
+    normalize = False
+    priors = False
+    column_origins_: Array | None
+    column_units_: Any
+    row_length_: float | None
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from samples X and their labels y. A weight of 2 acts as a repeated row."""
+        return self._fit_all([self], X, y, sample_weight)[0]
+
+    def _training_set(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> WeightedRows:
+        data = self._merged(super()._training_set(X, y, sample_weight), X)
+        rows, is_on = data.rows, self.standardize
+        is_on = should_standardize(rows, data.labels) if is_on == "auto" else is_on
+        self.column_origins_, self.column_units_ = standard_columns(rows) if is_on else (None, None)
+        self.__dict__.pop("components_", None)  # `_prepare` would follow their precision
+        some = rows[:: -(-len(rows) // _MEASURED_ROWS)]
+        lengths = np.hypot.reduce(self._standardized(some.astype(np.float64)), axis=1, initial=0)
+        self.row_length_ = float(np.median(lengths))
+        if not self._is_spherical:
+            return data
+        if not rows.any():
+            raise UsageError("Every value of X is zero, so there is nothing to make atoms from.")
+        rows = rows.astype(np.float64) if needs_double(some) else rows
+        return WeightedRows(rows, data.labels, data.weights)
+
+    def _merged(self, data: WeightedRows, X: ArrayLike) -> WeightedRows:
+        return data.merged()
+
+    @property
+    def _is_spherical(self) -> bool:
+        """Whether it goes by inner products, and so has the argument `normalize`."""
+        return "normalize" in vars(self)
+
+    def _standardized(self, rows: Array) -> Array:
+        if self.column_origins_ is None:
+            return rows
+        return ((rows - self.column_origins_) / self.column_units_).astype(rows.dtype)
+
+    def _prepare(self, rows: Array) -> Array:
+        # A model that was fitted in double precision may need it, whatever the rows' type.
+        if self._is_spherical and getattr(self, "components_", rows).dtype == np.float64:
+            rows = rows.astype(np.float64, copy=False)
+        rows = self._standardized(rows)
+        return unit_rows(rows) if self.normalize else rows
+
+    def _unprepare(self, mixtures: Array) -> Array:
+        """Codes of unit rows hold no length, so each gets that of a median training row."""
+        if self.normalize:
+            if self.row_length_ is None:
+                raise UsageError("This model's file does not hold its rows' length. Fit it again.")
+            mixtures = self.row_length_ * mixtures
+        if self.column_origins_ is None:
+            return mixtures
+        return self.column_origins_ + self.column_units_ * mixtures
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Codes (n_samples, n_components_), found with the settings that trained the model."""
+        rows = self._checked(X)
+        codes = self._encode(self._as_floats(rows))
+        keeps_type = self._is_spherical and rows.dtype in FLOATS
+        return codes.astype(rows.dtype, copy=False) if keeps_type else codes
+
+    def _after_fit(self, data: WeightedRows) -> None:
+        """The priors' w does best on the training rows, and is 0 unless that clearly gains."""
+        totals = np.bincount(data.labels, data.weights)
+        self.prior_weight_, self.log_priors_ = 0.0, np.log(totals / totals.sum())
+        if not self.priors or totals.max() < _UNEVEN * totals.min():
+            return
+        data = data.thinned(_JUDGED_ROWS)
+        scores = self._score_classes(self._as_floats(data.rows))
+        unit = float(np.ptp(scores, axis=1).max() / np.ptp(self.log_priors_))
+        options = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
+        guesses = np.array([(scores + w * self.log_priors_).argmax(axis=1) for w in options])
+        hits = data.weights.astype(np.float64) * (guesses == data.labels)
+        best = int(hits.sum(axis=1).argmax())
+        gains = hits[best] - hits[0]
+        if gains.sum() > np.linalg.norm(gains):
+            self.prior_weight_ = float(options[best])
+
+    def _scores(self, X: ArrayLike) -> Array:
+        scores = super()._scores(X)
+        return scores + self.prior_weight_ * self.log_priors_ if self.prior_weight_ else scores
+
+    def count_numbers(self) -> int:
+        return super().count_numbers() + (len(self.classes_) - 1) * bool(self.prior_weight_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # Unit length merges the two-dimensional blobs on which scikit-learn checks accuracy.
+        tags.classifier_tags.poor_score = self._is_spherical
+        return tags

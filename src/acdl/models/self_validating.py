@@ -1,0 +1,142 @@
+"""What ACDL and ACDL+ share: each validates a path of sizes inside its own fit."""
+
+import warnings
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_consistent_length
+
+from acdl._numerics.folds import Pairs, each_stretch
+from acdl._numerics.sparse import settled
+from acdl._utils.checks import check_counts, unless
+from acdl._utils.errors import checking_input
+from acdl._utils.progress import progress
+from acdl._utils.types import Array, Rows, Seed
+from acdl.models.explaining import ExplainedClassifier
+from acdl.models.weights import Distinct
+
+
+@dataclass(frozen=True)
+class Task:
+    rows: Rows  # all of X
+    distinct: Distinct
+    folds: Pairs  # of the distinct rows
+    groups: Array | None  # of the distinct rows
+    seed: int
+
+    @property
+    def held(self) -> Array:
+        return np.concatenate([np.empty(0, np.intp), *(held for _, held in self.folds)])
+
+    def by_row(self, scores: Array) -> tuple[Array, Array]:
+        """The held-out rows of X and their scores, from the scores of `held`."""
+        positions = np.full(len(self.distinct.sources) + 1, -1)
+        positions[self.held] = np.arange(len(scores))
+        positions = positions[self.distinct.places]
+        return np.flatnonzero(positions >= 0), scores[positions[positions >= 0]]
+
+
+class SelfValidatingClassifier(ExplainedClassifier):
+    _checks = {"n_components": unless("auto", otherwise=check_counts)}
+    _sorts_rows = False  # even those of equal weight, so that their order changes nothing
+    _held_out: tuple[Array, Array] | None = None  # rows of X, and their held-out scores
+
+    random_state: Seed
+    verbose: bool
+
+    @abstractmethod
+    def _fit_path(self, task: Task) -> Iterator[tuple[int, Self]]: ...
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from X and y. Rows with the same value in `groups` are held out together.
+
+        Without `groups`, rows that lie together and are alike, as in a log, are held out in
+        stretches. The fit is then repeated without each stretch, so that `validation_accuracy_`
+        holds for later rows. A group for each row, `np.arange(len(y))`, asks for random rows.
+
+        A row of weight 2 counts as two copies of it, in the fit and in validation. X may be sparse.
+        """
+        next(self.fit_path(X, y, groups, sample_weight=sample_weight))
+        if (stretches := self.__dict__.pop("_stretches", None)) is not None:
+            weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(stretches))
+            rows = settled(self._checked(X))
+            self.validation_accuracy_ = self._on_stretches(rows, np.ravel(y), stretches, weights)
+        return self
+
+    def fit_path(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        folds: Pairs | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Iterator[tuple[int, Self]]:
+        """Fit and yield this model, then one at each other size of `path_`, for a curve.
+
+        `folds` are pairs of training and held-out rows, in place of its own.
+        """
+        with self._all_or_nothing():
+            models = self._fit_path(self._task(X, y, groups, folds, sample_weight))
+            chosen = next(models)
+        yield chosen
+        yield from models
+
+    def _task(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None,
+        folds: Pairs | None,
+        sample_weight: ArrayLike | None,
+    ) -> Task:
+        data = self._training_set(X, y, sample_weight)
+        with checking_input():
+            check_consistent_length(data.rows, groups)
+        related = None if groups is None else np.asarray(groups)
+
+        def merged(apart: Pairs) -> Distinct:
+            distinct = Distinct.of(data.rows, data.labels, data.weights, apart)
+            return distinct if self._sorts_rows else distinct.as_given()
+
+        rng = check_random_state(self.random_state)
+        seed, distinct = rng.randint(2**31), merged([])
+        if folds is None:
+            own = distinct.own_folds(data.rows, related, rng)
+            folds, self._stretches = own.pairs, own.groups if own.manner == "stretches" else None
+            related = related if self._stretches is None else self._stretches
+        distinct = merged(folds) if len(distinct.sources) < len(data.labels) else distinct
+        related = None if related is None else related[distinct.sources]
+        return Task(data.rows, distinct, distinct.among(folds), related, seed)
+
+    def _on_stretches(self, rows: Rows, y: Array, stretches: Array, weights: Array) -> float:
+        """A few stretches are so little evidence that the best candidate is partly the luckiest.
+
+        So the whole fit, with all its choices, is repeated without each stretch.
+        """
+        total, n_right = 0.0, 0.0
+        for train, held in progress(each_stretch(y, stretches), "stretches", self.verbose):
+            with warnings.catch_warnings(action="ignore"):  # the fit on all rows has given them
+                fitted = clone(self).set_params(verbose=False)
+                fitted.fit(rows[train], y[train], stretches[train], sample_weight=weights[train])
+            total += weights[held].sum()
+            n_right += weights[held] @ (fitted.predict(rows[held]) == y[held])
+        return float(n_right / total) if total else np.nan
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
