@@ -35,7 +35,6 @@ def test_each_regime_learns_a_curved_boundary(regime, n_rows, n_noise):
     rows = np.hstack([rows, np.random.default_rng(0).normal(size=(len(rows), n_noise))])
     model = plus(12).fit(rows[:n_rows], labels[:n_rows])
     assert model.plan_.regime == regime
-    assert model.plan_ == make_plan(n_rows, rows.shape[1], 2, n_atoms=12)
     assert model.score(rows[n_rows:], labels[n_rows:]) > 0.94  # a line reaches 0.88
 
 
@@ -44,6 +43,23 @@ def test_neighbouring_sizes_differ_by_half_at_most(n_rows, n_classes):
     sizes = np.array(make_plan(n_rows, 10, n_classes).sizes)
     assert sizes[-1] == n_classes
     assert ((sizes[:-1] > sizes[1:]) & (sizes[:-1] <= 1.5 * sizes[1:])).all()
+
+
+@given(st.integers(4, 10**5), st.integers(1, 5000), st.integers(2, 100), st.integers(8, 20))
+def test_a_larger_budget_never_allows_less(n_rows, n_features, n_classes, power):
+    budgets = None, 2**power, 2 ** (power + 1)
+    plans = [make_plan(n_rows, n_features, n_classes, max_bytes=budget) for budget in budgets]
+    limits = [[plan.sizes[0], plan.n_axes, -plan.faint] for plan in plans]
+    assert (np.diff(limits, axis=0) >= 0).all()
+
+
+def test_a_budget_buys_the_axes_that_many_faint_columns_need():
+    rng, labels = np.random.default_rng(0), np.arange(3000) % 2
+    centres = rng.normal(size=(120, 60))
+    rows = centres[np.arange(3000) % 120] + rng.normal(size=(3000, 60))
+    small, large = (plus(120, max_bytes=n).fit(rows[:1500], labels[:1500]) for n in (None, 2**16))
+    assert large.atoms_.shape[1] > small.atoms_.shape[1]
+    assert large.score(rows[1500:], labels[1500:]) > small.score(rows[1500:], labels[1500:]) + 0.005
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,8 @@ FIRST_COEF = 6.0  # an atom's lead for its own class, in log-odds
 TEACHER_AXES = 128  # that its kernels see of wide data
 TEACHER_CENTRES = 6000  # a kernel's factorisation grows with the cube of these
 # Its kernels are exp(−width·distance^power), as (power, width, ridge). They err in different ways.
-LAPLACE, NARROW, BROAD = (1, 1.0, 0.02), (2, 5.0, 0.05), (2, 0.4, 0.03)
+LAPLACE, BROAD = (1, 1.0, 0.02), (2, 0.4, 0.03)
+METRIC_ROUNDS = 3  # each of which weakens the useless columns further
 GRADIENT_ROWS, GRADIENT_OUTPUTS = 600, 10  # enough to estimate a metric
 FOREST_TREES, SPLIT_COLUMNS = 40, 0.4  # and the share of columns that a split chooses from
 BOOSTED_CLASSES = 8  # boosting grows a tree per class
@@ -49,8 +50,7 @@ EVENNESS = 1.0  # pulls the shares toward equal ones, against validation's noise
 FOLD_EFFORT = 0.4  # the share of the synthetic samples that a fold gets
 REAL_SHARE = 0.15  # real rows per synthetic sample, which correct the teacher
 NEIGHBOURS = 200  # of which a synthetic sample borrows from one
-COPIED, MOVED = 0.25, 0.3  # the share of cells that it copies, and the deviation of its move
-SWAPPED = 0.1  # without a teacher, the share of a wide row's cells taken from another row
+COPIED = 0.25  # the share of its cells that it borrows
 
 # The optimiser. Learning rates are relative to the size of what they move.
 AXIS_RATE, GAIN_RATE, ATOM_RATE, COEF_RATE = 0.03, 0.04, 0.06, 1.2
@@ -61,7 +61,9 @@ WARM_UP = 10  # steps, while Adam's moments settle
 GENTLE_RATE = 0.3  # keeps what was learned. At or below it, tuning sees the rounding to 4 bits.
 
 # A budget of bytes
-MOST_AXES = 64  # that it may pay for
+MOST_AXES, MOST_ATOMS = 64, 1500  # that it may pay for
+MOST_GROWTH = 4  # times the atoms that a fit without a budget starts from
+ROOMY_FAINT = 0.0005  # where it has room for all axes
 SPARSE_SHARE = 0.8  # that the columns of sparse rows may take
 
 # The size path. Losses are Brier scores, in which 0.003 is about 0.2 points of accuracy.
@@ -101,6 +103,7 @@ class Plan:
     tries_4_bits: bool  # at the chosen size. Under max_bytes, pruning tries them at every size.
     max_bytes: int | None
     max_ram: int | None
+    swapped: float = 0.1  # without a teacher, the share of a wide row's cells taken from another
 
 
 def make_plan(
@@ -124,12 +127,21 @@ def make_plan(
         n_steps, n_last_steps = int(np.clip(n_rows / 80, 400, 1000)), 12_000
     # The classes' means need an axis each. Without whitening, more axes keep the distances.
     n_axes = max(int(np.clip(n_rows**0.5 / 5, 24, 48)), min(n_classes - 1, 256))
+    n_largest = min(max(min(5.5 * n_rows**0.5, 1000), 3.4 * n_classes), n_rows / 2)
+    # A budget lifts both limits, as far as it holds the weights in 4 bits.
+    n_weights = 2 * (max_bytes or 0)
+    is_roomy = n_weights >= min(n_axes, n_features) * (n_features + n_largest)
+    n_axes = max(n_axes, min(int(n_weights // (n_features + n_largest)), MOST_AXES))
+    affordable = n_weights / (min(n_axes, n_features) + min(n_classes, 12))
+    n_largest = max(n_largest, min(affordable, MOST_GROWTH * n_largest, MOST_ATOMS, n_rows / 2))
     scalings = ("common", "evened")
+    # So large a model of so many pixels or the like needs noise in the cells, not in the points.
+    is_large = is_roomy and is_many and n_features > MOST_TABLE_COLUMNS
     # Many rows measure a small gain, and a budget is there to be spent.
     size_penalty = 0.0 if max_bytes else 0.001 if is_many else 0.0025
     return Plan(
         regime=regime,
-        sizes=(n_atoms,) if n_atoms else _sizes(n_rows, n_classes),
+        sizes=(n_atoms,) if n_atoms else _sizes(n_largest, n_classes),
         n_axes=n_axes if whiten else 128,
         n_coefs=n_classes if n_classes <= 12 else 4,  # among many, an atom knows of only a few
         scalings=("common",)
@@ -141,12 +153,14 @@ def make_plan(
         tunings=(False,) if not tune else (True,) if is_many or is_taught else (False, True),
         n_synthetic=min(30_000, 30 * n_rows) if is_taught else 0,
         # With little noise, or at the full rate, so many columns would learn the rows by heart.
-        noise=0.5 if is_wide else 0.15,
+        noise=0.5 if is_wide else 0.07 if is_large else 0.15,
+        swapped=0.3 if is_large else 0.1,
         learning_rate=max((n_rows / (4 * n_features)) ** 2, 0.03) if is_wide else 1.0,
         batch_size=256 if is_many else min(128, 2 * n_rows),
         n_steps=n_steps,
-        n_last_steps=n_last_steps,
-        faint=0.007 if is_taught else 0.003,  # a teacher's many samples mend the cut
+        n_last_steps=n_last_steps * (2 if is_roomy else 1),
+        # A teacher's many samples mend a deeper cut.
+        faint=ROOMY_FAINT if is_roomy else 0.007 if is_taught else 0.003,
         refits=not is_many,
         size_penalty=size_penalty,
         n_spare=MOST_USED if is_wide else 2,  # on wide data, new rows fall between the atoms
@@ -165,9 +179,8 @@ def _regime(n_rows: int, n_features: int) -> str:
     return "taught" if is_teachable else "small"
 
 
-def _sizes(n_rows: int, n_classes: int) -> tuple[int, ...]:
-    """Down to one atom per class, from about 5.5√rows, but from at least three steps above."""
-    most = min(max(min(5.5 * n_rows**0.5, 1000), 3.4 * n_classes), n_rows / 2)
+def _sizes(most: float, n_classes: int) -> tuple[int, ...]:
+    """Counted up from one atom per class."""
     sizes = [n_classes]
     while (size := max(int(GROWTH * sizes[-1]), sizes[-1] + 1)) <= most:
         sizes.append(size)

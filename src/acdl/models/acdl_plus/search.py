@@ -106,7 +106,7 @@ class SizeSearch:
         if index == self.chosen:
             point = self._refined(point)
         if point.is_tuned and not plan.refits:
-            optimiser = Optimiser(NoisyRows(self.data, plan.noise), plan, self._seed)
+            optimiser = Optimiser(NoisyRows(self.data, plan), plan, self._seed)
             model = optimiser(point.models[0], 2 * plan.n_steps, constants.GENTLE_RATE)
         else:
             path, model = self._replay(point.is_tuned, index)
@@ -198,7 +198,7 @@ class SizeSearch:
             taught = DistillationSet.of(data, teacher, int(effort * plan.n_synthetic), seed)
             optimiser = Optimiser(taught, plan, seed)
         elif is_tuned:
-            optimiser = Optimiser(NoisyRows(data, plan.noise), plan, seed)
+            optimiser = Optimiser(NoisyRows(data, plan), plan, seed)
         return SizePath(data, axes, optimiser, plan, self.cost, seed)
 
 

@@ -69,23 +69,22 @@ def members(data: WeightedRows, seed: int) -> list[Member]:
 
     @functools.cache
     def learned() -> KernelRidge:
-        """Two rounds, which only learn a metric for the members."""
-        return KernelRidge(data, KernelRidge(data, plain(), plan.LAPLACE).metric(0.5), plan.LAPLACE)
+        """These rounds only learn a metric for the members."""
+        machine = KernelRidge(data, plain(), plan.LAPLACE)
+        for _ in range(plan.METRIC_ROUNDS):
+            machine = KernelRidge(data, machine.metric(0.5), plan.LAPLACE)
+        return machine
 
-    @functools.cache
-    def whitened() -> KernelRidge:
-        return KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), plan.LAPLACE)
-
-    others: list[Member] = [
+    team: list[Member] = [
+        lambda: KernelRidge(data, Frame.fit(data).projection(0.1, n_axes), plan.LAPLACE),
         lambda: KernelRidge(data, learned().metric(0.5), plan.LAPLACE),
         lambda: KernelRidge(data, learned().metric(0.25), plan.BROAD),
-        lambda: KernelRidge(data, whitened().metric(0.25), plan.NARROW),
     ]
     if not is_wide:
-        others.append(lambda: _forest(data, seed))
+        team.append(lambda: _forest(data, seed))
     if not is_wide and data.n_classes <= plan.BOOSTED_CLASSES:
-        others.append(lambda: _boosting(data, seed))
-    return [whitened, *map(functools.cache, others)]
+        team.append(lambda: _boosting(data, seed))
+    return list(map(functools.cache, team))
 
 
 class KernelRidge:

@@ -16,11 +16,9 @@ from acdl.models.acdl_plus.plan import (
     BETA_1,
     BETA_2,
     COPIED,
-    MOVED,
     NEIGHBOURS,
     NOISE_BATCHES,
     REAL_SHARE,
-    SWAPPED,
 )
 from acdl.models.acdl_plus.teacher import Teacher
 from acdl.models.weights import WeightedRows
@@ -29,15 +27,16 @@ from acdl.models.weights import WeightedRows
 class NoisyRows:
     """The real rows and labels, with some cells of each taken from another row."""
 
-    def __init__(self, data: WeightedRows, noise: float) -> None:
-        self._data, self._n_classes, self.noise = data, data.n_classes, noise
+    def __init__(self, data: WeightedRows, plan: constants.Plan) -> None:
+        self._data, self._n_classes, self.noise = data, data.n_classes, plan.noise
+        self._swapped = plan.swapped * min(data.rows.shape[1] / 100, 1) ** 2
         self._cumulative = data.weights.cumsum(dtype=np.float64)
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         chosen = self._cumulative.searchsorted(rng.random(n_rows) * self._cumulative[-1])
         rows = self._data.rows[chosen]
         width = rows.shape[1]
-        cells = rng.integers(rows.size, size=int(SWAPPED * rows.size * min(width / 100, 1) ** 2))
+        cells = rng.integers(rows.size, size=int(self._swapped * rows.size))
         # The batch is in random order, so the row before is as good as any.
         rows.ravel()[cells] = rows.ravel()[cells - width]
         return rows, one_hot(self._data.labels[chosen], self._n_classes, np.float32)
@@ -69,17 +68,14 @@ class DistillationSet:
 
 
 def synthesise(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> Array:
-    """Each is a real row with some cells copied from a neighbour, moved along their difference."""
+    """Each is a real row with some cells copied from a neighbour."""
     rows, most = data.rows, max(min(NEIGHBOURS, len(data.rows) // 4), 2)
     nearest = np.vstack([_nearest(rows[part], rows, most) for part in slices(len(rows), 256)])
     anchors = _evenly_by_weight(data, n_rows, rng)
     # Ranks are uniform in their square root, so that near neighbours come more often.
     ranks = 1 + ((most - 1) * rng.random(n_rows) ** 2).astype(np.intp)
-    gaps = rows[nearest[anchors, ranks]] - rows[anchors]
-    is_continuous = ((rows != rows.min(axis=0)) & (rows != rows.max(axis=0))).any(axis=0)
-    steps = MOVED * rng.standard_normal((n_rows, 1), np.float32) * is_continuous
-    steps += rng.random(gaps.shape, np.float32) < COPIED
-    return rows[anchors] + steps * gaps
+    is_copied = rng.random((n_rows, rows.shape[1]), np.float32) < COPIED
+    return np.where(is_copied, rows[nearest[anchors, ranks]], rows[anchors])
 
 
 def _nearest(queries: Array, rows: Array, count: int) -> Array:
