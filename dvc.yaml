@@ -29,21 +29,24 @@ stages:
         # Found by `configure` for features:
         - src/acdl/_numerics
         - src/acdl/_utils
-        - src/acdl/coding
         - src/acdl/datasets
+        - src/acdl/experiment/building.py
         - src/acdl/experiment/config
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/features
+        - src/acdl/experiment/keys.py
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/against.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/features
         - src/acdl/models/base.py
-        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
+        - src/acdl/models/weights.py
         - src/acdl/storage
+        - src/acdl/tables
       params:
         - conf/dataset/digits.yaml:
         - conf/dataset/mnist5k_lenet.yaml:
@@ -70,20 +73,25 @@ stages:
         - src/acdl/_numerics
         - src/acdl/_utils
         - src/acdl/coding
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/building.py
+        - src/acdl/experiment/features
+        - src/acdl/experiment/fitting
+        - src/acdl/experiment/keys.py
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/models/acdl
+        - src/acdl/models/acdl_plus
         - src/acdl/models/base.py
         - src/acdl/models/explaining.py
-        - src/acdl/models/plus
         - src/acdl/models/preprocessing.py
+        - src/acdl/models/self_validating.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/stretches.py
+        - src/acdl/models/sparse_projection.py
+        - src/acdl/models/weights.py
         - src/acdl/storage
       params:
         - conf/method/acdl.yaml:
@@ -107,29 +115,29 @@ stages:
         - src/acdl/_numerics
         - src/acdl/_utils
         - src/acdl/coding
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/building.py
+        - src/acdl/experiment/features
+        - src/acdl/experiment/fitting
+        - src/acdl/experiment/keys.py
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
-        - src/acdl/models/alternating.py
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/models/base.py
+        - src/acdl/models/baselines/base.py
+        - src/acdl/models/baselines/copar.py
+        - src/acdl/models/baselines/fddl.py
+        - src/acdl/models/baselines/ksvd.py
+        - src/acdl/models/baselines/sdl.py
+        - src/acdl/models/baselines/solvers
+        - src/acdl/models/baselines/src.py
         - src/acdl/models/controls
-        - src/acdl/models/copar.py
-        - src/acdl/models/descent.py
-        - src/acdl/models/fddl.py
-        - src/acdl/models/ksvd.py
-        - src/acdl/models/ksvd_solver.py
         - src/acdl/models/lcc.py
         - src/acdl/models/preprocessing.py
-        - src/acdl/models/pursuit.py
-        - src/acdl/models/residual.py
-        - src/acdl/models/sdl.py
-        - src/acdl/models/sdl_forest.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/src.py
+        - src/acdl/models/weights.py
         - src/acdl/storage
       params:
         - conf/method/copar.yaml:
@@ -166,13 +174,14 @@ stages:
         # Found by `configure` for evaluate:
         - src/acdl/_numerics
         - src/acdl/_utils
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/features
+        - src/acdl/experiment/fitting
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/storage
       outs:
         - ${reports}/${item}/results: &in_git {cache: false, persist: true}
@@ -189,13 +198,12 @@ stages:
         - ${reports}/${item}/results
         # Found by `configure` for report:
         - src/acdl/_utils
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
         - src/acdl/experiment/reporting
-        - src/acdl/experiment/results.py
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/workflows/stages
       outs:
         - ${reports}/${item}/README.md: *in_git
         - ${reports}/${item}/accuracy.png: *in_git
@@ -233,13 +241,12 @@ stages:
       - reports/mnist5k_spm/results
       - reports/multiview/results
       - src/acdl/_utils
-      - src/acdl/experiment/protocol
+      - src/acdl/experiment/metrics
       - src/acdl/experiment/records.py
       - src/acdl/experiment/reporting
-      - src/acdl/experiment/results.py
       - src/acdl/experiment/schema.py
-      - src/acdl/experiment/stages
-      - src/acdl/experiment/store
+      - src/acdl/experiment/scores.py
+      - src/acdl/experiment/workflows/stages
     outs:
       - reports/summary/${study}/results: *in_git
       - reports/summary/${study}/README.md: *in_git
@@ -279,28 +286,27 @@ stages:
       - src/acdl/_utils
       - src/acdl/coding
       - src/acdl/datasets
+      - src/acdl/experiment/building.py
       - src/acdl/experiment/config
-      - src/acdl/experiment/protocol
+      - src/acdl/experiment/metrics
       - src/acdl/experiment/records.py
       - src/acdl/experiment/reporting
-      - src/acdl/experiment/results.py
       - src/acdl/experiment/schema.py
-      - src/acdl/experiment/stages
-      - src/acdl/experiment/store
+      - src/acdl/experiment/scores.py
+      - src/acdl/experiment/workflows/stages
       - src/acdl/features
       - src/acdl/models/acdl
       - src/acdl/models/base.py
+      - src/acdl/models/baselines/base.py
+      - src/acdl/models/baselines/ksvd.py
+      - src/acdl/models/baselines/solvers
       - src/acdl/models/explaining.py
-      - src/acdl/models/ksvd.py
-      - src/acdl/models/ksvd_solver.py
       - src/acdl/models/preprocessing.py
-      - src/acdl/models/pursuit.py
       - src/acdl/models/sizes.py
-      - src/acdl/models/stretches.py
-      - src/acdl/storage
+      - src/acdl/models/weights.py
+      - src/acdl/tables
     params:
       - conf/dataset/toy.yaml:
-      - conf/method/acdl.yaml:
       - conf/method/acdl_demo.yaml:
       - conf/method/acdl_printed.yaml:
       - conf/method/lcksvd2.yaml:

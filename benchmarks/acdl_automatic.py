@@ -1,17 +1,16 @@
-"""ACDL with no settings: beside the baselines at its size, without each departure, and its time."""
+"""ACDL with no settings: without each of its departures from the paper, and its time."""
 
 import argparse
 import warnings
 
 import numpy as np
 import pandas as pd
-from common import first_split, publish, race, results_of
+from common import first_split, publish, race
 
 import acdl
 from acdl.experiment.config.composition import Catalogue
-from acdl.experiment.metrics.results import Results
 
-NAMED = ["lcksvd2", "sdl", "fddl"]
+PRINTED = {"init": "identity", "reduction": "nearest", "epsilon": 0.8, "radius": 3.0}
 DEPARTURES = {
     "Nothing": {},
     "Whitening": {"whiten": False},
@@ -21,53 +20,10 @@ DEPARTURES = {
     "Refitting W": {"refit": False},
     "The radius": {"radius": None},
     "The path: ε = 0.8": {"epsilon": 0.8},
-    "The path and exact descent: Algorithm 1, at radius 3": {
-        "init": "identity",
-        "reduction": "nearest",
-        "epsilon": 0.8,
-        "radius": 3.0,
-    },
+    "The path and exact descent: Algorithm 1, at radius 3": PRINTED,
 }
 _MOST_ABLATED_COLUMNS = 256
 _MOST_ABLATED_ROWS = 1000
-
-
-def at_its_size(dataset: str) -> Results:
-    common = ["dataset.split.repeats=1", "dataset.published=[]"]
-    size = results_of(dataset, ["acdl"], *common).chosen_sizes()["acdl"]
-    fixed = [f"n_components={size}", "whiten=false"]
-    plain = results_of(
-        dataset, ["acdl"], *common, *(f"+dataset.settings.acdl.{one}" for one in fixed)
-    )
-    together = results_of(dataset, ["acdl", *NAMED], *common, f"dataset.sizes=[{size}]")
-    return together.joined(plain.renamed({"acdl": "ACDL without whitening"}))
-
-
-def development() -> None:
-    names = ["acdl", "ACDL without whitening", *NAMED]
-    table, scores = [], []
-    for dataset in Catalogue().study("suite_development").datasets:
-        results = at_its_size(dataset)
-        scores.append(100 * results.selected.accuracy[names].to_numpy())
-        table.append(
-            [dataset, f"{results.selected['size']['acdl']:.0f}", *map("{:.1f}".format, scores[-1])]
-        )
-        print(*table[-1], flush=True)
-    header = ["Problem", "Atoms", *(f"{results.methods[name].title} %" for name in names)]
-    means = ["Mean", "", *map("{:.1f}".format, np.mean(scores, axis=0))]
-    method = (
-        "Test accuracy on one split of the suite's development part, at the size that ACDL "
-        "chose. The baselines are tuned on validation data. ACDL's defaults were chosen on these "
-        "problems, so its lead is optimistic."
-    )
-    command = "acdl_automatic.py development"
-    publish(
-        "acdl_development",
-        "ACDL on the development suite",
-        command,
-        method,
-        [header, means, *table],
-    )
 
 
 def ablation() -> None:
@@ -78,7 +34,8 @@ def ablation() -> None:
             continue
         train = train.take(np.arange(min(len(train.rows), _MOST_ABLATED_ROWS)))
         for name, settings in DEPARTURES.items():
-            model = acdl.ACDLClassifier(random_state=0, **settings).fit(train.rows, train.labels)
+            kind = acdl.PaperACDL if settings is PRINTED else acdl.ACDLClassifier
+            model = kind(random_state=0, **settings).fit(train.rows, train.labels)
             rows.append(
                 [dataset, name, 100 * model.score(test.rows, test.labels), model.n_components_]
             )
@@ -112,8 +69,8 @@ def ablation() -> None:
 def timing() -> None:
     train, _ = first_split("scene15")
     model = acdl.ACDLClassifier(random_state=0)
-    printed = acdl.ACDLClassifier(init="identity", reduction="nearest", epsilon=0.8, radius=3.0)
-    runs = (lambda one=one: one.fit(train.rows, train.labels) for one in (model, printed))
+    printed = acdl.PaperACDL(**PRINTED)
+    runs = (lambda own=own: own.fit(train.rows, train.labels) for own in (model, printed))
     model.fit(train.rows[::10], train.labels[::10])  # compiles
     ours, theirs = race(*runs, rounds=1)
     first = [["On Scene15", "Seconds"], ["ACDL, with validation", f"{ours:.1f}"]]
@@ -129,7 +86,7 @@ def timing() -> None:
 
 
 def main() -> None:
-    pages = {one.__name__: one for one in (development, ablation, timing)}
+    pages = {page.__name__: page for page in (ablation, timing)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("page", choices=pages)
     warnings.simplefilter("ignore", UserWarning)

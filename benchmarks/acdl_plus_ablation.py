@@ -12,6 +12,7 @@ from common import first_split, publish
 from development_data import fashion_pairs, split
 
 from acdl import ACDLPlusClassifier
+from acdl._numerics.folds import stratified_sample
 from acdl._numerics.threads import serial_blas
 from acdl.datasets.suite import suite_part
 from acdl.experiment.features.parts import Part
@@ -23,10 +24,10 @@ MEMBERS = [
     "Laplace kernel, whitened",
     "Laplace kernel, learned metric",
     "Broad kernel, learned metric",
-    "Narrow kernel, learned metric",
     "Extra trees",
     "Boosting",
 ]
+FEW_ROWS = 80
 
 
 def planned(**changes: object) -> dict[str, object]:
@@ -41,7 +42,7 @@ def planned(**changes: object) -> dict[str, object]:
 
 
 def scalings_but(name: str) -> dict[str, object]:
-    return planned(scalings=lambda names: tuple(one for one in names if one != name))
+    return planned(scalings=lambda names: tuple(text for text in names if text != name))
 
 
 # The trait of the fits that a stage reaches, and what to replace inside acdl.models.acdl_plus.
@@ -51,12 +52,11 @@ STAGES = {
     "Evened scales": ("evened", scalings_but("evened")),
     "Whitening": ("whitened", planned(shrinkages=(1.0,))),
     "Moving rows as if left out": ("wide", planned(moves_rows=False)),
-    "Noise on real rows": ("wide", planned(noise=0.0) | {"batches.SWAPPED": 0.0}),
-    "Untuned candidates": ("wide", planned(tunings=(True,))),
+    "Noise on real rows": ("untaught", planned(noise=0.0, swapped=0.0)),
+    "Untuned candidates": ("untaught", planned(tunings=(True,))),
     "The teacher": ("taught", {"plan.LEAST_TAUGHT_ROWS": math.inf}),
-    "Real rows among the synthetic": ("taught", {"batches.REAL_SHARE": 0.0}),
-    "Copied cells": ("taught", {"batches.COPIED": 0.0}),
-    "Moved cells": ("taught", {"batches.MOVED": 0.0}),
+    "Real rows among the synthetic": ("taught", {"tuning.REAL_SHARE": 0.0}),
+    "Copied cells": ("taught", {"tuning.COPIED": 0.0}),
     "All tuning": ("any", planned(tunings=(False,), n_synthetic=0)),
     "Learning the projection": ("any", planned(learns_axes=False)),
     "A gain per column": ("any", {"plan.GAIN_RATE": 0.0}),
@@ -101,6 +101,7 @@ def stage_rows(name: str, train: Part, test: Part, whole: ACDLPlusClassifier) ->
     traits = {
         "any",
         model.plan_.regime,
+        "" if model.plan_.n_synthetic else "untaught",
         "common" if start.scaling.is_common else "evened" if start.evenly else "each",
         "whitened" if start.shrinkage < 1 else "",
         "4 bits" if np.abs(model.weights_.atoms).max() < 8 else "",
@@ -156,23 +157,32 @@ def on_uneven_classes() -> str:
 
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
-    stages, members = [], []
+    stages, on_few, members = [], [], []
     for name in suite_part("development"):
         train, test = first_split(name)
         whole, done, held = fitted(train, "auto", {})
         new = stage_rows(name, train, test, whole)
         stages += new
         members += member_rows(name, test, whole.classes_, done, held) if held else []
+        few = train.take(
+            stratified_sample(
+                np.unique(train.labels, return_inverse=True)[1], FEW_ROWS, np.random.RandomState(0)
+            )
+        )
+        if len(set(train.labels)) <= FEW_ROWS / 4:
+            on_few += stage_rows(name, few, test, fitted(few, "auto", {})[0])
         print(pd.DataFrame(new).round(4).to_string(header=False, index=False), flush=True)
     method = (
         "What is lost on test rows when one part is taken away, on one split of the development "
         "problems, where ACDL+'s defaults were chosen. Each line is a mean over the problems whose "
         "fit uses that part. Every variant has as many atoms as the whole method chose, and "
-        "starts at that size; the first line is what that shortcut loses. The second table scores "
+        "starts at that size; the first line is what that shortcut loses. The second table has "
+        f"{FEW_ROWS} training rows of each problem with at most {FEW_ROWS // 4} classes, and the third scores "
         f"the teacher itself. {on_uneven_classes()}"
     )
     tables = (
         summary(stages, "Without", ["Shrinking along the path", *STAGES]),
+        summary(on_few, f"On {FEW_ROWS} rows, without", ["Shrinking along the path", *STAGES]),
         summary(members, "The teacher without", MEMBERS),
     )
     publish("acdl_plus_ablation", "What each stage adds", "acdl_plus_ablation.py", method, *tables)

@@ -15,7 +15,7 @@ def letter() -> tuple[Part, Part]:
 def main() -> None:
     table = [["Data", "max_bytes", "Bytes", "Atoms", "Axes", "Validation %", "Test %"]]
     for name, (train, test), budgets in (
-        ("MNIST pixels", first_split("mnist_pixels"), (16_384, 65_536, None)),
+        ("MNIST pixels", first_split("mnist_pixels"), (16_384, 65_536)),
         ("Letter", letter(), (4096, 16_384)),
     ):
         for budget in budgets:

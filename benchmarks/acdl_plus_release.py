@@ -50,7 +50,9 @@ def python(clone: Path, threads: int, *arguments: object) -> list[str]:
 
 def measure(clone: Path, files: list[Path], seed: int, threads: int) -> pd.DataFrame:
     """A row per file. It is kept in the user's cache, under the code and the data."""
-    key = joblib.hash([python(clone, 1, _CODE), seed, threads, [one.read_bytes() for one in files]])
+    key = joblib.hash(
+        [python(clone, 1, _CODE), seed, threads, [item.read_bytes() for item in files]]
+    )
     if not (kept := cache_folder() / "benchmarks" / f"{key}.json").exists():
         write_json(kept, list(map(json.loads, python(clone, threads, _FIT, seed, *files))))
     names = pd.Index([file.stem for file in files], name="problem")
@@ -82,7 +84,7 @@ def column(runs: list[pd.DataFrame], further: pd.DataFrame) -> dict[str, str]:
     n_steady = (atoms["max"] <= STEADY * atoms["min"]).sum()
     return {
         "Mean accuracy %": f"{means.accuracy.mean():.2f}",
-        "Median bytes": f"{np.mean([one.bytes.median() for one in runs]):,.0f}",
+        "Median bytes": f"{np.mean([item.bytes.median() for item in runs]):,.0f}",
         "Mean CPU seconds of a fit": f"{means.seconds.mean():.1f}",
         f"Problems whose atoms stay within {STEADY} times": f"{n_steady} of {len(means)}",
         f"Wide problems over {WIDE_SPLITS} splits, %": f"{wide.accuracy.mean():.2f}",

@@ -49,8 +49,8 @@ def against_overhead() -> list[list[str]]:
 def _finish(seconds: Iterable[float], n_cores: int) -> float:
     """When the last unit ends, if each goes to the first free core."""
     cores = [0.0] * n_cores
-    for one in seconds:
-        heapq.heapreplace(cores, cores[0] + one)
+    for item in seconds:
+        heapq.heapreplace(cores, cores[0] + item)
     return max(cores)
 
 

@@ -1,7 +1,6 @@
 """What the benchmarks share: configured data, side-by-side timing, and their pages."""
 
 import platform
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -78,7 +77,7 @@ def plus_within(budget: int | None, part: Part) -> acdl.ACDLPlusClassifier:
     file = cache_folder() / "benchmarks" / f"{joblib.hash((code, budget, vars(part)))}.acdl"
     if not file.exists():
         model = acdl.ACDLPlusClassifier(max_bytes=budget, random_state=0)
-        acdl.save(model.fit(part.rows, part.labels), file)
+        acdl.save(model.fit(part.rows, part.labels, np.arange(len(part.labels))), file)
     return acdl.load(file)
 
 
@@ -92,12 +91,6 @@ def race(*runs: Callable[[], object], rounds: int = 5) -> list[float]:
             call()
             best[i] = min(best[i], time.perf_counter() - start)
     return best
-
-
-def clone_of(commit: str, target: Path) -> Path:
-    subprocess.run(["git", "clone", "--quiet", ROOT, target], check=True)
-    subprocess.run(["git", "checkout", "--quiet", commit], cwd=target, check=True)
-    return target
 
 
 def _machine() -> str:

@@ -63,9 +63,11 @@ def beside_emlearn(budget: int) -> list[list[str]]:
     for name, model in models.items():
         flash, static = cortex_m.flash_and_static_ram(model)
         parts = [cortex_m.run(model, rows) for rows in np.array_split(test.rows, 4)]
-        accuracy = np.mean(np.concatenate([one.labels for one in parts]).astype(str) == test.labels)
-        ram = static + max(one.stack for one in parts)
-        counts = flash, ram, np.mean([one.instructions.mean() for one in parts])
+        accuracy = np.mean(
+            np.concatenate([results.labels for results in parts]).astype(str) == test.labels
+        )
+        ram = static + max(results.stack for results in parts)
+        counts = flash, ram, np.mean([results.instructions.mean() for results in parts])
         table.append([name, f"{100 * accuracy:.2f}", *(f"{count:,.0f}" for count in counts)])
     return table
 

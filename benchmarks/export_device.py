@@ -51,7 +51,7 @@ def contest(problem: Problem) -> list[float]:
     train, rows = problem.split.train, problem.split.test_rows.astype(np.float32)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # emlearn builds here
         found = [way(train, rows, budget) for budget in BUDGETS for way in (ours, forest, network)]
-    return [0 if one is None else 100 * np.mean(one == problem.test_labels) for one in found]
+    return [0 if item is None else 100 * np.mean(item == problem.test_labels) for item in found]
 
 
 def main() -> None:

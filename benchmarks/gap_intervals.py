@@ -58,17 +58,22 @@ def trials(design: str, strength: float, n_trials: int) -> Iterator[list[tuple[f
         groups = np.arange(_ROWS) if data.groups is None else data.groups
         splits = [
             SplitRecord(
-                one.train, one.test, None, data.labels[one.test], groups[one.test], one.test < 0
+                item.train,
+                item.test,
+                None,
+                data.labels[item.test],
+                groups[item.test],
+                item.test < 0,
             )
-            for one in make_partitions(data, seed, **DESIGNS[design])
-            for _ in one.samples
+            for item in make_partitions(data, seed, **DESIGNS[design])
+            for _ in item.samples
         ]
         ours, theirs = (
             [predict(view, data.labels, split, rng) for split in splits]
             for view in np.hsplit(data.inputs, 2)
         )
         gaps = (gap(metric, splits, ours, theirs) for metric in METRIC_NAMES)
-        yield [(one.gap, one.p) for one in gaps]
+        yield [(item.gap, item.p) for item in gaps]
 
 
 def alarms(design: str, strength: float, n_trials: int) -> tuple[Array, Array]:

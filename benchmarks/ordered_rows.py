@@ -61,7 +61,7 @@ def measure(title: str, pairs: list[Pair]) -> list[list[str]]:
         promised, got, is_covered = np.transpose([fit(pair, *flags) for pair in pairs])
         figures = [promised.mean(), got.mean(), np.max(promised - got)]
         covered = f"{is_covered.sum():.0f} of {len(pairs)}"
-        rows.append([title, manner, *(f"{one:.1f}" for one in figures), covered])
+        rows.append([title, manner, *(f"{item:.1f}" for item in figures), covered])
     return rows
 
 

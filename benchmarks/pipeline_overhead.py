@@ -1,18 +1,14 @@
-"""How long the default `dvc repro` takes, and how busy it keeps the cores.
-
-It runs in scratch clones of HEAD, and of any further commits that are named as arguments.
-"""
+"""How long the default `dvc repro` takes in a scratch clone, and how busy it keeps the cores."""
 
 import os
 import re
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from common import clone_of, publish
+from common import ROOT, publish
 
 
 def reproduce(clone: Path) -> list[str]:
@@ -26,15 +22,15 @@ def reproduce(clone: Path) -> list[str]:
 
 
 def main() -> None:
-    table = [["Commit", "Run", "Stages", "Seconds", "Cores busy"]]
+    table = [["Run", "Stages", "Seconds", "Cores busy"]]
     with tempfile.TemporaryDirectory() as folder:
-        for number, commit in enumerate(["HEAD", *sys.argv[1:]]):
-            clone = clone_of(commit, Path(folder, str(number)))
-            for run in ("From nothing, with compilation", "Again, with nothing to train"):
-                table.append([commit, run, *reproduce(clone)])
-    command = " ".join(["pipeline_overhead.py", *sys.argv[1:]])
+        subprocess.run(
+            ["git", "clone", "--quiet", ROOT, clone := Path(folder, "clone")], check=True
+        )
+        for run in ("From nothing, with compilation", "Again, with nothing to train"):
+            table.append([run, *reproduce(clone)])
     method = "Cores busy is CPU time over wall time."
-    publish("pipeline_overhead", "The default pipeline", command, method, table)
+    publish("pipeline_overhead", "The default pipeline", "pipeline_overhead.py", method, table)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def validate(features: Array, labels: Array) -> float:
     scores = (
         cross_val_predict(model, gram, np.eye(len(classes))[codes], cv=folds) for model in models
     )
-    return max(balanced_accuracy_score(codes, one.argmax(axis=1)) for one in scores)
+    return max(balanced_accuracy_score(codes, member.argmax(axis=1)) for member in scores)
 
 
 def main() -> None:

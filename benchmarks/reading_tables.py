@@ -65,7 +65,7 @@ def run(statement: str, path: Path) -> np.ndarray:
 def measure(path: Path, kind: str, n_rows: int, n_columns: int) -> list[str]:
     options = write(path, kind, n_rows, n_columns)
     statements = ["acdl.read_data(path, 'y')", f"pandas.read_csv(path, **{options})"]
-    ours, theirs = np.min([[run(one, path) for one in statements] for _ in range(ROUNDS)], axis=0)
+    ours, theirs = np.min([[run(item, path) for item in statements] for _ in range(ROUNDS)], axis=0)
     seconds = [f"{ours[0]:.2f}", f"{theirs[0]:.2f}", f"{ours[0] / theirs[0]:.1f}"]
     memory = [f"{ours[1]:.0f}", f"{theirs[1]:.0f}", f"{ours[1] / theirs[1]:.1f}"]
     print(kind, n_rows, *seconds, *memory, flush=True)

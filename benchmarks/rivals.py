@@ -135,7 +135,7 @@ def main() -> None:
                     predict = fit(train.rows, labels)
                 seconds.append(time.process_time() - start)
                 scores.append(f"{100 * np.mean(classes[predict(test.rows)] == test.labels):.1f}")
-            times = [*(f"{one:.2f}" for one in seconds), f"{seconds[1] / seconds[0]:.1f}×"]
+            times = [*(f"{item:.2f}" for item in seconds), f"{seconds[1] / seconds[0]:.1f}×"]
             table.append([dataset, name, str(ours.n_components_), peer, *scores, *times])
             print(*table[-1], flush=True)
     method = (

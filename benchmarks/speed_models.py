@@ -44,7 +44,7 @@ def ksvd_row(name: str, ours: type, theirs: type, n_nonzero: int, **their_settin
 def acdl_rows() -> list[Row]:
     train, _ = first_split("mnist")
     exact = train.rows.astype(np.float64)
-    model = acdl.ACDLClassifier(init="random", epsilon=0.4, random_state=0)
+    model = acdl.PaperACDL(epsilon=0.4, random_state=0)
 
     def plain() -> np.ndarray:
         return plain_acdl(exact, train.labels, model.gamma, model.delta, model.epsilon, 0)[0]

@@ -24,7 +24,9 @@ def test_the_example_runs(value, here):
 
 @each
 def test_a_type_follows_each_parameters_name(value):
-    typed = re.findall(r"^ *([\w, ]+) : \S.*\n", value.__doc__, re.MULTILINE)
+    bases = getattr(value, "__mro__", [value])  # a class may refer to another's parameters
+    docs = [base.__doc__ or "" for base in bases if base.__module__.startswith("acdl")]
+    docs += [acdl.LocalCoordinateCoding.__doc__] if value is acdl.LCCClassifier else []
+    typed = re.findall(r"^ *([\w, ]+) : \S.*\n", "".join(docs), re.MULTILINE)
     named = {name for names in typed for name in names.split(", ")}
-    if "parameters" not in value.__doc__:  # it refers to another class's
-        assert set(inspect.signature(value).parameters) <= named
+    assert set(inspect.signature(value).parameters) <= named

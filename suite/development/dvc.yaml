@@ -23,21 +23,24 @@ stages:
         # Found by `configure` for features:
         - src/acdl/_numerics
         - src/acdl/_utils
-        - src/acdl/coding
         - src/acdl/datasets
+        - src/acdl/experiment/building.py
         - src/acdl/experiment/config
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/features
+        - src/acdl/experiment/keys.py
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/against.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/features
         - src/acdl/models/base.py
-        - src/acdl/models/preprocessing.py
         - src/acdl/models/sizes.py
+        - src/acdl/models/weights.py
         - src/acdl/storage
+        - src/acdl/tables
       outs:
         # The stage finds here what it has done before, and removes what is no longer wanted.
         - data/features/${item}: &store {cache: false, persist: true}
@@ -55,20 +58,25 @@ stages:
         - src/acdl/_numerics
         - src/acdl/_utils
         - src/acdl/coding
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/building.py
+        - src/acdl/experiment/features
+        - src/acdl/experiment/fitting
+        - src/acdl/experiment/keys.py
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/models/acdl
+        - src/acdl/models/acdl_plus
         - src/acdl/models/base.py
         - src/acdl/models/explaining.py
-        - src/acdl/models/plus
         - src/acdl/models/preprocessing.py
+        - src/acdl/models/self_validating.py
         - src/acdl/models/sizes.py
-        - src/acdl/models/stretches.py
+        - src/acdl/models/sparse_projection.py
+        - src/acdl/models/weights.py
         - src/acdl/storage
       params:
         - conf/method/acdl.yaml:
@@ -90,26 +98,26 @@ stages:
         - src/acdl/_numerics
         - src/acdl/_utils
         - src/acdl/coding
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/building.py
+        - src/acdl/experiment/features
+        - src/acdl/experiment/fitting
+        - src/acdl/experiment/keys.py
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
-        - src/acdl/models/alternating.py
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/models/base.py
+        - src/acdl/models/baselines/base.py
+        - src/acdl/models/baselines/fddl.py
+        - src/acdl/models/baselines/ksvd.py
+        - src/acdl/models/baselines/sdl.py
+        - src/acdl/models/baselines/solvers
         - src/acdl/models/controls
-        - src/acdl/models/descent.py
-        - src/acdl/models/fddl.py
-        - src/acdl/models/ksvd.py
-        - src/acdl/models/ksvd_solver.py
         - src/acdl/models/preprocessing.py
-        - src/acdl/models/pursuit.py
-        - src/acdl/models/residual.py
-        - src/acdl/models/sdl.py
-        - src/acdl/models/sdl_forest.py
         - src/acdl/models/sizes.py
+        - src/acdl/models/weights.py
         - src/acdl/storage
       params:
         - conf/method/boosting.yaml:
@@ -140,13 +148,14 @@ stages:
         # Found by `configure` for evaluate:
         - src/acdl/_numerics
         - src/acdl/_utils
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/features
+        - src/acdl/experiment/fitting
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
-        - src/acdl/experiment/results.py
-        - src/acdl/experiment/runners
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/store.py
+        - src/acdl/experiment/workflows/stages
         - src/acdl/storage
       outs:
         - ${reports}/${item}/results: &in_git {cache: false, persist: true}
@@ -163,13 +172,12 @@ stages:
         - ${reports}/${item}/results
         # Found by `configure` for report:
         - src/acdl/_utils
-        - src/acdl/experiment/protocol
+        - src/acdl/experiment/metrics
         - src/acdl/experiment/records.py
         - src/acdl/experiment/reporting
-        - src/acdl/experiment/results.py
         - src/acdl/experiment/schema.py
-        - src/acdl/experiment/stages
-        - src/acdl/experiment/store
+        - src/acdl/experiment/scores.py
+        - src/acdl/experiment/workflows/stages
       outs:
         - ${reports}/${item}/README.md: *in_git
         - ${reports}/${item}/accuracy.png: *in_git
@@ -230,13 +238,12 @@ stages:
       - data/reports/wall-robot-navigation/results
       - data/reports/waveform-5000/results
       - src/acdl/_utils
-      - src/acdl/experiment/protocol
+      - src/acdl/experiment/metrics
       - src/acdl/experiment/records.py
       - src/acdl/experiment/reporting
-      - src/acdl/experiment/results.py
       - src/acdl/experiment/schema.py
-      - src/acdl/experiment/stages
-      - src/acdl/experiment/store
+      - src/acdl/experiment/scores.py
+      - src/acdl/experiment/workflows/stages
     outs:
       - reports/summary/${study}/results: *in_git
       - reports/summary/${study}/README.md: *in_git

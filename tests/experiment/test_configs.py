@@ -112,7 +112,7 @@ def test_sizes_above_a_limit_get_the_first_split_only():
     overrides = ["dataset.sizes=[10,20]", "dataset.tuning.once_above=10", "method=kmeans"]
     experiment = CATALOGUE.experiment(overrides)
     fits = run([divide(experiment)], Execution())[0].fits
-    assert list(zip(fits.split, fits.asked, strict=True)) == [(0, 10), (0, 20), (1, 10)]
+    assert list(zip(fits.split, fits.asked, strict=True)) == [(0, 10), (0, 20), (1, 10), (2, 10)]
 
 
 def test_sizes_above_a_limit_reuse_the_settings_chosen_there(monkeypatch):

@@ -426,3 +426,30 @@ def test_near_copies_of_pictures_can_be_counted_per_class_or_split_at_random():
     )
     [counted], [free] = (make_partitions(data, 0, train=4, random_rows=on) for on in (False, True))
     assert (len(counted.train), len(set(groups[counted.train])), len(free.train)) == (24, 8, 8)
+
+
+class FailsOnAllRows(KNeighborsClassifier):
+    """With one neighbour it validates best, but learns nothing from the whole training set."""
+
+    def fit(self, X, y):
+        return super().fit(X, y if self.n_neighbors > 1 or len(y) < 240 else np.roll(y, 1))
+
+
+def fitted(recipe, rows, labels):
+    folds = make_folds(rows, labels, np.random.RandomState(0), np.arange(len(labels))).pairs
+    return Fitter(recipe, Split(Part(rows, labels), rows, folds), Tuning(), 0).best()
+
+
+def test_a_final_fit_that_collapses_gives_way_to_the_next_candidate():
+    grid = [{"n_neighbors": 1}, {"n_neighbors": 3}]
+    trial = fitted(Recipe(Step(FailsOnAllRows()), grid, preprocessing="none"), *blobs(80))
+    assert trial.fit.settings == {"n_neighbors": 3}
+    assert trial.model.score(*blobs(seed=1)) == 1
+
+
+@pytest.mark.parametrize(("n_more", "chosen"), [(1, 0), (2, 1)])
+def test_a_later_setting_must_win_by_more_than_one_row(n_more, chosen):
+    labels = np.repeat([0, 1], [50, 50 + n_more])
+    grid = [{"constant": 0}, {"constant": 1}]
+    recipe = Recipe(Step(DummyClassifier(strategy="constant")), grid, preprocessing="none")
+    assert fitted(recipe, noise(0, len(labels))[0], labels).fit.settings == {"constant": chosen}

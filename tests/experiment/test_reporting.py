@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up import made_up
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font
@@ -19,6 +20,7 @@ from acdl import Comparison
 from acdl.experiment.metrics.results import Results, fits_table, with_selection
 from acdl.experiment.records import DatasetRecord, Fit, MethodRecord, SplitRecord
 from acdl.experiment.reporting import formats, tables
+from acdl.experiment.reporting.agreement import agreement
 from acdl.experiment.reporting.canvas import COLUMN
 from acdl.experiment.reporting.gaps import gap, holm
 from acdl.experiment.reporting.ranking import Ranking, datasets_needed, wilcoxon
@@ -168,3 +170,16 @@ def test_a_method_run_on_most_data_sets_is_shown_but_not_ranked():
     ranking = Ranking([first, results("b", always=[0.8], mostly=[0.9]), results(always=[0.8])])
     assert (list(ranking.scores), ranking.ranked) == (["always", "mostly"], ["always"])
     assert [row[2] for row in tables.score_table(ranking)[1:4]] == ["90.0", "90.0", "none"]
+
+
+def test_a_rerun_agrees_within_the_intervals_and_names_what_does_not():
+    known = {"fingerprint": dict.fromkeys(["samples", "shape", "values", "labels", "groups"])}
+    known["settings"] = {"features": {}, "tuning": {}}
+    published = made_up("data", ["good", "poor"], **known)
+    [verdict] = agreement([published], [made_up("data", ["good", "poor"], seed=1, **known)])
+    assert "agrees with the committed results: 2 of 2" in verdict
+    verdict, good, _ = agreement([published], [made_up("data", ["poor", "good"], **known)])
+    assert "does not agree" in verdict
+    assert good.startswith("  data, good: ")
+    other = made_up("data", ["good"], n_splits=2, **known)
+    assert "there are 2 splits, not 3" in agreement([published], [other])[1]

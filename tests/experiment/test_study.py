@@ -52,7 +52,7 @@ def test_the_projects_own_configs_are_found_and_win(acdl):
         (
             "pipeline",
             "{datasets: [bmw], against: bmw, trials: 9}",
-            "the study: `trials` must be null",
+            "number of trials is 9, not None",
         ),
         ("pipeline", "{datasets: [toy], against: digits}", "pipeline.yaml.*'digits'.*`datasets`"),
         ("pipeline", "{datasets: [toys]}", "pipeline.yaml.*Did you mean 'toy'"),

@@ -15,7 +15,7 @@ from acdl._numerics.linalg import unit_rows
 from acdl.models.baselines.copar import CommonalityObjective, IncoherenceObjective
 from acdl.models.baselines.fddl import FisherObjective
 from acdl.models.baselines.lrsdl import LowRankObjective
-from acdl.models.baselines.sdl import Forest, grow, neighbour_graph
+from acdl.models.baselines.sdl import Forest, grow, neighbor_graph
 from acdl.models.baselines.solvers.ksvd import ksvd, update_atoms
 from acdl.models.weights import WeightedRows
 
@@ -171,7 +171,7 @@ def sdl_terms(edges, weights, chosen):
 
 
 def test_sdl_gains_equal_differences_of_its_objective():
-    edges, weights = neighbour_graph(ROWS, 3)
+    edges, weights = neighbor_graph(ROWS, 3)
     forest, chosen = Forest(edges, weights, LABELS, WEIGHTS), []
     for edge in np.random.default_rng(0).permutation(len(edges)):
         if (gains := forest.gains(edge)) is not None:
@@ -183,7 +183,7 @@ def test_sdl_gains_equal_differences_of_its_objective():
 
 
 def test_lazy_greedy_agrees_with_exhaustive_greedy():
-    graph = neighbour_graph(ROWS, 4)
+    graph = neighbor_graph(ROWS, 4)
     forest, exhaustive = Forest(*graph, LABELS, WEIGHTS), []
     while forest.n_parts > 3:
         gains = [(forest.gains(edge) or (-1,))[0] for edge in range(len(graph[0]))]

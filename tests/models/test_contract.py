@@ -160,9 +160,9 @@ def test_pixels_are_left_as_they_are_and_mixed_units_are_not(estimator, digits):
     assert_array_equal(
         *(clone(one).fit(rows, labels).transform(test) for one in (estimator, plain))
     )
-    noise = np.random.default_rng(0).normal(0, 1e4, (500, 1))
-    model = clone(estimator).fit(np.hstack([rows, noise[:200]]), labels)
-    assert model.score(np.hstack([test, noise[200:]]), truth) > 0.85
+    for column in (np.random.default_rng(0).normal(0, 1e4, (500, 1)), np.full((500, 1), 1e9)):
+        model = clone(estimator).fit(np.hstack([rows, column[:200]]), labels)
+        assert model.score(np.hstack([test, column[200:]]), truth) > 0.85
 
 
 @each(CLASSIFIERS)

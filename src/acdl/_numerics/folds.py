@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from acdl._numerics.copies import first_copies
-from acdl._numerics.neighbours import neighbours_are_alike, stretches
 from acdl._numerics.sparse import sketch
+from acdl._numerics.stretches import neighbors_are_alike, stretches
 from acdl._utils.types import Array, Rows
 
 Pairs = list[tuple[Array, Array]]  # training rows, and held-out rows
@@ -82,7 +82,7 @@ def related_rows(rows: Rows, labels: Array, is_timed: bool = False) -> Array | N
     `N_FOLDS` stretches, numbered in order. Rows that are known to follow time always get them.
     """
     rows, labels = sketch(rows), np.unique(labels, return_inverse=True)[1]
-    if rows.ndim == 2 and (is_timed or neighbours_are_alike(rows, labels)):
+    if rows.ndim == 2 and (is_timed or neighbors_are_alike(rows, labels)):
         return stretches(rows, labels, N_FOLDS)
     return None
 

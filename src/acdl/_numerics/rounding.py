@@ -7,7 +7,7 @@ from acdl._utils.types import Array
 _CLIPS = np.linspace(1, 0.4, 7, dtype=np.float32)
 
 
-def quantised(matrix: Array, bits: int) -> tuple[Array, Array]:
+def quantized(matrix: Array, bits: int) -> tuple[Array, Array]:
     """The integers, and the scales."""
     scale = (np.abs(matrix).max(axis=0) / (2 ** (bits - 1) - 1)).astype(np.float32)
     levels = np.rint(matrix / np.where(scale > 0, scale, 1))
@@ -15,14 +15,16 @@ def quantised(matrix: Array, bits: int) -> tuple[Array, Array]:
 
 
 def on_grid(matrix: Array, bits: int) -> Array:
-    levels, scale = quantised(matrix, bits)
+    levels, scale = quantized(matrix, bits)
     return levels * scale
 
 
 def best_limits(matrix: Array, bits: int) -> Array:
     """Where to clip each column so that rounding moves it least: one outlier wastes many levels."""
     limits = _CLIPS[:, None] * np.abs(matrix).max(axis=0)
-    errors = [np.square(on_grid(matrix.clip(-one, one), bits) - matrix).sum(0) for one in limits]
+    errors = [
+        np.square(on_grid(matrix.clip(-limit, limit), bits) - matrix).sum(0) for limit in limits
+    ]
     return limits[np.argmin(errors, axis=0), np.arange(matrix.shape[1])]
 
 

@@ -95,8 +95,8 @@ def check_settings(estimator: Any) -> None:
 def check_name(kind: str, name: str, valid: Sequence[str]) -> None:
     if name not in valid:
         nearest = "".join(
-            f" Did you mean {one!r}?"
-            for one in difflib.get_close_matches(str(name), list(map(str, valid)), 1)
+            f" Did you mean {match!r}?"
+            for match in difflib.get_close_matches(str(name), list(map(str, valid)), 1)
         )
         choices = f" Choose from: {', '.join(valid)}." if valid else ""
         raise UsageError(f"There is no {kind} {name!r}.{nearest}{choices}")

@@ -115,7 +115,7 @@ def _draw(saved: Saved, table: Any, arguments: Namespace) -> None:
         data, nearest = _nearest(saved, arguments)
         pictures = [list(map(_thumbnail, data.inputs[nearest[atom]])) for atom in chosen]
     else:
-        pictures = [[one] for one in _as_pixels(table.iloc[:, 2:], arguments.shape)[chosen]]
+        pictures = [[picture] for picture in _as_pixels(table.iloc[:, 2:], arguments.shape)[chosen]]
     titles = [
         f"{atom} {_share(share)}\n{str(owner)[:24]}"
         for atom, owner, share in table.iloc[chosen, :2].itertuples()
@@ -146,7 +146,9 @@ def _as_pixels(values: Any, shape: str | None) -> Array:
 def nearest_pictures(model: Any, rows: Array) -> Array:
     """For each atom, the positions of the samples whose features lie nearest to it."""
     atoms = model.components_.astype(rows.dtype)
-    return np.array([squared_distances(one[None], rows)[0].argsort()[:_N_NEAREST] for one in atoms])
+    return np.array(
+        [squared_distances(atom[None], rows)[0].argsort()[:_N_NEAREST] for atom in atoms]
+    )
 
 
 def draw_atoms(titles: list[str], pictures: list[list[Array]], path: Path) -> None:

@@ -45,8 +45,10 @@ def main(arguments: Namespace) -> None:
         for text in notes:
             note(text)
         with tolerating_errors():
-            log_results([(one, folder / comparison._place(one)) for one in comparison.parts])
-    if all(one.selected.empty for one in comparison.parts):
+            log_results(
+                [(results, folder / comparison._place(results)) for results in comparison.parts]
+            )
+    if all(results.selected.empty for results in comparison.parts):
         raise UsageError("Every method failed.")
 
 

@@ -35,7 +35,7 @@ def main(arguments: Namespace) -> None:
         ours = filter(is_ours, experiments_in(store.client))
         experiments = [experiment for experiment in ours if SUPERSEDED not in experiment.tags]
     print("Accuracy against dictionary size, one curve per method:")
-    for experiment in sorted(experiments, key=lambda one: one.name):
+    for experiment in sorted(experiments, key=lambda experiment: experiment.name):
         print(f"  {experiment.name}: {view_link(address, experiment.experiment_id)}")
     if not experiments:
         print("  There are no runs yet. `dvc repro`, `acdl run` and `acdl compare` log them.")
@@ -51,7 +51,9 @@ def _log(names: list[str]) -> None:
     for folder in map(find_results, names):
         parts = read_results(folder)[0]
         # A summary's figures are not those of any one data set.
-        places = [folder if len(parts) == 1 else folder / "../.." / one.name for one in parts]
+        places = [
+            folder if len(parts) == 1 else folder / "../.." / results.name for results in parts
+        ]
         if n_runs := log_results(list(zip(parts, places, strict=True))):
             print(f"Logged {n_runs} runs from {folder.name}.", flush=True)
 

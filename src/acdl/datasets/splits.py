@@ -8,7 +8,7 @@ import numpy as np
 
 from acdl._numerics.copies import first_copies
 from acdl._numerics.folds import group_folds, rank_in_class, related_rows, stratified_folds
-from acdl._numerics.neighbours import stretches
+from acdl._numerics.stretches import stretches
 from acdl._utils.checks import check_counts, check_optional_counts
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.types import Array

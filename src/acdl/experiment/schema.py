@@ -184,7 +184,7 @@ class Recipe:
 
     estimator: Step
     grid: list[Settings] = field(default_factory=lambda: [{}])
-    by_turns: bool = False
+    coordinate_search: bool = False
     size_key: str | None = None  # the argument that takes the size
     sizes: list[int] | None = None  # in place of the data set's
     scales_columns: bool = False
@@ -218,9 +218,14 @@ class Method:
     variant_of: str | None = None
 
     @property
+    def sets_others_size(self) -> bool:
+        """An ablation chooses its size too, but no rival is trained at that."""
+        return self.role == "automatic" and not self.recipe.size_key
+
+    @property
     def chooses_size(self) -> bool:
         is_automatic = self.recipe.estimator.settings.get("n_components") == "auto"
-        return is_automatic or (self.role == "automatic" and not self.recipe.size_key)
+        return is_automatic or self.sets_others_size
 
 
 @dataclass
@@ -244,7 +249,7 @@ class Experiment(DatasetConfig):
         recipe = self.methods[name].recipe
         if recipe.size_key is None:
             return []
-        cited = [one.size for one in self.published if one.method == name and one.size]
+        cited = [figure.size for figure in self.published if figure.method == name and figure.size]
         return sorted(set(recipe.sizes or [*self.common_sizes(n_classes), *cited, *chosen]))
 
 

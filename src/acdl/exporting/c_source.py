@@ -52,7 +52,7 @@ def c_values(model: Portable) -> dict[str, Any]:
         "types": {name: both[0] for name, both in types.items()},
         "readers": {name: both[1] for name, both in types.items()},
         "declarations": [
-            (_TYPES[part.dtype.name][0], name, part.size, _initialiser(part))
+            (_TYPES[part.dtype.name][0], name, part.size, _initializer(part))
             for name, part in parts.items()
         ],
         "splits": splits,
@@ -89,15 +89,15 @@ def _factors(model: Portable) -> dict[str, float]:
 def _encoder_arrays(model: Portable) -> dict[str, Array]:
     if model.columns is None:
         return {}
-    counts = np.array([(len(one.levels), len(one.outputs)) for one in model.columns])
+    counts = np.array([(len(column.levels), len(column.outputs)) for column in model.columns])
     levels, widths = counts.T.astype(np.min_scalar_type(counts.max()))
     real = np.finfo(model.arrays["centre"].dtype)  # a column that no weight reads may exceed it
     fills = np.clip([column.fill for column in model.columns], real.min, real.max)
     return {"levels": levels, "widths": widths, "fills": fills.astype(real.dtype)}
 
 
-def _initialiser(array: Array) -> str:
-    words = [f"{one!s}f" if array.dtype == np.float32 else str(one) for one in array.ravel()]
+def _initializer(array: Array) -> str:
+    words = [f"{value!s}f" if array.dtype == np.float32 else str(value) for value in array.ravel()]
     per_line = (_WIDTH - 4) // (max(map(len, words)) + 2)
     lines = (words[start : start + per_line] for start in range(0, len(words), per_line))
     return "\n".join("    " + ", ".join(line) + "," for line in lines)

@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._numerics.rounding import quantised
+from acdl._numerics.rounding import quantized
 from acdl._numerics.scaling import SOFT_CLIP
 from acdl._utils.errors import UsageError
 from acdl._utils.messages import listed
@@ -102,7 +102,9 @@ def portable(model: Any, schema: Schema | None = None) -> Portable:
     _check_range(centre, gain, np.array(inputs)[used])
     with np.errstate(over="ignore"):
         arrays |= {"centre": centre, "gain": gain}
-        arrays |= {k: one.astype(np.float32) for k, one in arrays.items() if one.dtype.kind == "f"}
+        arrays |= {
+            k: array.astype(np.float32) for k, array in arrays.items() if array.dtype.kind == "f"
+        }
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise UsageError("The columns' values are too large or too small for 32-bit floats.")
     if (np.spacing(np.abs(arrays["centre"])) * np.abs(gain) > _COARSE).any():
@@ -200,6 +202,6 @@ def _in_16_bits(arrays: dict[str, Array]) -> dict[str, Array]:
     arrays = dict(arrays)
     for name, key in zip(MATRICES, ("axis_scale", "atom_scale", "coef_scale"), strict=True):
         if name in arrays and (matrix := arrays[name]).dtype.kind == "f":
-            levels, scale = quantised(matrix.reshape(-1, 1) if name == "coefs" else matrix, 16)
+            levels, scale = quantized(matrix.reshape(-1, 1) if name == "coefs" else matrix, 16)
             arrays[name], arrays[key] = levels.reshape(matrix.shape), scale * arrays.get(key, 1)
     return arrays

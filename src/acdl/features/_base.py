@@ -52,7 +52,10 @@ class ImageTransformer(TransformerMixin, Storable, BaseEstimator):
             return check_images(X)
         black, white = self.pixel_range_
         images = check_images(X)
-        return [one if isinstance(one, Ranged) else Ranged(one, (black, white)) for one in images]
+        return [
+            image if isinstance(image, Ranged) else Ranged(image, (black, white))
+            for image in images
+        ]
 
     def _width(self) -> int:
         return self.transform([np.zeros((32, 32), np.uint8)]).shape[1]

@@ -112,7 +112,7 @@ class LeNet(ImageTransformer):
         first, second, dense = map(len, self.weights_[1:6:2])
         layers: list[tuple[int, ...]] = [(5, 5, 1, first), (5, 5, first, second)]
         layers += [(16 * second, dense), (dense, self._width())]
-        if [one.shape for one in self.weights_] != [s for w in layers for s in (w, w[-1:])]:
+        if [array.shape for array in self.weights_] != [s for w in layers for s in (w, w[-1:])]:
             raise ValueError("weights_ are not LeNet's")
 
 

@@ -52,7 +52,7 @@ def train(
     per_epoch = len(pixels) // batch_size
     n_steps = n_epochs * per_epoch
     rate = optax.warmup_cosine_decay_schedule(0, learning_rate, n_steps // 10, n_steps + 1)
-    optimiser = optax.adamw(rate, weight_decay=0.05)
+    optimizer = optax.adamw(rate, weight_decay=0.05)
 
     def loss(weights: list[Any], batch: Any, targets: Any) -> Any:
         scores = forward(weights, batch)
@@ -60,11 +60,11 @@ def train(
 
     @jax.jit
     def step(weights: list[Any], state: Any, batch: Any, targets: Any) -> tuple[Any, Any]:
-        updates, state = optimiser.update(jax.grad(loss)(weights, batch, targets), state, weights)
+        updates, state = optimizer.update(jax.grad(loss)(weights, batch, targets), state, weights)
         return optax.apply_updates(weights, updates), state
 
     weights = _initial_weights(int(labels.max()) + 1, rng)
-    state = optimiser.init(weights)
+    state = optimizer.init(weights)
     padded = np.pad(pixels, ((0, 0), (1, 1), (1, 1)), mode="edge")
     shifted = np.lib.stride_tricks.sliding_window_view(padded, pixels.shape[1:], axis=(1, 2))
     order = np.concatenate(

@@ -33,7 +33,9 @@ class Pixels(_NeedsNoFit, ImageTransformer):
 
     def transform(self, X: Images) -> Array:
         check_counts(side=self.side)
-        batches = self._stream(lambda one: grey_square(one, self.side), self._images(X), "decoding")
+        batches = self._stream(
+            lambda image: grey_square(image, self.side), self._images(X), "decoding"
+        )
         pixels = np.concatenate([np.stack(batch) for batch in batches])
         return pixels.reshape(len(pixels), -1).astype(np.float32)
 

@@ -37,7 +37,7 @@ def dense_sift(pixels: Array, patch_sizes: list[int], step: int) -> tuple[Array,
             np.arange((side - size) % step // 2, side - size + 1, step) for side in image.shape
         )
         descriptors.append(_pool_cells(planes, tops, lefts, _cell_weights(size)))
-        _normalise(descriptors[-1])
+        _normalize(descriptors[-1])
         corners = np.stack(np.meshgrid(tops, lefts, indexing="ij"), axis=-1).reshape(-1, 2)
         centres.append((corners + size / 2) / image.shape)
     return np.concatenate(descriptors), np.concatenate(centres)
@@ -97,7 +97,7 @@ def _pool_cells(planes: Array, tops: Array, lefts: Array, weights: Array) -> Arr
 
 
 @kernel
-def _normalise(descriptors: Array) -> None:
+def _normalize(descriptors: Array) -> None:
     for descriptor in descriptors:
         energy = np.float32(0)
         for i in range(len(descriptor)):

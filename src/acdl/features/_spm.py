@@ -23,7 +23,7 @@ from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
 from acdl.features._vocabulary import learn_vocabulary, sample_images
 
-_NEIGHBOURS = 5
+_NEIGHBORS = 5
 _SOFTNESS = 10.0
 _LLC_RIDGE = 1e-4
 _MAX_PCA_IMAGES = 4000
@@ -253,7 +253,7 @@ def _pyramid(finest: Array, side: int, combine: np.ufunc) -> list[Array]:
 @kernel
 def _nearest_words(products: Array, half_norms: Array) -> tuple[Array, Array]:
     """For each row, the words of the highest product minus half norm, and those scores."""
-    count = min(_NEIGHBOURS, len(half_norms))
+    count = min(_NEIGHBORS, len(half_norms))
     all_words = np.empty((len(products), count), np.intp)
     scores = np.empty((len(products), count), np.float32)
     words = np.arange(count)

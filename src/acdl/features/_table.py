@@ -48,7 +48,9 @@ class EncodedColumn:
     @property
     def outputs(self) -> list[str]:
         shown = self.levels[1:] if self.is_switch else self.levels
-        names = [f"{self.name}={one}" for one in ([*shown, MISSING] if self.has_missing else shown)]
+        names = [
+            f"{self.name}={level}" for level in ([*shown, MISSING] if self.has_missing else shown)
+        ]
         return names if self.kind == "category" else [self.name, *names]
 
     @property
@@ -68,7 +70,9 @@ class EncodedColumn:
 
     def recode(self, names: list[str]) -> Array:
         codes, other = self.codes, len(self.categories) if self.rare is None else np.nan
-        return np.array([codes.get(one, codes.get(one.casefold(), other)) for one in names], float)
+        return np.array(
+            [codes.get(name, codes.get(name.casefold(), other)) for name in names], float
+        )
 
     def expand(self, values: Array) -> Array:
         """Numbers or codes, with NaN for a missing value, as this column's outputs."""
@@ -224,23 +228,27 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
 
         check_is_fitted(self)
         rows = np.asarray(X, np.float64)
-        return pd.DataFrame({one.name: one.restore(rows[:, one.span]) for one in self._columns()})
+        return pd.DataFrame(
+            {column.name: column.restore(rows[:, column.span]) for column in self._columns()}
+        )
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """A column of numbers keeps its name, and an indicator is named `column=category`."""
         check_is_fitted(self)
-        return np.array([name for one in self._columns() for name in one.outputs], object)
+        return np.array([name for column in self._columns() for name in column.outputs], object)
 
     def _summary(self) -> dict[str, list[str]]:
         """What was made of the columns, for people."""
         columns = self._columns()
-        text = [one for one in columns if one.kind == "category"]
+        text = [column for column in columns if column.kind == "category"]
         lines = {
-            "Numbers": [repr(one.name) for one in columns if one.kind == "number"],
-            "Dates": [repr(one.name) for one in columns if one.kind == "date"],
-            "Categories": [f"{one.name!r} ({len(one.levels)})" for one in text],
-            "With rare categories pooled": [repr(one.name) for one in text if one.rare != []],
-            "With missing values": [repr(one.name) for one in columns if one.has_missing],
+            "Numbers": [repr(column.name) for column in columns if column.kind == "number"],
+            "Dates": [repr(column.name) for column in columns if column.kind == "date"],
+            "Categories": [f"{column.name!r} ({len(column.levels)})" for column in text],
+            "With rare categories pooled": [
+                repr(column.name) for column in text if column.rare != []
+            ],
+            "With missing values": [repr(column.name) for column in columns if column.has_missing],
             "Left out": [f"{name!r} ({why})" for name, why in self.left_out_.items()],
         }
         return {title: names for title, names in lines.items() if names}
@@ -268,7 +276,7 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
 
     def _check_loaded(self) -> None:
         Schema(**self.spelling_)
-        if not all(isinstance(level, str) for one in self._columns() for level in one.codes):
+        if not all(isinstance(level, str) for column in self._columns() for level in column.codes):
             raise ValueError("its categories are not text")
 
     def _codes(self, X: ArrayLike) -> Array:
@@ -312,10 +320,12 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     def _named(self, setting: str, names: list[str]) -> list[str]:
         given = getattr(self, setting)
         given = [given] if isinstance(given, str) else [] if given is None else list(given)
-        for one in given:
-            if one not in (names if isinstance(one, str) else range(len(names))):
-                raise UsageError(f"{setting} names {one!r}, but the columns are {listed(names)}.")
-        return [one if isinstance(one, str) else names[one] for one in given]
+        for column in given:
+            if column not in (names if isinstance(column, str) else range(len(names))):
+                raise UsageError(
+                    f"{setting} names {column!r}, but the columns are {listed(names)}."
+                )
+        return [column if isinstance(column, str) else names[column] for column in given]
 
     def _frequent(self, counts: Array, n_rows: int) -> Array:
         is_kept = counts >= np.clip(n_rows / 100, 2, 10)

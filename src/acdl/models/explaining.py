@@ -157,7 +157,7 @@ class ExplainedClassifier(DictionaryClassifier):
         self.column_spreads_ = _spreads(sample)
         distances = self._distances(sample, codes)
         # Where atoms are nearly as many as rows, a fresh row lies as far off as a row's neighbour.
-        gap = _neighbours_gap((sample - np.median(sample, axis=0)) / self.column_spreads_)
+        gap = _neighbors_gap((sample - np.median(sample, axis=0)) / self.column_spreads_)
         self.usual_distance_ = max(float(np.median(distances)), gap / 2)
         self.far_distance_ = _FAR * max(float(np.quantile(distances, 0.99, method="lower")), gap)
 
@@ -183,7 +183,7 @@ def _spreads(rows: Array) -> Array:
     return np.where(spreads > 0, spreads, np.median(spreads[spreads > 0]) if spreads.any() else 1)
 
 
-def _neighbours_gap(rows: Array) -> float:
+def _neighbors_gap(rows: Array) -> float:
     """The median distance from a row to the nearest that differs from it."""
     rows = rows.clip(-1e3, 1e3)
     squares = squared_distances(rows[:100], rows)

@@ -20,6 +20,7 @@ MEAN = 2.0  # what `StandardColumns.mean_` becomes
 
 _MOST_ROWS = 2000
 _MOST_QUERIES = 500
+_HUGE = 30
 _ERRORS = 2  # standard errors of a paired difference
 
 
@@ -27,14 +28,14 @@ def name_of(standardize: bool, rotation: str | None = None) -> str:
     return "+".join(filter(None, ["standardize" * standardize, rotation])) or "none"
 
 
-def choose(allowed: Sequence[str], scores: Callable[[list[str]], list[float]]) -> str:
-    """First whether to standardise, then whether to whiten or project that. A tie does less.
+def choose(allowed: Sequence[str], best_of: Callable[[list[str]], int]) -> str:
+    """First whether to standardise, then whether to whiten or project that.
 
-    `scores` validates the method on each of several.
+    `best_of` validates the method on each of several, of which the earlier do less.
     """
 
     def best(names: list[str]) -> str:
-        return names[int(np.argmax(scores(names)))] if len(names) > 1 else names[0]
+        return names[best_of(names) if len(names) > 1 else 0]
 
     scalings = [name for name in SCALINGS if name in allowed]
     first = [best(scalings)] if scalings else []
@@ -177,6 +178,14 @@ def should_standardize(rows: Array, labels: Array) -> bool:
     shares = variances / variances.sum()
     is_drowned = 1 / (shares @ shares) < np.count_nonzero(variances) / 4
     return bool(gain > _ERRORS * noise or (is_drowned and gain > -noise))
+
+
+def has_huge_offset(rows: Array) -> bool:
+    """Whether one column lies so far from zero that all rows have the same direction."""
+    centre, variances = column_moments(rows[:: -(-len(rows) // _MOST_ROWS)])
+    *others, largest = np.sort(np.abs(centre))
+    rest = np.hypot.reduce([*others, *np.sqrt(variances)])
+    return bool(largest > _HUGE * rest > 0)
 
 
 def _are_right(points: Array, labels: Array) -> Array:

@@ -139,8 +139,8 @@ class Distinct:
         return Distinct(self.sources[order], places, self.labels[order], self.weights)
 
     def taken_from(self, rows: Array) -> WeightedRows:
-        is_whole = np.array_equal(self.sources, np.arange(rows.shape[0]))  # which spares a copy
-        return WeightedRows(rows if is_whole else rows[self.sources], self.labels, self.weights)
+        is_all_of_x = np.array_equal(self.sources, np.arange(rows.shape[0]))  # which spares a copy
+        return WeightedRows(rows if is_all_of_x else rows[self.sources], self.labels, self.weights)
 
     def own_folds(self, rows: Rows, groups: Array | None, rng: np.random.RandomState) -> Folds:
         """Of the rows of X, dealt in the distinct rows' order. One without weight is in none."""

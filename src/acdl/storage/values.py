@@ -59,7 +59,7 @@ def decode(value: Any, archive: zipfile.ZipFile) -> Any:
     if "pairs" in value:
         return dict(decode(value["pairs"], archive))
     if "record" in value:
-        fields = {name: decode(one, archive) for name, one in value["fields"].items()}
+        fields = {name: decode(item, archive) for name, item in value["fields"].items()}
         fields = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
         return getattr(import_module(_RECORDS[value["record"]]), value["record"])(**fields)
     if "values" in value:

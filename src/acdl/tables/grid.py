@@ -98,7 +98,7 @@ def find_top(rows: Sequence[Row], layout: Layout) -> int:
         sum(map(bool, row)) > 1 and len(row) == len(below)
         for row, below in zip(rows, [*rows[1:], rows[-1]], strict=True)
     )
-    return next((i for i, one in enumerate(is_top) if one), 0)
+    return next((i for i, flag in enumerate(is_top) if flag), 0)
 
 
 def _last_possible_header(rows: Sequence[Row]) -> int:
@@ -197,7 +197,7 @@ def _with_orange_header(grid: Grid) -> Grid:
     is_discrete = [cell in ("d", "discrete") or " " in cell for cell in types]
     return replace(
         grid.without([0, 1] if any(roles) else [0]),
-        kinds={i: "category" for i, one in enumerate(is_discrete) if one},
+        kinds={i: "category" for i, flag in enumerate(is_discrete) if flag},
         usual_label=next((i for i, role in enumerate(roles) if role in ("class", "c")), None),
         no_features={
             i: f"marked {r!r}" for i, r in enumerate(roles) if re.match(r"[miw][a-z]*$", r)

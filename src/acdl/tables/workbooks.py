@@ -150,7 +150,7 @@ def _scan(path: Path, name: str) -> list[list[str]]:
         sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
         link = next(v for s in sheets if s.get("name") == name for k, v in s.items() if "}id" in k)
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
+        target = next(element.attrib["Target"] for element in links if element.get("Id") == link)
         xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
     # The library allocates the whole rectangle, even around one stray cell.
     if last := re.match(rb'<c r="([A-Z]+)(\d+)"', xml[xml.rfind(b"<c ", 0, xml.rfind(b"</c>")) :]):

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from acdl import ACDLPlusClassifier
 from acdl.models.acdl_plus import search
-from acdl.models.acdl_plus import tuning as optimiser
+from acdl.models.acdl_plus import tuning as optimizer
 from acdl.models.weights import row_weights
 
 pytestmark = pytest.mark.slow
@@ -128,7 +128,7 @@ def test_an_interrupted_fit_leaves_no_model(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(optimiser, "gradients", interrupt)
+    monkeypatch.setattr(optimizer, "gradients", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(rows, labels)
     with pytest.raises(NotFittedError):

@@ -36,12 +36,14 @@ class Catalogue:
         if further is not None and not further.is_dir():
             raise UsageError(f"There is no folder of configs {further}.")
         folders = filter(None, (further, project_root() / "conf", packaged("conf")))
-        self.folders = list(dict.fromkeys(one.resolve() for one in folders if one.is_dir()))
+        self.folders = list(
+            dict.fromkeys(folder.resolve() for folder in folders if folder.is_dir())
+        )
 
     @property
     def search_path(self) -> str:
-        folders = (f"file://{one.as_posix()}".replace("'", "\\'") for one in self.folders[1:])
-        return "hydra.searchpath=[" + ",".join(f"'{one}'" for one in folders) + "]"
+        folders = (f"file://{folder.as_posix()}".replace("'", "\\'") for folder in self.folders[1:])
+        return "hydra.searchpath=[" + ",".join(f"'{folder}'" for folder in folders) + "]"
 
     def options(self, group: str) -> list[str]:
         stems = {file.stem for folder in self.folders for file in (folder / group).glob("*.yaml")}
@@ -143,9 +145,9 @@ class Catalogue:
         for override in parse(overrides):
             key, value = override.get_key_element(), override.value()
             if isinstance(value, Glob):
-                choices.append([f"{key}={one}" for one in value.filter(self.options(key))])
+                choices.append([f"{key}={option}" for option in value.filter(self.options(key))])
             elif override.is_discrete_sweep():
-                choices.append([f"{key}={one}" for one in override.sweep_string_iterator()])
+                choices.append([f"{key}={option}" for option in override.sweep_string_iterator()])
             elif not override.is_sweep_override():  # an interval is another sweeper's to draw
                 choices.append([str(override.input_line)])
         return [list(job) for job in itertools.product(*choices)]

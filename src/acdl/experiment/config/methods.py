@@ -50,7 +50,7 @@ def as_method(name: str, settings: Settings) -> Method:
         recipe = Recipe(
             Step(config._target_, fixed),
             grid=[point | choice for point in all_points(lists) for choice in choices],
-            by_turns=config.search.by_turns,
+            coordinate_search=config.search.by_turns,
             size_key="n_components" if is_sized else None,
             sizes=sizes,
             scales_columns=config.about.scales_columns,

@@ -36,7 +36,9 @@ def naming(file: str) -> Iterator[None]:
             kind = getattr(cause, "object_type", None)
             is_unknown_key = isinstance(cause, ConfigKeyError | ConfigAttributeError)
             if is_unknown_key and dataclasses.is_dataclass(kind):
-                check_name("key", str(cause.key), [one.name for one in dataclasses.fields(kind)])
+                check_name(
+                    "key", str(cause.key), [field.name for field in dataclasses.fields(kind)]
+                )
             where = f"`{cause.full_key}`: " if getattr(cause, "full_key", None) else ""
             raise UsageError(where + str(cause).partition("\n    full_key")[0]) from error
     except UsageError as error:

@@ -8,7 +8,9 @@ from pathlib import Path
 def project_root() -> Path:
     """The study that the command was started in, or else the working folder."""
     here = Path.cwd()
-    studies = (one for one in (here, *here.parents) if (one / "conf/pipeline.yaml").is_file())
+    studies = (
+        folder for folder in (here, *here.parents) if (folder / "conf/pipeline.yaml").is_file()
+    )
     return next(studies, here)
 
 

@@ -35,7 +35,9 @@ class Request:
     def given(self, section: str) -> Settings:
         """The settings of a section or a method that were asked for."""
         own = {"split": self.split, "tuning": {"metric": self.metric}}.get(section, {})
-        named = {key: one for key, one in own.items() if one is not None and one is not False}
+        named = {
+            key: value for key, value in own.items() if value is not None and value is not False
+        }
         assigned = (pair for pair in self.assignments if pair[0].startswith(f"{section}."))
         return named | {key.removeprefix(f"{section}."): value for key, value in assigned}
 
@@ -48,7 +50,9 @@ class Request:
         groups = {"dataset": data if isinstance(data, str) else "files", "features": features}
         for group, option in groups.items():
             check_name(group, option or "none", self.catalogue.options(group))
-        settings = self.catalogue.settings([f"{k}={one}" for k, one in groups.items() if one])
+        settings = self.catalogue.settings(
+            [f"{k}={option}" for k, option in groups.items() if option]
+        )
         dataset, ours = settings["dataset"], Catalogue(packaged("conf"))
         settings["seed"] = self.seed or 0
         dataset["sizes"] = as_sizes(self.sizes) or dataset["sizes"]
@@ -81,7 +85,9 @@ class Request:
         given = self.given(name)
         for key, values in (grid or {}).items():
             if isinstance(values, Iterable) and not isinstance(values, str | Mapping):
-                values = [one.item() if isinstance(one, np.generic) else one for one in values]
+                values = [
+                    value.item() if isinstance(value, np.generic) else value for value in values
+                ]
             given[key] = values
         if what not in self.catalogue.options("method") and ("." in what or ":" in what):
             config = config_of_class(what, list(given))

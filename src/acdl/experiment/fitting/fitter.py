@@ -5,8 +5,9 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import get_tags
 
@@ -28,6 +29,8 @@ from acdl.models.preprocessing import SCALINGS, name_of
 from acdl.models.sizes import SizeError, SizeWarning
 
 _PROJECTED_COLUMNS = 64
+_COLLAPSE = 0.15  # of the score, which is far beyond noise
+_MOST_REPLACEMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,15 @@ class Trial:
     model: Any = None
     error: Exception | None = None  # why there is no model
     view: View | None = None  # what the model was fitted on, and the test rows to match
+
+
+class _FinalFit(NamedTuple):
+    model: Any
+    view: View
+    path: Iterator[tuple[int, Any]]  # the models at its other sizes
+    size: int
+    seconds: float
+    note: str
 
 
 def memory_needed(step: Step, rows: Rows, n_classes: int) -> int:
@@ -192,19 +204,17 @@ class Fitter:
         validator = Validator(self._views, step, self._tuning, self._seed, self._verbose)
         self._validators[size] = validator
         has_path, choice = isinstance(model, HasSizePath), Choice(grid[0], view=allowed[0])
-        search = allowed, grid, recipe.ranges, recipe.by_turns and grid == recipe.grid
+        search = allowed, grid, recipe.ranges, recipe.coordinate_search and grid == recipe.grid
         is_open = len(grid) > 1 or len(allowed) > 1 or recipe.ranges.keys() - grid[0].keys()
         if is_open or not has_path:
             choice = validator.choose(*search)
-        self._chosen[size], view = choice.view, self._views.get(choice.view)
-        model = build(step.with_settings(choice.point), self._seed, self._verbose)
-        start = time.perf_counter()
-        with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
-            path = (
-                self._path(model, view.train) if has_path else iter([(0, fit(model, view.train))])
-            )
-            chosen, _ = next(path)
-        seconds, validation = time.perf_counter() - start, self._own_score(model)
+        final = self._final_fit(step, choice)
+        for _ in range(_MOST_REPLACEMENTS if is_open and not has_path else 0):
+            if not (self._has_collapsed(final, choice) and (rest := validator.without(choice))):
+                break
+            choice, final = rest, self._final_fit(step, rest)
+        model, view, path, chosen, seconds, note = final
+        self._chosen[size], validation = choice.view, self._own_score(model)
         if validation is None and has_path and not is_open:
             choice = validator.choose(*search)
         record = Fit(
@@ -215,7 +225,7 @@ class Fitter:
             settings=choice.point,
             preprocessing=choice.view if view.step else _own_preprocessing(model),
             edges=" and ".join(choice.edges),
-            note=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
+            note=note,
             trials=choice.trials,
         )
         yield Trial(record, model, view=view)
@@ -226,6 +236,30 @@ class Fitter:
                 asked=size, on_path=True, size=count_atoms(other), validation=self._own_score(other)
             )
             yield Trial(replace(own, preprocessing=record.preprocessing), other, view=view)
+
+    def _final_fit(self, step: Step, choice: Choice) -> _FinalFit:
+        view = self._views.get(choice.view)
+        model = build(step.with_settings(choice.point), self._seed, self._verbose)
+        start, has_path = time.perf_counter(), isinstance(model, HasSizePath)
+        with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
+            path = (
+                self._path(model, view.train) if has_path else iter([(0, fit(model, view.train))])
+            )
+            size, _ = next(path)
+        note = " ".join(dict.fromkeys(str(warning.message) for warning in caught))
+        return _FinalFit(model, view, path, size, time.perf_counter() - start, note)
+
+    def _has_collapsed(self, final: _FinalFit, choice: Choice) -> bool:
+        """Having seen the validation rows, a fit should do no worse on them than the folds' did.
+
+        An unstable method, such as the procedure of ACDL's demo, can fail on all rows alone.
+        """
+        if not self._split.folds:
+            return False
+        held = np.concatenate([held for _, held in self._split.folds])
+        seen = final.view.train.take(held)
+        own = score(self._tuning.metric, seen.labels, np.ravel(final.model.predict(seen.rows)))
+        return own < (choice.validation or 0) - max(_COLLAPSE, 2 * len(held) ** -0.5)
 
     def _path(self, model: Any, part: Part) -> Iterator[tuple[int, Any]]:
         takes_folds = "folds" in inspect.signature(model.fit_path).parameters

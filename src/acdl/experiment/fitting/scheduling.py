@@ -174,10 +174,7 @@ class Schedule:
         return chosen
 
     def _choosers(self) -> list[str]:
-        methods = self.experiment.methods.items()
-        return [
-            name for name, own in methods if own.role == "automatic" and not own.recipe.size_key
-        ]
+        return [name for name, method in self.experiment.methods.items() if method.sets_others_size]
 
     def _first(self, keyed: tuple[str, Unit]) -> Fit | None:
         trained = self.fits.get(keyed[0])

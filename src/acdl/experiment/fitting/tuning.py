@@ -115,7 +115,7 @@ class Validator:
         ranges: dict[str, Range],
         by_coordinates: bool,
     ) -> Choice:
-        """The preprocessing, at the first point, and then the best point, the first of equals."""
+        """The preprocessing, at the first point, and then the best point."""
         open_ranges = {key: own for key, own in ranges.items() if key not in grid[0]}
         first = grid[0] | {key: _middle(own) for key, own in open_ranges.items()}
         if not self._folds:
@@ -123,13 +123,16 @@ class Validator:
         # Each rule of FDDL may want another preprocessing, and one fit serves them all.
         free = dict.fromkeys(getattr(build(self._step, 0), "_shares_work_across", ()))
         probes = [first | point for point in grid if repr(point | free) == repr(grid[0] | free)]
-        view = preprocessing.choose(allowed, lambda names: self._view_scores(names, probes))
+        view = preprocessing.choose(
+            allowed, lambda names: self._best(self._view_scores(names, probes))
+        )
         points = [] if open_ranges else self._searched(view, grid, by_coordinates)
         scores = self.scores([(view, point) for point in points])
         n_trials = (self._tuning.candidates or _TRIALS * bool(open_ranges)) - len(points)
         trials = self._sampled(view, grid, ranges, n_trials) if ranges and n_trials > 0 else []
         if not trials:
-            return replace(best_of(points, scores), view=view)
+            best = self._best(scores)
+            return Choice(points[best], scores[best], edges_gained(points, scores, best), view)
         done = [trial for trial in trials if trial["validation"] is not None]
         points, scores = (
             points + [t["params"] for t in done],
@@ -137,6 +140,19 @@ class Validator:
         )
         best = int(np.argmax(scores))
         return Choice(points[best], scores[best], [], view, trials)
+
+    def without(self, choice: Choice) -> Choice | None:
+        """The best of the other candidates that were validated on every fold."""
+        self._tried.pop(repr((choice.view, choice.point)), None)
+        if (found := self.best_without(np.empty(0, np.intp))) is None:
+            return None
+        validation, (view, point) = found
+        return replace(choice, point=point, validation=validation, edges=[], view=view)
+
+    def _best(self, scores: list[float]) -> int:
+        """The first within one row of the best: rounding alone can move a row."""
+        one_row = 1.001 / sum(len(held) for _, held in self._folds)
+        return int(np.argmax(np.array(scores) >= max(scores) - one_row))
 
     def _view_scores(self, names: list[str], points: list[Settings]) -> list[float]:
         """A method may refuse one, as naive Bayes does negative values, or PCA too few axes."""
@@ -157,7 +173,7 @@ class Validator:
         for key in list(grid[0]) * _ROUNDS:
             line = [i for i, point in enumerate(grid) if _differ_only_in(key, point, grid[best])]
             met += [number for number in line if number not in met]
-            best = met[int(np.argmax(self.scores([(view, grid[number]) for number in met])))]
+            best = met[self._best(self.scores([(view, grid[number]) for number in met]))]
         return [grid[number] for number in met]
 
     def _sampled(
@@ -263,10 +279,8 @@ def _middle(own: Range) -> float:
     return int(own.low + (middle - own.low) // own.step * own.step) if own.step else middle
 
 
-def best_of(points: list[Settings], scores: list[float]) -> Choice:
-    best = int(np.argmax(scores))
-    edges = [key for key in points[best] if _gains_at_edge(key, best, points, scores)]
-    return Choice(points[best], scores[best], edges)
+def edges_gained(points: list[Settings], scores: list[float], best: int) -> list[str]:
+    return [key for key in points[best] if _gains_at_edge(key, best, points, scores)]
 
 
 def _differ_only_in(key: str, point: Settings, other: Settings) -> bool:
@@ -276,15 +290,15 @@ def _differ_only_in(key: str, point: Settings, other: Settings) -> bool:
 def _gains_at_edge(key: str, best: int, points: list[Settings], scores: list[float]) -> bool:
     """Whether the score rose to the last of three or more numbers, so that more might gain."""
     tried: dict[Any, float] = {}
-    for point, one in zip(points, scores, strict=True):
+    for point, validation in zip(points, scores, strict=True):
         if isinstance(value := point.get(key), Real):
-            tried[value] = max(one, tried.get(value, 0.0))
+            tried[value] = max(validation, tried.get(value, 0.0))
     value = points[best][key]
     if len(tried) < 3 or not isinstance(value, Real) or value not in (min(tried), max(tried)):
         return False
     # Shrinkage and sparsity end at these, so there is nothing beyond.
     is_limit = value == 0 or (value == 1 and (isinstance(value, int) or key == "shrinkage"))
-    return not is_limit and sum(one == scores[best] for one in tried.values()) == 1
+    return not is_limit and sum(value >= scores[best] for value in tried.values()) == 1
 
 
 def sample(

@@ -61,8 +61,8 @@ def store_in(
 
     Results that cannot stay beside the new ones move to `earlier/`, with their report and models.
     """
-    stored = {one.name: one for one in _stored(folder)}
-    new, replaced, others = {one.name: one for one in all_results}, [], []
+    stored = {results.name: results for results in _stored(folder)}
+    new, replaced, others = {results.name: results for results in all_results}, [], []
     is_format_1 = bool(stored) and not (folder / "results").exists()
     for name, old in stored.items():
         own = new.get(name)

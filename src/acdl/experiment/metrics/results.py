@@ -186,7 +186,7 @@ class Results:
 
     def agrees_with(self, other: "Results", method: str) -> bool:
         """Whether both hold the same fits of this method, apart from their times."""
-        ours, theirs = (one.keeping([method]).fits[RESULT_COLUMNS] for one in (self, other))
+        ours, theirs = (results.keeping([method]).fits[RESULT_COLUMNS] for results in (self, other))
         return ours.equals(theirs)
 
     def joined(self, other: "Results") -> Self:
@@ -226,7 +226,9 @@ class Results:
 
 
 def all_fits(all_results: Iterable[Results]) -> pd.DataFrame:
-    return pd.concat([one.fits.assign(dataset=one.name) for one in all_results], ignore_index=True)
+    return pd.concat(
+        [results.fits.assign(dataset=results.name) for results in all_results], ignore_index=True
+    )
 
 
 def data_difference(stored: Json, given: Json) -> str:

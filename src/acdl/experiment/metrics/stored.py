@@ -36,9 +36,9 @@ def write_results(all_results: Sequence[Results], report: Path, preface: str = "
     fits = all_fits(all_results)
     fits["settings"] = [json.dumps(settings) for settings in fits.settings]
     splits = [
-        {"dataset": one.name, "split": number, **vars(split)}
-        for one in all_results
-        for number, split in enumerate(one.splits)
+        {"dataset": results.name, "split": number, **vars(split)}
+        for results in all_results
+        for number, split in enumerate(results.splits)
     ]
     tables = {
         "fits": fits.drop(columns=[*TIMES, *ARRAYS]),
@@ -57,7 +57,9 @@ def write_results(all_results: Sequence[Results], report: Path, preface: str = "
             "format_version": FORMAT_VERSION,
             "preface": preface,
             "sha256": {name: hash_file(folder / f"{name}.parquet") for name in tables},
-            "datasets": [{"dataset": one.dataset, "methods": one.methods} for one in all_results],
+            "datasets": [
+                {"dataset": results.dataset, "methods": results.methods} for results in all_results
+            ],
         }
         header = as_json(header)
         write_json(folder / _HEADER, header | {"checksum": hash_json(header)})

@@ -41,7 +41,7 @@ _HANDLE = 0.45  # inches of a legend's entry that are not its text
 def leading(ranking: Ranking) -> list[str]:
     """The highlighted methods, and the others and two controls that validated best."""
     merits = ranking.means("validation").fillna(0).mean()
-    done = {name for one in ranking.results for name in one.selected.index}
+    done = {name for results in ranking.results for name in results.selected.index}
     scored = [n for n in merits.sort_values(ascending=False, kind="stable").index if n in done]
     roles = {name: ranking.methods[name].role for name in scored}
     controls = [name for name in scored if roles[name] == "control"]

@@ -36,10 +36,12 @@ def gap(
     """
     gaps, moves = [], []
     for split, *predictions in zip(splits, ours, theirs, strict=True):
-        first, second = (score_and_influence(metric, split.labels, one) for one in predictions)
+        first, second = (
+            score_and_influence(metric, split.labels, predicted) for predicted in predictions
+        )
         gaps.append(first[0] - second[0])
         moves.append((first[1] - second[1]) * _small_class_factor(metric, split.labels))
-    units = np.unique(np.concatenate([one.groups for one in splits]), return_inverse=True)[1]
+    units = np.unique(np.concatenate([split.groups for split in splits]), return_inverse=True)[1]
     mean, n_splits, n_units = float(np.mean(gaps)), len(splits), units.max() + 1
     if n_units < 2:
         return Gap(mean)
@@ -86,9 +88,9 @@ def gaps_table(
             size = reference["size"].quantile(0.5, "lower")
             is_moved = same_size and name != to
             own = _fits(results, name, _nearest_size(results, name, size) if is_moved else None)
-            one = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
+            lead = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
             size = own["size"].astype(float).mean()
-            rows.append([name, to, size, 100 * one.gap, 100 * one.low, 100 * one.high, one.p])
+            rows.append([name, to, size, 100 * lead.gap, 100 * lead.low, 100 * lead.high, lead.p])
     table = pd.DataFrame(rows, columns=_COLUMNS)
     return table.assign(p=holm(table.p.to_numpy()))
 

@@ -42,12 +42,14 @@ class Ranking:
 
     def __init__(self, all_results: Sequence[Results]) -> None:
         self.results = list(all_results)
-        if len(metrics := {one.dataset.metric for one in all_results}) > 1:
+        if len(metrics := {results.dataset.metric for results in all_results}) > 1:
             raise UsageError(
                 f"Results by {' and by '.join(sorted(metrics))} cannot be ranked together."
             )
         self.metric = METRIC_NAMES[metrics.pop()]
-        self.methods = {name: method for one in all_results for name, method in one.methods.items()}
+        self.methods = {
+            name: method for results in all_results for name, method in results.methods.items()
+        }
         scores = 100 * self.means(all_results[0].score)
         ranks = scores.dropna(axis=1).round(_DIGITS).rank(axis=1, ascending=False).mean()
         self.ranks = ranks.sort_values(kind="stable")
@@ -61,8 +63,10 @@ class Ranking:
 
     def means(self, key: str) -> pd.DataFrame:
         """A row per data set and a column per method, with NaN where there is no result."""
-        table = pd.DataFrame([one.selected[key].to_dict() for one in self.results], dtype=float)
-        table.index = pd.Index([one.name for one in self.results], name="dataset")
+        table = pd.DataFrame(
+            [results.selected[key].to_dict() for results in self.results], dtype=float
+        )
+        table.index = pd.Index([results.name for results in self.results], name="dataset")
         return table.reindex(columns=pd.Index(self.methods, name="method"))
 
     def titles(self, names: Sequence[str]) -> list[str]:

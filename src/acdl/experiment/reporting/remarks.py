@@ -17,7 +17,7 @@ def remarks(results: Results) -> list[str]:
 def unequal_preprocessing(all_results: Sequence[Results]) -> list[str]:
     """This one also stands above a page's first table, since it can be worth nine points."""
     for results in all_results:
-        fits, roles = results.fits, {name: one.role for name, one in results.methods.items()}
+        fits, roles = results.fits, {name: method.role for name, method in results.methods.items()}
         unrecorded = fits.method[(fits.status == "ok") & (fits.preprocessing == "")]
         if {"automatic", "baseline"} <= set(unrecorded.map(roles)):
             return [
@@ -29,26 +29,37 @@ def unequal_preprocessing(all_results: Sequence[Results]) -> list[str]:
 
 def caveats(all_results: Sequence[Results]) -> list[str]:
     lacking: dict[str, None] = {}
-    notes = (one.note for results in all_results for one in results.methods.values())
+    notes = (method.note for results in all_results for method in results.methods.values())
     sentences = [*unequal_preprocessing(all_results), *dict.fromkeys(filter(None, notes))]
     for results in all_results:
-        fits, titles = results.fits, {name: one.title for name, one in results.methods.items()}
+        fits, titles = (
+            results.fits,
+            {name: method.title for name, method in results.methods.items()},
+        )
         bare = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]
         lacking |= dict.fromkeys(map(titles.__getitem__, bare))
-        hashes = {name: one.features for name, one in results.methods.items() if one.features}
+        hashes = {
+            name: method.features for name, method in results.methods.items() if method.features
+        }
         if others := [titles[n] for n, own in hashes.items() if own != next(iter(hashes.values()))]:
             sentences.append(
                 f"On {results.name}, the features of {', '.join(others)} came out differently from "
                 "the other methods', as they may on another machine or with other libraries."
             )
-    related = [one.name for one in all_results if one.dataset.settings.get("splits_related_rows")]
+    related = [
+        results.name
+        for results in all_results
+        if results.dataset.settings.get("splits_related_rows")
+    ]
     if related:
         sentences.append(
             f"In {', '.join(related)}, rows that lie together are alike, but were split at random. "
             "Those scores are for rows between training rows, not for later rows or new subjects."
         )
     if lacking:
-        is_all = len(lacking) == len({one.title for r in all_results for one in r.methods.values()})
+        is_all = len(lacking) == len(
+            {method.title for r in all_results for method in r.methods.values()}
+        )
         whose = "These results" if is_all else f"The results of {', '.join(lacking)}"
         sentences.append(
             f"{whose} were stored without predictions, so their gaps have no intervals."

@@ -49,7 +49,9 @@ def write_report(
         "![Accuracy against stored numbers](numbers.png)",
         "A star marks the size that a method chose. `acdl report --methods` draws other methods.",
     ]
-    links = [f"![{markdown_text(one.stem)}]({one.relative_to(target).as_posix()})" for one in drawn]
+    links = [
+        f"![{markdown_text(file.stem)}]({file.relative_to(target).as_posix()})" for file in drawn
+    ]
     write_tables(results, target, figures, ["## Pictures", *links] if links else [], own)
 
 

@@ -20,8 +20,13 @@ from acdl.experiment.records import SplitRecord, as_json
 from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extractors
 
 
-def as_stored(stored: Results, experiment: Experiment, catalogue: Catalogue) -> Experiment:
-    """With the stored data, features, splits and sizes. Any download stays that of the config."""
+def as_stored(
+    stored: Results, experiment: Experiment, catalogue: Catalogue, given_tuning: Settings
+) -> Experiment:
+    """With the stored data, features, splits and sizes. Any download stays that of the config.
+
+    What the user has said of the tuning must be as stored, or the table would be unfair.
+    """
     if stored.dataset.fingerprint is None:
         raise UsageError(
             f"The results on {stored.name} are of format 1, which did not record the data and the "
@@ -32,12 +37,17 @@ def as_stored(stored: Results, experiment: Experiment, catalogue: Catalogue) -> 
     sizes = replace(experiment, sizes=settings["sizes"]).common_sizes(len(stored.dataset.classes))
     # Where results do not say, their baselines could at most standardise, and so may a newcomer.
     offered = ["none", "standardize"] if settings["features"].get("standardise") else ["none"]
+    tuning = checked(Tuning, {"preprocessing": offered} | settings["tuning"])
+    for key, value in given_tuning.items():
+        if value != (before := getattr(tuning, key)):
+            name = "number of trials" if key == "candidates" else key
+            refuse(stored, f"the {name} is {value}, not {before}")
     return replace(
         experiment,
         source=settings["source"] or {},
         features=settings["features"],
         split=checked(Splitting, settings["split"]),
-        tuning=checked(Tuning, {"preprocessing": offered} | settings["tuning"]),
+        tuning=tuning,
         sizes=sizes,
         added_sizes=list(stored.chosen_sizes().values()),
         seed=settings["seed"],
@@ -90,7 +100,7 @@ def _is_new(stored: Results, name: str, method: Method, sizes: Sequence[int]) ->
 def _check_extractors(features: Settings, catalogue: Catalogue) -> None:
     """A stranger's results must not choose what is imported and called."""
     configs = (catalogue.option("features", name) for name in catalogue.options("features"))
-    known = {one.target for config in configs for one in extractors(config)}
+    known = {step.target for config in configs for step in extractors(config)}
     for step in extractors(features):
         if step.target not in known or "_target_" in repr(step.settings):
             raise UsageError(
@@ -101,9 +111,9 @@ def _check_extractors(features: Settings, catalogue: Catalogue) -> None:
 def _partitions(splits: Any) -> list[Partition]:
     def partition(rows: np.ndarray, own: list[SplitRecord]) -> Partition:
         order = np.argsort(rows)
-        samples = [order[np.searchsorted(rows, one.train, sorter=order)] for one in own]
+        samples = [order[np.searchsorted(rows, part.train, sorter=order)] for part in own]
         return Partition(rows, own[0].test, samples)
 
     if splits[0].extractor is not None:
         return [partition(splits[0].extractor, splits)]
-    return [partition(one.train, [one]) for one in splits]
+    return [partition(split.train, [split]) for split in splits]

@@ -107,13 +107,14 @@ def compare(
     )
     named = {} if data is None and against is not None else _named_data(data)
     given = {
-        name: one if isinstance(one, str) else _as_dataset(name, one) for name, one in named.items()
+        name: item if isinstance(item, str) else _as_dataset(name, item)
+        for name, item in named.items()
     }
     fits = Fits(Store(writable_cache("fits")) if scheduler else Store())
     execution = Execution(effective_n_jobs(n_jobs), verbose, True, fits, scheduler=scheduler)
     comparison = run_request(request, given, against, execution)
-    failures = [sentence for one in comparison.parts for sentence in one.failures()]
-    if all(one.selected.empty for one in comparison.parts):
+    failures = [sentence for results in comparison.parts for sentence in results.failures()]
+    if all(results.selected.empty for results in comparison.parts):
         raise UsageError("\n".join(["Every method failed.", *failures]))
     for failure in failures:
         warnings.warn(failure, stacklevel=2)
@@ -127,7 +128,9 @@ def _named_data(data: Any) -> dict[str, Any]:
     elif is_one:
         named = {data if isinstance(data, str) else "data": data}
     else:
-        named = {one if isinstance(one, str) else f"data {i}": one for i, one in enumerate(data, 1)}
+        named = {
+            item if isinstance(item, str) else f"data {i}": item for i, item in enumerate(data, 1)
+        }
     if not named:
         raise UsageError("There is no data set to compare on.")
     return named

@@ -55,7 +55,7 @@ def load_results(*folders: str | os.PathLike[str]) -> "Comparison":
     if not folders:
         raise UsageError("Give a folder of results, or the name of published ones.")
     loaded = {os.fspath(folder): read_results(find_results(folder)) for folder in folders}
-    parts = [(origin, one) for origin, (own, _) in loaded.items() for one in own]
+    parts = [(origin, part) for origin, (own, _) in loaded.items() for part in own]
     preface = " ".join(dict.fromkeys(text for _, text in loaded.values())).strip()
     return Comparison(merged(parts), preface)
 
@@ -96,13 +96,16 @@ class Comparison:
 
         `highlight` names the methods that stand out; the first is tested against all others.
         """
-        by_name = {one.name: one for one in self.parts}
+        by_name = {results.name: results for results in self.parts}
         parts = [by_name[name] for name in _names("data set", datasets, list(by_name)) or by_name]
-        known = list(dict.fromkeys(name for one in parts for name in one.methods))
+        known = list(dict.fromkeys(name for results in parts for name in results.methods))
         if kept := _names("method", methods, known):
-            parts = [one.keeping(kept) for one in parts if one.methods.keys() & kept]
+            parts = [results.keeping(kept) for results in parts if results.methods.keys() & kept]
         if strong := _names("method to highlight named", highlight, kept or known):
-            parts = [replace(one, dataset=replace(one.dataset, highlight=strong)) for one in parts]
+            parts = [
+                replace(results, dataset=replace(results.dataset, highlight=strong))
+                for results in parts
+            ]
         return type(self)(parts, self.preface, self._draws_all or bool(kept))
 
     def table(self) -> pd.DataFrame:
@@ -126,7 +129,10 @@ class Comparison:
             within each data set. The last three are NaN for results without predictions.
         """
         _names("method", to, list(self._ranking.methods))
-        own = (gaps_table(one, to, same_size).assign(dataset=one.name) for one in self.parts)
+        own = (
+            gaps_table(results, to, same_size).assign(dataset=results.name)
+            for results in self.parts
+        )
         gaps = pd.concat(own, ignore_index=True)
         return gaps[["dataset", *gaps.columns[:-1]]]
 
@@ -215,9 +221,9 @@ class Comparison:
         from acdl.experiment.tracking.runs import log_results
 
         with tempfile.TemporaryDirectory() as folder:
-            for number, one in enumerate(self.parts):
-                write_report(one, Path(folder, str(number)))
-            log_results([(one, Path(folder, str(i))) for i, one in enumerate(self.parts)])
+            for number, results in enumerate(self.parts):
+                write_report(results, Path(folder, str(number)))
+            log_results([(results, Path(folder, str(i))) for i, results in enumerate(self.parts)])
 
     @property
     def _drafters(self) -> Drafters:
@@ -240,17 +246,19 @@ class Comparison:
             if len(self.parts) == 1:
                 write_report(self.parts[0], staging, self._drawn(), own=own, bands=bands)
             else:
-                links = {one.name: f"{self._place(one)}/README.md" for one in self.parts}
+                links = {
+                    results.name: f"{self._place(results)}/README.md" for results in self.parts
+                }
                 write_across(self._ranking, self._drawn(), staging, links, self.preface, own)
-                for one in self.parts:
-                    write_tables(one, staging / self._place(one))
+                for results in self.parts:
+                    write_tables(results, staging / self._place(results))
         return notes
 
     def _place(self, results: Results) -> str:
         return "." if len(self.parts) == 1 else f"{file_name(results.name)}.report"
 
     def _overview(self) -> tuple[list[tables.Table], list[str]]:
-        failures = [sentence for one in self.parts for sentence in one.failures()]
+        failures = [sentence for results in self.parts for sentence in results.failures()]
         if len(self.parts) == 1:
             summary = tables.summary(tables.summary_rows(self.parts[0]))
             return [summary], remarks(self.parts[0]) + failures

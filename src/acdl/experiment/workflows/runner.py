@@ -58,9 +58,9 @@ def run_request(
 
 def _paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results, Any]]:
     """Each stored data set with its data. Where none is given, the results name it."""
-    by_name = {one.name: one for one in stored}
+    by_name = {results.name: results for results in stored}
     if not given:
-        return [(one, None) for one in stored]
+        return [(results, None) for results in stored]
     if len(stored) == len(given) == 1:
         return list(zip(stored, given.values(), strict=True))
     if strangers := [name for name in given if name not in by_name]:
@@ -74,13 +74,12 @@ def _paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results,
 def _problem_against(stored: Results, request: Request, data: Dataset | str | None) -> Problem:
     config, catalogue = stored.dataset.settings.get("config"), request.catalogue
     config = config if config in catalogue.options("dataset") else "files"
-    asked = request.experiment_on(stored.name, str(config), stored.methods)
-    experiment = as_stored(stored, asked, catalogue)
-    if (request.features or request.given("features")) and asked.features != experiment.features:
+    requested = request.experiment_on(stored.name, str(config), stored.methods)
+    experiment = as_stored(stored, requested, catalogue, request.given("tuning"))
+    if (
+        request.features or request.given("features")
+    ) and requested.features != experiment.features:
         refuse(stored, f"their features are {experiment.features}")
-    for key, value in request.given("tuning").items():
-        if value != (before := getattr(experiment.tuning, key)):
-            refuse(stored, f"the {key} is {value}, not {before}")
     if isinstance(data, str):
         data = load_data(request.experiment_on(data, data, stored.methods))
     problem = on_stored_splits(stored, experiment, data)

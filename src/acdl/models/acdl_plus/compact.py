@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from acdl._numerics.linalg import squared_distances, squared_norms
-from acdl._numerics.rounding import bits_of, quantised, row_bytes
+from acdl._numerics.rounding import bits_of, quantized, row_bytes
 from acdl._numerics.scaling import ColumnScaling
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._utils.types import Array, Rows
@@ -52,15 +52,15 @@ class Compact:
 
     @property
     def arrays(self) -> dict[str, Array]:
-        return {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
+        return {name: array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
 
     @property
     def n_bytes(self) -> int:
         return sum(
-            len(one) * row_bytes(one.shape[1], bits_of(one))
+            len(array) * row_bytes(array.shape[1], bits_of(array))
             if name in MATRICES
-            else one.size * min(one.itemsize, _FLOAT)
-            for name, one in self.arrays.items()
+            else array.size * min(array.itemsize, _FLOAT)
+            for name, array in self.arrays.items()
         )
 
     @property
@@ -130,13 +130,14 @@ class Compact:
         codes, distances = self.encode(rows)
         by_class = (distances[labels == label] for label in range(self.n_classes))
         reaches = [
-            np.quantile(one, plan.REACH_QUANTILE, axis=0, method="lower") for one in by_class
+            np.quantile(members, plan.REACH_QUANTILE, axis=0, method="lower")
+            for members in by_class
         ]
         # Where nearly every row is an atom, a new row lies about as far off as the next atom does.
         atoms = self.atoms * self.atom_scale
         gaps = squared_distances(atoms, atoms) + np.diag(np.full(len(atoms), np.inf))
         reach = np.max(reaches, axis=0).clip([1, max(np.median(gaps.min(axis=1)) ** 0.5, 1)])
-        priors, scale = quantised(np.log(totals / totals.max())[:, None], 8)
+        priors, scale = quantized(np.log(totals / totals.max())[:, None], 8)
         most_used = np.count_nonzero(codes, axis=1).max() + planned.n_spare
         return replace(
             self,
@@ -189,8 +190,8 @@ def pack(scaling: ColumnScaling, mean: Array, model: Dictionary) -> Compact:
     n_atoms, n_classes = model.coefs.shape
     cost, classes = ByteCost(0, n_classes, False, model.bits), np.empty((n_atoms, 0), np.intp)
     (atoms, atom_scale), (coefs, coef_scale) = (
-        quantised(model.atoms, model.bits),
-        model.quantised_coefs(),
+        quantized(model.atoms, model.bits),
+        model.quantized_coefs(),
     )
     n_coefs = max(np.count_nonzero(coefs, axis=1).max(), 1)
     if cost.of_coefs(n_coefs) < cost.of_coefs():
@@ -208,7 +209,7 @@ def pack(scaling: ColumnScaling, mean: Array, model: Dictionary) -> Compact:
 
 
 def _pack_projection(scaling: ColumnScaling, mean: Array, axes: Array, bits: int) -> dict[str, Any]:
-    levels, scale = quantised(axes, bits)
+    levels, scale = quantized(axes, bits)
     used = np.count_nonzero(levels, axis=1) > 0
     used[0] |= not used.any()
     mask, first = np.packbits(used, bitorder="little"), np.flatnonzero(used)[:1]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse
 
-from acdl._numerics.rounding import best_limits, on_grid, quantised
+from acdl._numerics.rounding import best_limits, on_grid, quantized
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
@@ -41,16 +41,16 @@ class Dictionary:
         atoms, coefs, owners = self.atoms[kept], self.coefs[kept], self.owners[kept]
         return replace(self, atoms=atoms, coefs=coefs, owners=owners)
 
-    def quantised_coefs(self) -> tuple[Array, Array]:
+    def quantized_coefs(self) -> tuple[Array, Array]:
         """They share one scale. Two classes need only the second's lead, which gets a byte."""
         is_binary = self.coefs.shape[1] == 2
         coefs = np.diff(self.coefs) if is_binary else self.coefs
-        levels, scale = quantised(coefs.reshape(-1, 1), 8 if is_binary else self.bits)
+        levels, scale = quantized(coefs.reshape(-1, 1), 8 if is_binary else self.bits)
         return levels.reshape(coefs.shape), scale
 
     def rounded(self) -> "Dictionary":
         """On the grid of its bits, so that packing it loses nothing more."""
-        (levels, scale), coefs = self.quantised_coefs(), np.zeros_like(self.coefs)
+        (levels, scale), coefs = self.quantized_coefs(), np.zeros_like(self.coefs)
         coefs[:, -levels.shape[1] :] = levels * scale
         axes, atoms = on_grid(self.axes, self.bits), on_grid(self.atoms, self.bits)
         return replace(self, axes=axes, atoms=atoms, coefs=coefs)

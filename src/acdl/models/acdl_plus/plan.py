@@ -49,10 +49,10 @@ LEAST_SHARE = 0.08  # a member with less is not worth fitting again
 EVENNESS = 1.0  # pulls the shares toward equal ones, against validation's noise
 FOLD_EFFORT = 0.4  # the share of the synthetic samples that a fold gets
 REAL_SHARE = 0.15  # real rows per synthetic sample, which correct the teacher
-NEIGHBOURS = 200  # of which a synthetic sample borrows from one
+NEIGHBORS = 200  # of which a synthetic sample borrows from one
 COPIED = 0.25  # the share of its cells that it borrows
 
-# The optimiser. Learning rates are relative to the size of what they move.
+# The optimizer. Learning rates are relative to the size of what they move.
 AXIS_RATE, GAIN_RATE, ATOM_RATE, COEF_RATE = 0.03, 0.04, 0.06, 1.2
 BETA_1, BETA_2 = 0.9, 0.99  # Adam's; a short memory suits a few hundred steps
 NOISE_BATCHES = 40  # drawn once, since drawing costs as much as a step
@@ -158,7 +158,7 @@ def make_plan(
         learning_rate=max((n_rows / (4 * n_features)) ** 2, 0.03) if is_wide else 1.0,
         batch_size=256 if is_many else min(128, 2 * n_rows),
         n_steps=n_steps,
-        n_last_steps=n_last_steps * (2 if is_roomy else 1),
+        n_last_steps=n_last_steps * (3 if is_large else 2 if is_roomy else 1),
         # A teacher's many samples mend a deeper cut.
         faint=ROOMY_FAINT if is_roomy else 0.007 if is_taught else 0.003,
         refits=not is_many,

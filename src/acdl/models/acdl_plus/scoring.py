@@ -40,7 +40,7 @@ class Scorer:
     def first_as_good(self, losses: list[Array], least: float, most: float) -> int:
         """The first candidate within a paired standard error of the best, kept within bounds."""
         best = min(losses, key=self.mean)
-        gaps, errors = np.transpose([self._mean_and_error(one - best) for one in losses])
+        gaps, errors = np.transpose([self._mean_and_error(loss - best) for loss in losses])
         return int(np.argmax(gaps <= errors.clip(least, most)))
 
     def _mean_and_error(self, values: Array) -> tuple[float, float]:

@@ -23,7 +23,7 @@ from acdl.models.acdl_plus.shrinking import (
 )
 from acdl.models.acdl_plus.start import choose_start
 from acdl.models.acdl_plus.teacher import Blend, Teacher, members
-from acdl.models.acdl_plus.tuning import DistillationSet, NoisyRows, Optimiser, synthesise
+from acdl.models.acdl_plus.tuning import DistillationSet, NoisyRows, Optimizer, synthesize
 from acdl.models.self_validating import Task
 from acdl.models.weights import WeightedRows
 
@@ -32,7 +32,7 @@ from acdl.models.weights import WeightedRows
 class SizePath:
     data: WeightedRows
     axes: Array
-    optimiser: Optimiser | None
+    optimizer: Optimizer | None
     plan: Plan
     cost: ByteCost
     seed: int
@@ -43,11 +43,11 @@ class SizePath:
         variances = data.rows.var(axis=0)
         model = self.tuned(clustered(data, self.axes, sizes[0], self.seed))
         for size in sizes:
-            if self.optimiser is None:
+            if self.optimizer is None:
                 model = with_fitted_coefs(clustered(data, self.axes, size, self.seed), data)
             model = with_fewer_axes(merged(model, data, size), plan.faint)
             model = with_fewer_columns(model, variances, plan.faint)
-            if self.optimiser is None:
+            if self.optimizer is None:
                 model = with_fitted_coefs(model, data)
             model = self.tuned(replace(model, coefs=strongest_coefs(model.coefs, plan.n_coefs)))
             cut = pruned(model, plan, self.cost, data, variances)
@@ -56,9 +56,9 @@ class SizePath:
 
     def tuned(self, model: Dictionary, rate: float = 1.0, n_steps: int = 0) -> Dictionary:
         """By default at the plan's learning rate, for its steps at one size."""
-        if self.optimiser is None:
+        if self.optimizer is None:
             return model.clipped()
-        return self.optimiser(model, n_steps or self.plan.n_steps, rate * self.plan.learning_rate)
+        return self.optimizer(model, n_steps or self.plan.n_steps, rate * self.plan.learning_rate)
 
     def in_4_bits(self, model: Dictionary) -> Dictionary:
         return self.tuned(replace(model, bits=4), GENTLE_RATE)
@@ -106,8 +106,8 @@ class SizeSearch:
         if index == self.chosen:
             point = self._refined(point)
         if point.is_tuned and not plan.refits:
-            optimiser = Optimiser(NoisyRows(self.data, plan), plan, self._seed)
-            model = optimiser(point.models[0], 2 * plan.n_steps, constants.GENTLE_RATE)
+            optimizer = Optimizer(NoisyRows(self.data, plan), plan, self._seed)
+            model = optimizer(point.models[0], 2 * plan.n_steps, constants.GENTLE_RATE)
         else:
             path, model = self._replay(point.is_tuned, index)
             bits = point.models[0].bits if plan.tries_4_bits else model.bits
@@ -134,7 +134,9 @@ class SizeSearch:
             models = [path.down(self._sizes) for path in paths]
             sizes = progress(self._sizes, "sizes", verbose)
             candidates.append([self._scored(n, is_tuned, list(map(next, models))) for n in sizes])
-        return [min(rivals, key=lambda one: one.loss) for rivals in zip(*candidates, strict=True)]
+        return [
+            min(rivals, key=lambda point: point.loss) for rivals in zip(*candidates, strict=True)
+        ]
 
     def _teach(self, parts: list[WeightedRows]) -> list[Teacher]:
         """Each fold's teacher, blended by the members' scores on the held-out rows."""
@@ -145,7 +147,7 @@ class SizeSearch:
         teachers = [Teacher(team, self._blend) for team in teams]
         rng = np.random.default_rng([self._seed, 1])  # apart from the samples that tuning sees
         for part, teacher in zip(parts, teachers, strict=True):
-            rows = synthesise(part, constants.CHECKED_SAMPLES // len(parts), rng)
+            rows = synthesize(part, constants.CHECKED_SAMPLES // len(parts), rng)
             self._checks.append(DistillationSet(rows, teacher(rows)))
         return teachers
 
@@ -192,14 +194,14 @@ class SizeSearch:
         teacher: Teacher | None,
         effort: float,
     ) -> SizePath:
-        plan, seed, optimiser = self._plan, self._seed, None
+        plan, seed, optimizer = self._plan, self._seed, None
         data, axes = self._start.on(data, frame, plan)
         if teacher:
             taught = DistillationSet.of(data, teacher, int(effort * plan.n_synthetic), seed)
-            optimiser = Optimiser(taught, plan, seed)
+            optimizer = Optimizer(taught, plan, seed)
         elif is_tuned:
-            optimiser = Optimiser(NoisyRows(data, plan), plan, seed)
-        return SizePath(data, axes, optimiser, plan, self.cost, seed)
+            optimizer = Optimizer(NoisyRows(data, plan), plan, seed)
+        return SizePath(data, axes, optimizer, plan, self.cost, seed)
 
 
 def best_size(losses: list[float], penalty: float) -> int:

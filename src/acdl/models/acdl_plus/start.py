@@ -68,9 +68,9 @@ def choose_start(
         del data
         for shrinkage in plan.shrinkages:
             start = replace(kind, shrinkage=shrinkage)
-            begun = [start.on(*one, plan) for one in zip(parts, frames, strict=True)]
+            begun = [start.on(*pair, plan) for pair in zip(parts, frames, strict=True)]
             scores = [
-                scorer([probe(*one, new, size) for one, new in zip(begun, held, strict=True)])
+                scorer([probe(*pair, new, size) for pair, new in zip(begun, held, strict=True)])
                 for size in sizes
             ]
             options.append((start, frames))

@@ -34,7 +34,7 @@ class Blend:
     @classmethod
     def fit(cls, scores: Array, labels: Array, weights: Array) -> "Blend":
         """From the members' held-out scores, (n_members, n_rows, n_classes)."""
-        factors = np.array([calibrate(one, labels, weights)[0] for one in scores])
+        factors = np.array([calibrate(member, labels, weights)[0] for member in scores])
         errors = softmax(factors[:, None, None] * scores, axis=2) - one_hot(labels, scores.shape[2])
         errors = (errors * np.sqrt(weights / weights.mean())[:, None]).reshape(len(scores), -1)
         # The least Brier score on the simplex, pulled toward equal shares.
@@ -125,7 +125,10 @@ class KernelRidge:
             dual = dual @ np.random.default_rng(0).standard_normal(shape).astype(np.float32)
         distances = np.sqrt(squared_distances(points, self._centres))
         pulls = np.exp(-self._width * distances) / np.where(distances > 0.01, distances, np.inf)
-        grads = [(pulls * one) @ self._centres - (pulls @ one)[:, None] * points for one in dual.T]
+        grads = [
+            (pulls * output) @ self._centres - (pulls @ output)[:, None] * points
+            for output in dual.T
+        ]
         return principal_axes(np.vstack(grads) @ self._metric.T)
 
     def _similarities(self, points: Array) -> Array:

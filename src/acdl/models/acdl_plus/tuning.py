@@ -16,7 +16,7 @@ from acdl.models.acdl_plus.plan import (
     BETA_1,
     BETA_2,
     COPIED,
-    NEIGHBOURS,
+    NEIGHBORS,
     NOISE_BATCHES,
     REAL_SHARE,
 )
@@ -53,7 +53,7 @@ class DistillationSet:
     @classmethod
     def of(cls, data: WeightedRows, teacher: Teacher, n_rows: int, seed: int) -> "DistillationSet":
         rng = np.random.default_rng(seed)
-        synthetic = synthesise(data, n_rows, rng)
+        synthetic = synthesize(data, n_rows, rng)
         real = data.take(_evenly_by_weight(data, int(REAL_SHARE * n_rows), rng))
         truth = one_hot(real.labels, data.n_classes, np.float32)
         return cls(np.vstack([synthetic, real.rows]), np.vstack([teacher(synthetic), truth]))
@@ -67,9 +67,9 @@ class DistillationSet:
         return float(squared_norms(softmax(model.scores(self.rows), axis=1) - self.targets).mean())
 
 
-def synthesise(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> Array:
+def synthesize(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> Array:
     """Each is a real row with some cells copied from a neighbour."""
-    rows, most = data.rows, max(min(NEIGHBOURS, len(data.rows) // 4), 2)
+    rows, most = data.rows, max(min(NEIGHBORS, len(data.rows) // 4), 2)
     nearest = np.vstack([_nearest(rows[part], rows, most) for part in slices(len(rows), 256)])
     anchors = _evenly_by_weight(data, n_rows, rng)
     # Ranks are uniform in their square root, so that near neighbours come more often.
@@ -90,7 +90,7 @@ def _evenly_by_weight(data: WeightedRows, count: int, rng: np.random.Generator) 
 
 
 @dataclass(frozen=True)
-class Optimiser:
+class Optimizer:
     batches: DistillationSet | NoisyRows
     plan: constants.Plan
     seed: int

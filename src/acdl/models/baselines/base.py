@@ -12,7 +12,7 @@ from acdl._utils.stored import Stored
 from acdl._utils.types import FLOATS, Array, Auto
 from acdl.coding.chunks import needs_double
 from acdl.models.base import DictionaryClassifier
-from acdl.models.preprocessing import should_standardize, standard_columns
+from acdl.models.preprocessing import has_huge_offset, should_standardize, standard_columns
 from acdl.models.weights import WeightedRows
 
 _MEASURED_ROWS = 200
@@ -55,7 +55,10 @@ class Baseline(DictionaryClassifier):
     ) -> WeightedRows:
         data = self._merged(super()._training_set(X, y, sample_weight), X)
         rows, is_on = data.rows, self.standardize
-        is_on = should_standardize(rows, data.labels) if is_on == "auto" else is_on
+        if is_on == "auto":
+            is_on = should_standardize(rows, data.labels) or (
+                self.normalize and has_huge_offset(rows)
+            )
         self.column_origins_, self.column_units_ = standard_columns(rows) if is_on else (None, None)
         self.__dict__.pop("components_", None)  # `_prepare` would follow their precision
         some = rows[:: -(-len(rows) // _MEASURED_ROWS)]

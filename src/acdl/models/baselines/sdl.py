@@ -23,7 +23,7 @@ from acdl.models.baselines.solvers.pursuit import by_weight, ridge_classifier, s
 from acdl.models.sizes import DEFAULT_PER_CLASS, SizeError, total_atoms
 from acdl.models.weights import WeightedRows
 
-_FIRST_NEIGHBOURS = 10
+_FIRST_NEIGHBORS = 10
 
 
 class SDLClassifier(Baseline):
@@ -115,9 +115,9 @@ class SDLClassifier(Baseline):
         return omp_encode(rows, self.components_, self.n_nonzero_)
 
     def _graph(self, rows: Array, n_atoms: int) -> tuple[Array, Array]:
-        n_neighbors = self.n_neighbors or _FIRST_NEIGHBOURS
+        n_neighbors = self.n_neighbors or _FIRST_NEIGHBORS
         while True:
-            edges, weights = neighbour_graph(rows, n_neighbors)
+            edges, weights = neighbor_graph(rows, n_neighbors)
             graph = scipy.sparse.coo_array((np.ones(len(edges)), tuple(edges.T)), (len(rows),) * 2)
             n_parts = connected_components(graph, directed=False, return_labels=False)
             if n_parts <= n_atoms:
@@ -130,7 +130,7 @@ class SDLClassifier(Baseline):
             n_neighbors *= 2
 
 
-def neighbour_graph(rows: Array, n_neighbors: int) -> tuple[Array, Array]:
+def neighbor_graph(rows: Array, n_neighbors: int) -> tuple[Array, Array]:
     """Edges (n_edges, 2) and their Gaussian weights, which sum to ½."""
     n_rows, count = len(rows), min(n_neighbors, len(rows) - 1)
     centred = rows - rows.mean(axis=0)

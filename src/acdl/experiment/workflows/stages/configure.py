@@ -89,17 +89,9 @@ def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[StageP
             from acdl.experiment.workflows.against import as_stored, without_stored
 
             named = {name: whole.methods[name] for name in study.methods_on(dataset)}
-            joining = as_stored(stored, replace(whole, methods=named), catalogue)
-            kept = {
-                "trials": joining.tuning.candidates,
-                "preprocessing": joining.tuning.preprocessing,
-            }
-            for key, before in kept.items():
-                if getattr(study, key) not in (None, before):
-                    raise UsageError(
-                        f"In the study: `{key}` must be {before or 'null'}, as in the stored "
-                        f"results on {dataset}, or the table would be unfair."
-                    )
+            tuning = {"candidates": study.trials, "preprocessing": study.preprocessing}
+            given = {key: value for key, value in tuning.items() if value is not None}
+            joining = as_stored(stored, replace(whole, methods=named), catalogue, given)
             whole = replace(without_stored(stored, joining), source=joining.source or whole.source)
             against = study.against
 

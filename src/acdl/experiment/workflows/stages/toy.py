@@ -18,8 +18,11 @@ _STARTS = 10
 @house_style()
 def main(_: Place) -> None:
     experiment = Catalogue().experiment(["dataset=toy", "dataset.controls=[]"], TOY_METHODS)
-    data, recipes = make_toy(), {name: one.recipe for name, one in experiment.methods.items()}
-    methods = {name: one.step(min(one.sizes or [0]), one.grid[0]) for name, one in recipes.items()}
+    data, recipes = make_toy(), {name: method.recipe for name, method in experiment.methods.items()}
+    methods = {
+        name: recipe.step(min(recipe.sizes or [0]), recipe.grid[0])
+        for name, recipe in recipes.items()
+    }
     demo = methods["acdl_demo"]
     panels = {
         "(a) LC-KSVD": methods["lcksvd2"],

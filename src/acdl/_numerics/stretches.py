@@ -14,11 +14,11 @@ _MOST_COLUMNS = 256
 _ERRORS = 4  # standard errors by which a correlation must exceed zero
 _ALIKE_OVERALL = 0.25  # the rank correlation of neighbours, as a mean over the columns
 _ALIKE_IN_ONE = 0.7  # in a single measurement, which could then stand in for a clock
-_RECOGNISED = 0.5  # that mean in its deviations: over many columns, a faint likeness is enough
+_RECOGNIZED = 0.5  # that mean in its deviations: over many columns, a faint likeness is enough
 _MANY_VALUES = 10
 
 
-def neighbours_are_alike(rows: Array, labels: Array) -> bool:
+def neighbors_are_alike(rows: Array, labels: Array) -> bool:
     """Whether a row resembles the next of its class more than it does those further off."""
     order, rng = np.argsort(labels, kind="stable"), np.random.default_rng(0)
     places = np.flatnonzero(np.diff(labels[order]) == 0)
@@ -47,7 +47,7 @@ def neighbours_are_alike(rows: Array, labels: Array) -> bool:
     # Classes that come in many runs, as subjects do, leave no doubt about a faint likeness.
     by_chance = len(labels) * (1 - np.sum((counts / len(labels)) ** 2))
     has_runs = 2 * len(counts) < np.count_nonzero(np.diff(labels)) < by_chance / 2
-    least = 0.0 if has_runs else min(_ALIKE_OVERALL, _RECOGNISED * overall.std())
+    least = 0.0 if has_runs else min(_ALIKE_OVERALL, _RECOGNIZED * overall.std())
     if _exceeds(overall, _ALIKE_OVERALL if is_sorted.any() else least):
         return True
     return _exceeds(likeness[:, n_values >= _MANY_VALUES], _ALIKE_IN_ONE)
