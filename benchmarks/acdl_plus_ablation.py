@@ -177,8 +177,8 @@ def main() -> None:
         "problems, where ACDL+'s defaults were chosen. Each line is a mean over the problems whose "
         "fit uses that part. Every variant has as many atoms as the whole method chose, and "
         "starts at that size; the first line is what that shortcut loses. The second table has "
-        f"{FEW_ROWS} training rows of each problem with at most {FEW_ROWS // 4} classes, and the third scores "
-        f"the teacher itself. {on_uneven_classes()}"
+        f"{FEW_ROWS} training rows of each problem with at most {FEW_ROWS // 4} classes, and the "
+        f"third scores the teacher itself. {on_uneven_classes()}"
     )
     tables = (
         summary(stages, "Without", ["Shrinking along the path", *STAGES]),

@@ -58,8 +58,7 @@ def main() -> None:
     method = (
         "Rows are MNIST's pixels in float32, or Scene15's images. Both times cover the same rows: "
         "the first is the mean over their ten tenths. The peak is what `tracemalloc` sees "
-        "allocated beyond the input, the output included. ACDL+ has "
-        "[a page of its own](acdl_plus_speed.md)."
+        "allocated beyond the input, the output included."
     )
     publish("scaling", "Growth with the number of rows", "scaling.py", method, table)
 
