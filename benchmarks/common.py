@@ -67,7 +67,7 @@ def recipe_of(name: str, **settings: object) -> Recipe:
 def best_fit(recipe: Recipe, part: Part, seed: int = 0) -> tuple[object, float]:
     folds = make_folds(part.rows, part.labels, np.random.RandomState(seed), part.groups)
     trial = Fitter(recipe, Split(part, part.rows[:0], folds.pairs), Tuning(), seed).best()
-    step = trial.view.step
+    step = trial.view.transformer
     return make_pipeline(step, trial.model) if step else trial.model, trial.fit.validation
 
 

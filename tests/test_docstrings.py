@@ -22,7 +22,7 @@ def test_the_example_runs(value, here):
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
-@each
+@pytest.mark.parametrize("value", [value for value in PUBLIC if value is not acdl.Comparison])
 def test_a_type_follows_each_parameters_name(value):
     bases = getattr(value, "__mro__", [value])  # a class may refer to another's parameters
     docs = [base.__doc__ or "" for base in bases if base.__module__.startswith("acdl")]

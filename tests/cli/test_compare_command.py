@@ -113,11 +113,11 @@ def test_it_survives_a_failure_and_resumes_after_an_interruption(acdl, monkeypat
     write_table("data.csv")
     line = f"{COMPARE} --methods src,sdl,lda --sizes 6 --repeats 1"
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(SDLClassifier, "_fit", raiser(KeyboardInterrupt()))
+        patch.setattr(SDLClassifier, "_fit_together", raiser(KeyboardInterrupt()))
         acdl(line)
     monkeypatch.setattr(SRCClassifier, "_fit", raiser(AssertionError("trained again")))
     with monkeypatch.context() as patch:
-        patch.setattr(SDLClassifier, "_fit", raiser(RuntimeError("diverged")))
+        patch.setattr(SDLClassifier, "_fit_together", raiser(RuntimeError("diverged")))
         assert "diverged" in acdl(line)
     assert dict(results()[["method", "status"]].values) == {
         "src": "ok",
@@ -163,9 +163,11 @@ def test_other_methods_results_and_models_stay_until_they_are_pruned(acdl, here,
     assert set(results().method) == {"sdl"}
     assert set(load_results("out").results.method) == {"sdl", "lda"}
     assert len(list(here.glob("out/work/models/lda/*"))) == 2
-    sizes, fit = [], SDLClassifier._fit
+    sizes, fit = [], SDLClassifier._fit_together
     monkeypatch.setattr(
-        SDLClassifier, "_fit", lambda m, *data: sizes.append(m.n_components) or fit(m, *data)
+        SDLClassifier,
+        "_fit_together",
+        lambda m, *data: sizes.append(m.n_components) or fit(m, *data),
     )
     acdl(f"{COMPARE} --methods sdl --sizes 6,9 --prune")
     assert set(sizes) == {9}

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
         ("line.csv.gz", [b"1," * 2**20] * 150, "bytes in one line"),
         ("rows.csv.gz", [b"a,y\n", *[b"1,x\n" * 10**6] * 50], "rows or more"),
         ("wide.csv.gz", [b"y" + b",1" * 200_000], "columns or more"),
-        ("index.svm.gz", [b"1 1:1\n" * 20, b"2 20000000:1\n"], "20,000,000 columns"),
+        ("index.svm.gz", [b"1 1:1\n" * 20, b"2 20000000:1\n"], "20,000,000 sparse columns"),
         (
             "classes.csv.gz",
             [b"a,y\n", b"".join(b"1,%d\n" % i for i in range(5000))],

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from acdl import SDLClassifier, compare, load_results
 from acdl.experiment.features import splitting as features
-from acdl.experiment.metrics.stored import published_results, write_results
+from acdl.experiment.metrics.result_files import published_results, write_results
 
 pytestmark = pytest.mark.slow
 

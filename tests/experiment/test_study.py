@@ -52,7 +52,7 @@ def test_the_projects_own_configs_are_found_and_win(acdl):
         (
             "pipeline",
             "{datasets: [bmw], against: bmw, trials: 9}",
-            "number of trials is 9, not None",
+            "the study.*number of trials is 9, not None",
         ),
         ("pipeline", "{datasets: [toy], against: digits}", "pipeline.yaml.*'digits'.*`datasets`"),
         ("pipeline", "{datasets: [toys]}", "pipeline.yaml.*Did you mean 'toy'"),

@@ -195,3 +195,14 @@ def test_lazy_greedy_agrees_with_exhaustive_greedy():
 def test_sdl_says_when_its_graph_is_too_sparse(digits):
     with pytest.raises(ValueError, match="n_neighbors=1 is too small"):
         acdl.SDLClassifier(5, n_neighbors=1).fit(*digits[:2])
+
+
+@pytest.mark.parametrize(("rule", "n_read"), [("global", 5 * 15), ("local", 15)])
+def test_fddl_is_charged_only_for_the_mean_codes_that_it_reads(rule, n_read, digits):
+    with_means, without = (
+        acdl.FDDLClassifier(15, rule=rule, mean_weight=weight, priors=False)
+        .fit(*digits[:2])
+        .count_numbers()
+        for weight in (0.5, 0)
+    )
+    assert with_means - without == n_read

@@ -1,12 +1,13 @@
 """One contract for every estimator on rows of numbers."""
 
 import pickle
+import re
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import blobs
+from helpers import ROOT, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import datasets
 from sklearn.base import clone, is_classifier
@@ -47,6 +48,7 @@ ESTIMATORS = [
 ]
 CLASSIFIERS = list(filter(is_classifier, ESTIMATORS))
 SIZED = [one for one in CLASSIFIERS if "n_components" in one.get_params()]
+# These need an atom for each class.
 PER_CLASS = [
     acdl.LCKSVDClassifier(),
     acdl.FDDLClassifier(),
@@ -176,7 +178,7 @@ def test_labels_come_back_as_given(estimator):
 
 @each(CLASSIFIERS)
 def test_grid_search_over_a_pipeline(estimator):
-    name = "n_components" if estimator in SIZED else "gamma"
+    name = "n_components" if estimator in SIZED else "gamma"  # SRC and the paper's ACDL have it
     pipeline = make_pipeline(StandardScaler(with_std=False), quick(estimator))
     grid = {f"{pipeline.steps[1][0]}__{name}": [3, 6] if name == "n_components" else [0.1, 5.0]}
     assert GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*blobs()).best_score_ > 0.85
@@ -378,3 +380,12 @@ def test_a_heavy_class_is_predicted_more_often(estimator):
         for weight in (0.1, 10)
     )
     assert np.mean(heavy.predict(rows[300:]) == 0) > np.mean(light.predict(rows[300:]) == 0) + 0.05
+
+
+def test_the_manuals_baseline_learns_and_follows_its_weights(digits):
+    [code] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/extending.md").read_text())
+    exec(code, names := {"__name__": "manual"})
+    model = names["CentresClassifier"](15, random_state=0)
+    assert model.fit(*digits[:2]).score(*digits[2:]) > 0.95
+    test_a_weight_of_two_is_a_repeated_row_and_one_of_zero_is_no_row(model, digits)
+    test_a_heavy_class_is_predicted_more_often(model)

@@ -33,11 +33,17 @@ def group_means(rows: Array, groups: Array, n_groups: int, weights: Array | None
     return group_sums(rows, groups, n_groups, weights) / np.where(totals > 0, totals, 1)[:, None]
 
 
-def kmeans(rows: Array, n_centres: int, rng: np.random.RandomState, max_iter: int = 20) -> Array:
+def kmeans(
+    rows: Array,
+    n_centres: int,
+    rng: np.random.RandomState,
+    max_iter: int = 20,
+    weights: Array | None = None,
+) -> Array:
     """Lloyd's algorithm from k-means++ seeds. Fewer centres return if rows are not distinct."""
     mean = rows.mean(axis=0, keepdims=True)
     if n_centres == 1:
-        return mean
+        return mean if weights is None else group_means(rows, np.zeros(len(rows), int), 1, weights)
     rows = rows - mean
     pool = rows[rng.permutation(len(rows))[: max(2000, 10 * n_centres)]]
     centres = spread_seeds(pool, n_centres, rng)
@@ -47,7 +53,7 @@ def kmeans(rows: Array, n_centres: int, rng: np.random.RandomState, max_iter: in
         if np.array_equal(previous, groups):
             break
         used = np.bincount(groups, minlength=len(centres)) > 0
-        centres = group_means(rows, groups, len(centres))[used]
+        centres = group_means(rows, groups, len(centres), weights)[used]
     return centres + mean
 
 

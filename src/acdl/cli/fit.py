@@ -22,8 +22,8 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request
 from acdl.experiment.features.extraction import needs_labels
+from acdl.experiment.features.feature_store import TrainingRows
 from acdl.experiment.features.splitting import undivided
-from acdl.experiment.features.stored import TrainingRows
 from acdl.experiment.fitting.fitter import Fitter
 from acdl.experiment.fitting.scheduling import for_command
 from acdl.experiment.fitting.tuning import HeldOut

@@ -127,8 +127,8 @@ def _start(catalogue: Catalogue, line: list[str], task: Callable[[DictConfig], N
 
 def _finish(sweep: str | None, jobs: list[JobRecord], folder: Path, files: list[Path]) -> None:
     from acdl.experiment.reporting.formats import as_text
+    from acdl.experiment.tracking.connection import tolerating_errors
     from acdl.experiment.tracking.runs import log_sweep
-    from acdl.experiment.tracking.store import tolerating_errors
     from acdl.experiment.workflows.sweep_report import SweepReport
 
     report = SweepReport(jobs)

@@ -10,14 +10,14 @@ from argparse import Namespace
 import psutil
 
 from acdl._utils.errors import UsageError
-from acdl.experiment.tracking.moves import SUPERSEDED, experiments_in, is_ours
-from acdl.experiment.tracking.store import (
+from acdl.experiment.tracking.connection import (
     is_served,
     masked,
     mlflow_environment,
     open_store,
     store_uri,
 )
+from acdl.experiment.tracking.moves import SUPERSEDED, experiments_in, is_ours
 from acdl.experiment.tracking.view import view_link
 
 
@@ -45,7 +45,7 @@ def main(arguments: Namespace) -> None:
 
 
 def _log(names: list[str]) -> None:
-    from acdl.experiment.metrics.stored import find_results, read_results
+    from acdl.experiment.metrics.result_files import find_results, read_results
     from acdl.experiment.tracking.runs import log_results
 
     for folder in map(find_results, names):

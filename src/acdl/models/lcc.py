@@ -302,8 +302,14 @@ class LCCClassifier(_LocalDictionary, Baseline):
 
     The atoms are learned without labels. The parameters and attributes are that class's, except
     that `n_components` defaults to ten per class, and `coef_` is (n_classes, n_components_).
-    `standardize` first gives every column the same deviation, as "auto" does where their units
-    differ. That takes a copy of X. `class_weight` is None, "balanced" or a weight per label.
+
+    Parameters
+    ----------
+    class_weight : None, "balanced" or dict
+        A weight per label, on its samples' terms in the objective.
+    standardize : "auto" or bool
+        First give every column the same deviation, which takes a copy of X. "auto" does so where
+        their units differ.
 
     Examples
     --------

@@ -77,7 +77,7 @@ class WeightedRows:
         return int(self.labels.max()) + 1
 
     @property
-    def weighted(self) -> Array:
+    def weight_column(self) -> Array:
         """The weights as a column, in the rows' type."""
         return self.weights.astype(self.rows.dtype)[:, None]
 

@@ -17,8 +17,8 @@ from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import Partition, make_partitions
 from acdl.experiment.features.extraction import extract, needs_labels
+from acdl.experiment.features.feature_store import Features, TrainingRows
 from acdl.experiment.features.parts import Extracted
-from acdl.experiment.features.stored import Features, TrainingRows
 from acdl.experiment.keys import hash_extractors, hash_values
 from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
 from acdl.experiment.schema import Experiment, extractors

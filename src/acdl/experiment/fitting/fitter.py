@@ -15,7 +15,7 @@ from acdl._numerics.folds import Pairs
 from acdl._utils.memory import require_memory
 from acdl._utils.progress import progress
 from acdl._utils.stored import Storable
-from acdl._utils.types import Rows
+from acdl._utils.types import Rows, Settings
 from acdl.experiment.building import build
 from acdl.experiment.features.parts import Part, Split
 from acdl.experiment.fitting.measuring import count_atoms
@@ -29,7 +29,7 @@ from acdl.models.preprocessing import SCALINGS, name_of
 from acdl.models.sizes import SizeError, SizeWarning
 
 _PROJECTED_COLUMNS = 64
-_COLLAPSE = 0.15  # of the score, which is far beyond noise
+_LEAST_COLLAPSE, _COLLAPSE_ERRORS = 0.05, 4  # of the score, and in its standard errors
 _MOST_REPLACEMENTS = 3
 
 
@@ -101,28 +101,31 @@ def _takes_sparse(recipe: Recipe, tuning: Tuning) -> bool:
 
 
 def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
-    """Our estimators' own preprocessing gives way to the protocol's, and priors to the metric."""
-    model = build(recipe.estimator, 0)
+    """With the settings that the protocol decides for our estimators, and out of their grid."""
+    model: Any = build(recipe.estimator, 0)
     if not isinstance(model, Storable):
         return recipe
-    own, changes = model.get_params(), {}  # type: ignore[attr-defined]
+    settings = _preprocessing_settings(recipe, tuning)
+    points = ({k: v for k, v in point.items() if k not in settings} for point in recipe.grid)
+    grid = list({repr(point): point for point in points}.values()) if settings else recipe.grid
+    if getattr(model, "priors", False) and tuning.metric != "accuracy":
+        settings["priors"] = False  # these metrics weigh all classes alike
+    return replace(recipe, estimator=recipe.estimator.with_settings(settings), grid=grid)
+
+
+def _preprocessing_settings(recipe: Recipe, tuning: Tuning) -> Settings:
+    """Where the protocol preprocesses, an estimator must not choose to do so again."""
     (name, *_), is_fixed = _given(recipe, tuning)
-    if is_fixed or not recipe.scales_columns:
-        for key in own.keys() & {"standardize", "per_column", "whiten"}:
-            if own[key] == "auto" or key in recipe.grid[0]:
-                changes[key] = None if own[key] is None else False
-    if is_fixed and _validates_itself(recipe):  # ACDL fits it inside its own folds
+    if recipe.scales_columns and not is_fixed:
+        return {}
+    own = build(recipe.estimator, 0).get_params()
+    keys = own.keys() & {"standardize", "per_column", "whiten"}
+    open_keys = [key for key in sorted(keys) if own[key] == "auto" or key in recipe.grid[0]]
+    if is_fixed and _validates_itself(recipe):  # ACDL fits the given one inside its own folds
         whiten = "discriminant" if name.endswith("discriminant") else name.endswith("whiten")
-        inner: dict[str, Any] = {"standardize": name.startswith("standardize"), "whiten": whiten}
-        changes = {key: inner[key] for key in changes}
-    if "priors" in own and tuning.metric != "accuracy":
-        changes["priors"] = False
-    points = (
-        {k: v for k, v in point.items() if k not in changes or k == "priors"}
-        for point in recipe.grid
-    )
-    grid = list({repr(point): point for point in points}.values()) if changes else recipe.grid
-    return replace(recipe, estimator=recipe.estimator.with_settings(changes), grid=grid)
+        inner = {"standardize": name.startswith("standardize"), "whiten": whiten}
+        return {key: inner[key] for key in open_keys}
+    return {key: None if own[key] is None else False for key in open_keys}
 
 
 def _own_preprocessing(model: Any) -> str:
@@ -203,7 +206,7 @@ class Fitter:
         )
         validator = Validator(self._views, step, self._tuning, self._seed, self._verbose)
         self._validators[size] = validator
-        has_path, choice = isinstance(model, HasSizePath), Choice(grid[0], view=allowed[0])
+        has_path, choice = isinstance(model, HasSizePath), Choice(grid[0], view_name=allowed[0])
         search = allowed, grid, recipe.ranges, recipe.coordinate_search and grid == recipe.grid
         is_open = len(grid) > 1 or len(allowed) > 1 or recipe.ranges.keys() - grid[0].keys()
         if is_open or not has_path:
@@ -214,7 +217,7 @@ class Fitter:
                 break
             choice, final = rest, self._final_fit(step, rest)
         model, view, path, chosen, seconds, note = final
-        self._chosen[size], validation = choice.view, self._own_score(model)
+        self._chosen[size], validation = choice.view_name, self._own_score(model)
         if validation is None and has_path and not is_open:
             choice = validator.choose(*search)
         record = Fit(
@@ -223,7 +226,7 @@ class Fitter:
             size=count_atoms(model) or choice.point.get("n_components"),
             validation=choice.validation if validation is None or choice.trials else validation,
             settings=choice.point,
-            preprocessing=choice.view if view.step else _own_preprocessing(model),
+            preprocessing=choice.view_name if view.transformer else _own_preprocessing(model),
             edges=" and ".join(choice.edges),
             note=note,
             trials=choice.trials,
@@ -238,7 +241,7 @@ class Fitter:
             yield Trial(replace(own, preprocessing=record.preprocessing), other, view=view)
 
     def _final_fit(self, step: Step, choice: Choice) -> _FinalFit:
-        view = self._views.get(choice.view)
+        view = self._views.get(choice.view_name)
         model = build(step.with_settings(choice.point), self._seed, self._verbose)
         start, has_path = time.perf_counter(), isinstance(model, HasSizePath)
         with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
@@ -259,7 +262,9 @@ class Fitter:
         held = np.concatenate([held for _, held in self._split.folds])
         seen = final.view.train.take(held)
         own = score(self._tuning.metric, seen.labels, np.ravel(final.model.predict(seen.rows)))
-        return own < (choice.validation or 0) - max(_COLLAPSE, 2 * len(held) ** -0.5)
+        promised = choice.validation or 0
+        error = np.sqrt((own * (1 - own) + promised * (1 - promised)) / len(held))
+        return bool(promised - own > max(_LEAST_COLLAPSE, _COLLAPSE_ERRORS * error))
 
     def _path(self, model: Any, part: Part) -> Iterator[tuple[int, Any]]:
         takes_folds = "folds" in inspect.signature(model.fit_path).parameters

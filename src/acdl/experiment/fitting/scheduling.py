@@ -15,10 +15,10 @@ from acdl._numerics.threads import n_workers
 from acdl._utils.files import hash_json, writable_cache
 from acdl._utils.progress import progress
 from acdl._utils.types import Settings
-from acdl.experiment.features.stored import Features
+from acdl.experiment.features.feature_store import Features
 from acdl.experiment.fitting.cluster import Cluster
+from acdl.experiment.fitting.fit_store import Fits, TrainedMethod
 from acdl.experiment.fitting.fitter import is_foreign, offered
-from acdl.experiment.fitting.stored import Fits, TrainedMethod
 from acdl.experiment.fitting.unit import Unit
 from acdl.experiment.fitting.workers import Cores, Work
 from acdl.experiment.keys import hash_method, hash_values, training_code
@@ -140,8 +140,10 @@ class Schedule:
                 if size <= last_tuned or last_tuned not in own:
                     units[size] = self._unit(name, split, size)
                 elif tuned := self._first(units[last_tuned]):
-                    view = tuned.preprocessing if has_choice and tuned.status == "ok" else "auto"
-                    units[size] = self._unit(name, split, size, view, tuned.settings)
+                    view_name = (
+                        tuned.preprocessing if has_choice and tuned.status == "ok" else "auto"
+                    )
+                    units[size] = self._unit(name, split, size, view_name, tuned.settings)
             yield from (units[size] for size in sorted(units))
             # Another library's `n_components` may mean something else, as LDA's does.
             fits = (self._first(units[size]) if size in units else None for size in own)
@@ -185,14 +187,14 @@ class Schedule:
         name: str,
         split: int,
         size: int | None,
-        view: str = "auto",
+        view_name: str = "auto",
         settings: Settings | None = None,
     ) -> tuple[str, Unit]:
-        """`view` and `settings` are those that another size chose."""
+        """`view_name` and `settings` are those that another size chose."""
         experiment, method = self.experiment, self.experiment.methods[name]
         size_key = method.recipe.size_key or (size and "n_components") or None
         recipe = replace(method.recipe, sizes=None, size_key=size_key)
-        recipe = recipe if view == "auto" else replace(recipe, preprocessing=view)
+        recipe = recipe if view_name == "auto" else replace(recipe, preprocessing=view_name)
         if settings is not None:
             known = [point for point in recipe.grid if as_json(point) == settings]
             if known or recipe.ranges:

@@ -1,4 +1,4 @@
-"""Choosing a method's settings on validation data."""
+"""Calling an estimator's `fit`, and choosing its settings on validation data."""
 
 import time
 import warnings
@@ -38,7 +38,7 @@ class Choice:
     point: Settings
     validation: float | None = None  # None if no row can be held out
     edges: list[str] = field(default_factory=list)
-    view: str = "none"
+    view_name: str = "none"
     trials: list[Settings] = field(default_factory=list)  # of a search over ranges
 
 
@@ -119,35 +119,35 @@ class Validator:
         open_ranges = {key: own for key, own in ranges.items() if key not in grid[0]}
         first = grid[0] | {key: _middle(own) for key, own in open_ranges.items()}
         if not self._folds:
-            return Choice(first, view=allowed[0])
+            return Choice(first, view_name=allowed[0])
         # Each rule of FDDL may want another preprocessing, and one fit serves them all.
         free = dict.fromkeys(getattr(build(self._step, 0), "_shares_work_across", ()))
         probes = [first | point for point in grid if repr(point | free) == repr(grid[0] | free)]
-        view = preprocessing.choose(
+        view_name = preprocessing.choose(
             allowed, lambda names: self._best(self._view_scores(names, probes))
         )
-        points = [] if open_ranges else self._searched(view, grid, by_coordinates)
-        scores = self.scores([(view, point) for point in points])
+        points = [] if open_ranges else self._searched(view_name, grid, by_coordinates)
+        scores = self.scores([(view_name, point) for point in points])
         n_trials = (self._tuning.candidates or _TRIALS * bool(open_ranges)) - len(points)
-        trials = self._sampled(view, grid, ranges, n_trials) if ranges and n_trials > 0 else []
+        trials = self._sampled(view_name, grid, ranges, n_trials) if ranges and n_trials > 0 else []
         if not trials:
             best = self._best(scores)
-            return Choice(points[best], scores[best], edges_gained(points, scores, best), view)
+            return Choice(points[best], scores[best], edges_gained(points, scores, best), view_name)
         done = [trial for trial in trials if trial["validation"] is not None]
         points, scores = (
             points + [t["params"] for t in done],
             scores + [t["validation"] for t in done],
         )
         best = int(np.argmax(scores))
-        return Choice(points[best], scores[best], [], view, trials)
+        return Choice(points[best], scores[best], [], view_name, trials)
 
     def without(self, choice: Choice) -> Choice | None:
         """The best of the other candidates that were validated on every fold."""
-        self._tried.pop(repr((choice.view, choice.point)), None)
+        self._tried.pop(repr((choice.view_name, choice.point)), None)
         if (found := self.best_without(np.empty(0, np.intp))) is None:
             return None
-        validation, (view, point) = found
-        return replace(choice, point=point, validation=validation, edges=[], view=view)
+        validation, (view_name, point) = found
+        return replace(choice, point=point, validation=validation, edges=[], view_name=view_name)
 
     def _best(self, scores: list[float]) -> int:
         """The first within one row of the best: rounding alone can move a row."""
@@ -165,7 +165,9 @@ class Validator:
         best = dict(zip(usable, np.reshape(scores, (-1, len(points))).max(axis=1), strict=True))
         return [best.get(name, -1.0) for name in names]
 
-    def _searched(self, view: str, grid: list[Settings], by_coordinates: bool) -> list[Settings]:
+    def _searched(
+        self, view_name: str, grid: list[Settings], by_coordinates: bool
+    ) -> list[Settings]:
         """The points to compare: all, or those that a coordinate search meets."""
         if not by_coordinates:
             return grid
@@ -173,11 +175,11 @@ class Validator:
         for key in list(grid[0]) * _ROUNDS:
             line = [i for i, point in enumerate(grid) if _differ_only_in(key, point, grid[best])]
             met += [number for number in line if number not in met]
-            best = met[self._best(self.scores([(view, grid[number]) for number in met]))]
+            best = met[self._best(self.scores([(view_name, grid[number]) for number in met]))]
         return [grid[number] for number in met]
 
     def _sampled(
-        self, view: str, grid: list[Settings], ranges: dict[str, Range], n_trials: int
+        self, view_name: str, grid: list[Settings], ranges: dict[str, Range], n_trials: int
     ) -> list[Settings]:
         trials: list[Settings] = []
         refusals: list[ValueError] = []
@@ -185,11 +187,11 @@ class Validator:
         def validate(point: Settings) -> tuple[float, float] | None:
             trials.append({"validation": None, "size": None, "params": point})
             try:
-                [score] = self.scores([(view, point)])
+                [score] = self.scores([(view_name, point)])
             except ValueError as refusal:
                 refusals.append(refusal)
                 return None
-            trials[-1] |= {"validation": score, "size": self._tried[repr((view, point))].size}
+            trials[-1] |= {"validation": score, "size": self._tried[repr((view_name, point))].size}
             return score, trials[-1]["size"] or 0
 
         sample(grid, ranges, n_trials, self._tuning, self._seed, validate)
@@ -215,8 +217,8 @@ class Validator:
     def _predict(self, candidates: Sequence[Candidate], fold: int) -> list[Array]:
         """Each candidate is fitted once on each fold."""
         tried = [self._tried.setdefault(repr(pair), _Tried(*pair)) for pair in candidates]
-        for name in dict.fromkeys(own.view for own in tried if fold not in own.predicted):
-            due = [own for own in tried if own.view == name and fold not in own.predicted]
+        for name in dict.fromkeys(own.view_name for own in tried if fold not in own.predicted):
+            due = [own for own in tried if own.view_name == name and fold not in own.predicted]
             view = self._views.get(name, self._folds[fold])
             start = time.perf_counter()
             with warnings.catch_warnings(action="ignore", category=SizeWarning):
@@ -252,7 +254,7 @@ class Validator:
             score(self._metric, self._labels[held[is_other]], own[is_other]) for own in labels
         ]
         best = whole[int(np.argmax(scores))]
-        return max(scores), (best.view, best.point)
+        return max(scores), (best.view_name, best.point)
 
     def held_out(self, candidate: Candidate, fold: tuple[Array, Array]) -> HeldOut:
         view = self._views.get(candidate[0], fold)
@@ -268,7 +270,7 @@ class Validator:
 
 @dataclass
 class _Tried:
-    view: str
+    view_name: str
     point: Settings
     predicted: dict[int, Array] = field(default_factory=dict)  # by fold
     size: int | None = None

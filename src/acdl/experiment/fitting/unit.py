@@ -51,7 +51,7 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
             return failure(unit, f"{type(error).__name__}: {error}")
     if first.view is None or not unit.keeps_model:
         return Finished(trained, is_cacheable=not isinstance(first.error, MemoryError))
-    steps = [first.view.step, first.model] if first.view.step else [first.model]
+    steps = [first.view.transformer, first.model] if first.view.transformer else [first.model]
     if can_save(first.model):
         return Finished(trained, model_file(make_pipeline(*steps) if steps[1:] else steps[0], {}))
     return Finished(trained, _skops_file(steps, split.for_method(unit.recipe)), ".skops")

@@ -14,7 +14,7 @@ _KEPT_BYTES = 2**27  # of a split, above which only the fitted steps are kept
 
 
 class View(NamedTuple):
-    step: Any  # None for the features as they are
+    transformer: Any  # None for the features as they are
     train: Part
     others: Array  # the held-out rows, or the test rows
 

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 
 from acdl._utils.errors import UsageError
 from acdl._utils.files import check_writable, hash_json, read_json, remove, write_bytes, write_json
+from acdl.experiment.metrics.result_files import holds_results, read_results, write_results
 from acdl.experiment.metrics.results import KeptModel, Results
-from acdl.experiment.metrics.stored import holds_results, read_results, write_results
 
 _LISTING = "work/written.json"
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from acdl._utils.types import Array, Json
+from acdl.experiment.features.feature_store import Features
 from acdl.experiment.features.parts import Predictions, Trained
-from acdl.experiment.features.stored import Features
-from acdl.experiment.fitting.stored import TrainedMethod, finished_in
+from acdl.experiment.fitting.fit_store import TrainedMethod, finished_in
 from acdl.experiment.metrics.results import PLAIN, KeptModel, Results, fits_table, with_selection
 from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord, as_json
 from acdl.experiment.schema import Experiment

@@ -14,7 +14,7 @@ from acdl._utils.files import hash_json
 from acdl._utils.types import Settings
 from acdl.experiment.metrics.folder import file_name
 from acdl.experiment.metrics.results import MEASURES, RESULT_COLUMNS, Results
-from acdl.experiment.tracking.store import TrackingStore, open_store
+from acdl.experiment.tracking.connection import TrackingStore, open_store
 from acdl.experiment.tracking.view import CURRENT
 
 _CURVES = {

@@ -90,8 +90,8 @@ def compare(
     (1, 2)
     """
     from acdl.experiment.config.requests import Request, named_methods
+    from acdl.experiment.fitting.fit_store import Fits
     from acdl.experiment.fitting.scheduling import Execution
-    from acdl.experiment.fitting.stored import Fits
     from acdl.experiment.store import Store
     from acdl.experiment.workflows.runner import run_request
 

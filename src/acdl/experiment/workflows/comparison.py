@@ -14,8 +14,8 @@ import pandas as pd
 from acdl._utils.checks import check_choice, check_name
 from acdl._utils.errors import UsageError
 from acdl.experiment.metrics.folder import claimed, file_name, replacing_report, store_in
+from acdl.experiment.metrics.result_files import find_results, read_results
 from acdl.experiment.metrics.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
-from acdl.experiment.metrics.stored import find_results, read_results
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import as_html, as_text
 from acdl.experiment.reporting.gaps import ablations_across, gaps_table

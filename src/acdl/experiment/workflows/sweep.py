@@ -13,8 +13,8 @@ from acdl.experiment.features.splitting import Problem, divide
 from acdl.experiment.fitting.scheduling import Execution, Schedule, train_all
 from acdl.experiment.metrics.folder import write_models
 from acdl.experiment.records import JobRecord
+from acdl.experiment.tracking.connection import tolerating_errors
 from acdl.experiment.tracking.runs import log_job
-from acdl.experiment.tracking.store import tolerating_errors
 from acdl.experiment.workflows.comparison import Comparison
 from acdl.experiment.workflows.runner import scheduled, scored
 

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from acdl._utils.files import write_text
+from acdl.experiment.metrics.result_files import read_results
 from acdl.experiment.metrics.results import Results, fits_table
-from acdl.experiment.metrics.stored import read_results
 from acdl.experiment.records import JobRecord, SplitRecord
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure

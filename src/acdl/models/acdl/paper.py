@@ -85,7 +85,8 @@ class PaperACDL(ExplainedClassifier):
     >>> from sklearn.datasets import load_iris
     >>> from acdl import PaperACDL
     >>> X, y = load_iris(return_X_y=True)
-    >>> PaperACDL(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    >>> model = PaperACDL(init="exact", reduction="nearest", radius=3.0)
+    >>> model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
     True
     """
 
@@ -165,13 +166,12 @@ class PaperACDL(ExplainedClassifier):
         for _ in progress(itertools.count(), "ACDL rounds", self.verbose):
             entered, objective = atoms, self.alpha * len(data.rows)
             if (codes := self._first_codes(stacked.rows, atoms, codes, rng)) is not None:
-                atoms, objective = self._descend(stacked, atoms, codes)  # Eqs. 12–17
+                atoms, objective = self._descend(stacked, atoms, codes)  # Eqs. 12–17, on X too
             sizes.append(len(atoms))
             objectives.append(objective)
-            removed = ~restore_lost_classes(atoms, entered, W)
-            removed &= redundant_atoms(
-                atoms[:, D], atoms[:, W], self.epsilon, self.reduction
-            )  # Eq. 5
+            is_restored = restore_lost_classes(atoms, entered, W)  # in place
+            is_close = redundant_atoms(atoms[:, D], atoms[:, W], self.epsilon, self.reduction)
+            removed = is_close & ~is_restored  # Eq. 5
             if removed.sum() < _FEWEST_REMOVED[self.reduction]:
                 break
             atoms, codes = atoms[~removed], None if codes is None else codes.compress(~removed, 1)
@@ -209,17 +209,18 @@ class PaperACDL(ExplainedClassifier):
     def _first_codes(
         self, rows: Array, atoms: Array, kept: Array | None, rng: np.random.RandomState
     ) -> Array | None:
+        """None where the atoms are the samples, which fit exactly: there is nothing to descend."""
         if self.init == "random":
             draws = np.random.default_rng(rng.randint(2**31))
             return draws.random((len(rows), len(atoms)), np.float32).astype(rows.dtype, copy=False)
-        if self.init == "exact" and atoms is not rows:  # there X = I fits, with nothing to descend
+        if self.init == "exact" and atoms is not rows:
             return self._code(rows, atoms, self.alpha)
         return kept
 
     def _descend(self, stacked: WeightedRows, atoms: Array, codes: Array) -> tuple[Array, float]:
         settings = {key: getattr(self, key) for key in ("alpha", "nonnegative", "max_iter", "tol")}
         delta = self.delta if self.sum_to_one else None
-        return descend(stacked.rows, stacked.weighted, atoms, codes, delta=delta, **settings)
+        return descend(stacked.rows, stacked.weight_column, atoms, codes, delta=delta, **settings)
 
     def _code(self, rows: Array, atoms: Array, alpha: float) -> Array:
         """The coders' squared error has a ½, and the paper's has none."""

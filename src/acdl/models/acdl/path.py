@@ -54,7 +54,7 @@ class Coder:
     def moments(self, data: WeightedRows, atoms: Array, targets: Array) -> tuple[Array, ...]:
         """XᵀX, Xᵀ·targets and each atom's use, for the rows' codes X, all weighted."""
         second, cross = np.zeros((len(atoms),) * 2), np.zeros((len(atoms), targets.shape[1]))
-        use, roots = np.zeros(len(atoms)), np.sqrt(data.weighted)
+        use, roots = np.zeros(len(atoms)), np.sqrt(data.weight_column)
         for chunk in slices(len(roots), _CHUNK_ROWS):
             codes = roots[chunk] * self(data.rows[chunk], atoms)
             use += np.abs(roots[chunk] * codes).sum(axis=0)

@@ -91,8 +91,6 @@ class COPARClassifier(Baseline):
     }
     _shares_work_across = frozenset({"rule", "gamma"})
 
-    atom_classes_: Array
-
     def __init__(
         self,
         n_components: int | None = None,
@@ -129,7 +127,10 @@ class COPARClassifier(Baseline):
             self.n_shared, self.n_components, data.n_classes, data.rows.shape[1]
         )
         atoms, owners = first_atoms(data, self.n_components, self.classes_, n_shared)
-        alternate(self, CommonalityObjective(data, owners, self.eta), atoms)
+        objective = CommonalityObjective(data, owners, self.eta)
+        found = alternate(objective, atoms, self.alpha, self.max_iter, self.tol, self.verbose)
+        self.components_, self.atom_classes_ = found.atoms, found.owners
+        self.objective_, self.history_, self.n_iter_ = found.record
 
     def _encode(self, rows: Array) -> Array:
         return lasso_encode(rows, self.components_, self.gamma / 2)

@@ -62,8 +62,6 @@ class DLSIClassifier(Baseline):
     _stored = ALTERNATED
     _checks = {"alpha": check_positive, "eta": check_nonnegative}
 
-    atom_classes_: Array
-
     def __init__(
         self,
         n_components: int | None = None,
@@ -91,7 +89,10 @@ class DLSIClassifier(Baseline):
 
     def _fit(self, data: WeightedRows) -> None:
         atoms, owners = first_atoms(data, self.n_components, self.classes_)
-        alternate(self, IncoherenceObjective(data, owners, 2 * self.eta), atoms)
+        objective = IncoherenceObjective(data, owners, 2 * self.eta)
+        found = alternate(objective, atoms, self.alpha, self.max_iter, self.tol, self.verbose)
+        self.components_, self.atom_classes_ = found.atoms, found.owners
+        self.objective_, self.history_, self.n_iter_ = found.record
 
     def _encode(self, rows: Array) -> Array:
         return lasso_encode(rows, self.components_, self.alpha / 2)

@@ -108,7 +108,9 @@ class DPLClassifier(Baseline):
         data = replace(data, rows=data.rows.astype(np.float64))
         classes = [data.take(data.labels == label) for label in range(len(shares))]
         atoms = list(map(principal_atoms, classes, shares))
-        members = [np.sqrt(own.weighted) * own.rows for own in classes]  # every term is a square
+        members = [
+            np.sqrt(own.weight_column) * own.rows for own in classes
+        ]  # every term is a square
         solved = self._solved_rows(members)
         analysis, values = [block.copy() for block in atoms], []
         for _ in progress(range(self.max_iter), "DPL", self.verbose):

@@ -91,8 +91,6 @@ class FDDLClassifier(Baseline):
     }
     _shares_work_across = frozenset({"rule", "gamma", "mean_weight"})
 
-    atom_classes_: Array
-
     def __init__(
         self,
         n_components: int | None = None,
@@ -126,15 +124,23 @@ class FDDLClassifier(Baseline):
 
     def _fit(self, data: WeightedRows) -> None:
         atoms, owners = first_atoms(data, self.n_components, self.classes_)
-        codes = alternate(self, FisherObjective(data, owners, self.beta), atoms)
-        self.mean_codes_ = group_means(codes, data.labels, data.n_classes, data.weights)
+        objective = FisherObjective(data, owners, self.beta)
+        found = alternate(objective, atoms, self.alpha, self.max_iter, self.tol, self.verbose)
+        self.components_, self.atom_classes_ = found.atoms, found.owners
+        self.objective_, self.history_, self.n_iter_ = found.record
+        self.mean_codes_ = group_means(found.codes, data.labels, data.n_classes, data.weights)
 
     def _encode(self, rows: Array) -> Array:
         return lasso_encode(rows, self.components_, self.gamma / 2)
 
     def count_numbers(self) -> int:
-        unread = 0 if self.mean_weight else self.mean_codes_.size
-        return super().count_numbers() - unread
+        """The local rule reads a class's mean code only on the atoms open to that class."""
+        is_read = np.full(self.mean_codes_.shape, self.mean_weight > 0)
+        if self.rule == "local":
+            is_read &= (self.atom_classes_ == SHARED) | (
+                self.atom_classes_ == np.arange(len(is_read))[:, None]
+            )
+        return super().count_numbers() - int(np.count_nonzero(~is_read))
 
     def _score_classes(self, rows: Array) -> Array:
         by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))

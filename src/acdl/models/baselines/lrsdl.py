@@ -97,9 +97,12 @@ class LRSDLClassifier(FDDLClassifier):
             self.n_shared, self.n_components, data.n_classes, data.rows.shape[1]
         )
         atoms, owners = first_atoms(data, self.n_components, self.classes_, n_shared)
-        codes = alternate(self, LowRankObjective(data, owners, self.beta, self.eta), atoms)
-        means = group_means(codes, data.labels, data.n_classes, data.weights)
-        overall = np.average(codes, axis=0, weights=data.weighted.ravel())
+        objective = LowRankObjective(data, owners, self.beta, self.eta)
+        found = alternate(objective, atoms, self.alpha, self.max_iter, self.tol, self.verbose)
+        self.components_, self.atom_classes_ = found.atoms, found.owners
+        self.objective_, self.history_, self.n_iter_ = found.record
+        means = group_means(found.codes, data.labels, data.n_classes, data.weights)
+        overall = np.average(found.codes, axis=0, weights=data.weight_column.ravel())
         self.mean_codes_ = np.where(self.atom_classes_ == SHARED, overall, means)
 
     def _encode(self, rows: Array) -> Array:

@@ -129,7 +129,7 @@ class ProtoNNClassifier(Baseline):
         return min(as_stored, as_linear) + min(n_scores, self._numbers_in("coef_"))
 
     def _fit(self, data: WeightedRows) -> None:
-        rng, weights = check_random_state(self.random_state), data.weighted
+        rng, weights = check_random_state(self.random_state), data.weight_column
         start = PrototypeStart(self, data, rng)
         rows, projection, prototypes = start.rows, start.projection, start.prototypes
         sample = rows[rng.permutation(len(rows))[:2000]] @ projection

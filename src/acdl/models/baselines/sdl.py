@@ -97,9 +97,6 @@ class SDLClassifier(Baseline):
         self.standardize = standardize
         self.normalize = normalize
 
-    def _fit(self, data: WeightedRows) -> None:
-        self._fit_together(data, [self])
-
     def _fit_together(self, data: WeightedRows, models: list[Self]) -> None:
         rows, (scaled, targets) = data.rows, by_weight(data)
         n_atoms = total_atoms(self.n_components, DEFAULT_PER_CLASS * data.n_classes, len(rows))
@@ -205,11 +202,11 @@ class Forest:
         return node
 
 
-def grow(forest: Forest, n_parts: int, balance: float) -> list[int]:
+def grow(forest: Forest, n_parts: int, purity: float) -> list[int]:
     """Add edges lazily by gain until `n_parts` components remain; return them in order."""
     first = np.array([forest.gains(edge) for edge in range(len(forest.edges))])
-    weight = float(balance * first[:, 0].max() / first[:, 1].max())
-    heap = [(-(rate + weight * purity), edge) for edge, (rate, purity) in enumerate(first.tolist())]
+    weight = float(purity * first[:, 0].max() / first[:, 1].max())
+    heap = [(-(rate + weight * gain), edge) for edge, (rate, gain) in enumerate(first.tolist())]
     heapq.heapify(heap)
     chosen = []
     while forest.n_parts > n_parts:

@@ -44,9 +44,6 @@ class RbfSVM(ScaledClassifier):
         self.per_column = per_column
         self.whiten = whiten
 
-    def _fit(self, data: WeightedRows) -> None:
-        self._fit_together(data, [self])
-
     def _fit_together(self, data: WeightedRows, models: list[Self]) -> None:
         rows = self._fit_scaling(data.rows, data.labels)
         # BLAS computes the kernel far faster than LIBSVM does.

@@ -12,6 +12,7 @@ from acdl._utils.errors import UsageError
 from acdl._utils.files import remove
 from acdl._utils.messages import listed
 from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.mistakes import naming
 from acdl.experiment.config.project import lasting_root
 from acdl.experiment.keys import paths_in
 from acdl.experiment.records import write_record
@@ -91,7 +92,8 @@ def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[StageP
             named = {name: whole.methods[name] for name in study.methods_on(dataset)}
             tuning = {"candidates": study.trials, "preprocessing": study.preprocessing}
             given = {key: value for key, value in tuning.items() if value is not None}
-            joining = as_stored(stored, replace(whole, methods=named), catalogue, given)
+            with naming("the study"):
+                joining = as_stored(stored, replace(whole, methods=named), catalogue, given)
             whole = replace(without_stored(stored, joining), source=joining.source or whole.source)
             against = study.against
 
@@ -109,7 +111,7 @@ def _plans(catalogue: Catalogue, study: Study, whole: Experiment) -> list[StageP
 
 
 def _stored(against: str) -> "list[Results]":
-    from acdl.experiment.metrics.stored import find_results, read_results
+    from acdl.experiment.metrics.result_files import find_results, read_results
 
     if (folder := find_results(against)).resolve().is_relative_to(Path("reports").resolve()):
         raise UsageError(

@@ -5,11 +5,11 @@ from pathlib import Path
 from acdl._utils.errors import UsageError
 from acdl._utils.files import write_json
 from acdl._utils.messages import note
-from acdl.experiment.features.stored import Features, read_labels
-from acdl.experiment.fitting.stored import TrainedMethod
+from acdl.experiment.features.feature_store import Features, read_labels
+from acdl.experiment.fitting.fit_store import TrainedMethod
 from acdl.experiment.metrics.folder import write_models
+from acdl.experiment.metrics.result_files import stored_on, write_results
 from acdl.experiment.metrics.scoring import results_of
-from acdl.experiment.metrics.stored import stored_on, write_results
 from acdl.experiment.records import as_record
 from acdl.experiment.store import Store
 from acdl.experiment.workflows.stages.plans import TRAINING, Place, planned

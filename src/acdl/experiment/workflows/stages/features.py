@@ -1,8 +1,8 @@
 """Split the data, and extract features. The test labels go where only `evaluate` looks."""
 
 from acdl._utils.files import writable_cache
+from acdl.experiment.features.feature_store import write_labels
 from acdl.experiment.features.splitting import divide
-from acdl.experiment.features.stored import write_labels
 from acdl.experiment.store import Store
 from acdl.experiment.workflows.stages.plans import Place, is_forced, planned
 
@@ -10,7 +10,7 @@ from acdl.experiment.workflows.stages.plans import Place, is_forced, planned
 def main(place: Place) -> None:
     with planned(place, "features") as plan:
         if plan.against:
-            from acdl.experiment.metrics.stored import stored_on
+            from acdl.experiment.metrics.result_files import stored_on
             from acdl.experiment.workflows.against import on_stored_splits
 
             problem = on_stored_splits(

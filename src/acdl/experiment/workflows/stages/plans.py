@@ -86,7 +86,7 @@ class StagePlan:
             with suppress(ImportError, UsageError):  # the stage will say so, if it is ever run
                 others.append(_keys().hash_extractors(self.experiment.features))
         if self.against:
-            from acdl.experiment.metrics.stored import find_results, header_of
+            from acdl.experiment.metrics.result_files import find_results, header_of
 
             others.append(hash_path(header_of(find_results(self.against))))
         return hash_json(code.text_hash, code.versions, others)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from acdl._utils.files import write_text
+from acdl.experiment.metrics.result_files import read_results
 from acdl.experiment.metrics.results import Results
-from acdl.experiment.metrics.stored import read_results
 from acdl.experiment.reporting.report import write_report
 from acdl.experiment.workflows.stages.plans import Place, planned
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from acdl.experiment.metrics.stored import read_results, write_results
+from acdl.experiment.metrics.result_files import read_results, write_results
 from acdl.experiment.reporting.across import write_across
 from acdl.experiment.reporting.curves import leading
 from acdl.experiment.reporting.ranking import Ranking

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from acdl._utils.errors import UsageError
 from acdl.experiment.metrics.folder import stored_models
+from acdl.experiment.metrics.result_files import read_results
 from acdl.experiment.metrics.results import Results
-from acdl.experiment.metrics.stored import read_results
 from acdl.experiment.reporting.agreement import agreement
+from acdl.experiment.tracking.connection import tolerating_errors
 from acdl.experiment.tracking.runs import log_results
-from acdl.experiment.tracking.store import tolerating_errors
 from acdl.experiment.workflows.stages.plans import Place
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from acdl.experiment.features.stored import Features
+from acdl.experiment.features.feature_store import Features
 from acdl.experiment.fitting.scheduling import Schedule, for_command, train_all
 from acdl.experiment.records import as_json
 from acdl.experiment.store import Entry, Store

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from acdl.models.weights import WeightedRows
 
 Operator: TypeAlias = Callable[[Array], Array]
 
-# What `alternate` gives its estimator.
+# What an estimator keeps of `alternate`, beside its atoms.
 ALTERNATED = {
     "atom_classes_": ATOM_CLASSES,
     "objective_": RECORD,
@@ -39,7 +39,7 @@ class Objective(ABC):
 
     def __init__(self, data: WeightedRows, owners: Array) -> None:
         rows, labels = data.rows, data.labels
-        self.rows, self.labels, self.weights, self.owners = rows, labels, data.weighted, owners
+        self.rows, self.labels, self.weights, self.owners = rows, labels, data.weight_column, owners
         self.is_own = (labels[:, None] == owners) | (owners == SHARED)
         self.doubling = (self.n_fits - 1 + self.is_own).astype(rows.dtype)
 
@@ -72,21 +72,28 @@ def first_atoms(
     return atoms, np.repeat([*range(len(shares)), SHARED], [*shares, n_shared])
 
 
-def alternate(model: Any, objective: Objective, atoms: Array) -> Array:
-    """Fit the atoms by the model's `alpha`, `max_iter` and `tol`, and return their codes.
+class Alternated(NamedTuple):
+    atoms: Array  # those in use
+    owners: Array
+    codes: Array
+    objectives: Array  # after each coding step
 
-    The model gets those in use as `components_`, and the attributes of `ALTERNATED`.
-    """
-    codes, value = objective.update_codes(atoms, np.zeros_like(objective.doubling), model.alpha)
+    @property
+    def record(self) -> tuple[Array, dict[str, Array], int]:
+        """For `objective_`, `history_` and `n_iter_`."""
+        return self.objectives, {"objective": self.objectives}, len(self.objectives) - 1
+
+
+def alternate(
+    objective: Objective, atoms: Array, alpha: float, max_iter: int, tol: float, verbose: bool
+) -> Alternated:
+    codes, value = objective.update_codes(atoms, np.zeros_like(objective.doubling), alpha)
     values = [value]
-    for _ in progress(range(model.max_iter), type(model).__name__, model.verbose):
+    for _ in progress(range(max_iter), "alternations", verbose):
         objective.update_atoms(atoms, codes)
-        codes, value = objective.update_codes(atoms, codes, model.alpha)
+        codes, value = objective.update_codes(atoms, codes, alpha)
         values.append(value)
-        if values[-2] - value < model.tol * abs(value):
+        if values[-2] - value < tol * abs(value):
             break
     kept = keep_used(np.count_nonzero(codes, axis=0) > 0, objective.owners)
-    model.components_, model.atom_classes_ = atoms[kept], objective.owners[kept]
-    model.objective_, model.n_iter_ = np.array(values), len(values) - 1
-    model.history_ = {"objective": model.objective_}
-    return codes[:, kept]
+    return Alternated(atoms[kept], objective.owners[kept], codes[:, kept], np.array(values))

@@ -38,9 +38,7 @@ class PrototypeStart:
         n_dimensions = model.n_dimensions or max(16, min(len(shares), 40))
         self.projection = _first_projection(self.rows, labels, n_dimensions)
         points = self.rows @ self.projection
-        blocks = [kmeans(points[labels == label], share, rng) for label, share in enumerate(shares)]
-        self.owners = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
-        self.prototypes = np.vstack(blocks)
+        self.prototypes, self.owners = class_centres(replace(data, rows=points), shares, rng)
 
     def finish(self, model: Any, projection: Array, prototypes: Array) -> None:
         """Give the model what was learned from this start, with all scaling folded into it."""
@@ -52,6 +50,18 @@ class PrototypeStart:
             model.prototypes_ += model.column_origins_ @ model.projection_
             model.components_ = model.column_origins_ + model.column_units_ * model.components_
             model.column_origins_ = model.column_units_ = None
+
+
+def class_centres(
+    data: WeightedRows, shares: Array, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Up to `shares` centres of k-means in each class, and each centre's class."""
+    classes = (data.take(data.labels == label) for label in range(len(shares)))
+    blocks = [
+        kmeans(own.rows, n, rng, weights=own.weights)
+        for own, n in zip(classes, shares, strict=True)
+    ]
+    return np.vstack(blocks), np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
 
 
 def projected_distances(rows: Array, projection: Array, prototypes: Array) -> Array:

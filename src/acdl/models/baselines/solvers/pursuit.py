@@ -28,5 +28,5 @@ def ridge_classifier(atoms: Array, codes: Array, targets: Array) -> tuple[Array,
 
 def by_weight(data: WeightedRows) -> tuple[Array, Array]:
     """Rows and one-hot labels times √weight. Codes by OMP scale with their rows."""
-    roots = np.sqrt(data.weighted)
+    roots = np.sqrt(data.weight_column)
     return roots * data.rows, roots * one_hot(data.labels, data.n_classes, data.rows.dtype)

@@ -59,7 +59,7 @@ def _quadratic(codes: Array, gram: Array, linear: Array) -> Array:
 
 def principal_atoms(data: WeightedRows, n_atoms: int) -> Array:
     """The rows' mean direction and leading principal axes; past their rank, rows themselves."""
-    rows, weights = data.rows, data.weighted
+    rows, weights = data.rows, data.weight_column
     mean = (weights * rows).mean(axis=0, keepdims=True) / weights.mean()
     axes = principal_axes(np.sqrt(weights) * (rows - mean), n_atoms - 1)[1]
     spread_out = rows[np.linspace(0, len(rows) - 1, n_atoms - 1 - len(axes)).astype(np.intp)]
