@@ -19,3 +19,4 @@ refit: auto
 radius: auto
 max_atoms: 4000
 max_iter: null
+class_weight: null

@@ -13,5 +13,6 @@ radius: [3.0, 1.0, 10.0] # the paper does not say how its features were scaled
 max_iter: 50
 tol: 0.001
 max_atoms: 4000
+class_weight: null
 preprocessing: auto
 search: {by_turns: true}

@@ -9,6 +9,7 @@ rule: [global, local]
 max_iter: 10
 priors: true # a metric that weighs all classes alike turns it off
 normalize: true
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

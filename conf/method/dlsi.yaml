@@ -6,6 +6,7 @@ eta: [0.005, 0.05]
 max_iter: 10
 priors: true # a metric that weighs all classes alike turns it off
 normalize: true
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

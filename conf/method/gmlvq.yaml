@@ -4,6 +4,7 @@ n_components: null
 n_dimensions: null
 steepness: [10.0, 2.0]
 max_iter: [60, 10]
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

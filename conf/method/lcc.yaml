@@ -8,6 +8,7 @@ n_neighbors: [50, 10]
 solver: online
 batch_size: 64
 max_iter: 5
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

@@ -6,6 +6,7 @@ alpha: [0.0001, 0.1]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

@@ -7,6 +7,7 @@ beta: [0.001, 1.0]
 n_nonzero: [null, 5]
 max_iter: 10
 normalize: true
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

@@ -7,6 +7,7 @@ loss: cross_entropy
 density: 1.0
 learning_rate: [0.03, 0.003]
 max_iter: 1000
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

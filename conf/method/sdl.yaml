@@ -5,6 +5,7 @@ n_neighbors: null
 purity: 0.5
 n_nonzero: [null, 5, 1, 60]
 normalize: true
+class_weight: null
 preprocessing: auto
 standardize: false # `preprocessing` does it, for all methods alike
 search:

@@ -7,7 +7,7 @@ import acdl
 @pytest.mark.slow
 def test_nystroem_features_solve_a_problem_that_needs_a_kernel():
     """Only a row's length tells the rings apart, and these methods see only its direction."""
-    rows, labels = make_circles(500, noise=0.08, factor=0.5, random_state=0)
+    rows, labels = make_circles(500, noise=0.08, factor=0.5, random_state=1)
     data = rows * [1000, 1], labels  # the kernel must not depend on the columns' units
     plain, kernel = (
         acdl.compare(["src", "lcksvd2"], data, features=features, sizes=[32], repeats=1).table()
