@@ -157,7 +157,7 @@ def on_uneven_classes() -> str:
 
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
-    stages, on_few, members = [], [], []
+    stages, on_few, members, uneven = [], [], [], on_uneven_classes()
     for name in suite_part("development"):
         train, test = first_split(name)
         whole, done, held = fitted(train, "auto", {})
@@ -178,7 +178,7 @@ def main() -> None:
         "fit uses that part. Every variant has as many atoms as the whole method chose, and "
         "starts at that size; the first line is what that shortcut loses. The second table has "
         f"{FEW_ROWS} training rows of each problem with at most {FEW_ROWS // 4} classes, and the "
-        f"third scores the teacher itself. {on_uneven_classes()}"
+        f"third scores the teacher itself. {uneven}"
     )
     tables = (
         summary(stages, "Without", ["Shrinking along the path", *STAGES]),
