@@ -447,9 +447,9 @@ def test_a_final_fit_that_collapses_gives_way_to_the_next_candidate():
     assert trial.model.score(*blobs(seed=1)) == 1
 
 
-@pytest.mark.parametrize(("n_more", "chosen"), [(1, 0), (2, 1)])
-def test_a_later_setting_must_win_by_more_than_one_row(n_more, chosen):
-    labels = np.repeat([0, 1], [50, 50 + n_more])
+@pytest.mark.parametrize(("n_each", "n_more", "chosen"), [(120, 1, 0), (120, 2, 1), (20, 1, 1)])
+def test_a_later_setting_must_win_by_more_than_one_of_many_rows(n_each, n_more, chosen):
+    labels = np.repeat([0, 1], [n_each, n_each + n_more])
     grid = [{"constant": 0}, {"constant": 1}]
     recipe = Recipe(Step(DummyClassifier(strategy="constant")), grid, preprocessing="none")
     assert fitted(recipe, noise(0, len(labels))[0], labels).fit.settings == {"constant": chosen}

@@ -28,6 +28,7 @@ from acdl.models.sizes import SizeWarning
 
 Candidate = tuple[str, Settings]  # a preprocessing, and a point
 
+_NEAR_TIE = 0.005  # at most. Among few rows, one row is much of the evidence
 _TRIALS = 4  # as many as a baseline's grid has points
 _ROUNDS = 2  # of a coordinate search
 _ELIMINATION_ERRORS = 3  # standard errors of a paired difference, as in McNemar's test
@@ -151,8 +152,8 @@ class Validator:
 
     def _best(self, scores: list[float]) -> int:
         """The first within one row of the best: rounding alone can move a row."""
-        one_row = 1.001 / sum(len(held) for _, held in self._folds)
-        return int(np.argmax(np.array(scores) >= max(scores) - one_row))
+        margin = min(1.001 / sum(len(held) for _, held in self._folds), _NEAR_TIE)
+        return int(np.argmax(np.array(scores) >= max(scores) - margin))
 
     def _view_scores(self, names: list[str], points: list[Settings]) -> list[float]:
         """A method may refuse one, as naive Bayes does negative values, or PCA too few axes."""
