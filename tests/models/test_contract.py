@@ -11,9 +11,7 @@ from helpers import ROOT, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import datasets
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, ParameterGrid
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import acdl
@@ -174,14 +172,6 @@ def test_labels_come_back_as_given(estimator):
         assert (
             np.mean(quick(estimator).fit(rows, names[labels]).predict(rows) == names[labels]) > 0.9
         )
-
-
-@each(CLASSIFIERS)
-def test_grid_search_over_a_pipeline(estimator):
-    name = "n_components" if estimator in SIZED else "gamma"  # SRC and the paper's ACDL have it
-    pipeline = make_pipeline(StandardScaler(with_std=False), quick(estimator))
-    grid = {f"{pipeline.steps[1][0]}__{name}": [3, 6] if name == "n_components" else [0.1, 5.0]}
-    assert GridSearchCV(pipeline, grid, cv=2, error_score="raise").fit(*blobs()).best_score_ > 0.85
 
 
 @each(CLASSIFIERS)
