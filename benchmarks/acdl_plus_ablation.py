@@ -24,7 +24,6 @@ MEMBERS = [
     "Laplace kernel, whitened",
     "Laplace kernel, learned metric",
     "Broad kernel, learned metric",
-    "Extra trees",
     "Boosting",
 ]
 FEW_ROWS = 80
@@ -55,7 +54,6 @@ STAGES = {
     "Noise on real rows": ("untaught", planned(noise=0.0, swapped=0.0)),
     "Untuned candidates": ("untaught", planned(tunings=(True,))),
     "The teacher": ("taught", {"plan.LEAST_TAUGHT_ROWS": math.inf}),
-    "Real rows among the synthetic": ("taught", {"tuning.REAL_SHARE": 0.0}),
     "Copied cells": ("taught", {"tuning.COPIED": 0.0}),
     "All tuning": ("any", planned(tunings=(False,), n_synthetic=0)),
     "Learning the projection": ("any", planned(learns_axes=False)),
@@ -95,7 +93,9 @@ def stage_rows(name: str, train: Part, test: Part, whole: ACDLPlusClassifier) ->
         own = scores(model.predict_proba(test.rows), model.classes_, test)
         return np.array([*own, math.log(model.n_bytes_)])
 
-    size = max(whole.n_components_, len(whole.classes_))
+    # With few rows, a part may earn its place only in the choice of a size.
+    is_few = len(train.labels) <= FEW_ROWS
+    size = "auto" if is_few else max(whole.n_components_, len(whole.classes_))
     model, done, _ = fitted(train, size, {})
     start, base = done._start, measured(model)
     traits = {
@@ -106,7 +106,7 @@ def stage_rows(name: str, train: Part, test: Part, whole: ACDLPlusClassifier) ->
         "whitened" if start.shrinkage < 1 else "",
         "4 bits" if np.abs(model.weights_.atoms).max() < 8 else "",
     }
-    rows = [[name, "Shrinking along the path", *(base - measured(whole))]]
+    rows = [] if is_few else [[name, "Shrinking along the path", *(base - measured(whole))]]
     for stage, (trait, replaced) in STAGES.items():
         if trait in traits:
             rows.append([name, stage, *(measured(fitted(train, size, replaced)[0]) - base)])
@@ -177,12 +177,12 @@ def main() -> None:
         "problems, where ACDL+'s defaults were chosen. Each line is a mean over the problems whose "
         "fit uses that part. Every variant has as many atoms as the whole method chose, and "
         "starts at that size; the first line is what that shortcut loses. The second table has "
-        f"{FEW_ROWS} training rows of each problem with at most {FEW_ROWS // 4} classes, and the "
-        f"third scores the teacher itself. {uneven}"
+        f"{FEW_ROWS} training rows of each problem with at most {FEW_ROWS // 4} classes, and each "
+        f"variant chooses its own size. The third scores the teacher itself. {uneven}"
     )
     tables = (
         summary(stages, "Without", ["Shrinking along the path", *STAGES]),
-        summary(on_few, f"On {FEW_ROWS} rows, without", ["Shrinking along the path", *STAGES]),
+        summary(on_few, f"On {FEW_ROWS} rows, without", list(STAGES)),
         summary(members, "The teacher without", MEMBERS),
     )
     publish("acdl_plus_ablation", "What each stage adds", "acdl_plus_ablation.py", method, *tables)

@@ -42,13 +42,11 @@ TEACHER_CENTRES = 6000  # a kernel's factorisation grows with the cube of these
 LAPLACE, BROAD = (1, 1.0, 0.02), (2, 0.4, 0.03)
 METRIC_ROUNDS = 3  # each of which weakens the useless columns further
 GRADIENT_ROWS, GRADIENT_OUTPUTS = 600, 10  # enough to estimate a metric
-FOREST_TREES, SPLIT_COLUMNS = 40, 0.4  # and the share of columns that a split chooses from
 BOOSTED_CLASSES = 8  # boosting grows a tree per class
 BOOSTING = {"max_leaf_nodes": 16, "min_samples_leaf": 10, "l2_regularization": 1.0}  # for few rows
 LEAST_SHARE = 0.08  # a member with less is not worth fitting again
 EVENNESS = 1.0  # pulls the shares toward equal ones, against validation's noise
 FOLD_EFFORT = 0.4  # the share of the synthetic samples that a fold gets
-REAL_SHARE = 0.15  # real rows per synthetic sample, which correct the teacher
 NEIGHBORS = 200  # of which a synthetic sample borrows from one
 COPIED = 0.25  # the share of its cells that it borrows
 

@@ -23,7 +23,7 @@ from acdl.models.acdl_plus.shrinking import (
 )
 from acdl.models.acdl_plus.start import choose_start
 from acdl.models.acdl_plus.teacher import Blend, Teacher, members
-from acdl.models.acdl_plus.tuning import DistillationSet, NoisyRows, Optimizer, synthesize
+from acdl.models.acdl_plus.tuning import DistillationSet, NoisyRows, Optimizer
 from acdl.models.self_validating import Task
 from acdl.models.weights import WeightedRows
 
@@ -146,9 +146,9 @@ class SizeSearch:
         self._blend = Blend.fit(scores, self._scorer.labels, self._scorer.weights)
         teachers = [Teacher(team, self._blend) for team in teams]
         rng = np.random.default_rng([self._seed, 1])  # apart from the samples that tuning sees
+        n_rows = constants.CHECKED_SAMPLES // len(parts)
         for part, teacher in zip(parts, teachers, strict=True):
-            rows = synthesize(part, constants.CHECKED_SAMPLES // len(parts), rng)
-            self._checks.append(DistillationSet(rows, teacher(rows)))
+            self._checks.append(DistillationSet.of(part, teacher, n_rows, rng))
         return teachers
 
     def _refined(self, point: PathPoint) -> PathPoint:
@@ -197,8 +197,8 @@ class SizeSearch:
         plan, seed, optimizer = self._plan, self._seed, None
         data, axes = self._start.on(data, frame, plan)
         if teacher:
-            taught = DistillationSet.of(data, teacher, int(effort * plan.n_synthetic), seed)
-            optimizer = Optimizer(taught, plan, seed)
+            n_rows, rng = int(effort * plan.n_synthetic), np.random.default_rng(seed)
+            optimizer = Optimizer(DistillationSet.of(data, teacher, n_rows, rng), plan, seed)
         elif is_tuned:
             optimizer = Optimizer(NoisyRows(data, plan), plan, seed)
         return SizePath(data, axes, optimizer, plan, self.cost, seed)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 from scipy.special import softmax
-from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
 from acdl._numerics.linalg import one_hot, principal_axes, squared_distances
@@ -59,7 +59,7 @@ class Teacher:
 
 
 def members(data: WeightedRows, seed: int) -> list[Member]:
-    """Kernel ridge regressions, extra trees and boosting, each fitted when first needed."""
+    """Kernel ridge regressions and boosting, each fitted when first needed."""
     n_features = data.rows.shape[1]
     is_wide = n_features > plan.MOST_TABLE_COLUMNS
     n_axes = plan.TEACHER_AXES if is_wide else n_features
@@ -80,8 +80,6 @@ def members(data: WeightedRows, seed: int) -> list[Member]:
         lambda: KernelRidge(data, learned().metric(0.5), plan.LAPLACE),
         lambda: KernelRidge(data, learned().metric(0.25), plan.BROAD),
     ]
-    if not is_wide:
-        team.append(lambda: _forest(data, seed))
     if not is_wide and data.n_classes <= plan.BOOSTED_CLASSES:
         team.append(lambda: _boosting(data, seed))
     return list(map(functools.cache, team))
@@ -138,13 +136,6 @@ class KernelRidge:
         values *= -self._width
         # Subnormal numbers would slow the factorisation many times over.
         return np.exp(np.maximum(values, -20, out=values), out=values)
-
-
-def _forest(data: WeightedRows, seed: int) -> Predictor:
-    n_trees = min(plan.FOREST_TREES, len(data.rows) // 10)
-    trees = ExtraTreesClassifier(n_trees, max_features=plan.SPLIT_COLUMNS, random_state=seed)
-    trees.fit(data.rows, data.labels, data.weights)
-    return lambda rows: np.log(trees.predict_proba(rows) + 0.02 / data.n_classes)
 
 
 def _boosting(data: WeightedRows, seed: int) -> Predictor:

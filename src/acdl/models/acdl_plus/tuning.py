@@ -12,14 +12,7 @@ from acdl._utils.types import Array
 from acdl.models.acdl_plus import plan as constants
 from acdl.models.acdl_plus.dictionary import Dictionary
 from acdl.models.acdl_plus.gradients import gradients
-from acdl.models.acdl_plus.plan import (
-    BETA_1,
-    BETA_2,
-    COPIED,
-    NEIGHBORS,
-    NOISE_BATCHES,
-    REAL_SHARE,
-)
+from acdl.models.acdl_plus.plan import BETA_1, BETA_2, COPIED, NEIGHBORS, NOISE_BATCHES
 from acdl.models.acdl_plus.teacher import Teacher
 from acdl.models.weights import WeightedRows
 
@@ -44,19 +37,18 @@ class NoisyRows:
 
 @dataclass(frozen=True)
 class DistillationSet:
-    """Synthetic samples with a teacher's probabilities, and some real ones with their labels."""
+    """Synthetic samples with a teacher's probabilities."""
 
     rows: Array
     targets: Array
     noise: float = 0.0
 
     @classmethod
-    def of(cls, data: WeightedRows, teacher: Teacher, n_rows: int, seed: int) -> "DistillationSet":
-        rng = np.random.default_rng(seed)
-        synthetic = synthesize(data, n_rows, rng)
-        real = data.take(_evenly_by_weight(data, int(REAL_SHARE * n_rows), rng))
-        truth = one_hot(real.labels, data.n_classes, np.float32)
-        return cls(np.vstack([synthetic, real.rows]), np.vstack([teacher(synthetic), truth]))
+    def of(
+        cls, data: WeightedRows, teacher: Teacher, n_rows: int, rng: np.random.Generator
+    ) -> "DistillationSet":
+        rows = _synthetic(data, n_rows, rng)
+        return cls(rows, teacher(rows))
 
     def draw(self, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
         chosen = rng.integers(len(self.rows), size=n_rows)
@@ -67,11 +59,12 @@ class DistillationSet:
         return float(squared_norms(softmax(model.scores(self.rows), axis=1) - self.targets).mean())
 
 
-def synthesize(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> Array:
+def _synthetic(data: WeightedRows, n_rows: int, rng: np.random.Generator) -> Array:
     """Each is a real row with some cells copied from a neighbour."""
     rows, most = data.rows, max(min(NEIGHBORS, len(data.rows) // 4), 2)
     nearest = np.vstack([_nearest(rows[part], rows, most) for part in slices(len(rows), 256)])
-    anchors = _evenly_by_weight(data, n_rows, rng)
+    cumulative = data.weights.cumsum(dtype=np.float64)
+    anchors = cumulative.searchsorted((np.arange(n_rows) + rng.random()) / n_rows * cumulative[-1])
     # Ranks are uniform in their square root, so that near neighbours come more often.
     ranks = 1 + ((most - 1) * rng.random(n_rows) ** 2).astype(np.intp)
     is_copied = rng.random((n_rows, rows.shape[1]), np.float32) < COPIED
@@ -82,11 +75,6 @@ def _nearest(queries: Array, rows: Array, count: int) -> Array:
     distances = squared_distances(queries, rows)
     near = np.argpartition(distances, count - 1, axis=1)[:, :count]
     return np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1)
-
-
-def _evenly_by_weight(data: WeightedRows, count: int, rng: np.random.Generator) -> Array:
-    cumulative = data.weights.cumsum(dtype=np.float64)
-    return cumulative.searchsorted((np.arange(count) + rng.random()) / count * cumulative[-1])
 
 
 @dataclass(frozen=True)
