@@ -3,3 +3,4 @@ about: {title: k-means prototypes, role: control, family: kmeans, scales_columns
 n_components: null
 per_column: [false, true]
 whiten: [null, 0.5]
+cosine: [false, true]

@@ -32,6 +32,7 @@ def intersection(a, b):
         (Logistic(C=30), LogisticRegression(C=30, tol=1e-8, max_iter=999), False),
         (ShrinkageLDA(shrinkage=0.3), LinearDiscriminantAnalysis("lsqr", 0.3), False),
         (NearestNeighbour(), KNeighborsClassifier(1), False),
+        (NearestNeighbour(cosine=True), KNeighborsClassifier(1, metric="cosine"), False),
         (KMeansPrototypes(), NearestCentroid(), False),
         (RbfSVM(C=3, gamma=2), SVC(C=3, gamma=2), False),
         (
@@ -78,6 +79,26 @@ def test_whitening_is_that_of_the_shrunk_covariance(n_rows, digits):
     gamma = 1 / (rows @ root).var(axis=0).sum()
     expected = SVC(C=10, gamma=gamma).fit(rows @ root, labels).predict(test @ root)
     assert np.mean(RbfSVM(whiten=0.3).fit(rows, labels).predict(test) == expected) >= 0.995
+
+
+def test_lda_on_fewer_rows_than_columns_is_that_of_the_shrunk_covariance(digits):
+    rows, labels, test = digits[0][:40], digits[1][:40], digits[2]
+    theirs = LinearDiscriminantAnalysis("lsqr", 0.3).fit(rows, labels)
+    ours = ShrinkageLDA(shrinkage=0.3).fit(rows, labels)
+    leads = (np.diff(model.decision_function(test), axis=1) for model in (ours, theirs))
+    assert_allclose(*leads, atol=1e-6)
+
+
+def test_by_the_cosine_a_short_vector_is_not_the_nearest_to_every_row():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 4
+    rows = 0.3 * rng.normal(size=(4, 1000))[labels] + rng.normal(size=(400, 1000))
+    rows[0] *= 0.1
+    by_distance, by_cosine = (
+        NearestNeighbour(cosine=flag).fit(rows[:200], labels[:200]).score(rows[200:], labels[200:])
+        for flag in (False, True)
+    )
+    assert by_distance == 0.25
+    assert by_cosine > 0.9
 
 
 def test_per_column_scaling_ignores_units(digits):

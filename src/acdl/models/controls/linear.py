@@ -65,7 +65,7 @@ class ShrinkageLDA(_Linear):
         self.per_column = per_column
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
-        return 32 * n_features**2
+        return 32 * min(n_rows, n_features) ** 2
 
     def _fit(self, data: WeightedRows) -> None:
         rows, labels = data.rows, data.labels
@@ -73,9 +73,13 @@ class ShrinkageLDA(_Linear):
         scatter = (rows - centre).astype(np.float64, copy=False) / units
         means = group_means(scatter, labels, len(self.classes_))
         scatter -= means[labels]
-        within = scatter.T @ scatter / len(rows)
-        ridge = self.shrinkage * (within.diagonal().mean() or 1.0)
-        weights = solve_ridge((1 - self.shrinkage) * within, means.T, ridge).T
+        ridge = self.shrinkage * (float(np.vdot(scatter, scatter)) / scatter.size or 1.0)
+        scatter *= ((1 - self.shrinkage) / len(rows)) ** 0.5
+        if len(rows) < rows.shape[1]:  # by Woodbury's identity
+            explained = solve_ridge(scatter @ scatter.T, scatter @ means.T, ridge).T @ scatter
+            weights = (means - explained) / ridge
+        else:
+            weights = solve_ridge(scatter.T @ scatter, means.T, ridge).T
         biases = np.log(np.bincount(labels) / len(rows)) - (weights * means).sum(axis=1) / 2
         self._adopt(weights, biases, centre, units)
 

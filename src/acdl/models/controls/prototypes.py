@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from acdl._numerics.kmeans import kmeans
-from acdl._numerics.linalg import squared_distances
+from acdl._numerics.linalg import squared_distances, unit_rows
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._utils.stored import ATOM_CLASSES, ATOMS
 from acdl._utils.types import Array, Seed
@@ -24,13 +24,20 @@ def count_as_linear(prototypes: int, n_features: int) -> int:
 
 
 class NearestNeighbour(ScaledClassifier):
-    """1-NN in Euclidean distance."""
+    """1-NN in Euclidean distance, or with `cosine` in the angle about the training rows' mean.
+
+    Among very many features, the few shortest vectors are the nearest to almost every row.
+    """
 
     _stored = {"components_": ATOMS, "atom_classes_": ATOM_CLASSES}
+    _shares_work_across = frozenset({"cosine"})
 
-    def __init__(self, *, per_column: bool = False, whiten: float | None = None) -> None:
+    def __init__(
+        self, *, per_column: bool = False, whiten: float | None = None, cosine: bool = False
+    ) -> None:
         self.per_column = per_column
         self.whiten = whiten
+        self.cosine = cosine
 
     def _fit(self, data: WeightedRows) -> None:
         blocks = self._blocks(self._fit_scaling(data.rows, data.labels), data.labels)
@@ -46,8 +53,10 @@ class NearestNeighbour(ScaledClassifier):
         return [rows[labels == label] for label in range(len(self.classes_))]
 
     def _score_classes(self, rows: Array) -> Array:
+        atoms = unit_rows(self.components_) if self.cosine else self.components_
+
         def score(chunk: slice) -> Array:
-            distances = squared_distances(self._scaled(rows[chunk]), self.components_)
+            distances = squared_distances(self._scaled(rows[chunk]), atoms)
             return best_per_class(-distances, self.atom_classes_)
 
         return np.vstack(thread_map(score, row_chunks(len(rows), len(self.components_))))
@@ -62,9 +71,10 @@ class KMeansPrototypes(NearestNeighbour):
         *,
         per_column: bool = False,
         whiten: float | None = None,
+        cosine: bool = False,
         random_state: Seed = None,
     ) -> None:
-        super().__init__(per_column=per_column, whiten=whiten)
+        super().__init__(per_column=per_column, whiten=whiten, cosine=cosine)
         self.n_components = n_components
         self.random_state = random_state
 

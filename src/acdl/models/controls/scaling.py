@@ -28,10 +28,13 @@ class ScaledClassifier(ScoreClassifier):
     def _fit_scaling(self, rows: Array, labels: Array) -> Array:
         self.mean_, self.units_ = centre_and_units(rows, self.per_column)
         self.damped_ = None
-        if self.whiten is not None:
-            self.damped_ = damped_axes(self._scaled(rows), labels, self.whiten)
-            self.units_ *= float(np.sqrt(squared_norms(self._scaled(rows)).mean()) or 1)
-        return self._scaled(rows)
+        points = self._scaled(rows)
+        if self.whiten is None:
+            return points
+        self.damped_ = damped_axes(points, labels, self.whiten)
+        points = whitened(points, self.damped_)
+        self.units_ *= (spread := float(np.sqrt(squared_norms(points).mean()) or 1))
+        return points / spread
 
     def _count_scaling(self) -> int:
         """The mean and a common unit fold into the vectors. Whitening is a quadratic form."""
