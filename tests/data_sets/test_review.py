@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import write_images
+from scipy.sparse import csr_array
 
+from acdl.datasets.dataset import Dataset
 from acdl.datasets.files import read_files, read_path
 from acdl.datasets.review import review_values
 from acdl.tables.layout import Layout
@@ -76,6 +78,13 @@ def test_a_column_that_alone_gives_the_label_away_is_named(values, is_named, tmp
     with warnings.catch_warnings(record=True, action="always") as notes:
         review_values(data, "train.csv")
     assert [str(note.message)[:26] for note in notes] == ["'paid' in train.csv alone "] * is_named
+
+
+def test_a_sparse_column_that_gives_the_label_away_is_named():
+    rows = RNG.random((150, 2000)) * (RNG.random((150, 2000)) < 0.02)
+    rows[:, 1700] = KINDS == 1
+    with pytest.warns(UserWarning, match="^'feature 1701' in train.svm alone"):
+        review_values(Dataset(csr_array(rows), KINDS), "train.svm")
 
 
 def test_an_empty_row_that_gets_no_prediction_is_mentioned(tmp_path):

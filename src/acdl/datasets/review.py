@@ -14,12 +14,13 @@ from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_file
 from acdl._utils.limits import check_limit
 from acdl._utils.messages import listed, warn
-from acdl._utils.types import Array
+from acdl._utils.types import Array, Rows
 from acdl.datasets.dataset import Dataset
 from acdl.tables.cells import MISSING
 
 _FEW = 20  # samples, below which one per class is no surprise
 _JUDGED_ROWS = 2000
+_JUDGED_SPARSE_COLUMNS = 500
 _FAR = 20  # times the range of a column's other values
 
 
@@ -100,13 +101,13 @@ def review_values(data: Dataset, path: Path) -> None:
     alike = ((name, _alike(categories)) for name, categories in data.categories.items())
     if duplicates := [f"{listed(texts, 3)} in {name!r}" for name, texts in alike if texts]:
         warn(f"These count as different categories in {path}: {'; '.join(duplicates[:5])}.")
-    if data.holds_images or issparse(data.inputs) or len(data.inputs) < _FEW:
+    if data.holds_images or len(data.labels) < _FEW:
         return
-    rows = np.random.default_rng(0).permutation(len(data.inputs))
+    rows = np.random.default_rng(0).permutation(len(data.labels))
     rows = (rows if data.is_test is None else rows[~data.is_test[rows]])[:_JUDGED_ROWS]
     labels = np.unique(data.labels[rows], return_inverse=True)[1]
     suspects, telling = [], []
-    for place, values in enumerate(data.inputs.T):
+    for place, values in _columns(data.inputs):
         name = f"feature {place + 1}" if data.columns is None else str(data.columns[place])
         is_numeric = data.schema.kinds.get(name, "number") == "number"
         if _tells_classes(values[rows].astype(np.float64), labels, name in data.categories):
@@ -125,6 +126,15 @@ def review_values(data: Dataset, path: Path) -> None:
             f"Suspect cells in {path}, far from the rest of their column: "
             f"{', '.join(suspects[:5])}{more}. If they stand for a missing value, leave them empty."
         )
+
+
+def _columns(rows: Rows) -> Iterable[tuple[int, Array]]:
+    """Of sparse rows only the fullest: a column that tells a class is filled in for all of one."""
+    if not issparse(rows):
+        return enumerate(rows.T)
+    by_column = rows.tocsc()
+    fullest = np.argsort(-np.diff(by_column.indptr), kind="stable")[:_JUDGED_SPARSE_COLUMNS]
+    return ((place, by_column[:, [place]].toarray().ravel()) for place in np.sort(fullest))
 
 
 def _tells_classes(values: Array, labels: Array, is_category: bool) -> bool:
