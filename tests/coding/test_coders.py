@@ -221,6 +221,20 @@ def test_codes_on_many_atoms_are_near_the_exact_ones_and_ignore_their_batch(alph
     assert_allclose(lasso_on_many_atoms(rows[:1], atoms, alpha), found[:1], atol=1e-9)
 
 
+def test_codes_that_do_not_settle_are_mentioned(monkeypatch):
+    monkeypatch.setattr("acdl.coding.lasso._MOST_STEPS", 2)
+    atoms, rows = np.split(unit_rows(np.random.default_rng(0).normal(1, 3, (403, 500))), [400])
+    with pytest.warns(UserWarning, match="3 codes had not settled"):
+        lasso_on_many_atoms(rows, atoms, 0.001)
+
+
+def test_the_axes_of_many_rows_in_single_precision_are_orthonormal_and_right():
+    rows = np.random.default_rng(0).normal(size=(520, 600)) * np.geomspace(1, 0.1, 600)
+    values, axes = principal_axes(rows.astype(np.float32))
+    assert_allclose(values, np.linalg.svd(rows, compute_uv=False) ** 2, atol=1e-5 * values[0])
+    assert_allclose(axes @ axes.T, np.eye(520), atol=2e-3)
+
+
 def test_a_few_leading_axes_are_those_of_the_whole_decomposition():
     rows = np.random.default_rng(0).normal(size=(700, 600))
     (values, axes), (_, singular, right) = principal_axes(rows, 4), np.linalg.svd(rows)

@@ -58,7 +58,7 @@ def test_protonns_gradients(loss):
 
     assert_gradients(
         objective,
-        score_loss(ROWS, targets, WEIGHTS[:, None], *MATRICES, gamma=0.5, loss=loss),
+        score_loss(ROWS, targets, WEIGHTS, *MATRICES, 0.5, loss == "squared"),
         MATRICES,
     )
 

@@ -6,6 +6,7 @@ from scipy.sparse.linalg import eigsh
 
 from acdl._utils.types import Array
 
+_LARGE = 500  # rows of a matrix whose decomposition takes time
 _FEW_AXES = 40  # rows for each axis, from which Lanczos iteration beats a whole decomposition
 
 
@@ -49,13 +50,15 @@ def principal_axes(rows: Array, n_axes: int | None = None) -> tuple[Array, Array
         return np.empty(0), rows[:0]
     wide = rows.shape[0] < rows.shape[1]
     gram = rows @ rows.T if wide else rows.T @ rows
-    if n_axes and len(gram) > max(_FEW_AXES * n_axes, 500) and gram.any():
-        values, vectors = eigsh(gram.astype(np.float64), n_axes, v0=_start(len(gram)))
-    else:
+    if len(gram) <= _LARGE or not gram.any():
         values, vectors = np.linalg.eigh(gram.astype(np.float64))
+    elif n_axes and len(gram) > _FEW_AXES * n_axes:
+        values, vectors = eigsh(gram.astype(np.float64), n_axes, v0=_start(len(gram)))
+    else:  # in the rows' own precision, which is all that their products have
+        values, vectors = scipy.linalg.eigh(gram.T, overwrite_a=True, driver="evd")
     kept = np.flatnonzero(values > 10 * np.finfo(rows.dtype).eps * values[-1])[::-1][:n_axes]
     axes = np.ascontiguousarray(vectors[:, kept].T, dtype=rows.dtype)
-    return values[kept], unit_rows(axes @ rows) if wide else axes
+    return values[kept].astype(np.float64), unit_rows(axes @ rows) if wide else axes
 
 
 def largest_eigenvalue(symmetric: Array) -> float:

@@ -1,9 +1,11 @@
 """Codes under an ℓ1 penalty."""
 
 import functools
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import solve_ridge
@@ -89,6 +91,8 @@ def _admm(inverse: Array, rho: float, alpha: float, products: Array, codes: Arra
         if not len(running):
             return
     codes[running] = sparse
+    message = f"{len(running)} codes had not settled after {_MOST_STEPS} steps."
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
 @kernel

@@ -27,6 +27,7 @@ _NEIGHBORS = 5
 _SOFTNESS = 10.0
 _LLC_RIDGE = 1e-4
 _MAX_PCA_IMAGES = 4000
+_BLOCK = 32
 
 
 class SpatialPyramid(ImageTransformer):
@@ -230,11 +231,7 @@ class SpatialPyramid(ImageTransformer):
         if self.coding == "soft":  # localised soft assignment (Liu, Wang and Liu 2011)
             shares = np.exp(2 * _SOFTNESS * (scores - scores[:, :1]))
         else:
-            offsets = self.vocabulary_[words] - descriptors[:, None]
-            scatter = (offsets @ offsets.mT).astype(np.float64)
-            ridge = _LLC_RIDGE * np.trace(scatter, axis1=1, axis2=2) + 1e-12
-            scatter += ridge[:, None, None] * np.eye(words.shape[1])
-            shares = np.linalg.solve(scatter, np.ones((*words.shape, 1)))[..., 0]
+            shares = _llc_weights(descriptors, self.vocabulary_, words)
         return words, (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
 
     def _project(self, pooled: Array) -> Array:
@@ -264,14 +261,46 @@ def _nearest_words(products: Array, half_norms: Array) -> tuple[Array, Array]:
         threshold = np.float32(np.inf)
         for last in words:
             threshold = min(threshold, row[last] - half_norms[last])
-        for word in range(len(row)):
-            score = row[word] - half_norms[word]
-            if score >= threshold and score > best[count - 1]:
-                slot = count - 1
-                while slot > 0 and best[slot - 1] < score:
-                    best[slot], words[slot] = best[slot - 1], words[slot - 1]
-                    slot -= 1
-                best[slot], words[slot] = score, word
-                threshold = max(threshold, best[count - 1])
+        for start in range(0, len(row), _BLOCK):
+            block, norms, n_close = row[start : start + _BLOCK], half_norms[start:], np.int32(0)
+            for k in range(len(block)):  # compiles to SIMD, and most blocks have none
+                n_close = np.int32(n_close + (block[k] - norms[k] >= threshold))
+            for k in range(len(block) if n_close else 0):
+                score = block[k] - norms[k]
+                if score >= threshold and score > best[count - 1]:
+                    slot = count - 1
+                    while slot > 0 and best[slot - 1] < score:
+                        best[slot], words[slot] = best[slot - 1], words[slot - 1]
+                        slot -= 1
+                    best[slot], words[slot] = score, start + k
+                    threshold = max(threshold, best[count - 1])
         all_words[i] = words
     return all_words, scores
+
+
+@kernel
+def _llc_weights(descriptors: Array, vocabulary: Array, words: Array) -> Array:
+    """Solve (C + ridge·trace(C))w = 1, where C is the scatter of a descriptor's words about it."""
+    count, weights = words.shape[1], np.ones(words.shape)
+    offsets, scatter = np.empty((count, vocabulary.shape[1]), np.float32), np.empty((count, count))
+    for row in range(len(words)):
+        ridge = 1e-12
+        for a in range(count):
+            for j in range(offsets.shape[1]):
+                offsets[a, j] = vocabulary[words[row, a], j] - descriptors[row, j]
+            for b in range(a + 1):
+                product = np.float32(0)
+                for j in range(offsets.shape[1]):
+                    product += offsets[a, j] * offsets[b, j]
+                scatter[a, b] = scatter[b, a] = product
+            ridge += _LLC_RIDGE * scatter[a, a]
+        for a in range(count):  # Gauss-Jordan
+            scatter[a, a] += ridge
+            for b in range(count):
+                factor = 0.0 if b == a else scatter[b, a] / scatter[a, a]
+                weights[row, b] -= factor * weights[row, a]
+                for c in range(a + 1, count):
+                    scatter[b, c] -= factor * scatter[a, c]
+        for a in range(count):
+            weights[row, a] /= scatter[a, a]
+    return weights

@@ -13,7 +13,7 @@ from acdl._utils.checks import (
     one_of,
 )
 from acdl._utils.types import Array, Auto, ClassWeight
-from acdl.coding.lasso import lasso_encode
+from acdl.coding.lasso import lasso_on_many_atoms
 from acdl.models.baselines.base import Baseline
 from acdl.models.baselines.solvers.alternation import (
     ALTERNATED,
@@ -133,7 +133,7 @@ class COPARClassifier(Baseline):
         self.objective_, self.history_, self.n_iter_ = found.record
 
     def _encode(self, rows: Array) -> Array:
-        return lasso_encode(rows, self.components_, self.gamma / 2)
+        return lasso_on_many_atoms(rows, self.components_, self.gamma / 2)
 
     def _score_classes(self, rows: Array) -> Array:
         by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))

@@ -14,7 +14,7 @@ from acdl._utils.checks import (
 )
 from acdl._utils.stored import Stored
 from acdl._utils.types import Array, Auto, ClassWeight
-from acdl.coding.lasso import lasso_encode
+from acdl.coding.lasso import lasso_on_many_atoms
 from acdl.models.baselines.base import Baseline
 from acdl.models.baselines.solvers.alternation import (
     ALTERNATED,
@@ -131,7 +131,7 @@ class FDDLClassifier(Baseline):
         self.mean_codes_ = group_means(found.codes, data.labels, data.n_classes, data.weights)
 
     def _encode(self, rows: Array) -> Array:
-        return lasso_encode(rows, self.components_, self.gamma / 2)
+        return lasso_on_many_atoms(rows, self.components_, self.gamma / 2)
 
     def count_numbers(self) -> int:
         """The local rule reads a class's mean code only on the atoms open to that class."""

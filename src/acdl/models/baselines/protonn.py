@@ -4,9 +4,9 @@ import math
 from typing import Literal
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.utils import check_random_state
 
+from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import one_hot, squared_distances
 from acdl._numerics.threads import slices
 from acdl._utils.checks import (
@@ -129,7 +129,7 @@ class ProtoNNClassifier(Baseline):
         return min(as_stored, as_linear) + min(n_scores, self._numbers_in("coef_"))
 
     def _fit(self, data: WeightedRows) -> None:
-        rng, weights = check_random_state(self.random_state), data.weight_column
+        rng, weights = check_random_state(self.random_state), data.weight_column.ravel()
         start = PrototypeStart(self, data, rng)
         rows, projection, prototypes = start.rows, start.projection, start.prototypes
         sample = rows[rng.permutation(len(rows))[:2000]] @ projection
@@ -137,27 +137,21 @@ class ProtoNNClassifier(Baseline):
         self.gamma_ = self.gamma / (median if median > 1e-6 else 1.0)
         targets = one_hot(data.labels, len(self.classes_), rows.dtype)
         coefs = one_hot(start.owners, len(self.classes_), rows.dtype)
-        learned = [projection, prototypes, coefs if self.loss == "squared" else _LOGIT * coefs]
+        is_squared = self.loss == "squared"
+        first = projection, prototypes, coefs if is_squared else _LOGIT * coefs
+        learned = [np.ascontiguousarray(matrix, rows.dtype) for matrix in first]
         rates = [self.learning_rate * (float(np.sqrt(np.mean(m**2))) or 1.0) for m in learned]
         moments = [np.zeros((2, *matrix.shape), rows.dtype) for matrix in learned]
         values = []
         for step in progress(range(1, self.max_iter + 1), "ProtoNN", self.verbose):
             batch = rng.randint(len(rows), size=_BATCH) if len(rows) > _BATCH else slice(None)
             value, *gradients = score_loss(
-                rows[batch],
-                targets[batch],
-                weights[batch],
-                *learned,
-                gamma=self.gamma_,
-                loss=self.loss,
+                rows[batch], targets[batch], weights[batch], *learned, self.gamma_, is_squared
             )
             values.append(value)
             decay = (1 - (step - 1) / self.max_iter) * math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
-            updates = zip(learned, gradients, rates, moments, strict=True)
-            for matrix, gradient, rate, (first, second) in updates:
-                first += 0.1 * (gradient - first)
-                second += 0.001 * (gradient**2 - second)
-                matrix -= rate * decay * first / (np.sqrt(second) + 1e-6)
+            for matrix, gradient, rate, own in zip(learned, gradients, rates, moments, strict=True):
+                _adam_step(matrix, gradient, own, rate * decay)
             if self.density < 1 and 3 * step >= self.max_iter:  # the first third finds the support
                 _keep_largest(learned[0], self.density)
                 _keep_largest(learned[2], self.density)
@@ -172,6 +166,7 @@ class ProtoNNClassifier(Baseline):
         )
 
 
+@kernel
 def score_loss(
     rows: Array,
     targets: Array,
@@ -179,26 +174,50 @@ def score_loss(
     projection: Array,
     prototypes: Array,
     coefs: Array,
-    *,
     gamma: float,
-    loss: str,
+    is_squared: bool,
 ) -> tuple[float, Array, Array, Array]:
     """The mean weighted loss, and its gradients in the three matrices."""
-    points = rows @ projection
-    # Below the cap, float32 would hold subnormal numbers, which are many times slower.
-    likeness = np.exp(-np.minimum(gamma**2 * squared_distances(points, prototypes), 30))
-    scores = likeness @ coefs
-    if loss == "squared":
-        value, errors = (weights * (scores - targets) ** 2).sum(), 2 * (scores - targets)
-    else:
-        logs = log_softmax(scores, axis=1)
-        value, errors = -np.vdot(weights * targets, logs), np.exp(logs) - targets
-    errors *= weights
-    errors /= len(rows)
-    pulls = 2 * gamma**2 * likeness * (errors @ coefs.T)
-    on_points = pulls @ prototypes - pulls.sum(axis=1)[:, None] * points
-    on_prototypes = pulls.T @ points - pulls.sum(axis=0)[:, None] * prototypes
-    return float(value) / len(rows), rows.T @ on_points, on_prototypes, likeness.T @ errors
+    real, points = rows.dtype.type, rows @ projection
+    likeness, rate = points @ prototypes.T, real(gamma**2)
+    norms, other_norms = (points * points).sum(axis=1), (prototypes * prototypes).sum(axis=1)
+    for i in range(len(rows)):
+        for k in range(len(prototypes)):
+            distance = max(norms[i] + other_norms[k] - real(2) * likeness[i, k], real(0))
+            # Below the cap, float32 would hold subnormal numbers, which are many times slower.
+            likeness[i, k] = math.exp(-min(rate * distance, real(30)))
+    errors, value = likeness @ coefs, 0.0
+    for i in range(len(rows)):
+        value += weights[i] / len(rows) * _errors(errors[i], targets[i], is_squared)
+        for c in range(errors.shape[1]):
+            errors[i, c] *= weights[i] / len(rows)
+    pulls = real(2) * rate * likeness * (errors @ coefs.T)
+    on_points = pulls @ prototypes - pulls.sum(axis=1).reshape(-1, 1) * points
+    on_prototypes = pulls.T @ points - pulls.sum(axis=0).reshape(-1, 1) * prototypes
+    return value, rows.T @ on_points, on_prototypes, likeness.T @ errors
+
+
+@kernel
+def _errors(scores: Array, target: Array, is_squared: bool) -> float:
+    """One row's loss. Its scores become the loss's gradient in them."""
+    loss, total, top = 0.0, 0.0, scores.max()
+    for c in range(len(scores)):
+        loss += (scores[c] - target[c]) ** 2 if is_squared else target[c] * (top - scores[c])
+        scores[c] = scores[c] if is_squared else math.exp(max(scores[c] - top, -30))
+        total += scores[c]
+    for c in range(len(scores)):
+        scores[c] = 2 * (scores[c] - target[c]) if is_squared else scores[c] / total - target[c]
+    return loss if is_squared else loss + math.log(total)
+
+
+@kernel
+def _adam_step(matrix: Array, gradient: Array, moments: Array, rate: float) -> None:
+    real, values, slopes = matrix.dtype.type, matrix.ravel(), gradient.ravel()
+    first, second = moments[0].ravel(), moments[1].ravel()
+    for i in range(len(values)):
+        first[i] += real(0.1) * (slopes[i] - first[i])
+        second[i] += real(0.001) * (slopes[i] * slopes[i] - second[i])
+        values[i] -= real(rate) * first[i] / (math.sqrt(second[i]) + real(1e-6))
 
 
 def _keep_largest(matrix: Array, share: float) -> None:
