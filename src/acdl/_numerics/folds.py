@@ -124,16 +124,26 @@ def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.Rand
     return folds[groups]
 
 
+def even_folds(
+    labels: Array, groups: Array | None, n_folds: int, rng: np.random.RandomState
+) -> Array:
+    """Each row's fold, of `n_folds` with about equal shares of every class."""
+    if groups is None:
+        return stratified_folds(labels, n_folds, rng)
+    return group_folds(labels, groups, np.ones(n_folds), rng)
+
+
+def held_rows(folds: Pairs) -> Array:
+    return np.concatenate([np.empty(0, np.intp), *(held for _, held in folds)])
+
+
 def _deal(labels: Array, groups: Array | None, rng: np.random.RandomState) -> Pairs:
     """As many folds as hold out enough rows in all. Rows whose class would vanish stay in."""
     most = _MOST_FOLDS if groups is not None else max(_MOST_FOLDS, len(labels) / _MOST_HELD_OUT)
     n_folds, enough = int(np.clip(len(labels) / _ROWS_PER_FOLD, N_FOLDS, most)), _LEAST_HELD_OUT
     if groups is not None and len(np.unique(groups)) <= N_FOLDS and len(labels) < _FEW_ROWS:
         enough = len(labels)  # a few stretches are little evidence, however many rows they have
-    if groups is None:
-        folds = stratified_folds(labels, n_folds, rng)
-    else:
-        folds = group_folds(labels, groups, np.ones(n_folds), rng)
+    folds = even_folds(labels, groups, n_folds, rng)
     pairs: Pairs = []
     for fold in range(n_folds):
         held = (folds == fold) & np.isin(labels, labels[folds != fold])

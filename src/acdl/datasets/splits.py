@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from acdl._numerics.copies import first_copies
-from acdl._numerics.folds import group_folds, rank_in_class, related_rows, stratified_folds
+from acdl._numerics.folds import Pairs, even_folds, group_folds, rank_in_class, related_rows
 from acdl._numerics.stretches import stretches
 from acdl._utils.checks import check_counts, check_optional_counts
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
-
-Pairs = list[tuple[Array, Array]]  # training rows, and test rows
 
 # Neighbours in time are not independent, so an interval counts stretches of them and not rows.
 _STRETCHES = 20
@@ -232,11 +230,8 @@ def _rows(given: Any, n_rows: int) -> Array:
 
 def _deal(labels: Array, groups: Array | None, n_folds: int, seed: int) -> Array:
     check_counts(2, folds=n_folds)
-    rng, kind = np.random.RandomState(seed), "samples" if groups is None else "groups"
-    if groups is None:
-        folds = stratified_folds(labels, n_folds, rng)
-    else:
-        folds = group_folds(labels, groups, np.ones(n_folds), rng)
+    folds = even_folds(labels, groups, n_folds, np.random.RandomState(seed))
+    kind = "samples" if groups is None else "groups"
     if len(np.unique(folds)) < n_folds:
         raise UsageError(f"There are too few {kind} for {n_folds} folds.")
     return folds

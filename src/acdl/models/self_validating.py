@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length
 
-from acdl._numerics.folds import Pairs, each_stretch
+from acdl._numerics.folds import Pairs, each_stretch, held_rows
 from acdl._numerics.sparse import settled
 from acdl._utils.checks import check_counts, unless
 from acdl._utils.errors import checking_input
@@ -32,7 +32,7 @@ class Task:
 
     @property
     def held(self) -> Array:
-        return np.concatenate([np.empty(0, np.intp), *(held for _, held in self.folds)])
+        return held_rows(self.folds)
 
     def by_row(self, scores: Array) -> tuple[Array, Array]:
         """The held-out rows of X and their scores, from the scores of `held`."""

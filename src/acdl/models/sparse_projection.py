@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.utils.extmath import randomized_svd
 
-from acdl._numerics.folds import N_FOLDS, group_folds, stratified_folds
+from acdl._numerics.folds import N_FOLDS, even_folds
 from acdl._numerics.linalg import one_hot, squared_norms
 from acdl._numerics.scaling import ColumnScaling
 from acdl._utils.progress import progress
@@ -58,22 +58,20 @@ class SparseProjection:
     ) -> tuple["SparseProjection", Task]:
         """Also returns the task on dense points. With `most_columns`, the map reads only those."""
         data, rng = task.distinct.taken_from(task.rows), np.random.RandomState(task.seed)
-        if task.groups is None or len(np.unique(task.groups)) in (1, len(task.groups)):
-            folds = stratified_folds(data.labels, N_FOLDS, rng)
-        else:
-            folds = group_folds(data.labels, task.groups, np.ones(N_FOLDS), rng)
+        is_grouped = task.groups is not None and 1 < len(np.unique(task.groups)) < len(task.groups)
+        folds = even_folds(data.labels, task.groups if is_grouped else None, N_FOLDS, rng)
         masks = [folds == fold for fold in np.unique(folds)]
-        options = [(scaling, ridge) for scaling in scalings for ridge in _RIDGES]
 
-        def regression(scaling: ColumnScaling, ridge: float) -> _Regression:
-            cells = scaling.exact(data.rows)[0]
-            return _Regression(replace(data, rows=cells), ridge, most_columns)
-
-        # Rows that validation holds out have no say in this choice, if there are others.
+        scaled = [replace(data, rows=scaling.exact(data.rows)[0]) for scaling in scalings]
+        options = [
+            (scaling, _Regression(own, ridge, most_columns))
+            for scaling, own in zip(scalings, scaled, strict=True)
+            for ridge in _RIDGES
+        ]
+        # The fold that judges has the fewest of the rows that validation holds out.
         judge = min(masks, key=lambda mask: mask[task.held].mean() if len(task.held) else 0)
-        merits = [regression(*pair).merit(judge) for pair in progress(options, "ridge", verbose)]
-        scaling, ridge = options[int(np.argmax(merits))]
-        chosen = regression(scaling, ridge)
+        merits = [own.merit(judge) for _, own in progress(options, "ridge", verbose)]
+        scaling, chosen = options[int(np.argmax(merits))]
         cells, (mean, basis) = chosen.data.rows, chosen.fit(slice(None))
         points = np.empty((cells.shape[0], basis.shape[1]))
         for mask in progress(masks, "cross-fitting", verbose):

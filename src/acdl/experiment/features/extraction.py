@@ -61,9 +61,8 @@ def extract(
             rows = np.asarray(extractor.transform(rows))
         test_rows = np.asarray(extractor.transform(test_rows)) if len(test) else rows[:0]
         if data.origin and isinstance(steps[0], TableEncoder):
-            steps[
-                0
-            ].spelling_ = data.schema.spelling  # it saw only what the reader made of the text
+            # It saw only what the reader made of the text.
+            steps[0].spelling_ = data.schema.spelling
         file = model_file(extractor, {}) if can_save(extractor) else None
     return Extracted(rows, labels, test_rows, file)
 

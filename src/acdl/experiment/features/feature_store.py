@@ -15,7 +15,6 @@ from acdl.experiment.store import Entry, Store
 
 _INDEX = "splits"
 _ARRAYS = ("rows", "groups", "held_out")
-_KEY = "splits"
 
 
 class TrainingRows(NamedTuple):
@@ -90,11 +89,11 @@ def write_labels(store: Store, dataset: DatasetRecord, splits: Sequence[SplitRec
         for number, split in enumerate(splits)
         for name, array in vars(split).items()
     }
-    store.put(_KEY, Entry([as_json(dataset), len(splits)], arrays))
+    store.put(_INDEX, Entry([as_json(dataset), len(splits)], arrays))
 
 
 def read_labels(store: Store) -> tuple[DatasetRecord, list[SplitRecord]]:
-    (dataset, n_splits), arrays = store.require(_KEY)
+    (dataset, n_splits), arrays = store.require(_INDEX)
     names = [field.name for field in fields(SplitRecord)]
     splits = [SplitRecord(*(arrays[f"{name}-{i}"] for name in names)) for i in range(n_splits)]
     return as_record(DatasetRecord, dataset), splits

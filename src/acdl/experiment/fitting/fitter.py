@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import get_tags
 
-from acdl._numerics.folds import Pairs
+from acdl._numerics.folds import Pairs, held_rows
 from acdl._utils.memory import require_memory
 from acdl._utils.progress import progress
 from acdl._utils.stored import Storable
@@ -213,7 +213,7 @@ class Fitter:
             choice = validator.choose(*search)
         final = self._final_fit(step, choice)
         for _ in range(_MOST_REPLACEMENTS if is_open and not has_path else 0):
-            if not (self._has_collapsed(final, choice) and (rest := validator.without(choice))):
+            if not (self._has_collapsed(final, choice) and (rest := validator.discard(choice))):
                 break
             choice, final = rest, self._final_fit(step, rest)
         model, view, path, chosen, seconds, note = final
@@ -257,9 +257,8 @@ class Fitter:
 
         An unstable method, such as the procedure of ACDL's demo, can fail on all rows alone.
         """
-        if not self._split.folds:
+        if not len(held := held_rows(self._split.folds)):
             return False
-        held = np.concatenate([held for _, held in self._split.folds])
         seen = final.view.train.take(held)
         own = score(self._tuning.metric, seen.labels, np.ravel(final.model.predict(seen.rows)))
         promised = choice.validation or 0

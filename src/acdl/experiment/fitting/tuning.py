@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
+from acdl._numerics.folds import held_rows
 from acdl._utils.progress import progress
 from acdl._utils.types import Array, Settings
 from acdl.experiment.building import build
@@ -142,8 +143,8 @@ class Validator:
         best = int(np.argmax(scores))
         return Choice(points[best], scores[best], [], view_name, trials)
 
-    def without(self, choice: Choice) -> Choice | None:
-        """The best of the other candidates that were validated on every fold."""
+    def discard(self, choice: Choice) -> Choice | None:
+        """Forget it, and give the best other candidate that was validated on every fold."""
         self._tried.pop(repr((choice.view_name, choice.point)), None)
         if (found := self.best_without(np.empty(0, np.intp))) is None:
             return None
@@ -152,7 +153,7 @@ class Validator:
 
     def _best(self, scores: list[float]) -> int:
         """The first within one row of the best: rounding alone can move a row."""
-        margin = min(1.001 / sum(len(held) for _, held in self._folds), _NEAR_TIE)
+        margin = min(1.001 / len(held_rows(self._folds)), _NEAR_TIE)
         return int(np.argmax(np.array(scores) >= max(scores) - margin))
 
     def _view_scores(self, names: list[str], points: list[Settings]) -> list[float]:
@@ -245,7 +246,7 @@ class Validator:
     def best_without(self, rows: Array) -> tuple[float, Candidate] | None:
         """What the other held-out rows would have chosen, and its score on them."""
         whole = [own for own in self._tried.values() if len(own.predicted) == len(self._folds)]
-        held = np.concatenate([rows[:0], *(held for _, held in self._folds)])
+        held = held_rows(self._folds)
         if not whole or not (is_other := ~np.isin(held, rows)).any():
             return None
         labels = (
