@@ -1,11 +1,11 @@
-# Section 4.5: ACDL's accuracy and size over γ and ε, by the authors' demo.
+# Section 4.5: ACDL's accuracy and size over γ and ε, by the authors' demo, with all else fixed.
 stages:
   map:
     wdir: ../..
     cmd: >-
       acdl run -m dataset=mnist dataset.split.repeats=3 method=acdl_demo
       method.gamma=5,10,15,20,25,30 method.epsilon=0.2,0.4,0.6,0.8
-      hydra.sweep.dir=reports/map
+      method.radius=3 method.preprocessing=none hydra.sweep.dir=reports/map
     deps:
       - data/settings/paper/mnist/acdl.json
       - data/features/mnist

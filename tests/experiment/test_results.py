@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from acdl import SDLClassifier, compare, load_results
+from acdl import Comparison, SDLClassifier, compare, load_results
 from acdl.experiment.features import splitting as features
 from acdl.experiment.metrics.result_files import published_results, write_results
 
@@ -49,8 +50,9 @@ def test_results_come_back_whole(stored, folder):
 
 
 def test_results_in_which_only_acdl_could_whiten_say_so_first(here):
-    load_results("scene15").select(methods=["acdl", "sdl"]).save("old")
-    compare(["acdl", "sdl"], IRIS, sizes=[6], repeats=1).save("new")
+    (comparison := compare(["acdl", "sdl"], IRIS, sizes=[6], repeats=1)).save("new")
+    [results] = comparison.parts
+    Comparison([replace(results, fits=results.fits.assign(preprocessing=""))]).save("old")
     old, new = (Path(name, "README.md").read_text() for name in ("old", "new"))
     assert old.index("overstate") < old.index("| Method")
     assert "overstate" not in new
