@@ -4,16 +4,18 @@ import math
 import warnings
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from common import first_split, publish
 from development_data import fashion_pairs, split
+from joblib import Parallel, delayed
 
 from acdl import ACDLPlusClassifier
 from acdl._numerics.folds import stratified_sample
-from acdl._numerics.threads import serial_blas
+from acdl._numerics.threads import n_workers, serial_blas
 from acdl.datasets.suite import suite_part
 from acdl.experiment.features.parts import Part
 from acdl.models.acdl_plus import search
@@ -155,23 +157,25 @@ def on_uneven_classes() -> str:
     )
 
 
-def main() -> None:
+def measure(name: str) -> tuple[list, list, list]:
+    """One problem's rows of the three tables."""
     warnings.simplefilter("ignore", UserWarning)
-    stages, on_few, members, uneven = [], [], [], on_uneven_classes()
-    for name in suite_part("development"):
-        train, test = first_split(name)
-        whole, done, held = fitted(train, "auto", {})
-        new = stage_rows(name, train, test, whole)
-        stages += new
-        members += member_rows(name, test, whole.classes_, done, held) if held else []
-        few = train.take(
-            stratified_sample(
-                np.unique(train.labels, return_inverse=True)[1], FEW_ROWS, np.random.RandomState(0)
-            )
-        )
-        if len(set(train.labels)) <= FEW_ROWS / 4:
-            on_few += stage_rows(name, few, test, fitted(few, "auto", {})[0])
-        print(pd.DataFrame(new).round(4).to_string(header=False, index=False), flush=True)
+    train, test = first_split(name)
+    whole, done, held = fitted(train, "auto", {})
+    stages, on_few = stage_rows(name, train, test, whole), []
+    members = member_rows(name, test, whole.classes_, done, held) if held else []
+    classes, labels = np.unique(train.labels, return_inverse=True)
+    if len(classes) <= FEW_ROWS / 4:
+        few = train.take(stratified_sample(labels, FEW_ROWS, np.random.RandomState(0)))
+        on_few = stage_rows(name, few, test, whole)
+    print(name, flush=True)
+    return stages, on_few, members
+
+
+def main() -> None:
+    uneven = on_uneven_classes()
+    measured = Parallel(n_workers())(map(delayed(measure), suite_part("development")))
+    stages, on_few, members = ([*chain(*own)] for own in zip(*measured, strict=True))
     method = (
         "What is lost on test rows when one part is taken away, on one split of the development "
         "problems, where ACDL+'s defaults were chosen. Each line is a mean over the problems whose "

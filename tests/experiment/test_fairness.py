@@ -350,6 +350,21 @@ def test_an_extractor_that_learns_from_labels_never_sees_the_validation_rows(mon
     assert len(held)
 
 
+@pytest.mark.parametrize("sample", [None, 80, 10])
+def test_repeats_on_one_training_set_leave_an_extractor_most_of_it(sample, monkeypatch):
+    seen, fit = [], SparsePCASelector.fit
+    monkeypatch.setattr(
+        SparsePCASelector, "fit", lambda self, X, y: seen.append(len(X)) or fit(self, X, y)
+    )
+    rows, labels = np.random.default_rng(0).random((140, 6)), np.arange(140) % 2
+    data = Dataset(rows, labels, is_test=np.arange(140) >= 100)
+    split = {"repeats": 5, "sample": sample}
+    request = Request(named_methods(["lda"]), features="sparse_pca", split=split)
+    assert len(divide(request.experiment_on("data", data), data).features().splits) == 5
+    assert min(seen) >= 80
+    assert len(seen) == (1 if sample == 10 else 5)
+
+
 @pytest.mark.parametrize("name", ["FDDL", "DLSI", "LRSDL", "COPAR", "DPL"])
 def test_no_residual_rule_falls_below_the_majority_class(name, here):
     rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -79,7 +80,8 @@ class Problem:
         kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
         extracted, tables, is_supervised = {}, [], needs_labels(settings)
         samples: list[TrainingRows] = []
-        for number, part in enumerate(progress(self.partitions, "splits", verbose)):
+        parts = [*chain(*map(_unshared, self.partitions))] if is_supervised else self.partitions
+        for number, part in enumerate(progress(parts, "splits", verbose)):
             seed, train, test = self.experiment.seed + number, part.train, part.test
             folds, unseen = [], None
             if is_supervised:
@@ -166,6 +168,13 @@ class Problem:
                 "image_shape": features.image_shape,
             },
         )
+
+
+def _unshared(part: Partition) -> list[Partition]:
+    """Samples that overlap much would together hide most rows from an extractor that they share."""
+    if sum(map(len, part.samples)) <= len(part.train):
+        return [part]
+    return [replace(part, samples=[rows]) for rows in part.samples]
 
 
 def _sparing(folds: Pairs, n_rows: float) -> Pairs:
