@@ -138,16 +138,18 @@ class ProtoNNClassifier(Baseline):
         targets = one_hot(data.labels, len(self.classes_), rows.dtype)
         coefs = one_hot(start.owners, len(self.classes_), rows.dtype)
         is_squared = self.loss == "squared"
-        first = projection, prototypes, coefs if is_squared else _LOGIT * coefs
-        learned = [np.ascontiguousarray(matrix, rows.dtype) for matrix in first]
+        coefs = coefs if is_squared else _LOGIT * coefs
+        projection, prototypes = (
+            np.array(m, rows.dtype, order="C") for m in (projection, prototypes)
+        )
+        learned = projection, prototypes, coefs
         rates = [self.learning_rate * (float(np.sqrt(np.mean(m**2))) or 1.0) for m in learned]
         moments = [np.zeros((2, *matrix.shape), rows.dtype) for matrix in learned]
         values = []
         for step in progress(range(1, self.max_iter + 1), "ProtoNN", self.verbose):
             batch = rng.randint(len(rows), size=_BATCH) if len(rows) > _BATCH else slice(None)
-            value, *gradients = score_loss(
-                rows[batch], targets[batch], weights[batch], *learned, self.gamma_, is_squared
-            )
+            taken = rows[batch], targets[batch], weights[batch]
+            value, *gradients = score_loss(*taken, *learned, self.gamma_, is_squared)
             values.append(value)
             decay = (1 - (step - 1) / self.max_iter) * math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
             for matrix, gradient, rate, own in zip(learned, gradients, rates, moments, strict=True):
