@@ -190,7 +190,9 @@ def score_loss(
             likeness[i, k] = math.exp(-min(rate * distance, real(30)))
     errors, value = likeness @ coefs, 0.0
     for i in range(len(rows)):
-        value += weights[i] / len(rows) * _errors(errors[i], targets[i], is_squared)
+        own, target = errors[i], targets[i]
+        loss = _squared_error(own, target) if is_squared else _cross_entropy(own, target)
+        value += weights[i] / len(rows) * loss
         for c in range(errors.shape[1]):
             errors[i, c] *= weights[i] / len(rows)
     pulls = real(2) * rate * likeness * (errors @ coefs.T)
@@ -200,16 +202,26 @@ def score_loss(
 
 
 @kernel
-def _errors(scores: Array, target: Array, is_squared: bool) -> float:
+def _squared_error(scores: Array, target: Array) -> float:
     """One row's loss. Its scores become the loss's gradient in them."""
+    loss = 0.0
+    for c in range(len(scores)):
+        loss += (scores[c] - target[c]) ** 2
+        scores[c] = 2 * (scores[c] - target[c])
+    return loss
+
+
+@kernel
+def _cross_entropy(scores: Array, target: Array) -> float:
+    """As `_squared_error`, for the softmax of the scores."""
     loss, total, top = 0.0, 0.0, scores.max()
     for c in range(len(scores)):
-        loss += (scores[c] - target[c]) ** 2 if is_squared else target[c] * (top - scores[c])
-        scores[c] = scores[c] if is_squared else math.exp(max(scores[c] - top, -30))
+        loss += target[c] * (top - scores[c])
+        scores[c] = math.exp(max(scores[c] - top, -30))
         total += scores[c]
     for c in range(len(scores)):
-        scores[c] = 2 * (scores[c] - target[c]) if is_squared else scores[c] / total - target[c]
-    return loss if is_squared else loss + math.log(total)
+        scores[c] = scores[c] / total - target[c]
+    return loss + math.log(total)
 
 
 @kernel
