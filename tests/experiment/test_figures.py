@@ -90,7 +90,7 @@ def test_in_a_column_text_is_legible_whole_and_not_of_type_3(here):
 
 
 def test_the_diagram_of_ranks_agrees_with_the_tests_pair_by_pair():
-    comparison = load_results("suite_report")
+    comparison = load_results("suite_development")
     [axes] = comparison.plot_ranks(ax=Figure().subplots()).axes
     names, pairs = comparison.ranks().index, comparison.pairs()
     assert [label.get_text() for label in axes.get_yticklabels()] == Ranking(

@@ -1,10 +1,11 @@
-"""The committed results of each study that has a lock file follow from today's configs.
+"""The committed results of each study follow from today's configs.
 
 The README and the reports' prose say what those results show.
 """
 
 import re
 
+import numpy as np
 import pytest
 from helpers import ROOT
 
@@ -13,18 +14,13 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.records import as_json
 from acdl.experiment.reporting.tables import preprocessing_rows
 
-LOCKS = {
-    "pipeline": "dvc.lock",
-    "paper": "paper/dvc.lock",
-    "suite_development": "suite/development/dvc.lock",
-    "suite_report": "suite/report/dvc.lock",
-}
 CATALOGUE = Catalogue()
 PAGE = (ROOT / "README.md").read_text()
 README = " ".join(PAGE.split())
 PROSE = " ".join((ROOT / "reports/README.md").read_text().split())
 PAPERS = ["mnist", "bmw", "scene15", "caltech101"]
 RIVALS = {"LC-KSVD2": "lcksvd2", "SDL": "sdl", "FDDL": "fddl"}
+NAMES = RIVALS | {"Network": "mlp", "Boosting": "boosting", "Logistic": "logistic"}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +28,17 @@ def paper():
     return load_results(ROOT / "reports/summary/paper")
 
 
-@pytest.mark.parametrize("name", [name for name, lock in LOCKS.items() if (ROOT / lock).exists()])
+@pytest.fixture(scope="module")
+def suite():
+    return load_results(ROOT / "reports/summary/suite_report")
+
+
+@pytest.fixture(scope="module")
+def development():
+    return load_results(ROOT / "reports/summary/suite_development")
+
+
+@pytest.mark.parametrize("name", ["pipeline", "paper", "suite_development", "suite_report"])
 def test_a_published_table_has_the_settings_of_its_configs(name):
     study = CATALOGUE.study(name)
     published = load_results(ROOT / "reports/summary" / name).parts
@@ -81,14 +87,69 @@ def test_the_readmes_table_of_the_paper_is_that_of_the_stored_results(paper):
     assert "\n".join(lines) in PAGE
 
 
-def test_the_readmes_table_of_the_suite_is_that_of_the_stored_results():
-    suite = load_results(ROOT / "reports/summary/suite_report")
-    titles = {own.title: name for name, own in suite.parts[0].methods.items()}
-    titles["Logistic"] = "logistic"
-    heading = next(line for line in PAGE.splitlines() if line.startswith("| | ACDL+ |"))
-    shown = suite.ranks().loc[[titles[cell.strip()] for cell in heading.split("|")[2:-1]]]
+def methods_under(heading, text, suite):
+    names = {own.title: name for name, own in suite.parts[0].methods.items()} | NAMES
+    cells = text[text.index(heading) :].partition("|---")[0].split("|")[2:-1]
+    return [names[cell.strip()] for cell in cells]
+
+
+def test_the_readmes_table_of_the_suite_is_that_of_the_stored_results(suite):
+    shown = suite.ranks().loc[methods_under("| | ACDL+ |", README, suite)]
     assert row("Mean accuracy, %", *map("{:.1f}".format, shown["mean"])) in README
     assert row("Median stored numbers", *map("{:,.0f}".format, shown.median_numbers)) in README
+
+
+def test_the_verdicts_on_the_suite_are_those_of_its_tests(suite, development):
+    def like_acdl_plus(comparison):
+        _, _, *rows = comparison.tabulate("ranks", columns=["p"]).cells
+        return [title for title, p in rows if float(p.lstrip("< ")) >= 0.05]
+
+    ranks = suite.ranks()
+    assert ranks["mean"].idxmax() == ranks.mean_rank.idxmin() == "acdl_plus"
+    assert len(like_acdl_plus(suite)) == len(ranks) - 1
+    assert (suite.pairs().p_holm >= 0.05).all()
+    assert f"correcting for the {len(ranks) - 1} comparisons" in README
+    assert like_acdl_plus(development) == ["RBF-SVM"]
+    sizes = suite.results.query("headline and method == 'acdl_plus'").groupby("dataset")["size"]
+    n_unsteady = sum(sizes.max() >= 2 * sizes.min())
+    assert f"between splits on {n_unsteady} of those {len(sizes)} problems" in README
+
+
+@pytest.mark.parametrize(("name", "title"), [("acdl", "ACDL"), ("acdl_plus", "ACDL+")])
+def test_the_suites_gaps_at_equal_sizes_are_those_of_the_stored_results(suite, name, title):
+    gaps = suite.gaps(name, same_size=True).groupby("method").gap.agg(["mean", "sem"])
+    shown = gaps.loc[methods_under("| | LC-KSVD2 |", PROSE, suite)].to_numpy()
+    cells = (f"{signed(mean)} ± {error:.1f}" for mean, error in shown)
+    assert row(f"To {title}, at its size", *cells) in PROSE
+
+
+def test_the_prose_has_what_the_limit_on_atoms_costs_the_suites_baselines(suite, development):
+    def gains(comparison):
+        fits = comparison.results.query("not on_path").sort_values("asked", kind="stable")
+        best = fits.loc[fits.groupby(["dataset", "method", "split"]).validation.idxmax()]
+        free, held = (
+            own.pivot_table("accuracy", "dataset", "method") for own in (best, fits[fits.headline])
+        )
+        return 100 * (free - held)
+
+    assert f"at most {gains(suite).mean().max():.1f} points on the report part" in PROSE
+    own = gains(development)
+    most = f"{own.max(axis=None):.0f}, on {own.max(axis=1).idxmax()}"
+    assert f"up to {own.mean().max():.1f}, and a single score by up to {most}" in PROSE
+
+
+def test_the_prose_names_the_suites_poor_scores(suite, development):
+    leads = {}
+    for results in (*development.parts, *suite.parts):
+        shares = [np.bincount(split.labels).max() / len(split.labels) for split in results.splits]
+        leads[results.name] = 100 * (results.selected.accuracy - np.mean(shares))
+    *others, last = (name for name, own in leads.items() if own.kmeans < -1)
+    assert f"as on {', '.join(others)} and {last}." in PROSE
+    assert leads["ilpd"].max() < 1
+    fits = suite.select(methods=["lcksvd2"], datasets=["vote"]).results
+    worst = fits.loc[fits[fits.headline].accuracy.idxmin()]
+    rest = fits[(fits.split == worst.split) & ~fits.headline].accuracy.min()
+    assert f"{worst.accuracy:.0%} on the test rows. Its other sizes there have {rest:.0%}" in PROSE
 
 
 def test_the_readmes_figures_for_chips_and_coders_are_those_of_their_benchmarks():
@@ -135,6 +196,20 @@ def test_the_prose_on_the_paper_has_the_figures_of_the_stored_results(paper):
         f"k-means prototypes, by {lead_of('acdl_plus', 'kmeans', 'caltech101')}",
     ):
         assert phrase in PROSE
+
+
+def test_the_readme_places_acdl_plus_among_the_controls_as_the_stored_results_do(paper):
+    words = {}
+    for results in paper.select(datasets=PAPERS).parts:
+        scores = 100 * results.selected.accuracy
+        controls = [name for name, own in results.methods.items() if own.role == "control"]
+        lead = round(scores.acdl_plus - scores[controls].max(), 1)
+        words[results.name] = "trails" if lead < 0 else "leads" if lead > 0 else "is level"
+    assert (
+        "ACDL+ {mnist} the best control on MNIST and BMW, {scene15} with it on Scene15, and "
+        "{caltech101} on Caltech101"
+    ).format(**words) in README
+    assert words["bmw"] == words["mnist"]
 
 
 def test_on_pretrained_features_no_method_beats_logistic_regression(paper):
