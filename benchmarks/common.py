@@ -71,12 +71,12 @@ def best_fit(recipe: Recipe, part: Part, seed: int = 0) -> tuple[object, float]:
     return make_pipeline(step, trial.model) if step else trial.model, trial.fit.validation
 
 
-def plus_within(budget: int | None, part: Part) -> acdl.ACDLPlusClassifier:
+def plus_within(budget: int | None, part: Part, ram: int | None = None) -> acdl.ACDLPlusClassifier:
     """Kept in the user's cache, since several benchmarks want the same few large fits."""
     code = hash_code(acdl.ACDLPlusClassifier.__module__)
-    file = cache_folder() / "benchmarks" / f"{joblib.hash((code, budget, vars(part)))}.acdl"
+    file = cache_folder() / "benchmarks" / f"{joblib.hash((code, budget, ram, vars(part)))}.acdl"
     if not file.exists():
-        model = acdl.ACDLPlusClassifier(max_bytes=budget, random_state=0)
+        model = acdl.ACDLPlusClassifier(max_bytes=budget, max_ram=ram, random_state=0)
         acdl.save(model.fit(part.rows, part.labels, np.arange(len(part.labels))), file)
     return acdl.load(file)
 

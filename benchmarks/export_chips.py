@@ -20,6 +20,7 @@ from acdl.exporting.running import AVR, CORTEX_M4, seconds_per_row
 ON_AVR = [("digits", 1024), ("digits", 2048), ("vehicle", 1024), ("spambase", 2048)]
 ON_CORTEX_M = [("digits", 2048), ("mnist_pixels", 10_240)]
 _AVR_ROWS, _CORTEX_M_ROWS = 100, 1000
+_AVR_STACK = 1536  # of its 2 kB, leaving room for a row
 np.seterr(all="warn", under="ignore")  # NumPy's defaults, which importing emlearn changes
 _POOLS = (2, 4)  # sides of the averaged squares. On all 784 pixels, three hidden units would fit.
 _POOLING = """
@@ -74,7 +75,8 @@ def beside_emlearn(budget: int) -> list[list[str]]:
 
 def measured(name: str, budget: int, on_avr: bool) -> list[str]:
     train, test = first_split(name)
-    model, rows = plus_within(budget, train), test.rows[: _AVR_ROWS if on_avr else _CORTEX_M_ROWS]
+    model = plus_within(budget, train, _AVR_STACK if on_avr else None)
+    rows = test.rows[: _AVR_ROWS if on_avr else _CORTEX_M_ROWS]
     form = portable(model)
     values = c_values(form)
     if on_avr:
@@ -111,7 +113,8 @@ def main() -> None:
     ]
     method = (
         "The Uno is simavr's ATmega328P at 16 MHz, and the Cortex-M4F is QEMU's board mps2-an386. "
-        "Both are compiled with `-Os`, and run the first test rows. QEMU counts instructions, and "
+        f"The Uno's models have `max_ram={_AVR_STACK}`. "
+        "All are compiled with `-Os`, and run the first test rows. QEMU counts instructions, and "
         "a real chip needs more than one cycle for some. Sizes are in bytes, and the code includes "
         "what it needs of the C library. In brackets is what `acdl export` estimates. The last "
         f"table runs all test rows, beside emlearn {emlearn.__version__} with as many bytes of "
