@@ -54,12 +54,12 @@ def test_a_larger_budget_never_allows_less(n_rows, n_features, n_classes, power)
 
 
 def test_a_budget_buys_the_axes_that_many_faint_columns_need():
-    rng, labels = np.random.default_rng(0), np.arange(3000) % 2
+    rng, labels = np.random.default_rng(0), np.arange(3000) % 12
     centres = rng.normal(size=(120, 60))
-    rows = centres[np.arange(3000) % 120] + rng.normal(size=(3000, 60))
+    rows = centres[np.arange(3000) % 120] + rng.normal(0, 2, size=(3000, 60))
     small, large = (plus(120, max_bytes=n).fit(rows[:1500], labels[:1500]) for n in (None, 2**16))
     assert large.atoms_.shape[1] > small.atoms_.shape[1]
-    assert large.score(rows[1500:], labels[1500:]) > small.score(rows[1500:], labels[1500:]) + 0.005
+    assert large.score(rows[1500:], labels[1500:]) > small.score(rows[1500:], labels[1500:]) + 0.05
 
 
 @pytest.mark.parametrize(
