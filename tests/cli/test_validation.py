@@ -100,6 +100,24 @@ def test_a_log_is_promised_what_later_rows_get(method, acdl):
     assert figure("Validation", printed) > figure("Test", printed) + 15
 
 
+@pytest.mark.parametrize("method", ["acdl", "acdl_plus --set tune=false"])
+def test_random_rows_reach_the_fits_behind_the_printed_figure(method, acdl, monkeypatch):
+    monkeypatch.setattr("acdl.cli.fit._FEW_ROWS", 5000)
+    rng = np.random.default_rng(1)
+    labels = np.repeat(rng.integers(0, 2, 25), 40)
+    drifting = rng.normal(0, 0.3, (len(labels), 5)).cumsum(axis=0)
+    # In stretches only the last sensor helps, so they would choose a smaller model.
+    rows = np.column_stack([drifting, rng.normal(labels)])
+    order = rng.permutation(len(rows))
+    write("log.csv", rows, labels)
+    write("shuffled.csv", rows[order], labels[order])
+    ordered, shuffled = (
+        figure("Validation", acdl(f"fit {given} --label y --method {method} -o model.acdl"))
+        for given in ("log.csv --random-rows", "shuffled.csv")
+    )
+    assert ordered == pytest.approx(shuffled, abs=5)
+
+
 def test_time_orders_the_rows_and_is_no_feature(acdl):
     rows, labels = log()
     order = np.random.default_rng(0).permutation(len(rows))

@@ -1,6 +1,7 @@
 """acdl fit"""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,9 @@ def main(arguments: Namespace) -> None:
     features = problem.features(for_command().features, verbose=True)
     [extracted], [split], [sample] = features.extracted.values(), features.splits, features.samples
     part, is_test = split.train, np.isin(np.arange(len(data.labels)), problem.partitions[0].test)
+    if arguments.random_rows and part.groups is None:
+        # A method that is trained anew makes its own folds, and would find the rows' order.
+        split = replace(split, train=replace(part, groups=np.arange(len(part.labels))))
     fitter = Fitter(method.recipe, split, experiment.tuning, seed, verbose=True)
     trial = fitter.best()
     model, (step, _, test_rows) = trial.model, trial.view or View(None, part, split.test_rows)
