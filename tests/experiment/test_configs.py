@@ -9,6 +9,7 @@ from helpers import ROOT, blobs
 from hydra.core.config_store import ConfigStore
 
 import acdl
+from acdl._utils.files import hash_json
 from acdl.datasets.suite import suite_part
 from acdl.experiment.building import build
 from acdl.experiment.config.composition import Catalogue, as_experiment
@@ -17,7 +18,7 @@ from acdl.experiment.features.splitting import divide
 from acdl.experiment.fitting.scheduling import Execution
 from acdl.experiment.fitting.tuning import thinned
 from acdl.experiment.records import as_json, as_record
-from acdl.experiment.schema import Experiment, extractors
+from acdl.experiment.schema import Experiment, Method, extractors
 from acdl.experiment.workflows.runner import run
 from acdl.models.controls.prototypes import KMeansPrototypes
 
@@ -35,6 +36,14 @@ def test_every_method_runs_through_the_protocol(name):
     assert headline.accuracy > 0.8
     assert min(headline.bytes, headline.fit_seconds, headline.predict_seconds) > 0
     assert headline.validation > 0.8
+
+
+@pytest.mark.parametrize("name", CATALOGUE.options("method"))
+def test_a_stage_and_a_command_give_a_fit_the_same_key(name):
+    """A stage reads its settings back from JSON."""
+    method = CATALOGUE.experiment([], [name]).methods[name]
+    read_back = as_record(Method, as_json(method))
+    assert hash_json(as_json(read_back.recipe)) == hash_json(as_json(method.recipe))
 
 
 @pytest.mark.parametrize("name", [*DATASETS, suite_part("report")[0]])

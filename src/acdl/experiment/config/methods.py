@@ -75,14 +75,15 @@ def as_range(text: str) -> Range:
     override = OverridesParser.create().parse_override(f"key={text}")
     sweep: Any = override.value()
     if override.is_interval_sweep():
-        step = 1 if isinstance(sweep.start, int) else None
-        own = Range(sweep.start, sweep.end, "log" in sweep.tags, step)
+        low, high, step = sweep.start, sweep.end, 1 if isinstance(sweep.start, int) else None
     elif override.is_range_sweep() and isinstance(values := sweep.range(), range) and values:
-        own = Range(values[0], values[-1], "log" in sweep.tags, values.step)
+        low, high, step = values[0], values[-1], values.step
     else:
         raise UsageError(
             f"{text} is no range. Write interval(0,2), or range(3,30) for whole numbers."
         )
+    # Floats, as a stage reads them back. Whole numbers would give the same fit another key.
+    own = Range(float(low), float(high), "log" in sweep.tags, step)
     if own.low > own.high or (own.is_log and (own.low <= 0 or (own.step or 1) > 1)):
         raise UsageError(f"{text} must rise, and a logarithmic range must lie above 0.")
     return own
