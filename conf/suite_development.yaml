@@ -9,8 +9,7 @@ methods: [acdl_plus, acdl, lcksvd2, sdl, fddl, mlp, boosting]
 overrides: [dataset.split.repeats=1]
 preface: >-
   The suite's development part. The defaults of ACDL and ACDL+ were chosen on these problems, so
-  their figures here are optimistic: see "What was in view" in reports/README.md. The other methods
-  choose among 1, 2, 4 and 8 atoms per class, and ACDL and ACDL+ may take more. The network and
+  their figures here are optimistic: see "What was in view" in reports/README.md. The network and
   boosting are slow on the six wide problems, and skip them.
 
 only_on:

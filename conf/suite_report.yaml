@@ -4,7 +4,4 @@ datasets: [
   autos, banknote-authentication, BASEHOCK, warpPIE10P, Prostate-GE,
 ]
 methods: [acdl_plus, acdl, lcksvd2, sdl, fddl, dlsi, lrsdl, dpl, gmlvq, protonn, mlp, boosting]
-preface: >-
-  The suite's report part. No default was chosen on these problems. The other methods choose among
-  1, 2, 4 and 8 atoms per class, and ACDL and ACDL+ may take more. "Reading the suite" in
-  reports/README.md compares them at equal sizes.
+preface: The suite's report part. No default was chosen on these problems.

@@ -81,7 +81,7 @@ class DatasetConfig:
     expect: dict[str, int] | None = None  # {samples: N, classes: C}, checked after reading
     split: Splitting = field(default_factory=Splitting)
     tuning: Tuning = field(default_factory=Tuning)
-    sizes: list[int] | None = None  # atoms; by default 1, 2, 4 and 8 per class
+    sizes: list[int] | None = None  # atoms; by default doubling from one per class
     controls: list[str] = field(
         default_factory=lambda: ["logistic", "lda", "nearest", "kmeans", "rbf_svm"]
     )

@@ -14,6 +14,7 @@ class TrainedMethod:
 
     entries: list[str]
     plain: list[str]  # those without preprocessing, for comparison
+    selectable: list[list[int]]  # by split, the sizes among which its validation chooses
     code: str
     versions: dict[str, str]
     features: str

@@ -26,6 +26,9 @@ from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Experiment
 from acdl.experiment.store import Store
 
+_ROWS_PER_ATOM, _USUAL_ATOMS = 10, 400  # the range of sizes that ACDL searches
+_MOST_ATOMS = 1000  # and the most that ACDL+ does
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -116,6 +119,7 @@ class Schedule:
             name: TrainedMethod(
                 list(map(self.fits.entry, dict(self.units(name)))),
                 list(map(self.fits.entry, dict(self.plain_units(name)))),
+                [self.selectable(name, split) for split in range(len(self._inputs))],
                 code.source_hash,
                 {"acdl": __version__} | code.libraries,
                 features,
@@ -125,31 +129,60 @@ class Schedule:
 
     def units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """Those that can be named now, given the fits that are done."""
-        experiment, tuning = self.experiment, self.experiment.tuning
+        experiment, splits = self.experiment, range(len(self._inputs))
         recipe = experiment.methods[name].recipe
-        fixed = experiment.sizes_of(name, self._n_classes, [])
-        added = [*self.chosen_sizes(), *experiment.added_sizes] if fixed else []
+        # What one split may select is trained on all, so that a curve's points are alike.
+        grids = [size for split in splits for size in self.selectable(name, split)]
+        added = [*grids, *self.chosen_sizes(), *experiment.added_sizes] if grids else []
         sizes = experiment.sizes_of(name, self._n_classes, added)
-        last_tuned = min((size for size in fixed if size >= (tuning.up_to or 2**62)), default=2**62)
-        for split in range(len(self._inputs)):
-            most = tuning.once_above if split else None
+        for split in splits:
+            most = experiment.tuning.once_above if split else None
             own = [size for size in sizes if most is None or size <= most] or sizes
-            units: dict[int, tuple[str, Unit]] = {}
-            has_choice = len(offered(recipe, tuning)) > 1
-            for size in sorted(own):
-                if size <= last_tuned or last_tuned not in own:
-                    units[size] = self._unit(name, split, size)
-                elif tuned := self._first(units[last_tuned]):
-                    view_name = (
-                        tuned.preprocessing if has_choice and tuned.status == "ok" else "auto"
-                    )
-                    units[size] = self._unit(name, split, size, view_name, tuned.settings)
-            yield from (units[size] for size in sorted(units))
+            units = self._at_sizes(name, split, own)
+            yield from units.values()
             # Another library's `n_components` may mean something else, as LDA's does.
             fits = (self._first(units[size]) if size in units else None for size in own)
             is_refused = all(fit and fit.status == "skipped" for fit in fits)
             if not own or (is_refused and not recipe.sizes and name in self._foreign):
                 yield self._unit(name, split, None)
+
+    def selectable(self, name: str, split: int) -> list[int]:
+        """The sizes among which this split's validation chooses.
+
+        The default ones double through ACDL's range, since a curve may be flat before it rises,
+        and then for as long as the largest validates best.
+        """
+        experiment, n_rows = self.experiment, len(self.features.splits[split].train.labels)
+        sizes = experiment.sizes_of(name, self._n_classes, [])
+        if not sizes or experiment.sizes or experiment.methods[name].recipe.sizes:
+            return sizes
+        most = min(_MOST_ATOMS, n_rows // 2, experiment.tuning.once_above or _MOST_ATOMS)
+        usual = min(_USUAL_ATOMS, n_rows // _ROWS_PER_ATOM)
+        while (size := 2 * sizes[-1]) <= most and (
+            size <= usual or self._is_best_at_largest(name, split, sizes)
+        ):
+            sizes.append(size)
+        return sizes
+
+    def _is_best_at_largest(self, name: str, split: int, sizes: list[int]) -> bool:
+        fits = filter(None, map(self._first, self._at_sizes(name, split, sizes).values()))
+        scores = [round(fit.validation or 0, 12) for fit in fits]
+        return len(scores) == len(sizes) and scores[-1] > max(scores[:-1])
+
+    def _at_sizes(self, name: str, split: int, sizes: list[int]) -> dict[int, tuple[str, Unit]]:
+        """By rising size. Those above `up_to` wait for the settings that were chosen there."""
+        experiment, tuning = self.experiment, self.experiment.tuning
+        fixed = experiment.sizes_of(name, self._n_classes, [])
+        last_tuned = min((size for size in fixed if size >= (tuning.up_to or 2**62)), default=2**62)
+        units: dict[int, tuple[str, Unit]] = {}
+        for size in sizes:
+            if size <= last_tuned or last_tuned not in sizes:
+                units[size] = self._unit(name, split, size)
+            elif tuned := self._first(units[last_tuned]):
+                has_choice = len(offered(experiment.methods[name].recipe, tuning)) > 1
+                view_name = tuned.preprocessing if has_choice and tuned.status == "ok" else "auto"
+                units[size] = self._unit(name, split, size, view_name, tuned.settings)
+        return units
 
     def plain_units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """For the table of what preprocessing is worth: without it, at the first chosen size."""

@@ -55,22 +55,24 @@ def fits_table(rows: Iterable[Json] | pd.DataFrame) -> pd.DataFrame:
 
 
 def with_selection(
-    fits: pd.DataFrame, selectable: Mapping[str, Collection[int]] | None = None, least: int = 0
+    fits: pd.DataFrame, selectable: Mapping[str, list[list[int]]] | None = None, least: int = 0
 ) -> pd.DataFrame:
     """Mark each method's selected size on each split, by that split's validation alone.
 
     One split's training rows are another's test rows. Only sizes that were done on the most splits
-    count. If any is `selectable`, only those do: a rival's size must not change a method's row.
+    count. If any is `selectable` on the split, only those do: neither a rival's size nor another
+    split's must change the choice.
     """
     fits = fits.assign(headline=False)
     for name, own in (
         fits[~fits.on_path & (fits.step != PLAIN)].fillna({"asked": 0}).groupby("method")
     ):
         done = own[own.status == "ok"].sort_values("asked", kind="stable")
-        wanted = done.asked.isin([0, *(selectable or {}).get(str(name), done.asked)])
-        done = done[wanted] if wanted.any() else done
         counts = done.asked.map(done.asked.value_counts())
-        for _, rivals in done[counts == counts.max()].groupby("split"):
+        for split, rivals in done.groupby("split"):
+            wanted = rivals.asked.isin(selectable[str(name)][split] if selectable else [])
+            rivals = rivals[wanted] if wanted.any() else rivals
+            rivals = rivals[counts[rivals.index] == counts[rivals.index].max()]
             scores = rivals.validation.fillna(0).round(12)
             fits.loc[best := scores.idxmax(), "headline"] = True
             is_at_end = best in rivals.index[[0, -1]] and rivals.asked[best] > least

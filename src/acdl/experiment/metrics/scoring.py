@@ -29,14 +29,13 @@ def results_of(
 ) -> Results:
     methods, kept = {}, {}
     fits: dict[str, Trained] = {}
-    n_classes, selectable = len(set(features.splits[0].train.labels)), {}
     for name, method in experiment.methods.items():
         own, config = trained[name], as_json(method.recipe.as_config())
         made_by = experiment.seed, own.code, own.versions, own.features
         methods[name] = MethodRecord(
             method.title, method.role, config, *made_by, method.note, method.variant_of
         )
-        selectable[name], fits[name] = experiment.sizes_of(name, n_classes, []), []
+        fits[name] = []
         for key in own.entries:
             unit = finished_in(stores[name].require(key))
             fits[name] += unit.trained
@@ -48,6 +47,8 @@ def results_of(
         for key in own.plain:
             [(fit, predictions)] = finished_in(stores[name].require(key)).trained
             fits[name].append((replace(fit, step=PLAIN), predictions))
+    selectable = {name: own.selectable for name, own in trained.items()}
+    n_classes = len(set(features.splits[0].train.labels))
     table = with_selection(evaluate(fits, splits, dataset.classes), selectable, n_classes)
     models: dict[str, dict[int, KeptModel]] = {name: {} for name in methods}
     selected = table[table.headline].fillna({"asked": 0})
@@ -74,7 +75,8 @@ def _whole(extractor: bytes, store: Store, key: str, notes: Json) -> bytes:
 def _configured(dataset: DatasetRecord, experiment: Experiment) -> DatasetRecord:
     keys = ("config", "source", "features", "split", "sizes", "tuning", "seed")
     settings = {key: getattr(experiment, key) for key in keys} | {
-        "source": experiment.source or None
+        "source": experiment.source or None,
+        "sizes_double": not experiment.sizes,
     }
     credit = [f"Data: {experiment.credit}"] if experiment.credit else []
     return replace(

@@ -48,7 +48,7 @@ def as_stored(
         features=settings["features"],
         split=checked(Splitting, settings["split"]),
         tuning=tuning,
-        sizes=sizes,
+        sizes=None if settings.get("sizes_double") else sizes,
         added_sizes=list(stored.chosen_sizes().values()),
         seed=settings["seed"],
     )

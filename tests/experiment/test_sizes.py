@@ -1,0 +1,95 @@
+"""The default sizes hold no method back, and each split's validation alone extends them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from acdl import Comparison, compare
+
+pytestmark = pytest.mark.slow
+
+FIRST = [2, 4, 8, 16]
+KMEANS = {"kmeans": ("kmeans", {"whiten": None, "per_column": False, "cosine": False})}
+
+
+def chessboard(n_rows):
+    """36 tight clusters, so 16 atoms are far too few."""
+    rng = np.random.default_rng(0)
+    cells = rng.integers(0, 6, (n_rows, 2))
+    return cells + rng.normal(0, 0.1, cells.shape), cells.sum(axis=1) % 2
+
+
+class BetterWithMore(ClassifierMixin, BaseEstimator):
+    """The first column is the label. Each doubling lets it read a further tenth of the rows."""
+
+    def __init__(self, n_components=2):
+        self.n_components = n_components
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.where(X[:, 1] < np.log2(self.n_components) / 10, X[:, 0] > 0.5, X[:, 0] <= 0.5)
+
+
+class GuessingUpTo16(BetterWithMore):
+    def predict(self, X):
+        rng = np.random.default_rng([self.n_components, int(1e6 * X.sum())])
+        return (X[:, 0] if self.n_components > 16 else rng.random(len(X))) > 0.5
+
+
+def fits_of(estimator, repeats):
+    rows = np.random.default_rng(0).uniform(size=(400, 2))
+    methods = {"mine": (estimator, {"preprocessing": "none"})}
+    return compare(methods, (rows, rows[:, 0] > 0.5), repeats=repeats).parts[0].fits
+
+
+def test_a_method_gets_as_many_atoms_as_it_needs():
+    fits = compare(KMEANS, chessboard(1000)).parts[0].fits
+    assert fits[fits.asked <= 16].accuracy.max() < 0.8
+    assert fits[fits.headline].accuracy.min() > 0.98
+    assert not fits.edges.str.contains("the size").any()
+
+
+@pytest.mark.parametrize(("n_rows", "further"), [(200, []), (1000, [32, 64])])
+def test_where_more_gain_nothing_the_sizes_end_at_a_tenth_of_the_rows(n_rows, further):
+    labels = np.arange(n_rows) % 2
+    rows = np.random.default_rng(0).normal(50 * labels, 1, (2, n_rows)).T
+    assert list(compare(KMEANS, (rows, labels), repeats=1).results.asked) == [*FIRST, *further]
+
+
+def test_the_sizes_end_at_half_the_rows_with_a_note():
+    fits = fits_of(BetterWithMore(), 1)
+    assert list(fits.asked) == [*FIRST, 32, 64, 128]  # of 280 rows
+    assert fits.edges.iloc[-1] == "the size"
+
+
+def test_given_sizes_do_not_double():
+    own = {"kmeans": ("kmeans", {"n_components": FIRST})}
+    for methods, sizes in ((KMEANS, FIRST), (own, None)):
+        fits = compare(methods, chessboard(900), sizes=sizes, repeats=1).results
+        assert list(fits.asked) == FIRST
+
+
+def test_a_split_selects_no_size_that_only_another_split_reached():
+    """The other's validation rows are this one's test rows."""
+    fits = fits_of(GuessingUpTo16(), 8)
+    scores = fits.pivot(index="split", columns="asked", values="validation")
+    assert (scores[32] == 1).all()
+    first_choices = scores[FIRST].idxmax(axis=1)
+    assert 0 < (first_choices == 16).mean() < 1
+    assert list(fits[fits.headline].asked) == list(first_choices.replace(16, 32))
+
+
+@pytest.mark.parametrize("did_double", [True, False])
+def test_a_method_that_joins_stored_results_gets_the_sizes_that_theirs_got(did_double, here):
+    [stored] = compare(["lda"], data := chessboard(1000), repeats=1).parts
+    if not did_double:
+        settings = {k: v for k, v in stored.dataset.settings.items() if k != "sizes_double"}
+        stored = replace(stored, dataset=replace(stored.dataset, settings=settings))
+    Comparison([stored]).save("stored")
+    fits = compare(KMEANS, data, against="stored").results.query("method == 'kmeans'")
+    assert (fits.asked.max() > 16) == did_double
