@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from acdl import Comparison, compare
+from acdl import ACDLClassifier, Comparison, compare
+from acdl.models.acdl.path import path_sizes
+from acdl.models.acdl_plus.plan import make_plan
 
 pytestmark = pytest.mark.slow
 
@@ -35,10 +37,10 @@ class BetterWithMore(ClassifierMixin, BaseEstimator):
         return np.where(X[:, 1] < np.log2(self.n_components) / 10, X[:, 0] > 0.5, X[:, 0] <= 0.5)
 
 
-class GuessingUpTo16(BetterWithMore):
+class GuessingUpTo64(BetterWithMore):
     def predict(self, X):
         rng = np.random.default_rng([self.n_components, int(1e6 * X.sum())])
-        return (X[:, 0] if self.n_components > 16 else rng.random(len(X))) > 0.5
+        return (X[:, 0] if self.n_components > 64 else rng.random(len(X))) > 0.5
 
 
 def fits_of(estimator, repeats):
@@ -54,11 +56,13 @@ def test_a_method_gets_as_many_atoms_as_it_needs():
     assert not fits.edges.str.contains("the size").any()
 
 
-@pytest.mark.parametrize(("n_rows", "further"), [(200, []), (1000, [32, 64])])
-def test_where_more_gain_nothing_the_sizes_end_at_a_tenth_of_the_rows(n_rows, further):
-    labels = np.arange(n_rows) % 2
-    rows = np.random.default_rng(0).normal(50 * labels, 1, (2, n_rows)).T
-    assert list(compare(KMEANS, (rows, labels), repeats=1).results.asked) == [*FIRST, *further]
+@pytest.mark.parametrize("n_rows", [60, 300, 3000])
+def test_where_more_gain_nothing_the_sizes_end_where_those_of_our_methods_do(n_rows):
+    labels = np.arange(2 * n_rows) % 2
+    rows = np.random.default_rng(0).normal(50 * labels, 1, (2, len(labels))).T
+    sizes = list(compare(KMEANS, (rows, labels), train=0.5, repeats=1).results.asked)
+    ours = path_sizes(n_rows, 2, ACDLClassifier().max_atoms), make_plan(n_rows, 2, 2).sizes
+    assert sizes == [2**power for power in range(1, int(np.log2(max(map(max, ours)))) + 1)]
 
 
 def test_the_sizes_end_at_half_the_rows_with_a_note():
@@ -76,12 +80,12 @@ def test_given_sizes_do_not_double():
 
 def test_a_split_selects_no_size_that_only_another_split_reached():
     """The other's validation rows are this one's test rows."""
-    fits = fits_of(GuessingUpTo16(), 8)
+    fits = fits_of(GuessingUpTo64(), 12)
     scores = fits.pivot(index="split", columns="asked", values="validation")
-    assert (scores[32] == 1).all()
-    first_choices = scores[FIRST].idxmax(axis=1)
-    assert 0 < (first_choices == 16).mean() < 1
-    assert list(fits[fits.headline].asked) == list(first_choices.replace(16, 32))
+    assert (scores[128] == 1).all()
+    first_choices = scores.loc[:, :64].idxmax(axis=1)
+    assert 0 < (first_choices == 64).mean() < 1
+    assert list(fits[fits.headline].asked) == list(first_choices.replace(64, 128))
 
 
 @pytest.mark.parametrize("did_double", [True, False])

@@ -26,8 +26,9 @@ from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Experiment
 from acdl.experiment.store import Store
 
-_ROWS_PER_ATOM, _USUAL_ATOMS = 10, 400  # the range of sizes that ACDL searches
-_MOST_ATOMS = 1000  # and the most that ACDL+ does
+# The default sizes match what our methods search.
+_ATOMS_PER_ROOT_ROW, _MOST_ATOMS = 5.5, 1000  # ACDL+'s largest size, and its limit
+_USUAL_ATOMS = 400  # ACDL's limit. Larger fits are slow, so validation must ask for them.
 
 
 @dataclass(frozen=True)
@@ -149,15 +150,15 @@ class Schedule:
     def selectable(self, name: str, split: int) -> list[int]:
         """The sizes among which this split's validation chooses.
 
-        The default ones double through ACDL's range, since a curve may be flat before it rises,
-        and then for as long as the largest validates best.
+        The default ones double through our methods' range, since a curve may be flat before it
+        rises, and then for as long as the largest validates best.
         """
         experiment, n_rows = self.experiment, len(self.features.splits[split].train.labels)
         sizes = experiment.sizes_of(name, self._n_classes, [])
         if not sizes or experiment.sizes or experiment.methods[name].recipe.sizes:
             return sizes
         most = min(_MOST_ATOMS, n_rows // 2, experiment.tuning.once_above or _MOST_ATOMS)
-        usual = min(_USUAL_ATOMS, n_rows // _ROWS_PER_ATOM)
+        usual = min(_USUAL_ATOMS, _ATOMS_PER_ROOT_ROW * n_rows**0.5)
         while (size := 2 * sizes[-1]) <= most and (
             size <= usual or self._is_best_at_largest(name, split, sizes)
         ):

@@ -55,9 +55,8 @@ def compare(
     repeats : int, optional
         The number of random splits: 3, or a named data set's own.
     sizes : list of int, optional
-        Atoms. By default they double from one per class, to eight per class or a tenth of the
-        rows, and further while the largest validates best. The sizes that ACDL and ACDL+ choose
-        are added.
+        Atoms. By default they double from one per class through the range that ACDL and ACDL+
+        search, and further while the largest validates best. The sizes that those choose are added.
     train : float or int, optional
         The share of rows that train (0.7), or their number per class.
     metric : "accuracy", "balanced_accuracy" or "macro_f1"
