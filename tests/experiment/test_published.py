@@ -4,13 +4,16 @@ The README and the reports' prose say what those results show.
 """
 
 import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT
 
 from acdl import load_results
 from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.metrics.results import with_selection
 from acdl.experiment.records import as_json
 from acdl.experiment.reporting.tables import preprocessing_rows
 
@@ -123,19 +126,13 @@ def test_the_suites_gaps_at_equal_sizes_are_those_of_the_stored_results(suite, n
     assert row(f"To {title}, at its size", *cells) in PROSE
 
 
-def test_the_prose_has_what_the_limit_on_atoms_costs_the_suites_baselines(suite, development):
-    def gains(comparison):
-        fits = comparison.results.query("not on_path").sort_values("asked", kind="stable")
-        best = fits.loc[fits.groupby(["dataset", "method", "split"]).validation.idxmax()]
-        free, held = (
-            own.pivot_table("accuracy", "dataset", "method") for own in (best, fits[fits.headline])
-        )
-        return 100 * (free - held)
-
-    assert f"at most {gains(suite).mean().max():.1f} points on the report part" in PROSE
-    own = gains(development)
-    most = f"{own.max(axis=None):.0f}, on {own.max(axis=1).idxmax()}"
-    assert f"up to {own.mean().max():.1f}, and a single score by up to {most}" in PROSE
+def test_the_prose_has_how_little_the_baselines_would_gain_from_our_sizes(development):
+    gains = pd.concat(
+        replace(own, fits=with_selection(own.fits)).selected.accuracy - own.selected.accuracy
+        for own in development.parts
+    )
+    most = 100 * gains.groupby("method").mean().max()
+    assert f"at most {most:.1f} points on the development part" in PROSE
 
 
 def test_the_prose_names_the_suites_poor_scores(suite, development):
