@@ -61,11 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--methods", metavar="A,B", help=f"{METHODS} (default: those of the paper)")
     add("--highlight", metavar="A,B", help="whose curves stand out (default: yours, or ACDL's)")
     add("--test", metavar="DATA", help="a separate test set; once for each DATA", **each)
-    add(
-        "--sizes",
-        metavar="N,N",
-        help="atoms (default: doubling from one per class)",
-    )
+    add("--sizes", metavar="N,N", help="atoms (default: doubling from one per class)")
     add("--repeats", type=int, metavar="N", help="random splits (default: 3)")
     add("--folds", type=int, metavar="N", help="stratified folds, in place of random splits")
     add("--fold-column", metavar="COLUMN", help="each of its values is tested in turn")
