@@ -124,15 +124,17 @@ def test_the_suites_gaps_at_equal_sizes_are_those_of_the_stored_results(suite, n
     shown = gaps.loc[methods_under("| | LC-KSVD2 |", PROSE, suite)].to_numpy()
     cells = (f"{signed(mean)} ± {error:.1f}" for mean, error in shown)
     assert row(f"To {title}, at its size", *cells) in PROSE
+    assert gaps.loc[["mlp", "protonn", "gmlvq"], "mean"].between(-1, 1).all()
 
 
-def test_the_prose_has_how_little_the_baselines_would_gain_from_our_sizes(development):
-    gains = pd.concat(
-        replace(own, fits=with_selection(own.fits)).selected.accuracy - own.selected.accuracy
-        for own in development.parts
-    )
-    most = 100 * gains.groupby("method").mean().max()
-    assert f"at most {most:.1f} points on the development part" in PROSE
+def test_the_prose_has_how_little_the_baselines_would_gain_from_our_sizes(suite, development):
+    for name, comparison in (("report", suite), ("development", development)):
+        gains = pd.concat(
+            replace(own, fits=with_selection(own.fits)).selected.accuracy - own.selected.accuracy
+            for own in comparison.parts
+        )
+        most = 100 * gains.groupby("method").mean().max()
+        assert f"at most {most:.1f} points on the {name} part" in PROSE
 
 
 def test_the_prose_names_the_suites_poor_scores(suite, development):
@@ -143,10 +145,11 @@ def test_the_prose_names_the_suites_poor_scores(suite, development):
     *others, last = (name for name, own in leads.items() if own.kmeans < -1)
     assert f"as on {', '.join(others)} and {last}." in PROSE
     assert leads["ilpd"].max() < 1
-    fits = suite.select(methods=["lcksvd2"], datasets=["vote"]).results
-    worst = fits.loc[fits[fits.headline].accuracy.idxmin()]
-    rest = fits[(fits.split == worst.split) & ~fits.headline].accuracy.min()
-    assert f"{worst.accuracy:.0%} on the test rows. Its other sizes there have {rest:.0%}" in PROSE
+    for name in ("vote", "jm1"):
+        fits = suite.select(methods=["lcksvd2"], datasets=[name]).results.query("headline")
+        worst = fits.loc[fits.accuracy.idxmin()]
+        seen = f"where it validated at {worst.validation:.0%}"
+        assert f"{worst.accuracy:.0%} on the test rows of {name}, {seen}" in PROSE
 
 
 def test_the_readmes_figures_for_chips_and_coders_are_those_of_their_benchmarks():
