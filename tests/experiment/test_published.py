@@ -186,7 +186,12 @@ def test_the_prose_on_the_paper_has_the_figures_of_the_stored_results(paper):
 
     pyramids = (results for results in paper.parts if results.name in PAPERS[2:])
     gains = [float(own["gain"]) for results in pyramids for own in preprocessing_rows(results)]
+    demo = paper.select(methods=["acdl_demo"], datasets=["caltech101"]).results
+    sizes = paper.select(methods=["acdl"], datasets=["mnist"]).results.query("headline")["size"]
     for phrase in (
+        f"On Caltech101 it validates at {demo.validation.mean():.0%}",
+        f"from {sizes.min()} to {sizes.max()} atoms",
+        f"its median of {sizes.quantile(0.5, interpolation='lower')},",
         f"is worth {min(gains):.0f} to {max(gains):.0f} points",
         f"{spread('acdl_demo', 'caltech101')} on Caltech101",
         f"{spread('acdl_demo', 'bmw')} on BMW",
