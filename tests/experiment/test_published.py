@@ -152,11 +152,21 @@ def test_the_prose_names_the_suites_poor_scores(suite, development):
         assert f"{worst.accuracy:.0%} on the test rows of {name}, {seen}" in PROSE
 
 
-def test_the_readmes_figures_for_chips_and_coders_are_those_of_their_benchmarks():
-    def cells(page, first):
-        lines = (ROOT / f"reports/benchmarks/{page}.md").read_text().splitlines()
-        return next(line for line in lines if line.startswith(f"| {first} |"))[2:-2].split(" | ")
+def cells(page, first):
+    lines = (ROOT / f"reports/benchmarks/{page}.md").read_text().splitlines()
+    return next(line for line in lines if line.startswith(f"| {first} |"))[2:-2].split(" | ")
 
+
+def test_the_prose_on_the_demos_seeds_has_the_figures_of_its_benchmark():
+    for features, words in {
+        "Discriminant axes": "the discriminant axes",
+        "As they are": "the features as they are",
+        "Whitened": "whitened ones",
+    }.items():
+        assert f"{cells('demo_seeds', features)[1]}% on {words}" in PROSE
+
+
+def test_the_readmes_figures_for_chips_and_coders_are_those_of_their_benchmarks():
     _, accuracy, _, ram, _ = cells("export_chips", "ACDL+")
     assert f"{accuracy}% on MNIST's pixels in 10 kB" in README
     assert f"{int(ram.replace(',', '')) / 1024:.0f} kB of RAM" in README

@@ -1,0 +1,41 @@
+"""Whether the demo's erratic scores on Caltech101 come from its random start or from our axes."""
+
+import numpy as np
+from common import first_split, publish
+from joblib import Parallel, delayed
+
+import acdl
+from acdl.experiment.features.parts import Part
+from acdl.models.preprocessing import step_for
+
+_TABLE_5 = {"alpha": 0.1, "gamma": 10.0, "delta": 2.0, "epsilon": 0.6}
+_FEATURES = {"none": "As they are", "whiten": "Whitened", "discriminant": "Discriminant axes"}
+_SEEDS = range(5)
+
+
+def fit(train: Part, test: Part, seed: int) -> tuple[float, int]:
+    model = acdl.PaperACDL(**_TABLE_5, radius=3.0, random_state=seed).fit(train.rows, train.labels)
+    return 100 * model.score(test.rows, test.labels), model.n_components_
+
+
+def main() -> None:
+    split = first_split("caltech101")
+    table = [["Features", "Mean %", "Lowest %", "Highest %", "Mean atoms"]]
+    for name, title in _FEATURES.items():
+        parts = split
+        if step := step_for(name):
+            step.fit(split[0].rows, split[0].labels)
+            parts = [Part(step.transform(part.rows), part.labels) for part in split]
+        fits = Parallel(n_jobs=-1, verbose=10)(delayed(fit)(*parts, seed) for seed in _SEEDS)
+        scores, sizes = np.transpose(fits)
+        figures = (f"{own:.1f}" for own in (scores.mean(), scores.min(), scores.max()))
+        table.append([title, *figures, f"{sizes.mean():.0f}"])
+    method = (
+        f"Test accuracy of the demo's procedure on Caltech101's first split, over {len(_SEEDS)} "
+        "seeds. It has Table 5's settings and a radius of 3, and nothing is tuned."
+    )
+    publish("demo_seeds", "The demo's random start", "demo_seeds.py", method, table)
+
+
+if __name__ == "__main__":
+    main()
