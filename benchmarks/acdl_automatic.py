@@ -81,7 +81,10 @@ def timing() -> None:
     few, many = race(*runs, rounds=1)
     second = [["MNIST at 7×7 pixels", "Seconds", "Growth"], ["6,000 rows", f"{few:.1f}", ""]]
     second.append(["60,000 rows", f"{many:.1f}", f"{many / few:.1f}×"])
-    method = "One fit each. Both numbers of rows are above `max_atoms`."
+    method = (
+        "One fit each. Both numbers of rows are above `max_atoms`. Validation holds out a smaller "
+        "share of the larger set, so its fits have 11.7 times the rows."
+    )
     publish("acdl_time", "ACDL's time", "acdl_automatic.py timing", method, first, second)
 
 

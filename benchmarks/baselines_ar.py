@@ -25,7 +25,7 @@ PROBLEMS = {"ar_faces": 500, "ar_gender": 50}
 
 def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
-    table = [["Data", "Method", "Atoms", "Defaults %", "CPU s to fit", "Tuned %"]]
+    table = [["Data", "Method", "Atoms", "Defaults %", "CPU s to fit", "Tuned %", "Validation %"]]
     for dataset, size in PROBLEMS.items():
         train, test = first_split(dataset)
         for name, kind in BASELINES.items():
@@ -38,13 +38,14 @@ def main() -> None:
                 seconds.append(time.process_time() - start)
                 accuracies.append(100 * model.score(test.rows, test.labels))
             plain = f"{np.mean(accuracies):.1f} ± {np.std(accuracies, ddof=1):.1f}"
-            chosen, _ = tuned(name, train, 0, **sized)
+            chosen, validation = tuned(name, train, 0, **sized)
             best = 100 * chosen.score(test.rows, test.labels)
             row = [str(model.n_components_), plain, f"{min(seconds):.2f}", f"{best:.1f}"]
-            table.append([dataset, name, *row])
+            table.append([dataset, name, *row, f"{100 * validation:.1f}"])
     method = (
-        "Test accuracy with the defaults, over five seeds, and at the point of the method's grid "
-        "that validated best, with one seed. Both standardise the columns where that helps."
+        "Test accuracy with the defaults, over five seeds, and with the preprocessing and the "
+        "settings that validated best, with one seed. The test rows of both sets are unlike the "
+        "training rows, so what validates best can test worse than the defaults."
     )
     publish("baselines_ar", "The baselines on AR", "baselines_ar.py", method, table)
 
