@@ -5,8 +5,9 @@ from common import first_split, publish
 from joblib import Parallel, delayed
 
 import acdl
-from acdl.experiment.features.parts import Part
-from acdl.models.preprocessing import step_for
+from acdl._numerics.threads import n_workers
+from acdl.experiment.features.parts import Part, Split
+from acdl.experiment.fitting.views import Views
 
 _TABLE_5 = {"alpha": 0.1, "gamma": 10.0, "delta": 2.0, "epsilon": 0.6}
 _FEATURES = {"none": "As they are", "whiten": "Whitened", "discriminant": "Discriminant axes"}
@@ -19,14 +20,13 @@ def fit(train: Part, test: Part, seed: int) -> tuple[float, int]:
 
 
 def main() -> None:
-    split = first_split("caltech101")
+    train, test = first_split("caltech101")
+    views = Views(Split(train, test.rows, []))
     table = [["Features", "Mean %", "Lowest %", "Highest %", "Mean atoms"]]
     for name, title in _FEATURES.items():
-        parts = split
-        if step := step_for(name):
-            step.fit(split[0].rows, split[0].labels)
-            parts = [Part(step.transform(part.rows), part.labels) for part in split]
-        fits = Parallel(n_jobs=-1, verbose=10)(delayed(fit)(*parts, seed) for seed in _SEEDS)
+        view = views.get(name)
+        parts = view.train, Part(view.others, test.labels)
+        fits = Parallel(n_workers(), verbose=10)(delayed(fit)(*parts, seed) for seed in _SEEDS)
         scores, sizes = np.transpose(fits)
         figures = (f"{own:.1f}" for own in (scores.mean(), scores.min(), scores.max()))
         table.append([title, *figures, f"{sizes.mean():.0f}"])
