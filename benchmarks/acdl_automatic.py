@@ -83,7 +83,7 @@ def timing() -> None:
     second.append(["60,000 rows", f"{many:.1f}", f"{many / few:.1f}×"])
     method = (
         "One fit each. Both numbers of rows are above `max_atoms`. Validation holds out a smaller "
-        "share of the larger set, so its fits have 11.7 times the rows."
+        "share of the larger set, so the rows of its fits grow more than tenfold."
     )
     publish("acdl_time", "ACDL's time", "acdl_automatic.py timing", method, first, second)
 
