@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from acdl import __version__
+from acdl.cli.layout_flags import add_layout
 
 _STAGES = "configure features acdl baselines evaluate report summary track toy copy redraw"
 _RESULTS = "a report's folder, or published results such as paper, digits or suite_report"
@@ -205,20 +206,3 @@ def add_training(parser: argparse.ArgumentParser, output: str, output_help: str)
 
 def _add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="let -o replace another kind of file")
-
-
-def add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
-    add = parser.add_argument_group("file layout").add_argument
-    add("--ignore", action="append", default=[], metavar="COLUMN", help="leave out; may repeat")
-    if trains:
-        codes = "its numbers are codes of categories; may repeat"
-        add("--categorical", action="append", default=[], metavar="COLUMN", help=codes)
-        feature = "keep it, though it looks like a clock, an id or the label; may repeat"
-        add("--include", action="append", default=[], metavar="COLUMN", help=feature)
-    header = "whether the first row names the columns; without names, they are '#1', '#2', ..."
-    add("--header", action=argparse.BooleanOptionalAction, help=header)
-    add("--sheet", help="of a workbook, by name or number")
-    add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
-    add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")
-    add("--samples", choices=["rows", "columns"], help="how samples lie in a matrix or a table")
