@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: install repro paper suite reports stages quick test lint docs ui
+.PHONY: install repro paper suite reports verify predictions quick test lint docs ui
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -25,13 +25,13 @@ suite: install | .git
 reports: install
 	.venv/bin/acdl stage redraw
 
-# The other studies get copies of the stages in dvc.yaml. With CACHE=1, DVC keeps their outputs too.
-copy = .venv/bin/acdl stage $(if $(CACHE),--cache) copy
-stages: install
-	.venv/bin/acdl stage configure
-	$(copy) paper --file paper/dvc.yaml
-	$(copy) suite_development --file suite/development/dvc.yaml --reports data/reports
-	$(copy) suite_report --file suite/report/dvc.yaml --reports data/reports
+# Whether today's code still gives the published predictions.
+verify: install
+	.venv/bin/acdl verify pipeline paper suite_development suite_report
+
+# After an edit that is meant to change predictions, store the new ones for the tests.
+predictions: install
+	.venv/bin/python tests/experiment/stored_predictions.py
 
 quick: install
 	.venv/bin/pytest --numprocesses 2 --dist worksteal -m 'not slow'

@@ -10,6 +10,16 @@ from scipy.sparse import csr_array
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+
+
+def edit(name, old, new):
+    assert old in Path(name).read_text()
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+
 def blobs(n_per_class=20, n_features=6, n_classes=3, seed=0):
     rng = np.random.default_rng(seed)
     labels = np.arange(n_per_class * n_classes) % n_classes

@@ -3,12 +3,15 @@
 import importlib
 import os
 import re
+import shlex
 import subprocess
 import sys
+import threading
 import time
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from unittest import mock
+from unittest.mock import Mock
 
 import dask
 import pandas as pd
@@ -19,6 +22,9 @@ from sklearn.dummy import DummyClassifier
 
 from acdl import compare
 from acdl._utils.memory import available_memory
+from acdl.experiment.features.parts import Finished
+from acdl.experiment.fitting.cluster import Cluster
+from acdl.experiment.fitting.workers import Work
 
 pytestmark = pytest.mark.slow
 
@@ -181,6 +187,8 @@ def test_workers_end_with_their_parent(here):
     ],
 )
 def test_slurms_failure_ends_a_sweep_in_a_line(sbatch, message, acdl, here, monkeypatch):
+    (here := here / "my study").mkdir()
+    monkeypatch.chdir(here)
     for name, script in {"sbatch": f"cat > job; {sbatch}", "squeue": "", "scancel": ""}.items():
         (here / name).write_text(f"#!/bin/sh\n{script}\n")
         (here / name).chmod(0o755)
@@ -192,3 +200,18 @@ def test_slurms_failure_ends_a_sweep_in_a_line(sbatch, message, acdl, here, monk
     with dask.config.set(loopback), pytest.raises(SystemExit, match=message):
         acdl(line)
     assert re.search(r"-p gpu.*tls://.*--tls-key", (here / "job").read_text(), re.DOTALL)
+    words = shlex.split((here / "job").read_text())
+    for flag in ("-e", "--tls-key"):
+        assert Path(words[words.index(flag) + 1]).parents[1] == here
+
+
+def test_new_jobs_are_asked_for_while_a_result_waits_for_a_worker(monkeypatch):
+    """The last worker has ended, so Dask gives the result only once another has joined."""
+    monkeypatch.setattr("acdl.experiment.fitting.cluster._POLL_SECONDS", 0.01)
+    polls = threading.Semaphore(0)
+    future = Mock(result=lambda: all(polls.acquire(timeout=20) for _ in range(3)) and Finished([]))
+    future.add_done_callback = lambda call: threading.Thread(target=call, args=[future]).start()
+    cluster = Cluster(None, ExitStack())
+    cluster._client = Mock(submit=lambda *_, **__: future)
+    cluster._slurm = Mock(keep_up=lambda _: polls.release())
+    assert list(cluster.run({"key": Work(None, None, {})}, False)) == [("key", Finished([]))]

@@ -14,6 +14,7 @@ import pytest
 from helpers import ROOT
 
 from acdl._utils.code import code_of, hash_code
+from acdl._utils.reads import recording
 
 pytestmark = pytest.mark.slow
 
@@ -101,24 +102,22 @@ def test_an_installed_copy_has_the_key_of_the_clone(here):
 def mine(here, monkeypatch):
     monkeypatch.syspath_prepend(here)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    (here / "mine.py").write_text(
-        "LEVEL = 1\ndef twice(x):\n    return 2 * x\n"
-        "class M:\n    size = 4\n    def fit(self, k=6, *, j=8): ...\n"
-    )
+    (here / "mine.py").write_text("LEVEL = 1")
     yield here / "mine.py"
     sys.modules.pop("mine", None)
 
 
-@pytest.mark.parametrize("edit", [("1", "5"), ("2", "3"), ("4", "5"), ("6", "7"), ("8", "9")])
-def test_the_hash_is_of_the_code_that_python_holds(mine, edit):
-    module, first = importlib.import_module("mine"), hash_code("mine")
-    mine.write_text(mine.read_text().replace(*edit))
+def test_the_hash_is_of_the_code_that_python_holds(mine):
+    first = hash_code("mine")
+    with recording():
+        module = importlib.import_module("mine")
+    assert hash_code("mine") == first
+    mine.write_text(mine.read_text().replace("LEVEL = 1", "LEVEL = 5"))
     assert hash_code("mine") == first
     importlib.reload(module)
-    assert (second := hash_code("mine")) != first
-    importlib.reload(module)
-    mine.write_text(mine.read_text().replace(*edit[::-1]))  # before anything has looked at it
-    assert hash_code("mine") not in (first, second)
+    mine.write_text(mine.read_text().replace("LEVEL = 5", "LEVEL = 1"))
+    assert code_of("mine").sources["mine"].is_stale
+    assert hash_code("mine") != first
 
 
 def test_a_kernel_whose_cache_was_cut_short_is_compiled_again(here):

@@ -1,8 +1,4 @@
-import os
 import re
-import shutil
-import subprocess
-import sys
 
 import pytest
 from helpers import ROOT, blobs
@@ -96,20 +92,13 @@ def test_composing_leaves_nothing_in_the_callers_hydra():
     assert ConfigStore.instance().repo == before
 
 
-def test_every_dvc_yaml_is_as_configure_would_write_it(here):
-    copies = ["paper/dvc.yaml", "suite/development/dvc.yaml", "suite/report/dvc.yaml"]
-    for name in ("conf", "src"):
-        shutil.copytree(ROOT / name, name, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "dvc.yaml", "dvc.yaml")
-    commands = subprocess.check_output(["make", "--dry-run", "stages"], cwd=ROOT, text=True)
-    lines = re.findall(r"bin/acdl (stage .*)", commands)
-    code = "".join(f"main({line.split()});" for line in lines)
-    own = os.environ | {"PYTHONPATH": str(here / "src"), "HF_HUB_OFFLINE": "1"}
-    subprocess.run(
-        [sys.executable, "-c", f"from acdl.cli import main; {code}"], env=own, check=True
-    )
-    for name in ("dvc.yaml", *copies):
-        assert (here / name).read_text() == (ROOT / name).read_text(), "Run `make stages`."
+@pytest.mark.parametrize("folder", ["paper", "suite/development", "suite/report"])
+def test_the_published_studies_run_the_steps_of_the_pipeline(folder):
+    def steps(file):
+        return re.findall(r"acdl stage (\w+)", (ROOT / file).read_text())
+
+    extras = ("sweeps", "toy")
+    assert steps(f"{folder}/dvc.yaml") == [step for step in steps("dvc.yaml") if step not in extras]
 
 
 @pytest.mark.parametrize("part", ["development", "report"])

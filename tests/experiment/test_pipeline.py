@@ -1,6 +1,5 @@
 """DVC, sweeps and MLflow, each in real processes."""
 
-import json
 import os
 import re
 import shutil
@@ -14,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, free_port, write_table
+from helpers import ROOT, edit, free_port, write_table
 from mlflow import MlflowClient
 
 from acdl import load, load_results
@@ -38,12 +37,6 @@ def logged(uri, experiment="digits"):
     return client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
 
 
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new))
-
-
 def dvc(*command):
     own = f"{Path.cwd()}/src{os.pathsep}{os.environ['PYTHONPATH']}"
     output = run("dvc", *command, PYTHONPATH=own)
@@ -56,13 +49,6 @@ def changes(*command):
     output = dvc(*command)
     ran = set(re.findall(r"Running stage '(\w+)", output)) - {"configure", "track"}
     return ran, sum(map(int, re.findall(r"Trained (\d+) new", output)))
-
-
-def would_rerun():
-    return {name.partition("@")[0] for name in json.loads(dvc("status", "--json", "dvc.yaml"))} - {
-        "configure",
-        "track",
-    }
 
 
 def commit():
@@ -86,16 +72,16 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     )
     Path("conf/pipeline.yaml").write_text("{datasets: [mine], methods: [acdl, sdl, src]}")
     run("git", "init")
-    run(*ACDL, "stage", "configure", PYTHONPATH="src")
+    stages = Path("dvc.yaml").read_text()
+    assert len(stages.splitlines()) <= 120
     dvc("add", "mine.csv")
+    commit()
     after = {"baselines", "evaluate", "report", "summary"}
     assert changes("repro") == ({"toy", "features", "acdl", *after}, 4)
     assert changes("repro") == (set(), 0)
-    stages = yaml.safe_load(Path("dvc.lock").read_text())["stages"]
-    outputs = {out["path"] for stage in stages.values() for out in stage.get("outs", ())}
-    drawn = [*Path("reports/mine").iterdir(), *Path("reports/summary/pipeline").iterdir()]
-    assert set(map(str, drawn)) <= outputs
-    readers = {n for n, s in stages.items() if "data/labels/mine" in str(s.get("deps"))}
+    assert Path("dvc.yaml").read_text() == stages
+    locked = yaml.safe_load(Path("dvc.lock").read_text())["stages"]
+    readers = {n for n, s in locked.items() if "data/labels/mine" in str(s.get("deps"))}
     assert readers == {"evaluate@mine"}
     dvc("remote", "add", "--default", "ours", str(here / "remote"))
     commit()
@@ -106,7 +92,7 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     monkeypatch.chdir("../second")
     monkeypatch.setenv("ACDL_CACHE", str(here / "empty"))
     dvc("pull")
-    assert changes("repro") == (set(), 0)
+    assert changes("repro") == ({"report", "summary"}, 0)  # our git keeps no PDF or LaTeX
     store, table = f"sqlite:///{Path.cwd()}/mlflow.db", pd.read_csv("mine.csv")
     assert len(logged(store, "mine")) == 4
     assert load("data/models/mine/sdl/mine.0.acdl").score(table.iloc[:, :4], table.kind) > 0.9
@@ -115,7 +101,10 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     edit(
         "src/acdl/models/baselines/sdl.py", "import numpy as np", "import numpy as np  # a comment"
     )
-    assert would_rerun() == {"baselines"}
+    planned = run(*ACDL, "plan", PYTHONPATH="src")
+    assert re.findall(r"(\w+) +0 of 1.*changed: (.*)", planned) == [
+        ("src", "src/acdl/models/baselines/src.py")
+    ]
     assert changes("repro") == (after, 1)
     commit()
     setting = "-S", "conf/method/sdl.yaml:purity=1.0"

@@ -2,6 +2,7 @@
 
 import itertools
 import runpy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -176,10 +177,20 @@ def test_a_rerun_agrees_within_the_intervals_and_names_what_does_not():
     known = {"fingerprint": dict.fromkeys(["samples", "shape", "values", "labels", "groups"])}
     known["settings"] = {"features": {}, "tuning": {}}
     published = made_up("data", ["good", "poor"], **known)
+    [verdict] = agreement([published], [published])
+    assert "agrees with the committed results: 2 of 2 have the same predictions." in verdict
     [verdict] = agreement([published], [made_up("data", ["good", "poor"], seed=1, **known)])
-    assert "agrees with the committed results: 2 of 2" in verdict
-    verdict, good, _ = agreement([published], [made_up("data", ["poor", "good"], **known)])
+    assert "agrees with the committed results: 0 of 2 have the same predictions, and 2" in verdict
+    # Two points is well within the noise of either score alone, but not of their difference.
+    fits = published.fits.copy()
+    for row in fits.index[fits.method == "poor"]:
+        predicted, labels = fits.predicted[row].copy(), published.splits[0].labels
+        predicted[np.flatnonzero(predicted == labels)[:4]] ^= 1
+        fits.at[row, "predicted"] = predicted
+    verdict, poor = agreement([published], [replace(published, fits=fits)])
     assert "does not agree" in verdict
-    assert good.startswith("  data, good: ")
+    assert poor.startswith(
+        "  data, poor: 2.0% of the predictions differ, and the score moves by -2"
+    )
     other = made_up("data", ["good"], n_splits=2, **known)
     assert "there are 2 splits, not 3" in agreement([published], [other])[1]

@@ -1,16 +1,16 @@
 """The stages, called as DVC calls them: no stale result, and no fit done twice."""
 
 import importlib
-import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from helpers import write_table
+from helpers import edit, write, write_table
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
@@ -18,70 +18,103 @@ from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import make_pipeline
 
 from acdl import compare, load_results
+from acdl._utils.files import packaged
+from acdl.datasets.suite import suite_datasets
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.keys import hash_extractors, training_code
-from acdl.experiment.schema import Recipe, Step
+from acdl.experiment.schema import Recipe, Step, Study, Variant
 from acdl.experiment.store import Entry
+from acdl.experiment.workflows.stages import planning
+from acdl.experiment.workflows.stages.planning import plan_study
 
 pytestmark = pytest.mark.slow
 
-MINE = """
-from sklearn.neighbors import KNeighborsClassifier
-
-class Mine(KNeighborsClassifier):
-    def predict(self, X):
-        return super().predict(X)[::1]
-"""
-STAGES = ("features", "acdl", "baselines", "evaluate")
-
-
-@pytest.fixture
-def study(acdl, here, monkeypatch):
-    """Runs stages, each with a fresh import of the user's module, and counts their fits."""
-    monkeypatch.setattr(sys, "path", [*sys.path, str(here)])
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("acdl.experiment.fitting.scheduling.n_workers", lambda: 1)
-    write_table("data.csv")
-    table = pd.read_csv("data.csv").assign(site=["north", "south"] * 30)
-    table[:45].to_csv("data.csv", index=False)
-    table[45:].to_csv("test.csv", index=False)
-    files = {
-        "mine.py": MINE,
-        "conf/method/mine.yaml": "_target_: mine.Mine",
-        "conf/dataset/data.yaml": "{defaults: [files], controls: [], split: {repeats: 1}, "
-        "source: {path: data.csv, test: test.csv, label: kind}}",
-        "conf/pipeline.yaml": "{datasets: [data], methods: [mine, lda]}",
-    }
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
-
-    def run(*stages, dataset="data"):
-        printed = ""
-        for stage in stages or ("configure", *STAGES):
-            sys.modules.pop("mine", None)
-            printed += acdl(f"stage {stage} pipeline {dataset * (stage != 'configure')}")
-        return sum(map(int, re.findall(r"Trained (\d+) new", printed)))
-
-    yield run
-    sys.modules.pop("mine", None)
-
-
-def edit(name, old, new):
-    assert old in Path(name).read_text()
-    Path(name).write_text(Path(name).read_text().replace(old, new))
-
 
 def accuracy(method="mine"):
-    return load_results("reports/data").table()[method].item()
+    return load_results("data/results/pipeline/data").table()[method].item()
+
+
+def plan(stage="baselines"):
+    return Path(f"data/settings/pipeline/data/{stage}.json").read_text()
 
 
 def test_an_edit_while_the_pipeline_runs_is_not_recorded_as_the_plan(study):
+    study("configure")
+    edit("data.csv", ",a,", ",b,")
+    with pytest.raises(SystemExit, match="changed since `configure` ran"):
+        study("features")
     study("configure", "features", "acdl")
     edit("mine.py", "::1", "::-1")
-    with pytest.raises(SystemExit, match="changed since `configure` ran"):
-        study("baselines")
+    study("baselines")
     edit("mine.py", "::-1", "::1")
-    assert (study(), accuracy()) == (2, 100)
+    first = plan()
+    assert study() == 1
+    assert plan() != first
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"data/{kind}/data/table.csv" for kind in ("features", "labels", "fits", "models")),
+        *(f"data/{kind}/pipeline/data/table.csv" for kind in ("settings", "results")),
+        "reports/data/table.csv",
+    ],
+)
+def test_a_folder_that_holds_a_users_file_is_refused(study, name):
+    write(name, table := Path("data.csv").read_text())
+    with pytest.raises(SystemExit, match=f"holds {name}. It did not write"):
+        study("configure")
+    edit("conf/dataset/data.yaml", "path: data.csv", f"path: {name}")
+    with pytest.raises(SystemExit, match="Move them to a folder of their own"):
+        study("configure")
+    assert Path(name).read_text() == table
+
+
+def test_a_users_files_survive_beside_a_report_and_a_dropped_data_set(study):
+    study("configure", "features", "acdl", "baselines", "evaluate", "report")
+    names = ["reports/data/notes.md", "reports/data/pictures/a.png", "data/curves/pipeline/a.csv"]
+    for name in names:
+        write(name, "mine")
+    study("report")
+    edit("conf/pipeline.yaml", "[data]", "[toy]")
+    study("configure")
+    assert [Path(name).read_text() for name in names] == ["mine"] * 3
+    assert [file.name for file in Path("data/curves/pipeline").iterdir()] == ["a.csv"]
+    assert not list(Path("data/results").rglob("*.parquet"))
+
+
+def test_a_data_sets_name_may_hold_a_dot(study):
+    Path("conf/dataset/data.yaml").rename("conf/dataset/wines_v1.2.yaml")
+    edit("conf/pipeline.yaml", "[data]", "[wines_v1.2]")
+    assert (study(dataset="wines_v1.2"), study(dataset="wines_v1.2")) == (2, 0)
+
+
+def test_every_packaged_data_set_can_be_planned(study):
+    names = Catalogue(packaged("conf")).options("dataset")
+    names = [name for name in names if name not in ("data", *list(suite_datasets())[1:])]
+    write("conf/pipeline.yaml", f"{{datasets: [{', '.join(names)}], overrides: [features=none]}}")
+    study("configure")
+    assert sorted(p.parent.name for p in Path("data").rglob("features.json")) == names
+
+
+def test_configure_composes_the_configs_again_only_after_a_change(study, monkeypatch):
+    calls = []
+    monkeypatch.setattr(planning, "plan_study", lambda p: calls.append(p) or plan_study(p))
+    counts = []
+    for name in (None, None, "conf/method/lda.yaml", "test.csv", "mine.py"):
+        if name:
+            source = packaged(name) if name.startswith("conf") else Path(name)
+            write(name, source.read_text() + "\n")
+        time.sleep(0.02)  # so that the file is older than the stage
+        study("configure")
+        counts.append(len(calls))
+    assert counts == [1, 1, 2, 3, 3]
+
+
+def test_a_variant_runs_where_its_method_does():
+    variants = {"twin": Variant("sdl"), "other": Variant("sdl")}
+    study = Study(methods=["sdl"], variants=variants, only_on={"sdl": ["a"], "other": ["b"]})
+    assert (study.methods_on("a"), study.methods_on("b")) == (["sdl", "twin"], ["other"])
 
 
 def test_an_edit_trains_one_method_and_undoing_it_trains_none(study):
@@ -89,7 +122,7 @@ def test_an_edit_trains_one_method_and_undoing_it_trains_none(study):
     edit("mine.py", "::1", "::-1")
     assert study() == 1
     assert accuracy() < 50
-    assert len(list(Path("data/fits/data/baselines").iterdir())) == 3
+    assert len(list(Path("data/fits/data/baselines").iterdir())) == 4
     edit("mine.py", "::-1", "::1")
     assert (study(), accuracy()) == (0, 100)
 
@@ -123,20 +156,22 @@ def test_a_damaged_fit_is_done_again(study, here, monkeypatch):
 
 
 def test_a_fit_that_lacked_memory_is_planned_again(study, monkeypatch):
-    plan = Path("data/settings/pipeline/data/baselines.json")
     with monkeypatch.context() as patch:
         patch.setattr("acdl.experiment.fitting.fitter.memory_needed", lambda *_: 2**70)
         study()
-    first = plan.read_text()
+    first = plan()
     assert (study(), accuracy()) == (2, 100)
-    assert plan.read_text() != first
+    assert plan() != first
 
 
 def test_a_study_joins_a_stored_table_and_trains_only_its_own(study):
     compare(["lda", "nearest"], "toy", repeats=2).save("theirs")
     edit("conf/pipeline.yaml", "[data]", "[toy], against: theirs")
     assert study(dataset="toy") == 2
-    joined, theirs = load_results("reports/toy").results, load_results("theirs").results
+    joined, theirs = (
+        load_results("data/results/pipeline/toy").results,
+        load_results("theirs").results,
+    )
     pd.testing.assert_frame_equal(joined[joined.method != "mine"], theirs)
     assert list(joined[joined.method == "mine"].status) == ["ok", "ok"]
 
@@ -145,7 +180,7 @@ def test_a_variant_is_its_method_with_other_settings(study):
     variant = "variants: {plain: {of: lda, set: {shrinkage: 1.0, per_column: false}}}}"
     edit("conf/pipeline.yaml", "]}", f"], {variant}")
     study()
-    record = load_results("reports/data").parts[0].methods["plain"]
+    record = load_results("data/results/pipeline/data").parts[0].methods["plain"]
     assert (record.variant_of, record.role, record.settings["shrinkage"]) == ("lda", "ablation", 1)
 
 

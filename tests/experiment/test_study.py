@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 import yaml
-from helpers import free_port, write_table
+from helpers import free_port, write, write_table
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.entities import PagedList
@@ -19,11 +19,6 @@ from acdl.experiment.tracking.moves import experiments_in
 pytestmark = pytest.mark.slow
 
 SWEEP = "run -m hydra.sweep.dir=out dataset=toy dataset.split.repeats=1"
-
-
-def write(name, text):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text(text)
 
 
 def runs_of(folder, experiment="toy"):
@@ -132,19 +127,29 @@ def test_init_adds_its_lines_to_a_repositorys_own_ignore_file(acdl):
     write(".gitignore", "secret.txt")
     subprocess.run(["git", "init"], check=True)
     acdl("init .")
-    names = ["secret.txt", "mlflow.db", "data/fits/a", "reports/a/table.tex"]
+    names = ["secret.txt", "mlflow.db", "data/fits/a"]
     assert subprocess.check_output(["git", "check-ignore", *names], text=True).split() == names
-    assert "- mine.py\n" in Path("dvc.yaml").read_text()
 
 
-def test_a_study_of_an_earlier_release_is_told_its_one_step(acdl):
-    write("dvc.yaml", old := "stages: {train: {cmd: acdl stage train pipeline toy}}")
+@pytest.mark.parametrize(
+    ("stage", "flags"),
+    [
+        ("train: {cmd: acdl stage train pipeline toy}", ""),
+        ("acdl: {cmd: acdl stage acdl} # Found by `configure`", "--file dvc.yaml"),
+    ],
+)
+def test_a_study_of_an_earlier_release_is_told_its_one_step(acdl, stage, flags):
+    mine = "paper: {cmd: pdflatex article, deps: ['${reports}/toy/summary.tex']}"
+    write("dvc.yaml", old := f"stages:\n  {stage}\n  {mine}")
     write("conf/pipeline.yaml", "{datasets: [toy], methods: [lda]}")
     with pytest.raises(SystemExit, match=r"acdl init --upgrade \."):
-        acdl("stage configure pipeline")
+        acdl(f"stage configure pipeline {flags}")
     acdl("init --upgrade .")
     acdl("stage configure pipeline")
     assert Path("dvc.yaml.1.old").read_text() == old
+    stages = yaml.safe_load(Path("dvc.yaml").read_text())["stages"]
+    assert stages["paper"] == {"cmd": "pdflatex article", "deps": ["reports/toy/summary.tex"]}
+    assert "train" not in stages
     assert not Path("wines.csv").exists()
 
 

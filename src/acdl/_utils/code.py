@@ -3,10 +3,8 @@
 import ast
 import functools
 import hashlib
-import inspect
 import sys
 import threading
-import types
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +14,8 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 import psutil
+
+from acdl import _IMPORTED_AT
 
 _INSTALLED = {"site-packages", "dist-packages"}
 # These spare a search of all that is installed.
@@ -27,6 +27,7 @@ _PLUMBING = {
     *["optuna", "skops", "threadpoolctl", "tqdm", "yaml", "acdl.storage.migrations"],
     *sys.stdlib_module_names,
 }
+_CLOCK_SLACK = 1  # seconds, since some file systems round their times
 _parsing = threading.Lock()  # Python 3.11's parser keeps one depth counter for all threads
 
 
@@ -35,7 +36,11 @@ class Source:
     module: str
     file: Path
     text: bytes
-    is_stale: bool = False  # Python holds another version, whose text is lost
+    is_stale: bool = False  # it changed since the process began, so Python may hold another text
+
+    @property
+    def is_acdl(self) -> bool:
+        return self.module.partition(".")[0] == "acdl"
 
     @functools.cached_property
     def imports(self) -> list[tuple[str, str]]:
@@ -71,7 +76,7 @@ class Code:
 
     @property
     def versions(self) -> dict[str, str]:
-        return {package: _version(package) for package in sorted(self.packages)}
+        return {package: version_of(package) for package in sorted(self.packages)}
 
     @property
     def libraries(self) -> dict[str, str]:
@@ -89,7 +94,7 @@ class Code:
     @property
     def text_hash(self) -> str:
         """Quicker than `source_hash`, but a comment changes it."""
-        return _digest(sorted((name, s.text, s.is_stale) for name, s in self.sources.items()))
+        return _digest(sorted((name, s.text) for name, s in self.sources.items()))
 
 
 def code_of(*names: str) -> Code:
@@ -130,7 +135,13 @@ def _digest(content: object) -> str:
 
 
 _imported: dict[str, tuple[object, Source]] = {}
+_times_at_import: dict[Path, float] = {}
 _read = functools.cache(Source)
+
+
+def note_import(file: Path) -> None:
+    """Note that Python is reading this file now, so that its text is known however new it is."""
+    _times_at_import[file.absolute()] = file.stat().st_ctime
 
 
 def _source(name: str) -> Source | None:
@@ -142,52 +153,14 @@ def _source(name: str) -> Source | None:
     if (file := _file(name)) is None:
         return None
     source = _read(name, file, file.read_bytes())
-    if module:
-        may_differ = file.stat().st_ctime > psutil.Process().create_time() - 1
-        if may_differ and not _was_made_by(module, source):
-            source = Source(name, file, source.text, is_stale=True)
-        _imported[name] = spec, source
+    if module is None:
+        return source
+    changed_at = file.stat().st_ctime
+    began_at = _IMPORTED_AT if source.is_acdl else psutil.Process().create_time() - _CLOCK_SLACK
+    if _times_at_import.pop(file.absolute(), None) != changed_at and changed_at >= began_at:
+        source = Source(name, file, source.text, is_stale=True)
+    _imported[name] = spec, source
     return source
-
-
-def _was_made_by(module: types.ModuleType, source: Source) -> bool:
-    """Whether the module's functions and constants are those of this text."""
-    with _parsing:
-        compiled = [compile(source.text, source.file, "exec", dont_inherit=True)]
-    for code in compiled:
-        compiled += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
-    classes = [value for value in vars(module).values() if inspect.isclass(value)]
-    members = (value for owner in (module, *classes) for value in vars(owner).values())
-    held = (value.__code__ for value in members if inspect.isfunction(value))
-    is_same = all(code in compiled for code in held if code.co_filename == str(source.file))
-    return is_same and all(map(_is_as_written, _literals(module, _parse(source.text).body)))
-
-
-def _literals(owner: object, body: list[ast.stmt]) -> Iterator[tuple[object, ast.expr | None]]:
-    """Constants and default arguments, each with its text. No code object holds them."""
-    for node in body:
-        held = vars(owner).get(getattr(node, "name", ""))
-        if isinstance(node, ast.ClassDef) and inspect.isclass(held):
-            yield from _literals(held, node.body)
-        elif isinstance(node, ast.FunctionDef) and inspect.isfunction(held):
-            held = inspect.unwrap(held)
-            yield from zip(held.__defaults__ or (), node.args.defaults, strict=False)
-            written = filter(None, node.args.kw_defaults)
-            yield from zip((held.__kwdefaults__ or {}).values(), written, strict=False)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                if isinstance(target, ast.Name) and target.id in vars(owner):
-                    yield vars(owner)[target.id], node.value
-
-
-def _is_as_written(pair: tuple[object, ast.expr | None]) -> bool:
-    try:
-        written = ast.literal_eval(pair[1] or "None")
-    except (ValueError, TypeError):
-        return True
-    # Programs fill these in, and descriptors such as a named tuple's fields replace theirs.
-    is_filled = written in (None, [], {}) or hasattr(pair[0], "__get__")
-    return is_filled or repr(pair[0]) == repr(written)
 
 
 def _file(name: str) -> Path | None:
@@ -211,12 +184,15 @@ def _spec(package: str) -> ModuleSpec | None:
         return None
 
 
+def is_installed(path: Path) -> bool:
+    return not _INSTALLED.isdisjoint(path.parts)
+
+
 def _is_released(package: str) -> bool:
     """One that was installed from a folder, a wheel or git may change under the same version."""
     spec = _spec(package)
     places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
-    is_installed = any(_INSTALLED & set(Path(place).parts) for place in places)
-    return is_installed and _distribution(package) is not None
+    return any(map(is_installed, map(Path, places))) and _distribution(package) is not None
 
 
 @functools.cache
@@ -232,10 +208,10 @@ _providers = functools.cache(metadata.packages_distributions)
 
 
 @functools.cache
-def _version(package: str) -> str:
+def version_of(package: str) -> str:
+    """Return the version of a released package, by the name under which it is imported, or ""."""
     distribution = _distribution(package)
-    assert distribution is not None
-    return distribution.version
+    return distribution.version if distribution else ""
 
 
 def _parse(text: bytes) -> ast.Module:

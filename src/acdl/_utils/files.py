@@ -130,10 +130,20 @@ def hash_path(path: Path) -> str:
     """Hash a file's content, or the names and contents of all files under a folder."""
     if not path.is_dir():
         return hash_file(path)[:16]
-    files = (
-        Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names
-    )
+    files = files_under(path)
     return hash_json({file.relative_to(path).as_posix(): hash_file(file) for file in files})
+
+
+def files_under(top: Path) -> Iterator[Path]:
+    """Yield the files below a folder in a fixed order. A link is followed, unless it leads back."""
+    for folder, inner, names in os.walk(top, followlinks=True):
+        above = {path.resolve() for path in (Path(folder), *Path(folder).parents)}
+        inner[:] = sorted(
+            name
+            for name in inner
+            if name != "__pycache__" and Path(folder, name).resolve() not in above
+        )
+        yield from (Path(folder, name) for name in sorted(names))
 
 
 def packaged(name: str) -> Path:

@@ -36,7 +36,9 @@ def main(arguments: Namespace) -> None:
     given, sources = _read_data(arguments, request.catalogue)
     request = replace(request, sources=sources)
     with claimed(folder) as work:
-        execution = for_command(work / "fits", keep_going=True, scheduler=arguments.scheduler)
+        execution = for_command(
+            work / "fits", keep_going=True, scheduler=arguments.scheduler, afresh=arguments.retrain
+        )
         comparison = run_request(request, given, arguments.against, execution)
         notes = comparison._save(folder, arguments.prune)
         for results in comparison.parts:

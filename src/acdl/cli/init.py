@@ -5,17 +5,23 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from argparse import Namespace
 from pathlib import Path
+
+import yaml
 
 from acdl import __version__
 from acdl._utils.errors import UsageError
 from acdl._utils.files import check_writable, packaged, write_bytes, write_text
 from acdl._utils.messages import listed, note
-from acdl.experiment.workflows.stages.dvc_file import study_file
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _QUIET_DVC = "[core]\n    analytics = false\n    check_update = false\n"
+# An earlier release hid a study's drawn files from git with these lines.
+_REPORTS_IN_DVC = (
+    b"# These are in DVC's cache.\n*.csv\n*.md\n*.pdf\n*.tex\nmetrics.json\n!README.md\n"
+)
 _AUTHOR = ["-c", "user.name=acdl init", "-c", "user.email=acdl@localhost"]
 
 
@@ -32,7 +38,6 @@ def main(arguments: Namespace) -> None:
     _add_ignored(folder, files)
     if kept := [name for name in files if name not in written and not name.endswith("ignore")]:
         note(f"Kept your own {listed(kept)}.")
-    _run(folder, sys.executable, "-m", "acdl", "stage", "configure", check=False)  # fills dvc.yaml
     is_new = _run(folder, "git", "rev-parse", check=False).returncode != 0
     if is_new:
         _run(folder, "git", "init")
@@ -53,11 +58,28 @@ def _upgrade(folder: Path, files: dict[str, str]) -> None:
         raise UsageError(f"{folder} has no dvc.yaml, so it is no study.")
     names = (folder / f"dvc.yaml.{number}.old" for number in itertools.count(1))
     shutil.copy(stages, old := next(name for name in names if not name.exists()))
-    write_text(stages, files["dvc.yaml"])
+    write_text(stages, files["dvc.yaml"] + _users_stages(old))
     write_text(folder / "conf/curves.vega.json", files["conf/curves.vega.json"])
     _add_ignored(folder, files)
-    _run(folder, sys.executable, "-m", "acdl", "stage", "configure", check=False)
-    print(f"Renewed {stages}. Copy any stages of your own from {old}, and run `dvc repro`.")
+    ignored = folder / "reports/.gitignore"
+    if ignored.is_file() and ignored.read_bytes().startswith(_REPORTS_IN_DVC):
+        write_bytes(ignored, ignored.read_bytes().removeprefix(_REPORTS_IN_DVC))
+    print(
+        f"Renewed {stages}, with the stages that you had added. Copy any other edits from {old}, "
+        "and run `dvc repro`."
+    )
+
+
+def _users_stages(file: Path) -> str:
+    """Return, as YAML to go under `stages`, those in a dvc.yaml that acdl did not write."""
+    text = file.read_text(encoding="utf-8")
+    for name, value in {"study": "pipeline", "root": ".", "reports": "reports"}.items():
+        text = text.replace(f"${{{name}}}", value)
+    stages = (yaml.safe_load(text) or {}).get("stages") or {}
+    added = {name: stage for name, stage in stages.items() if "acdl stage " not in str(stage)}
+    if not added:
+        return ""
+    return "\n" + textwrap.indent(yaml.safe_dump(added, sort_keys=False, allow_unicode=True), "  ")
 
 
 def _add_ignored(folder: Path, files: dict[str, str]) -> None:
@@ -78,7 +100,7 @@ def _files() -> dict[str, str]:
         for file in _TEMPLATE.rglob("*.in")
     }
     return files | {
-        "dvc.yaml": study_file(),
+        "dvc.yaml": packaged("dvc.yaml").read_text(encoding="utf-8").partition("\n  toy:")[0],
         "conf/curves.vega.json": packaged("conf/curves.vega.json").read_text(encoding="utf-8"),
         "requirements.txt": f"# From its repository or its wheel.\nacdl=={__version__}\n",
         "wines.csv": load_wine(as_frame=True).frame.to_csv(index=False, lineterminator="\n"),

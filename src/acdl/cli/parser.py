@@ -8,7 +8,7 @@ from typing import Any
 from acdl import __version__
 from acdl.cli.layout_flags import add_layout
 
-_STAGES = "configure features acdl baselines evaluate report summary track toy copy redraw"
+_STAGES = "configure features acdl baselines evaluate report summary track toy redraw"
 _RESULTS = "a report's folder, or published results such as paper, digits or suite_report"
 DATA = (
     "a CSV, Excel, Parquet, JSON Lines, ARFF, LIBSVM, NPZ or MATLAB file, or a folder or zip of "
@@ -20,6 +20,7 @@ _FEATURES = (
 )
 _PATH_PART = "for images also folder, folder:2 (the one above it) or name:REGEX"
 LABEL = f"the column or variable of classes; {_PATH_PART}"
+_SCHEDULER = "train on Dask: at tcp://HOST:PORT, or on slurm"
 _METRICS = ["accuracy", "balanced_accuracy", "macro_f1"]
 METHODS = (
     "acdl_plus, acdl, ksvd, dksvd, lcksvd1, lcksvd2, sdl, fddl, copar, dlsi, lrsdl, dpl, gmlvq, "
@@ -68,8 +69,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--fold-column", metavar="COLUMN", help="each of its values is tested in turn")
     add("--time-order", action="store_true", help="train on earlier rows, and test on later ones")
     add("--against", metavar="RESULTS", help=f"{_RESULTS}: train only the new methods")
-    add("--scheduler", metavar="ADDRESS", help="train on Dask: at tcp://HOST:PORT, or on slurm")
+    add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
     add("--prune", action="store_true", help="remove other methods' results and models from FOLDER")
+    add("--retrain", action="store_true", help="train again, even where a fit is stored")
     compare.set_defaults(seed=None)
     add_layout(compare, trains=True)
 
@@ -113,6 +115,8 @@ def make_parser() -> argparse.ArgumentParser:
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over listed values")
     run.add_argument("--config-dir", metavar="FOLDER", help="a folder of further configs")
 
+    add_study_commands(command)
+
     ui = command("ui", "start the MLflow UI here", "acdl ui --port 5001", "acdl ui paper")
     ui.add_argument("results", nargs="*", metavar="RESULTS", help=f"{_RESULTS}, to log first")
     ui.add_argument("--port", type=int, default=5000)
@@ -122,9 +126,40 @@ def make_parser() -> argparse.ArgumentParser:
     stage.add_argument("study", nargs="?", default="pipeline", help="the name of its file in conf/")
     stage.add_argument("dataset", nargs="?", default="")
     stage.add_argument("--reports", type=Path, default=Path("reports"), metavar="FOLDER")
-    stage.add_argument("--file", type=Path, default=Path("dvc.yaml"), help="the study's stages")
-    stage.add_argument("--cache", action="store_true", help="let DVC keep a copied study's outputs")
+    stage.add_argument("--file", help=argparse.SUPPRESS)  # lets an old study hear of its upgrade
     return parser
+
+
+def add_study_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
+    plan = command(
+        "plan",
+        "say what a study or a sweep would train, and why",
+        "acdl plan",
+        "acdl plan paper",
+        "acdl plan dataset=digits method=sdl,fddl method.n_components=10,20",
+    )
+    add = plan.add_argument
+    add("what", nargs="*", metavar="STUDY | KEY=VALUE", help="by default, conf/pipeline.yaml")
+    add("-m", "--multirun", action="store_true", help="has no effect: lists always make a sweep")
+    add("--config-dir", type=Path, metavar="FOLDER", help="a folder of further configs")
+
+    verify = command(
+        "verify",
+        "refit each published method on one split, and name those whose predictions changed",
+        "acdl verify pipeline paper",
+        "acdl verify paper --datasets bmw --methods sdl,fddl",
+    )
+    verify.add_argument("studies", nargs="*", metavar="STUDY", help="default: pipeline")
+    regenerate = command(
+        "regenerate",
+        "train some methods of a study again, and merge them into its published tables",
+        "acdl regenerate paper --methods sdl,fddl",
+    )
+    regenerate.add_argument("study", nargs="?", default="pipeline", metavar="STUDY")
+    for add in (verify.add_argument, regenerate.add_argument):
+        add("--methods", metavar="A,B", help="only these")
+        add("--datasets", metavar="A,B", help="only on these")
+        add("--scheduler", metavar="ADDRESS", help=_SCHEDULER)
 
 
 def add_model_commands(command: Callable[..., argparse.ArgumentParser]) -> None:

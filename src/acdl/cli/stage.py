@@ -7,20 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from acdl.experiment.config.project import import_from_working_folder
-from acdl.experiment.workflows.stages.plans import TRAINING, Place
+from acdl.experiment.layout import TRAINING, Place
 
 
 def main(arguments: Namespace) -> None:
     gc.set_threshold(50_000)  # sweeping the imported libraries' objects is a third of a start
     import_from_working_folder()
     stage, place = arguments.stage, Place(arguments.study, arguments.dataset, arguments.reports)
-    if stage == "configure":
-        _module(stage).main(place, arguments.file)
-    elif stage in TRAINING:
+    if stage in TRAINING:
         _module("training").main(place, stage)
-    elif stage == "copy":
-        _module("dvc_file").copy_stages(place.study, arguments.file, place.reports, arguments.cache)
-        _module("configure").main(place, arguments.file)
     elif stage == "redraw":
         for results in Path("reports").glob("*/results"):
             _module("report").draw(results.parent)

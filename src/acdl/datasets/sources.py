@@ -34,7 +34,8 @@ _FROM_DISK: dict[str, Callable[..., Dataset]] = {
 
 def source_paths(source: Settings) -> list[Path]:
     """The user's files and folders that `fetch` reads, of which none lies inside another."""
-    given = [Path(source[key]).expanduser() for key in ("path", "test") if source.get(key)]
+    keys = ("path", "test") if source.get("reader") == "files" else ("path",)
+    given = [Path(source[key]).expanduser() for key in keys if source.get(key)]
     if source.get("reader") != "files":
         return given
     layout = Layout(**{key.name: source[key.name] for key in fields(Layout) if key.name in source})

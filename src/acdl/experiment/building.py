@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from sklearn.base import clone
 
 from acdl._utils.checks import check_name
 from acdl._utils.errors import UsageError, checking_input
+from acdl._utils.reads import recording
 from acdl._utils.stored import Storable
 from acdl._utils.types import Settings
 from acdl.experiment.schema import Step
@@ -17,7 +19,9 @@ from acdl.experiment.schema import Step
 
 def build(step: Step, seed: int, verbose: bool = False, cache: Path | None = None) -> Any:
     """A new estimator. Every `random_state` that was left open, however deep, gets the seed."""
-    estimator = _instance(step)
+    # A user's module may read files as it is imported.
+    with nullcontext() if step.is_packaged else recording():
+        estimator = _instance(step)
     arguments = estimator.get_params()
     context: dict[str, Any] = {
         key: seed

@@ -3,9 +3,10 @@
 import hashlib
 import inspect
 import io
+import os
 import pickle
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
@@ -15,10 +16,10 @@ import cloudpickle
 import joblib
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
 
 from acdl._utils.code import Code, code_of
-from acdl._utils.files import hash_json, hash_path
+from acdl._utils.files import hash_json
+from acdl._utils.reads import Reads, portable, recording
 from acdl._utils.types import Settings
 from acdl.experiment.building import build
 from acdl.experiment.records import as_json
@@ -56,8 +57,12 @@ def hash_method(recipe: Recipe, code: Code) -> str | None:
         return None
     sampler = recipe.ranges and version("optuna")
     held = objects and joblib.hash(objects)
-    files = map(hash_path, paths_of(recipe))
-    return hash_json(code.source_hash, code.libraries, sampler, held, *files)
+    return hash_json(code.source_hash, code.libraries, sampler, held)
+
+
+def hash_user_modules(code: Code) -> dict[str, str]:
+    """Return the AST hash of each module that is not acdl's, by its name."""
+    return {name: source.meaning for name, source in code.sources.items() if not source.is_acdl}
 
 
 def _objects(recipe: Recipe) -> list[Any]:
@@ -67,32 +72,52 @@ def _objects(recipe: Recipe) -> list[Any]:
     return [value for value in given if not isinstance(value, str | int | float | None)]
 
 
+def extraction_code(features: Settings) -> Code:
+    for step in extractors(features):
+        build(step, 0)  # imports it, after which an edit no longer counts
+    return code_of("acdl.experiment.features.extraction", *targets_in(features))
+
+
+def weight_revisions(features: Settings) -> list[str]:
+    """Return the revision of the weights that each pretrained extractor would load."""
+    steps = (build(step, 0) for step in extractors(features))
+    return [step.revision() for step in steps if inspect.ismethod(getattr(step, "revision", None))]
+
+
 def hash_extractors(features: Settings) -> str:
     """Of their settings and code, and of the weights that they load."""
-    steps = [build(step, 0) for step in extractors(features)]
-    revisions = [
-        step.revision() for step in steps if inspect.ismethod(getattr(step, "revision", 0))
-    ]
-    code = code_of("acdl.experiment.features.extraction", *targets_in(features))
-    files = list(map(hash_path, paths_in(extractors(features))))
-    return hash_json(as_json(features), code.source_hash, code.libraries, revisions, files)
+    code = extraction_code(features)
+    return hash_json(
+        as_json(features), code.source_hash, code.libraries, weight_revisions(features)
+    )
 
 
-def paths_in(steps: Iterable[Step]) -> Iterator[Path]:
-    """The files and folders that the steps' settings name."""
-    for step in steps:
-        own = step.target.get_params() if isinstance(step.target, BaseEstimator) else {}
-        for key, value in (own | step.settings).items():
-            is_text = isinstance(value, str | Path) and str(value).strip(".") and key != "cache_dir"
-            with suppress(OSError):  # too long for a path
-                yield from [Path(value)] if is_text and Path(value).exists() else ()
+@contextmanager
+def recording_reads(steps: Sequence[Step], modules: Collection[str]) -> Iterator[Reads]:
+    """Yield a dictionary that holds, afterwards, the files that these estimators depended on.
+
+    `modules` have hashes of their own, which pass over comments, so their files are left out.
+    """
+    reads: Reads = {}
+    if all(step.is_packaged for step in steps):
+        yield reads
+        return
+    estimators = [build(step, 0) for step in steps]
+    values = [*estimators, *_leaves([estimator.get_params() for estimator in estimators])]
+    classes = [kind for value in values if hasattr(value, "fit") for kind in type(value).__mro__]
+    paths = (os.fspath(value) for value in values if isinstance(value, str | Path))
+    with recording(classes, modules, filter(os.path.isfile, paths)) as recorded:
+        yield reads
+    hashed = {portable(source.file) for source in code_of(*modules).sources.values()}
+    reads |= {path: digest for path, digest in recorded.items() if path not in hashed}
 
 
-def paths_of(recipe: Recipe) -> list[Path]:
-    """Our own methods read no file, though a folder may be named like one of their settings."""
-    if str(recipe.estimator.target).startswith("acdl."):
-        return []
-    return list(dict.fromkeys(paths_in(map(recipe.estimator.with_settings, recipe.grid))))
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(inner)
+    else:
+        yield value
 
 
 def hash_values(*arrays: Any) -> str:

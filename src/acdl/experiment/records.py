@@ -76,6 +76,9 @@ class MethodRecord:
     features: str | None = None  # a hash of the features that it got
     note: str = ""
     variant_of: str | None = None  # in an ablation, the name of the full method
+    commit: str | None = None  # of the project, when it was trained
+    sources: dict[str, str] = field(default_factory=dict)  # a hash of each module of the user's
+    files: dict[str, str] = field(default_factory=dict)  # and of each other file that it read
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,12 @@ class Study:
 
     def methods_on(self, dataset: str) -> list[str]:
         names = dict.fromkeys([*self.methods, *self.variants])
-        return [name for name in names if dataset in self.only_on.get(name, [dataset])]
+        return [name for name in names if self._runs_on(name, dataset)]
+
+    def _runs_on(self, name: str, dataset: str) -> bool:
+        if name in self.only_on:
+            return dataset in self.only_on[name]
+        return name not in self.variants or self._runs_on(self.variants[name].of, dataset)
 
 
 # What the configs become, once they are composed.
@@ -160,6 +165,12 @@ class Step:
 
     target: Any
     settings: Settings = field(default_factory=dict)
+
+    @property
+    def is_packaged(self) -> bool:
+        """Whether it names only acdl's classes, which read no file of the user's."""
+        is_named = isinstance(self.target, str)
+        return is_named and all(name.startswith("acdl.") for name in targets_in(vars(self)))
 
     def with_settings(self, settings: Settings) -> "Step":
         return Step(self.target, self.settings | settings)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +13,12 @@ import numpy as np
 from scipy.sparse import issparse, load_npz, save_npz
 
 from acdl._utils.errors import UsageError
-from acdl._utils.files import remove, remove_leftovers, write_bytes
+from acdl._utils.files import hash_json, remove, remove_leftovers, write_bytes
+from acdl._utils.reads import Reads, hash_now
+from acdl.experiment.layout import ENTRY_NAMES
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_LISTING = ".files"  # the entry that lists the files which a key's work last read
 
 
 class Entry(NamedTuple):
@@ -95,10 +99,30 @@ class Store:
             write_bytes(folder / key, content)
         self._written.add(key)
 
+    def name_of(self, key: str) -> str:
+        """Return the name of the work with this key, on the files that it reads as they are now."""
+        listing = self.get(key + _LISTING)
+        return _name(key, {path: hash_now(path) for path in listing.header} if listing else {})
+
+    def put_with_reads(
+        self, key: str, reads: Reads, entry: Entry, is_cacheable: bool = True
+    ) -> str:
+        """Store work under its key and the files that it read, and return its name."""
+        name = _name(key, reads)
+        self.put(name, entry, is_cacheable)
+        if is_cacheable and (reads or self.get(key + _LISTING)):
+            self.put(key + _LISTING, Entry(sorted(reads), {}))
+        return name
+
     def keep_only(self, keys: Collection[str]) -> None:
         """Make the first folder hold just these entries, as a stage's output must."""
         for key in self._in_memory.keys() & keys:
             write_bytes(self.folders[0] / key, self._in_memory[key].packed())
+        listings = {key.partition(".")[0] + _LISTING for key in keys if "." in key}
         for path in self.folders[0].glob("*"):
-            if path.name not in keys:
+            if re.fullmatch(ENTRY_NAMES, path.name) and path.name not in {*keys, *listings}:
                 remove(path)
+
+
+def _name(key: str, reads: Reads) -> str:
+    return f"{key}.{hash_json(reads)}" if reads else key

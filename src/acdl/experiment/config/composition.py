@@ -124,18 +124,6 @@ class Catalogue:
         title = variant.title or f"{full.title}, {changes}"
         return replace(full, title=title, role="ablation", variant_of=variant.of)
 
-    def files_behind(self, group: str, name: str) -> Iterator[Path]:
-        """An option's file, and those that its `defaults` bring in."""
-        if (file := self.file(f"{group}/{name}")).is_file():
-            yield file
-            for default in plain(OmegaConf.load(file), resolve=False).get("defaults", ()):
-                [(place, option)] = (
-                    default.items() if isinstance(default, dict) else [(group, default)]
-                )
-                place = place.partition("@")[0].removeprefix("override ").strip("/")
-                if (place, option := str(option).partition("@")[0]) != (group, name):
-                    yield from self.files_behind(place, option)
-
     def method(self, name: str, dataset: Settings) -> Method:
         return as_method(name, adapted(self.option("method", name), dataset))
 

@@ -1,6 +1,8 @@
 """Where the project and its configs are."""
 
+import functools
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -18,6 +20,27 @@ def lasting_root() -> Path:
     """The same, but not the copy that `dvc exp run --temp` works in and then deletes."""
     is_experiment = "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ
     return Path(os.environ["DVC_ROOT"]) if is_experiment else project_root()
+
+
+def git_output(*arguments: str) -> bytes:
+    """Return what a git command prints, or nothing if it fails, as it does outside a repository."""
+    try:
+        return subprocess.run(["git", *arguments], capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return b""
+
+
+def project_commit() -> str | None:
+    """Return the commit that is checked out, with "-dirty" if code or configs differ from it."""
+    return _commit_in(Path.cwd())
+
+
+@functools.cache
+def _commit_in(folder: Path) -> str | None:
+    if not (commit := git_output("rev-parse", "HEAD").decode().strip()):
+        return None
+    is_edited = git_output("diff", "--name-only", "HEAD", "--", "*.py", "conf")
+    return f"{commit}-dirty" if is_edited else commit
 
 
 def import_from_working_folder() -> None:

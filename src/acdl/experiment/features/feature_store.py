@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from acdl._numerics.folds import Folds, Pairs
+from acdl._utils.reads import Reads
 from acdl._utils.types import Array, Json
 from acdl.experiment.features.parts import LARGE_EXTRACTOR, Extracted, Part, Split
 from acdl.experiment.records import DatasetRecord, SplitRecord, as_json, as_record
@@ -47,6 +48,7 @@ class Features:
     notes: Json  # for model files
     image_shape: list[int] | None
     tables: list[Any] = field(default_factory=list)  # each split's data frames, where wanted
+    reads: Reads = field(default_factory=dict)  # the files that a user's extractor read
 
     @functools.cached_property
     def splits(self) -> list[Split]:

@@ -8,6 +8,7 @@ from scipy.sparse import issparse
 
 from acdl._numerics.folds import Pairs
 from acdl._numerics.sparse import dense
+from acdl._utils.reads import Reads
 from acdl._utils.types import Array
 from acdl.experiment.records import Fit
 from acdl.experiment.schema import Recipe
@@ -72,3 +73,5 @@ class Finished(NamedTuple):
     model: bytes | None = None  # its file, if it can be saved
     suffix: str = ".acdl"
     is_cacheable: bool = True  # false if the next run may do better
+    reads: Reads | None = None  # the files that a user's method read
+    commit: str | None = None  # of the project, when it was trained

@@ -13,6 +13,7 @@ from acdl._numerics.folds import Folds, Pairs, make_folds, related_rows
 from acdl._numerics.sparse import sketch
 from acdl._utils.files import hash_file, hash_json, writable_cache
 from acdl._utils.progress import progress
+from acdl._utils.reads import merge_reads, portable
 from acdl._utils.types import Array, Json
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
@@ -20,10 +21,14 @@ from acdl.datasets.splits import Partition, make_partitions
 from acdl.experiment.features.extraction import extract, needs_labels
 from acdl.experiment.features.feature_store import Features, TrainingRows
 from acdl.experiment.features.parts import Extracted
-from acdl.experiment.keys import hash_extractors, hash_values
+from acdl.experiment.keys import extraction_code, hash_extractors, hash_values, recording_reads
 from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
 from acdl.experiment.schema import Experiment, extractors
 from acdl.experiment.store import Entry, Store
+
+
+class FeaturesNotStored(Exception):
+    """An extractor would have to run, which the caller did not allow."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,9 @@ class Problem:
             records += [SplitRecord(train[sample], *rest) for sample in part.samples]
         return records
 
-    def features(self, store: Store | None = None, verbose: bool = False) -> Features:
+    def features(
+        self, store: Store | None = None, verbose: bool = False, may_extract: bool = True
+    ) -> Features:
         """Partition number i uses the seed `experiment.seed + i`."""
         store, data, settings = store or Store(), self.data, self.experiment.features
         wants_table = any(method.recipe.takes_table for method in self.experiment.methods.values())
@@ -80,6 +87,7 @@ class Problem:
         kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
         extracted, tables, is_supervised = {}, [], needs_labels(settings)
         samples: list[TrainingRows] = []
+        modules, all_reads = extraction_code(settings).sources, []
         parts = [*chain(*map(_unshared, self.partitions))] if is_supervised else self.partitions
         for number, part in enumerate(progress(parts, "splits", verbose)):
             seed, train, test = self.experiment.seed + number, part.train, part.test
@@ -103,20 +111,26 @@ class Problem:
             key = hash_json(
                 common, kinds, hash_values(train, test, data.labels[train], unseen), seed
             )
-            if (entry := store.get(key)) is None:
-                arrays = extract(
-                    data, train, test, settings, seed, verbose, images, unseen
-                )._asdict()
-                store.put(key, entry := Entry(None, arrays), bool(extractors(settings)))
-            extracted[key] = Extracted(**entry.arrays)
+            if (entry := store.get(name := store.name_of(key))) is None:
+                if extractors(settings) and not may_extract:
+                    raise FeaturesNotStored
+                with recording_reads(extractors(settings), modules) as reads:
+                    arrays = extract(data, train, test, settings, seed, verbose, images, unseen)
+                for image in data.inputs if data.inputs.ndim == 1 else ():  # the key covers these
+                    reads.pop(portable(image), None)
+                entry = Entry(reads, arrays._asdict())
+                name = store.put_with_reads(key, reads, entry, bool(extractors(settings)))
+            extracted[name] = Extracted(**entry.arrays)
+            all_reads.append(entry.header)
             for i, rows in enumerate(part.samples):
                 # A table's own columns show best which of its rows are related.
-                values = extracted[key].rows if data.holds_images else data.inputs
+                values = extracted[name].rows if data.holds_images else data.inputs
                 chosen = rows if data.holds_images else train[rows]
                 own = folds[i] if folds else self._folds(values, chosen, train[rows], len(samples))
-                samples.append(TrainingRows.of(key, rows, own))
+                samples.append(TrainingRows.of(name, rows, own))
                 tables.append((data.frame(train[rows]), data.frame(test)) if wants_table else None)
-        return Features(extracted, samples, data.notes(), self._image_shape(), tables)
+        image_shape, reads = self._image_shape(), merge_reads(all_reads)
+        return Features(extracted, samples, data.notes(), image_shape, tables, reads)
 
     def _folds(self, values: Array, chosen: Array, samples: Array, split: int) -> Folds:
         """Validation holds out rows as the splits do. `values[chosen]` stand for the `samples`."""

@@ -4,6 +4,7 @@ import getpass
 import importlib.util
 import queue
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from acdl._utils.errors import UsageError
 from acdl._utils.types import Settings
 from acdl.experiment.features.parts import Finished, Split
 from acdl.experiment.fitting.unit import failure
-from acdl.experiment.fitting.workers import KILLED, Work, train_as_keyed
+from acdl.experiment.fitting.workers import KILLED, Work, train_as_keyed, unpickled
 
 _SLURM = {"jobs": 16, "cores": 1, "memory": "8GB", "walltime": "04:00:00"}
 _POLL_SECONDS = 10  # a shared Slurm must not be asked more often
@@ -53,9 +54,12 @@ class Cluster:
             if self._slurm:
                 self._slurm.keep_up(len(running))
             with suppress(queue.Empty):
-                key = running.pop(future := self._done.get(timeout=_POLL_SECONDS))
-                if not isinstance(future.exception(), KilledWorker):
-                    yield key, future.result()
+                future, outcome = self._done.get(timeout=_POLL_SECONDS)
+                key = running.pop(future)
+                if isinstance(outcome, Finished):
+                    yield key, outcome
+                elif not isinstance(outcome, KilledWorker):
+                    raise outcome
                 elif sendings[key] < _SENDINGS:  # Dask blames all that waited on a dead worker
                     sendings[key] += 1
                     running[self._submit(key, due[key], keep_going)] = key
@@ -72,8 +76,15 @@ class Cluster:
                 )
         rest = cloudpickle.dumps((work.unit, work.code)), str(Path.cwd()), keep_going
         future = submit(_train_remotely, sent, f"acdl-{self._name}-{key}", *rest, pure=False)
-        future.add_done_callback(self._done.put)
+        future.add_done_callback(self._gather)
         return future
+
+    def _gather(self, future: Any) -> None:
+        """In Dask's thread: a result whose worker has ended waits until `run` gets another."""
+        try:
+            self._done.put((future, future.result()))
+        except BaseException as error:
+            self._done.put((future, error))
 
     def _connect(self) -> Any:
         if not importlib.util.find_spec("dask_jobqueue"):
@@ -104,6 +115,7 @@ class _Slurm:
         self._name, self._n_joined = f"acdl-{uuid.uuid4().hex[:8]}", -1
         unseen = "127.0.0.1:0"
         own: Settings = {
+            "python": shlex.quote(sys.executable),
             "security": True,
             "shared_temp_directory": str(self._folder.absolute()),
             "log_directory": str(self._folder.absolute()),
@@ -144,6 +156,9 @@ class _Slurm:
         if n_joined > self._n_joined and n_lacking > 0:
             self._n_joined = n_joined
             script = self.cluster.job_script().replace("dummy-name", "$SLURM_JOB_ID")
+            # dask-jobqueue does not quote the paths of the keys and the logs.
+            paths = re.escape(str(self._folder.absolute())) + r"\S*"
+            script = re.sub(paths, lambda path: shlex.quote(path[0]), script)
             for _ in range(n_lacking):
                 _slurm("sbatch", "--job-name", self._name, script=script)
 
@@ -180,7 +195,7 @@ def _train_remotely(
 
     if folder not in sys.path:  # where the user's own modules are
         sys.path.append(folder)
-    unit, code = cloudpickle.loads(pickled)
+    unit, code = unpickled(pickled)
     with _one_at_a_time:  # the limit on BLAS's threads belongs to the whole process
         if (n_starts := get_client().get_metadata([name], 0)) == _STARTS:
             return failure(unit, KILLED)

@@ -3,6 +3,8 @@
 import uuid
 from dataclasses import dataclass
 
+from acdl._utils.reads import Reads
+from acdl.experiment.config.project import project_commit
 from acdl.experiment.features.parts import Finished, Predictions, Trained
 from acdl.experiment.records import Fit, as_json, as_record
 from acdl.experiment.store import Entry, Store
@@ -18,6 +20,9 @@ class TrainedMethod:
     code: str
     versions: dict[str, str]
     features: str
+    sources: dict[str, str]
+    files: Reads
+    commit: str | None
 
 
 class Fits:
@@ -25,43 +30,48 @@ class Fits:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._trained: dict[str, Trained] = {}
-        self._passing: dict[str, str] = {}
+        self._finished: dict[str, Finished] = {}
+        self._names: dict[str, str] = {}
         self.n_new = 0
-
-    @property
-    def is_complete(self) -> bool:
-        return not self._passing
+        self.is_complete = True  # false once a fit has failed in a way that the next run may not
 
     def entry(self, key: str) -> str:
-        """Where it is kept. No later run can name a fit that is not cacheable."""
-        return self._passing.get(key, key)
+        """Return the name under which the store has a finished fit."""
+        return self._names[key]
 
-    def get(self, key: str) -> Trained | None:
-        if key not in self._trained and (entry := self.store.get(key)):
-            self._trained[key] = finished_in(entry).trained
-        return self._trained.get(key)
+    def get(self, key: str) -> Finished | None:
+        """Return the fit without its model, if it is done on the files as they are now."""
+        if key not in self._finished and (entry := self.store.get(name := self.store.name_of(key))):
+            self._finished[key] = finished_in(entry)._replace(model=None)
+            self._names[key] = name
+        return self._finished.get(key)
 
     def put(self, key: str, finished: Finished) -> None:
-        self._trained[key], self.n_new = finished.trained, self.n_new + 1
-        if not finished.is_cacheable:
-            self._passing[key] = f"{key}-{uuid.uuid4().hex[:8]}"
+        finished = finished._replace(commit=project_commit())
+        self._finished[key] = finished._replace(model=None)
+        self.n_new += 1
+        self.is_complete &= finished.is_cacheable
         arrays = {
             f"{name}-{number}": array
             for number, (_, predictions) in enumerate(finished.trained)
             for name, array in (predictions._asdict() if predictions else {}).items()
         }
-        header = [as_json([fit for fit, _ in finished.trained]), finished.suffix]
+        records = as_json([fit for fit, _ in finished.trained])
+        header = [records, finished.suffix, finished.reads, finished.commit]
         entry = Entry(header, arrays | {"model": finished.model})
-        self.store.put(self.entry(key), entry, finished.is_cacheable)
+        # No later run must find a fit that is not cacheable.
+        stored_key = key if finished.is_cacheable else f"{key}-{uuid.uuid4().hex[:8]}"
+        self._names[key] = self.store.put_with_reads(
+            stored_key, finished.reads or {}, entry, finished.is_cacheable
+        )
 
 
 def finished_in(entry: Entry) -> Finished:
-    (fits, suffix), arrays = entry
+    (fits, suffix, reads, commit), arrays = entry
     trained: Trained = [
         (fit, Predictions(*(arrays[f"{name}-{number}"] for name in Predictions._fields)))
         if fit.status == "ok"
         else (fit, None)
         for number, fit in enumerate(as_record(list[Fit], fits))
     ]
-    return Finished(trained, arrays["model"], suffix)
+    return Finished(trained, arrays["model"], suffix, reads=reads, commit=commit)

@@ -21,7 +21,7 @@ from acdl.experiment.features.parts import Part, Split
 from acdl.experiment.fitting.measuring import count_atoms
 from acdl.experiment.fitting.tuning import Choice, HeldOut, Validator, fit, thinned
 from acdl.experiment.fitting.views import View, views_of
-from acdl.experiment.records import Fit
+from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import PREPROCESSINGS, Recipe, Step, Tuning
 from acdl.experiment.scores import score
 from acdl.models.base import HasSizePath, steps_of
@@ -193,6 +193,15 @@ class Fitter:
             if not (is_refusal or (size and is_foreign(self._recipe))):
                 raise
             yield Trial(Fit(asked=size, status="skipped", note=str(error)), error=error)
+
+    def refit(self, size: int | None, preprocessing: str, params: Settings) -> Trial:
+        """Return the final fit alone, with what an earlier search recorded as its choice."""
+        if offered(self._recipe, self._tuning) == ["none"]:  # the record is of the method's own
+            preprocessing = "none"
+        known = (point for point in self._recipe.grid if as_json(point) == params)
+        choice = Choice(next(known, params), view_name=preprocessing)
+        final = self._final_fit(self._recipe.step(size, {}), choice)
+        return Trial(Fit(asked=size, settings=params), final.model, view=final.view)
 
     def _at_size(self, size: int | None) -> Iterator[Trial]:
         recipe, (n_rows, n_features) = self._recipe, self._part.rows.shape

@@ -5,7 +5,7 @@ import os
 import statistics
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,9 @@ from typing import Any
 from acdl import __version__
 from acdl._numerics.threads import n_workers
 from acdl._utils.files import hash_json, writable_cache
+from acdl._utils.messages import listed, warn
 from acdl._utils.progress import progress
+from acdl._utils.reads import changed_files, merge_reads
 from acdl._utils.types import Settings
 from acdl.experiment.features.feature_store import Features
 from acdl.experiment.fitting.cluster import Cluster
@@ -21,7 +23,7 @@ from acdl.experiment.fitting.fit_store import Fits, TrainedMethod
 from acdl.experiment.fitting.fitter import is_foreign, offered
 from acdl.experiment.fitting.unit import Unit
 from acdl.experiment.fitting.workers import Cores, Work
-from acdl.experiment.keys import hash_method, hash_values, training_code
+from acdl.experiment.keys import hash_method, hash_user_modules, hash_values, training_code
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Experiment
 from acdl.experiment.store import Store
@@ -50,22 +52,34 @@ def for_command(
     """With all cores, progress and the user's cache. Fits also go to `folders`."""
     fits = Fits(Store(*folders, writable_cache("fits"), afresh=afresh))
     scheduler = scheduler or os.environ.get("ACDL_SCHEDULER")
-    features = Store(writable_cache("features"))
+    features = Store(writable_cache("features"), afresh=afresh)
     return Execution(n_workers(), True, keep_going, fits, features, scheduler)
 
 
 def train_all(schedules: Sequence["Schedule"], execution: Execution) -> None:
     """Into `execution.fits`. Some units depend on others, so they go in rounds."""
-    with ExitStack() as stack:
-        workers = (
-            Cluster(execution.scheduler, stack)
-            if execution.scheduler
-            else Cores(execution.workers, execution.verbose, execution.may_fork, stack)
-        )
+    reads = []
+    with open_workers(execution) as workers:
         while due := {key: work for schedule in schedules for key, work in schedule.due()}:
             finished = workers.run(due, execution.keep_going)
             for key, unit in progress(finished, "fits", execution.verbose, len(due)):
                 execution.fits.put(key, unit)
+                reads.append(unit.reads or {})
+    if changed := changed_files(merge_reads(reads)):
+        warn(
+            f"{listed(changed, 3)} changed after a fit had read it. Run this again for the result "
+            "of the new content, and restart any Dask workers first."
+        )
+
+
+@contextmanager
+def open_workers(execution: Execution) -> Iterator[Cluster | Cores]:
+    """Yield workers that start when they are first given work, and end with the block."""
+    with ExitStack() as stack:
+        if execution.scheduler:
+            yield Cluster(execution.scheduler, stack)
+        else:
+            yield Cores(execution.workers, execution.verbose, execution.may_fork, stack)
 
 
 class Schedule:
@@ -88,10 +102,10 @@ class Schedule:
             for split, sample in zip(splits, features.samples, strict=True)
         ]
         recipes = {name: method.recipe for name, method in experiment.methods.items()}
-        self._codes = {name: training_code(recipe) for name, recipe in recipes.items()}
+        self.codes = {name: training_code(recipe) for name, recipe in recipes.items()}
         # What cannot be told from its source is known to this run only.
         self._hashes = {
-            name: hash_method(recipe, self._codes[name]) or uuid.uuid4().hex
+            name: hash_method(recipe, self.codes[name]) or uuid.uuid4().hex
             for name, recipe in recipes.items()
         }
         self._foreign = set(filter(lambda name: is_foreign(recipes[name]), recipes))
@@ -99,7 +113,7 @@ class Schedule:
     def due(self) -> list[tuple[str, Work]]:
         """By split, since a worker keeps the last that it was sent."""
         due = []
-        for name, code in self._codes.items():
+        for name, code in self.codes.items():
             # A script's classes travel with their code, and a stale module has no text to compare.
             sources = (
                 s for s in code.sources.values() if s.module != "__main__" and not s.is_stale
@@ -116,17 +130,26 @@ class Schedule:
         # Stored results hold this hash, where True marks rows that were standardised for all.
         rows = [(hash_values(s.train.rows, s.test_rows), False) for s in self.features.splits]
         features = hash_json(rows)
-        return {
-            name: TrainedMethod(
-                list(map(self.fits.entry, dict(self.units(name)))),
-                list(map(self.fits.entry, dict(self.plain_units(name)))),
-                [self.selectable(name, split) for split in range(len(self._inputs))],
-                code.source_hash,
-                {"acdl": __version__} | code.libraries,
-                features,
-            )
-            for name, code in self._codes.items()
-        }
+        return {name: self._trained(name, features) for name in self.codes}
+
+    def _trained(self, name: str, features: str) -> TrainedMethod:
+        code, keys, plain_keys = (
+            self.codes[name],
+            dict(self.units(name)),
+            dict(self.plain_units(name)),
+        )
+        finished = list(filter(None, map(self.fits.get, keys | plain_keys)))
+        return TrainedMethod(
+            entries=list(map(self.fits.entry, keys)),
+            plain=list(map(self.fits.entry, plain_keys)),
+            selectable=[self.selectable(name, split) for split in range(len(self._inputs))],
+            code=code.source_hash,
+            versions={"acdl": __version__} | code.libraries,
+            features=features,
+            sources=hash_user_modules(code),
+            files=merge_reads(unit.reads or {} for unit in finished),
+            commit=finished[0].commit,
+        )
 
     def units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """Those that can be named now, given the fits that are done."""
@@ -213,8 +236,8 @@ class Schedule:
         return [name for name, method in self.experiment.methods.items() if method.sets_others_size]
 
     def _first(self, keyed: tuple[str, Unit]) -> Fit | None:
-        trained = self.fits.get(keyed[0])
-        return trained[0][0] if trained else None
+        finished = self.fits.get(keyed[0])
+        return finished.trained[0][0] if finished else None
 
     def _unit(
         self,

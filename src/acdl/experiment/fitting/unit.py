@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from acdl._utils.types import Array
+from acdl._utils.types import Array, Settings
 from acdl.experiment.features.parts import Finished, Predictions, Split
 from acdl.experiment.fitting.fitter import Fitter, Trial
 from acdl.experiment.fitting.measuring import count_bytes, count_numbers
@@ -33,6 +33,7 @@ class Unit:
     seed: int
     draws_atoms: bool = False
     keeps_model: bool = True
+    selected: tuple[str, Settings] | None = None  # a preprocessing and settings, in place of tuning
 
 
 def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = False) -> Finished:
@@ -43,6 +44,8 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
         try:
             fitter = Fitter(unit.recipe, split, unit.tuning, unit.seed, verbose)
             trials = fitter.trials(unit.size)
+            if unit.selected:
+                trials = iter([fitter.refit(unit.size, *unit.selected)])
             first = next(trials)
             trained = [_predict(trial, unit, split) for trial in (first, *trials)]
         except Exception as error:

@@ -19,9 +19,11 @@ from joblib.externals.loky.backend.process import LokyProcess
 from acdl._utils.code import code_of
 from acdl._utils.errors import UsageError
 from acdl._utils.memory import available_memory
+from acdl._utils.reads import recording
 from acdl.experiment.features.parts import Finished, Split
 from acdl.experiment.fitting.fitter import is_foreign, memory_needed
 from acdl.experiment.fitting.unit import Unit, failure, train
+from acdl.experiment.keys import recording_reads
 
 # With fewer rows than this over all units, starting workers takes longer than they save.
 _WORTH_WORKERS = 1000
@@ -37,7 +39,10 @@ class Work(NamedTuple):
 
 def train_as_keyed(work: Work, verbose: bool, keep_going: bool) -> Finished:
     """A worker may hold other code, and a module that the fit imports may have been edited."""
-    finished = train(work.unit, work.split, verbose, keep_going)
+    recipe = work.unit.recipe
+    steps = [recipe.step(work.unit.size, params) for params in recipe.grid]
+    with recording_reads(steps, work.code) as reads:
+        finished = train(work.unit, work.split, verbose, keep_going)
     if work.code:
         code = code_of(*work.code)
         found = code.meanings | code.versions
@@ -46,7 +51,13 @@ def train_as_keyed(work: Work, verbose: bool, keep_going: bool) -> Finished:
                 f"A fit ran another version of {other[0]} than this command began with. If you "
                 "edited it, reload it or run the command again. Restart any Dask workers."
             )
-    return finished
+    return finished._replace(reads=reads)
+
+
+def unpickled(message: bytes) -> Any:
+    """Unpickling an estimator imports its module, which may read files."""
+    with recording():
+        return cloudpickle.loads(message)
 
 
 class Cores:
@@ -131,7 +142,7 @@ def _serve(pipe: Connection, parent: int) -> None:
     with suppress(EOFError, ConnectionError):
         while message := pipe.recv_bytes():
             try:
-                unit, sent, code, keep_going = cloudpickle.loads(message)
+                unit, sent, code, keep_going = unpickled(message)
                 split = sent or split
                 outcome: Any = train_as_keyed(Work(unit, split, code), False, keep_going)
             except Exception as error:

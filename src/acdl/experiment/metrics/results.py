@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from acdl._utils.errors import UsageError
-from acdl._utils.types import Json
+from acdl._utils.types import Array, Json
 from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord
 from acdl.experiment.scores import COLUMNS
 
@@ -146,6 +146,11 @@ class Results:
         """A method's rows of `by_size`, by rising size: along its path if it has one."""
         own = self.by_size[(self.by_size.method == method) & (self.by_size[size] > 0)]
         return (own[own.on_path] if own.on_path.any() else own).sort_values(size)
+
+    def predictions(self, method: str) -> dict[int, Array]:
+        """Return, by split, a method's predictions at its selected size."""
+        fits = self.fits[(self.fits.method == method) & self.fits.headline]
+        return fits.dropna(subset="predicted").set_index("split").predicted.to_dict()
 
     def curves(self) -> pd.DataFrame:
         points = pd.concat([self.curve(name) for name in self.methods])

@@ -18,6 +18,8 @@ from acdl.experiment.scores import COLUMNS, calibration_error, score
 from acdl.experiment.store import Store
 from acdl.storage.joining import joined
 
+_PROVENANCE = ("code", "versions", "features", "commit", "sources", "files")
+
 
 def results_of(
     experiment: Experiment,
@@ -31,9 +33,14 @@ def results_of(
     fits: dict[str, Trained] = {}
     for name, method in experiment.methods.items():
         own, config = trained[name], as_json(method.recipe.as_config())
-        made_by = experiment.seed, own.code, own.versions, own.features
         methods[name] = MethodRecord(
-            method.title, method.role, config, *made_by, method.note, method.variant_of
+            method.title,
+            method.role,
+            config,
+            experiment.seed,
+            note=method.note,
+            variant_of=method.variant_of,
+            **{key: getattr(own, key) for key in _PROVENANCE},
         )
         fits[name] = []
         for key in own.entries:

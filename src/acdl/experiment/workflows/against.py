@@ -13,11 +13,13 @@ from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import Partition
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.mistakes import checked
-from acdl.experiment.features.splitting import Problem, load_data
-from acdl.experiment.keys import paths_of, training_code
+from acdl.experiment.features.splitting import Problem, divide, load_data
+from acdl.experiment.keys import training_code
+from acdl.experiment.metrics.result_files import stored_on
 from acdl.experiment.metrics.results import Results, data_difference
-from acdl.experiment.records import SplitRecord, as_json
+from acdl.experiment.records import SplitRecord
 from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extractors
+from acdl.experiment.workflows.changes import code_changes, setting_changes
 
 
 def as_stored(
@@ -54,6 +56,13 @@ def as_stored(
     )
 
 
+def problem_of(experiment: Experiment, against: str | None) -> Problem:
+    """Return the experiment on its own splits, or on those of the stored results that it joins."""
+    if against is None:
+        return divide(experiment)
+    return on_stored_splits(stored_on(against, experiment.name), experiment, None)
+
+
 def on_stored_splits(stored: Results, experiment: Experiment, data: Dataset | None) -> Problem:
     if data is None and not experiment.source:
         raise UsageError(
@@ -85,9 +94,8 @@ def without_stored(
 def _is_new(stored: Results, name: str, method: Method, sizes: Sequence[int]) -> bool:
     if (old := stored.methods.get(name)) is None:
         return True
-    is_same = old.settings == as_json(method.recipe.as_config())
-    is_same &= old.code == training_code(method.recipe).source_hash
-    is_same &= not paths_of(method.recipe)  # results do not record what such a file held
+    code = training_code(method.recipe)
+    is_same = not (setting_changes(old, method) or code_changes(old, code))
     fits = stored.fits[stored.fits.method == name]
     takes_sizes = method.recipe.size_key and not method.recipe.sizes
     lacks_fits = (fits.status == "failed").any() or (takes_sizes and set(sizes) - set(fits.asked))

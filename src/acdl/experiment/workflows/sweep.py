@@ -67,6 +67,7 @@ def run_jobs(
 def _trials(schedule: Schedule) -> Iterator[Settings]:
     for name in schedule.experiment.methods:
         for key, _ in schedule.units(name):
-            for fit, _ in (schedule.fits.get(key) or [])[:1]:
+            finished = schedule.fits.get(key)
+            for fit, _ in finished.trained[:1] if finished else ():
                 for trial in fit.trials:
                     yield {"split": fit.split} | trial | {"size": trial["size"] or fit.asked}

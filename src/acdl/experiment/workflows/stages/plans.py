@@ -1,53 +1,27 @@
-"""A stage's plan: its resolved settings, and a hash of what DVC cannot watch.
+"""A stage's plan: its resolved settings, and a hash of its data, acdl's code and the libraries.
 
-That is the installed code, the libraries' versions, and data outside the project.
+DVC watches the plan in their place, since they may lie outside the project.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import psutil
 
 from acdl._utils.code import Code, code_of
 from acdl._utils.errors import UsageError
-from acdl._utils.files import hash_json, hash_path
+from acdl._utils.files import hash_json, hash_path, write_json
+from acdl._utils.reads import Reads, merge_reads, source_reads
+from acdl.experiment.layout import INPUTS, TRAINING, Place
 from acdl.experiment.records import as_json, read_record
 from acdl.experiment.schema import Experiment, targets_in
 
-TRAINING = ("acdl", "baselines")
 TOY_METHODS = ["lcksvd2", "acdl_demo"]
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where the stages of one data set, or of the whole study, read and write."""
-
-    study: str
-    dataset: str = ""
-    reports: Path = Path("reports")
-
-    def plan(self, stage: str) -> Path:
-        return Path("data/settings", self.study, self.dataset, f"{stage}.json")
-
-    def output(self, kind: str) -> Path:
-        return Path("data", kind, self.dataset)
-
-    def fits(self, stage: str) -> Path:
-        return self.output("fits") / stage
-
-    @property
-    def report(self) -> Path:
-        return self.reports / self.dataset
-
-    @property
-    def summary(self) -> Path:
-        return Path("reports/summary", self.study)
 
 
 @dataclass(frozen=True)
@@ -57,19 +31,19 @@ class StagePlan:
     against: str | None = None
     datasets: list[str] = field(default_factory=list)
     preface: str = ""
-    inputs: str = ""
+    inputs: str = ""  # what `hash_inputs` gave when the plan was made
+    rerun: str = ""  # changes when a module or a file that the last run read has changed
 
     def code(self) -> Code:
+        """Return the part of acdl that the stage runs. The user's modules are found as it runs."""
         module = "training" if self.stage in TRAINING else self.stage
-        runs = {"features": self.experiment.features, "training": self.experiment.methods}
-        targets = targets_in(as_json(runs.get(module)))
+        methods, features = self.experiment.methods, self.experiment.features
+        configs = {"features": features, "training": methods, "toy": methods}.get(module)
+        targets = (name for name in targets_in(as_json(configs)) if name.startswith("acdl."))
         return code_of(f"acdl.experiment.workflows.stages.{module}", *targets)
 
-    def files(self) -> list[Path]:
-        """What will be read, but for downloads, which have checksums."""
-        if self.stage in TRAINING:
-            recipes = (method.recipe for method in self.experiment.methods.values())
-            return [path for recipe in recipes for path in _keys().paths_of(recipe)]
+    def data_paths(self) -> list[Path]:
+        """Return the data that the stage reads, but for downloads, which have checksums."""
         if self.stage != "features":
             return []
         sources = import_module("acdl.datasets.sources")  # by name: no other stage depends on it
@@ -80,21 +54,37 @@ class StagePlan:
             paths = paths if all(map(Path.exists, paths)) else [folder]
         return paths
 
-    def hash_inputs(self) -> str:
-        code, others = self.code(), [hash_path(path) for path in self.files() if path.exists()]
+    def weights(self) -> list[str]:
+        """Return the revisions of the pretrained weights that the stage loads."""
         if self.stage == "features":
             with suppress(ImportError, UsageError):  # the stage will say so, if it is ever run
-                others.append(_keys().hash_extractors(self.experiment.features))
+                keys = import_module("acdl.experiment.keys")  # by name, as above
+                return keys.weight_revisions(self.experiment.features)
+        return []
+
+    def hash_inputs(self) -> str:
+        code = self.code()
+        data = [hash_path(path) for path in self.data_paths() if path.exists()]
         if self.against:
             from acdl.experiment.metrics.result_files import find_results, header_of
 
-            others.append(hash_path(header_of(find_results(self.against))))
-        return hash_json(code.text_hash, code.versions, others)
+            data.append(hash_path(header_of(find_results(self.against))))
+        return hash_json(code.text_hash, code.versions, data, self.weights())
 
-
-def _keys() -> ModuleType:
-    """By name, so that the stages which only draw do not depend on it."""
-    return import_module("acdl.experiment.keys")
+    def write_inputs(
+        self, folder: Path, codes: Iterable[Code], reads: Iterable[Reads], is_complete: bool = True
+    ) -> None:
+        """List in the stage's output what its work read, for the next `configure` to check."""
+        codes = list(codes)
+        inputs = {
+            "rerun": self.rerun,
+            "is_complete": is_complete,
+            "versions": {name: number for code in codes for name, number in code.versions.items()},
+            "files": merge_reads(
+                [*reads, *(source_reads(code.sources.values()) for code in codes)]
+            ),
+        }
+        write_json(folder / INPUTS, inputs)
 
 
 @contextmanager
@@ -103,12 +93,14 @@ def planned(place: Place, stage: str) -> Iterator[StagePlan]:
     plan = read_record(StagePlan, place.plan(stage))
 
     def check() -> None:
-        if plan.hash_inputs() != plan.inputs.partition("-")[0]:
+        if plan.hash_inputs() != plan.inputs:
             raise UsageError(
                 f"The code or the data of the stage {stage} have changed since `configure` ran. "
                 "Run `dvc repro` again; no finished fit is lost."
             )
 
+    if place.dataset:
+        place.check_outputs()
     check()
     yield plan
     check()

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
+from acdl.experiment.layout import Place, check_report
 from acdl.experiment.metrics.result_files import read_results, write_results
 from acdl.experiment.reporting.across import write_across
 from acdl.experiment.reporting.curves import leading
 from acdl.experiment.reporting.ranking import Ranking
-from acdl.experiment.workflows.stages.plans import Place, planned
+from acdl.experiment.workflows.stages.plans import planned
 
 
 def main(place: Place) -> None:
     with planned(place, "summary") as plan:
-        parts = [read_results(place.reports / name)[0][0] for name in plan.datasets]
+        check_report(place.summary)
+        parts = [read_results(place.output("results") / name)[0][0] for name in plan.datasets]
         write_results(parts, place.summary, plan.preface)
         draw(place.summary)
 

@@ -8,16 +8,21 @@ import numpy as np
 from acdl._numerics.linalg import unit_rows
 from acdl.datasets.packaged import make_toy
 from acdl.experiment.building import build
-from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.layout import Place
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
-from acdl.experiment.workflows.stages.plans import TOY_METHODS, Place
+from acdl.experiment.schema import Experiment
+from acdl.experiment.workflows.stages.plans import planned
 
 _STARTS = 10
 
 
+def main(place: Place) -> None:
+    with planned(place, "toy") as plan:
+        _draw(plan.experiment)
+
+
 @house_style()
-def main(_: Place) -> None:
-    experiment = Catalogue().experiment(["dataset=toy", "dataset.controls=[]"], TOY_METHODS)
+def _draw(experiment: Experiment) -> None:
     data, recipes = make_toy(), {name: method.recipe for name, method in experiment.methods.items()}
     methods = {
         name: recipe.step(min(recipe.sizes or [0]), recipe.grid[0])

@@ -1,0 +1,67 @@
+"""acdl verify"""
+
+import sys
+from argparse import Namespace
+
+from acdl._utils.errors import UsageError
+from acdl.cli.options import comma_separated
+from acdl.experiment.config.project import import_from_working_folder
+from acdl.experiment.fitting.scheduling import for_command, open_workers
+from acdl.experiment.layout import Place
+from acdl.experiment.metrics.result_files import read_results
+from acdl.experiment.workflows.published import Verdict, selected_experiments, verify
+
+
+def main(arguments: Namespace) -> None:
+    import_from_working_folder()
+    datasets, methods = comma_separated(arguments.datasets), comma_separated(arguments.methods)
+    execution = for_command(scheduler=arguments.scheduler)
+    commands: list[str] = []
+    unchecked: list[str] = []
+    with open_workers(execution) as workers:
+        for study in arguments.studies or ["pipeline"]:
+            experiments = selected_experiments(study, datasets, methods)
+            stored = {results.name: results for results in read_results(Place(study).summary)[0]}
+            fallen: list[Verdict] = []
+            for experiment in experiments:
+                name = experiment.name
+                try:
+                    verdicts = list(verify(experiment, stored.get(name), execution, workers))
+                except (OSError, ImportError) as error:  # it lacks its data, or an optional library
+                    print(f"{name} could not be checked: {error}", flush=True)
+                    unchecked.append(name)
+                    continue
+                _print(name, verdicts)
+                fallen += [verdict for verdict in verdicts if not verdict.stands]
+            commands += _commands(study, fallen)
+    if commands:
+        print("These results do not stand. To regenerate them:", *commands, sep="\n  ")
+    if unchecked:
+        raise UsageError(f"These data sets were not checked: {', '.join(unchecked)}.")
+    if commands:
+        sys.exit(1)
+    print("Every published result stands.")
+
+
+def _print(dataset: str, verdicts: list[Verdict]) -> None:
+    n_standing = sum(verdict.stands for verdict in verdicts)
+    print(f"{dataset}: {n_standing} of {len(verdicts)} results stand")
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.method):
+        if verdict.finding:
+            excuse = ", which rounding can explain" if verdict.stands else ""
+            print(f"  {verdict.method}: {verdict.finding}{excuse}")
+    sys.stdout.flush()
+
+
+def _commands(study: str, fallen: list[Verdict]) -> list[str]:
+    """Return a command for each set of methods that fell on the same data sets."""
+    datasets: dict[str, list[str]] = {}
+    for verdict in fallen:
+        datasets.setdefault(verdict.method, []).append(verdict.dataset)
+    methods: dict[str, list[str]] = {}
+    for method, names in sorted(datasets.items()):
+        methods.setdefault(",".join(names), []).append(method)
+    return [
+        f"acdl regenerate {study} --methods {','.join(names)} --datasets {where}"
+        for where, names in methods.items()
+    ]

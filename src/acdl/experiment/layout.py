@@ -1,0 +1,106 @@
+"""Where a study's stages write, and which files there are theirs. dvc.yaml names the same paths."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from acdl._utils.errors import UsageError
+
+TRAINING = ("acdl", "baselines")
+INPUTS = "inputs.json"  # in a stage's output: what its work read, beyond its plan
+ENTRY_NAMES = r"[0-9a-f]{16}(-[0-9a-f]{8})?(\.([0-9a-f]{16}|files))?|splits|methods"
+
+_STORE = rf"{ENTRY_NAMES}|inputs\.json"
+# For each folder under data/, the relative paths that its stage writes for one data set.
+_WRITTEN = {
+    "features": _STORE,
+    "labels": _STORE,
+    "fits": rf"(acdl|baselines)/({_STORE})",
+    "models": r"[^/]+/[^/]+\.\d+\.(acdl|skops)",
+    "results": r"results/(provenance\.json|(fits|predictions|splits|timings)\.parquet)",
+    "settings": r"(features|acdl|baselines|evaluate|report)\.json",
+}
+_BY_STUDY = ("settings", "results", "metrics", "curves")
+# Unfinished writes, and what git, DVC and file browsers leave in any folder.
+_HARMLESS = r"(.*/)?(\.(partial|previous)-.*|\.gitignore|\.DS_Store|Thumbs\.db)"
+_MARKS_OF_A_REPORT = ("results/provenance.json", "macros.tex")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the stages of one data set, or of the whole study, read and write."""
+
+    study: str
+    dataset: str = ""
+    reports: Path = Path("reports")
+
+    def output(self, kind: str) -> Path:
+        """Return the data set's folder of one kind, such as "features"."""
+        return Path("data", kind, self.study if kind in _BY_STUDY else "", self.dataset)
+
+    def plan(self, stage: str) -> Path:
+        return self.output("settings") / f"{stage}.json"
+
+    def store(self, stage: str) -> Path:
+        """Return the folder in which `features` or a training stage keeps its finished work."""
+        return self.output("fits") / stage if stage in TRAINING else self.output(stage)
+
+    @property
+    def metrics(self) -> Path:
+        return Path("data/metrics", self.study, f"{self.dataset}.json")
+
+    @property
+    def curves(self) -> Path:
+        return Path("data/curves", self.study, f"{self.dataset}.csv")
+
+    @property
+    def report(self) -> Path:
+        return self.reports / self.dataset
+
+    @property
+    def summary(self) -> Path:
+        return Path("reports/summary", self.study)
+
+    def written(self, kind: str) -> list[Path]:
+        """Return the files in one of the data set's folders, if its stage wrote them all."""
+        folder = self.output(kind)
+        files = [path for path in folder.rglob("*") if not path.is_dir() or path.is_symlink()]
+        for file in files:
+            name = file.relative_to(folder).as_posix()
+            if not re.fullmatch(f"{_WRITTEN[kind]}|{_HARMLESS}", name):
+                raise _not_ours(folder, file)
+        return files
+
+    def check_outputs(self) -> None:
+        """Refuse output folders that hold a user's file, which a stage or DVC might delete."""
+        for kind in _WRITTEN:
+            self.written(kind)
+        check_report(self.report)
+
+    def check_apart(self, data: Iterable[Path]) -> None:
+        """Refuse data that lie in an output folder, or that hold one."""
+        outputs = [*map(self.output, _WRITTEN), self.report, self.metrics, self.curves]
+        for path in data:
+            for output in outputs:
+                first, second = path.resolve(), output.resolve()
+                if first.is_relative_to(second) or second.is_relative_to(first):
+                    raise UsageError(
+                        f"The data of {self.dataset} are in {path}, and the pipeline writes in "
+                        f"{output}. Move them to a folder of their own, such as data/mine/."
+                    )
+
+
+def check_report(folder: Path) -> None:
+    """A user's files may lie beside a report, but a report is not written among them."""
+    if not any((folder / name).exists() for name in _MARKS_OF_A_REPORT):
+        for path in folder.glob("*"):
+            if not re.fullmatch(_HARMLESS, path.name):
+                raise _not_ours(folder, path)
+
+
+def _not_ours(folder: Path, file: Path) -> UsageError:
+    return UsageError(
+        f"The pipeline writes in {folder}, which holds {file}. It did not write that file, and has "
+        "left it alone. Move it to a folder of your own, such as data/mine/."
+    )

@@ -1,0 +1,162 @@
+"""A published result stands while the code reproduces it: `acdl verify` and `acdl regenerate`."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from acdl._utils.checks import check_name
+from acdl._utils.errors import UsageError
+from acdl._utils.progress import progress
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.features.splitting import Problem, divide
+from acdl.experiment.fitting.cluster import Cluster
+from acdl.experiment.fitting.scheduling import Execution
+from acdl.experiment.fitting.unit import Unit
+from acdl.experiment.fitting.workers import Cores, Work
+from acdl.experiment.layout import Place
+from acdl.experiment.metrics.result_files import read_results, write_results
+from acdl.experiment.metrics.results import Results, data_difference, split_difference
+from acdl.experiment.schema import Experiment
+from acdl.experiment.workflows import changes
+from acdl.experiment.workflows.runner import run
+from acdl.experiment.workflows.stages import report, summary
+from acdl.experiment.workflows.stages.planning import experiments_of
+
+# Another processor rounds differently, which moves a few rows that lie near a boundary.
+_ROUNDING_SHARE = 0.01
+_ROUNDING_ROWS = 2
+
+
+@dataclass(frozen=True)
+class Verdict:
+    dataset: str
+    method: str
+    stands: bool
+    finding: str = ""  # empty if every prediction is the same
+
+
+def is_rounding(n_changed: int, n_rows: int) -> bool:
+    """Return whether so few predictions differ that rounding can be the cause."""
+    return n_changed <= max(_ROUNDING_ROWS, _ROUNDING_SHARE * n_rows)
+
+
+def selected_experiments(
+    study: str, datasets: Collection[str], methods: Collection[str]
+) -> list[Experiment]:
+    """Return the study's experiments on these data sets, with these methods. Empty means all."""
+    catalogue = Catalogue()
+    config = catalogue.study(study)
+    for name in datasets:
+        check_name(f"data set of {study} named", name, config.datasets)
+    experiments = [experiment for experiment, _ in experiments_of(config, study, catalogue)]
+    for name in methods:
+        check_name(f"method of {study} named", name, experiments[0].study_methods)
+    selected = []
+    for experiment in experiments:
+        kept = {name: m for name, m in experiment.methods.items() if name in methods or not methods}
+        if kept and (experiment.name in datasets or not datasets):
+            selected.append(replace(experiment, methods=kept))
+    return selected
+
+
+def verify(
+    experiment: Experiment, stored: Results | None, execution: Execution, workers: Cluster | Cores
+) -> Iterator[Verdict]:
+    """Refit each method on one split, at its selected settings, and compare the predictions."""
+    problem = divide(experiment)
+    if stored is None or (obstacle := _obstacle(problem, stored)):
+        obstacle = obstacle if stored else "it has no published results"
+        yield from (Verdict(experiment.name, name, False, obstacle) for name in experiment.methods)
+        return
+    selected = {}
+    for name, method in experiment.methods.items():
+        if name not in stored.methods:
+            yield Verdict(experiment.name, name, False, "it has no published result")
+        elif keys := changes.setting_changes(stored.methods[name], method):
+            yield Verdict(experiment.name, name, False, f"its config has another {keys[0]}")
+        elif name in stored.selected.index:
+            fits = stored.fits[(stored.fits.method == name) & stored.fits.headline]
+            selected[name] = fits.dropna(subset="predicted").sort_values("split").iloc[0]
+    if not selected:
+        return
+    if not any(fit.split for fit in selected.values()):  # the others' features are not needed
+        problem = replace(problem, partitions=problem.partitions[:1])
+    splits = problem.features(execution.features, execution.verbose).splits
+    due = {
+        name: Work(_refit(experiment, name, fit), splits[fit.split], {})
+        for name, fit in selected.items()
+    }
+    classes = np.array(stored.dataset.classes)
+    refits = workers.run(due, keep_going=True)
+    for name, finished in progress(refits, "fits", execution.verbose, len(due)):
+        fit, predictions = finished.trained[0]
+        if predictions is None:
+            yield Verdict(experiment.name, name, False, f"it fails: {fit.note}")
+            continue
+        is_changed = predictions.labels.astype(str) != classes[selected[name].predicted]
+        n_changed, n_rows = int(is_changed.sum()), len(is_changed)
+        finding = f"{n_changed:,} of {n_rows:,} predictions differ" if n_changed else ""
+        yield Verdict(experiment.name, name, is_rounding(n_changed, n_rows), finding)
+
+
+def _obstacle(problem: Problem, stored: Results) -> str:
+    """Return why no result on this data set can stand, if that is so."""
+    if keys := changes.protocol_changes(stored, problem.experiment):
+        return f"the data set's config has another {keys[0]}"
+    in_data = data_difference(stored.dataset.fingerprint or {}, problem.fingerprint)
+    return in_data or split_difference(stored.splits, problem.records)
+
+
+def _refit(experiment: Experiment, name: str, fit: Any) -> Unit:
+    return Unit(
+        experiment.methods[name].recipe,
+        None if pd.isna(fit.asked) else int(fit.asked),
+        experiment.tuning,
+        int(fit.split),
+        experiment.seed + int(fit.split),
+        keeps_model=False,
+        selected=(fit.preprocessing, fit.settings),
+    )
+
+
+def regenerate(study: str, experiments: list[Experiment], execution: Execution) -> Iterator[str]:
+    """Train the experiments' methods, and merge them into the study's tables. Yield remarks."""
+    place = Place(study)
+    parts, preface = read_results(place.summary)
+    published = {results.name: results for results in parts}
+    for experiment in experiments:
+        stored = published.get(experiment.name)
+        others = (
+            [name for name in stored.methods if name not in experiment.methods] if stored else []
+        )
+        kept = stored.keeping(others) if stored and others else None
+        sizes = list(kept.chosen_sizes().values()) if kept else []
+        problem = divide(replace(experiment, added_sizes=sizes))
+        if kept and (obstacle := _obstacle(problem, kept)):
+            raise UsageError(f"On {kept.name}, {obstacle}. Regenerate all of its methods.")
+        [results] = run([problem], execution)
+        yield from results.failures()
+        if stored and kept:
+            yield from _lacking_sizes(results, kept)
+            results = replace(stored.joined(results), dataset=results.dataset)
+        # Each data set is written as it ends, so that an interruption loses no other.
+        published[results.name] = results
+        write_results(list(published.values()), place.summary, preface)
+        if (folder := Place(study, results.name).report / "results").is_dir():
+            write_results([results], folder.parent)
+            report.draw(folder.parent)
+    summary.draw(place.summary)
+
+
+def _lacking_sizes(new: Results, kept: Results) -> Iterator[str]:
+    """The other methods are also shown at the size that ACDL chose, which may have moved."""
+    sized = kept.fits[~kept.fits.on_path].dropna(subset="asked").groupby("method").asked
+    for name, size in new.chosen_sizes().items():
+        if lacking := [str(other) for other, asked in sized if size not in set(asked)]:
+            yield (
+                f"On {new.name}, {name} now has {size} atoms. Regenerate {','.join(lacking)} to "
+                "compare them at that size."
+            )

@@ -1,0 +1,129 @@
+"""From a study's configs to a plan for each of its stages."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acdl._utils.code import code_of
+from acdl._utils.errors import UsageError
+from acdl._utils.messages import listed
+from acdl._utils.types import Json
+from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.config.mistakes import naming
+from acdl.experiment.layout import Place
+from acdl.experiment.records import as_json
+from acdl.experiment.schema import Experiment, Method, Study, targets_in
+from acdl.experiment.workflows.stages.plans import TOY_METHODS, StagePlan
+
+if TYPE_CHECKING:
+    from acdl.experiment.metrics.results import Results
+
+_FOR_FEATURES = ("name", "source", "download", "expect", "split", "features", "seed", "config")
+_FOR_TRAINING = ("name", "sizes", "added_sizes", "highlight", "published", "tuning", "seed")
+
+
+def plan_study(place: Place) -> tuple[dict[str, dict[str, Json]], list[Path] | None]:
+    """Return the plans by data set and stage, and the files and folders that they follow from.
+
+    The plans of the whole study are under "". There is no list of files if a plan also follows
+    from the revision of pretrained weights.
+    """
+    catalogue = Catalogue()
+    study = catalogue.study(place.study)
+    plans = {"": [StagePlan("summary", datasets=study.datasets, preface=study.preface)]}
+    if (stages := Path("dvc.yaml")).is_file() and b"acdl stage toy" in stages.read_bytes():
+        toy = catalogue.experiment(["dataset=toy", "dataset.controls=[]"], TOY_METHODS)
+        plans[""].append(StagePlan("toy", toy))
+    consulted = [*catalogue.folders, stages]
+    for experiment, against in experiments_of(study, place.study, catalogue):
+        plans[experiment.name] = _dataset_plans(experiment, against)
+        data = plans[experiment.name][0].data_paths()
+        replace(place, dataset=experiment.name).check_apart(data)
+        consulted += data
+    if study.against:
+        # Whether a stored method stands depends on its code and files.
+        stored = [method for part in _stored(study.against) for method in part.methods.values()]
+        code = code_of(*targets_in([method.settings for method in stored]))
+        consulted += [source.file for source in code.sources.values()]
+        consulted += [Path(path) for method in stored for path in method.files]
+        consulted.append(_folder_of(study.against))
+    hashed = {
+        dataset: {plan.stage: as_json(replace(plan, inputs=plan.hash_inputs())) for plan in group}
+        for dataset, group in plans.items()
+    }
+    has_weights = any(plan.weights() for group in plans.values() for plan in group)
+    return hashed, None if has_weights else consulted
+
+
+def experiments_of(
+    study: Study, name: str, catalogue: Catalogue
+) -> list[tuple[Experiment, str | None]]:
+    """Return each data set's experiment, with the name of any stored results that it joins."""
+    experiments = [catalogue.experiment_in(study, dataset) for dataset in study.datasets]
+    methods = [*study.methods, *study.variants]
+    methods += [method for experiment in experiments for method in experiment.methods]
+    order = list(dict.fromkeys([*filter(methods.__contains__, study.highlight), *methods]))
+    experiments = [replace(experiment, study_methods=order) for experiment in experiments]
+    stored = {results.name: results for results in _stored(study.against)}
+    if study.against and stored.keys().isdisjoint(study.datasets):
+        raise UsageError(
+            f"In {name}.yaml: `against: {study.against}` has results on {listed(stored)}. "
+            "List those that you want under `datasets`."
+        )
+    return [
+        (_joining(stored[experiment.name], experiment, study, catalogue), study.against)
+        if experiment.name in stored
+        else (experiment, None)
+        for experiment in experiments
+    ]
+
+
+def _joining(
+    stored: "Results", experiment: Experiment, study: Study, catalogue: Catalogue
+) -> Experiment:
+    """Return the experiment that trains what the stored results lack."""
+    from acdl.experiment.workflows.against import as_stored, without_stored
+
+    named = {name: experiment.methods[name] for name in study.methods_on(experiment.name)}
+    tuning = {"candidates": study.trials, "preprocessing": study.preprocessing}
+    given = {key: value for key, value in tuning.items() if value is not None}
+    with naming("the study"):
+        joining = as_stored(stored, replace(experiment, methods=named), catalogue, given)
+    return replace(without_stored(stored, joining), source=joining.source or experiment.source)
+
+
+def _dataset_plans(experiment: Experiment, against: str | None) -> list[StagePlan]:
+    """Each plan holds only the settings that its stage reads."""
+
+    def only(keys: tuple[str, ...], methods: dict[str, Method]) -> Experiment:
+        return Experiment(**{key: getattr(experiment, key) for key in keys}, methods=methods)
+
+    methods = experiment.methods
+    automatic = {name: method for name, method in methods.items() if method.chooses_size}
+    others = {name: method for name, method in methods.items() if name not in automatic}
+    return [
+        StagePlan("features", only(_FOR_FEATURES, {}), against),
+        StagePlan("acdl", only(_FOR_TRAINING, automatic)),
+        StagePlan("baselines", only(_FOR_TRAINING, others)),
+        StagePlan("evaluate", experiment, against),
+        StagePlan("report"),
+    ]
+
+
+def _stored(against: str | None) -> "list[Results]":
+    if not against:
+        return []
+    from acdl.experiment.metrics.result_files import read_results
+
+    return read_results(_folder_of(against))[0]
+
+
+def _folder_of(against: str) -> Path:
+    from acdl.experiment.metrics.result_files import find_results
+
+    if (folder := find_results(against)).resolve().is_relative_to(Path("reports").resolve()):
+        raise UsageError(
+            f"`against: {against}` names results that this project writes itself. Copy them out "
+            "of reports/, and name the copy."
+        )
+    return folder
