@@ -61,7 +61,8 @@ def _from_array(array: Any, kind: str) -> Any:
 class Store:
     """An entry is written to every folder, and read from the first that has it undamaged.
 
-    Without a folder, entries stay in memory. `afresh` passes over those of earlier runs.
+    An entry that another folder has is copied to the first. Without a folder, entries stay in memory.
+    `afresh` passes over those of earlier runs.
     """
 
     def __init__(self, *folders: Path, afresh: bool = False) -> None:
@@ -77,8 +78,8 @@ class Store:
         for number, folder in enumerate(self.folders):
             with suppress(FileNotFoundError):
                 if entry := Entry.unpacked(content := (folder / key).read_bytes()):
-                    for earlier in self.folders[:number]:
-                        write_bytes(earlier / key, content)
+                    if number > 0:
+                        write_bytes(self.folders[0] / key, content)
                     return entry
         return None
 
