@@ -13,7 +13,8 @@ source:
   categorical: [] # columns whose numbers are codes of categories
   header: null # false for a table without one; true if it has one that looks like data
   sheet: null # of a workbook; null is the first visible one
-  encoding: utf-8
+  encoding: utf-8 # of a text table
+  zip_encoding: utf-8 # of the names in a zip
   decimal: null # "." or ","
   variable: null # the matrix of features in an NPZ or MATLAB file
   samples: null # rows or columns

@@ -15,6 +15,7 @@ def add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
     add("--header", action=argparse.BooleanOptionalAction, help=header)
     add("--sheet", help="of a workbook, by name or number")
     add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
+    add("--zip-encoding", default="utf-8", metavar="ENCODING", help="of the names in a zip")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if in doubt")
     add("--variable", help="the matrix of features in an NPZ or MATLAB file, if in doubt")
     add("--samples", choices=["rows", "columns"], help="how samples lie in a matrix or a table")

@@ -1,6 +1,7 @@
 """Zip and tar archives, unpacked once into the user's cache."""
 
 import shutil
+import stat
 import tarfile
 import zipfile
 import zlib
@@ -9,10 +10,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from acdl._utils.errors import UsageError
-from acdl._utils.files import atomic, hash_json, hash_path, writable_cache
+from acdl._utils.files import atomic, hash_json, hash_path, writable_cache, write_text
 from acdl._utils.limits import check_limit
 
 _SMALL_BYTES = 10**8
+_NO_FILE = "{} is a link or a device. Pack what it stands for, or unpack the archive yourself."
 # RuntimeError is for a password, or a kind of compression that Python lacks.
 _DAMAGE = (
     OSError,
@@ -30,26 +32,35 @@ def is_archive(path: Path) -> bool:
 
 
 def unpack(path: Path, encoding: str = "utf-8") -> Path:
-    """The folder of its contents. `encoding` is that of names which a zip does not mark."""
+    """Return the folder of its contents. `encoding` is that of names which a zip does not mark."""
     place = writable_cache("unpacked") / hash_json(hash_path(path), encoding)
     target = place / path.name  # so that messages name the archive
+    receipt = place / f"{path.name}.receipt"
     with FileLock(place.with_suffix(".lock")):
-        if not target.exists():
-            try:
-                with atomic(target) as scratch:
-                    scratch.mkdir()
-                    if path.suffix.lower() == ".zip":
-                        _unpack_zip(path, scratch, encoding)
-                    else:
-                        _unpack_tar(path, scratch)
-            except _DAMAGE as error:
-                raise UsageError(f"Cannot unpack {path}: {error}") from error
-            except (UnicodeError, LookupError) as error:
-                raise UsageError(
-                    f"The names in {path} are not {encoding} text. Unpack it yourself, or name "
-                    "their encoding, such as --encoding cp437."
-                ) from error
+        if receipt.exists() and receipt.read_text() == _hash_listing(target):
+            return target
+        try:
+            with atomic(target) as scratch:
+                scratch.mkdir()
+                if path.suffix.lower() == ".zip":
+                    _unpack_zip(path, scratch, encoding)
+                else:
+                    _unpack_tar(path, scratch)
+        except _DAMAGE as error:
+            raise UsageError(f"Cannot unpack {path}: {error}") from error
+        except (UnicodeError, LookupError) as error:
+            raise UsageError(
+                f"The names in {path} are not {encoding} text. Unpack it yourself, or name "
+                "their encoding, such as --zip-encoding cp437."
+            ) from error
+        write_text(receipt, _hash_listing(target))
     return target
+
+
+def _hash_listing(folder: Path) -> str:
+    """Hash the names, sizes and times of the files, which show if one is lost, added or edited."""
+    files = {str(f.relative_to(folder)): f.stat() for f in folder.rglob("*") if f.is_file()}
+    return hash_json({name: (file.st_size, file.st_mtime_ns) for name, file in files.items()})
 
 
 def _check_size(path: Path, n_files: int, n_bytes: int) -> None:
@@ -59,13 +70,26 @@ def _check_size(path: Path, n_files: int, n_bytes: int) -> None:
         check_limit(path, "bytes unpacked per byte of archive", n_bytes // path.stat().st_size)
 
 
+def _new_file(folder: Path, name: str) -> Path:
+    """Return where an entry goes, which is inside the folder and not where another one went."""
+    target = (folder / name.lstrip("/")).resolve()
+    if not target.is_relative_to(folder.resolve()):
+        raise OSError(f"{name} lies outside the archive's folder.")
+    if target.is_file():
+        raise OSError(f"it has several entries named {name}. Pack each under a name of its own.")
+    return target
+
+
 def _unpack_zip(path: Path, folder: Path, encoding: str) -> None:
-    """The library keeps each file inside the folder, and within its declared size."""
+    """The library checks each file against its declared size and checksum."""
     with zipfile.ZipFile(path, metadata_encoding=encoding) as archive:
         members = archive.infolist()
         _check_size(path, len(members), sum(member.file_size for member in members))
         for member in members:
             member.filename = member.filename.replace("\\", "/")  # as some Windows tools write
+            if stat.S_ISLNK(member.external_attr >> 16):
+                raise OSError(_NO_FILE.format(member.filename))
+            _new_file(folder, member.filename)
             archive.extract(member, folder)
 
 
@@ -74,13 +98,19 @@ def _unpack_tar(path: Path, folder: Path) -> None:
     n_bytes = 0
     with tarfile.open(path) as archive:
         for count, member in enumerate(archive, 1):
-            n_bytes += member.size
-            _check_size(path, count, n_bytes)
-            target = (folder / member.name).resolve()
-            if not target.is_relative_to(folder.resolve()):
-                raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
-            if not member.isdir() and (content := archive.extractfile(member)):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with content, target.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
-                    n_bytes += copy.tell() - member.size  # a link declares no size
+            _check_size(path, count, n_bytes + member.size)
+            if member.isdir():
+                continue
+            target = _new_file(folder, member.name)
+            if not (content := archive.extractfile(member)):
+                raise OSError(_NO_FILE.format(member.name))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with content, target.open("wb") as copy:
+                shutil.copyfileobj(content, copy)
+                n_bytes += copy.tell()  # a link declares no size
+        # tarfile takes a bad or missing header for the end. A whole archive ends in zeros, and
+        # gzip compares its checksum only when those have been read too.
+        archive.fileobj.seek(archive.offset)
+        ending = archive.fileobj.read(_SMALL_BYTES)
+        if not tarfile.BLOCKSIZE <= ending.count(0) == len(ending) < _SMALL_BYTES:
+            raise OSError(f"it is cut short or damaged at byte {archive.offset:,} of its contents.")

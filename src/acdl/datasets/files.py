@@ -45,6 +45,7 @@ def read_data(
     header: bool | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
+    zip_encoding: str = "utf-8",
     decimal: str | None = None,
     variable: str | None = None,
     samples: str | None = None,
@@ -76,8 +77,8 @@ def read_data(
         Whether the first row names the columns. None expects so, but refuses one like the data.
     sheet : str, default=None
         The sheet of a workbook; by default the first visible one that has the columns named.
-    encoding : str, default="utf-8"
-        Of a text file.
+    encoding, zip_encoding : str, default="utf-8"
+        The encoding of a text file, and that of the names in a zip which does not state it.
     decimal : {".", ","}, default=None
         The decimal mark, where the file leaves doubt.
     variable : str, default=None
@@ -178,7 +179,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
     if not path.exists():
         raise FileNotFoundError(f"There is no file or folder {path}.")
     if is_archive(path):
-        path = unpack(path, layout.encoding)
+        path = unpack(path, layout.zip_encoding)
     if path.is_dir() and not holds_parquet(path):
         return _read_folder(path, layout)
     if is_image(path) and not layout.needs_labels:

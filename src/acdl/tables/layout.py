@@ -22,6 +22,7 @@ class Layout:
     header: bool | None = None  # None: a header is expected, and doubted if it looks like data
     sheet: str | None = None
     encoding: str = "utf-8"
+    zip_encoding: str = "utf-8"  # of the names in a zip
     decimal: str | None = None
     variable: str | None = None
     samples: str | None = None  # "rows" or "columns"
