@@ -1,9 +1,11 @@
 """Images in the layouts that people keep them in, and layouts that must not be misread."""
 
+import os
 import shutil
 import zipfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -139,6 +141,37 @@ def test_a_layout_in_doubt_is_named(images, tables, message, here):
     write(images, tables)
     with pytest.raises(ValueError, match=message):
         read_data("data")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links")
+@pytest.mark.parametrize(("link", "target"), [("a/up", ".."), ("a/up", "../.."), ("c", "a")])
+def test_a_folder_that_a_link_repeats_is_refused(link, target, here):
+    write("a/1.png b/2.png a/3.png")
+    Path("data", link).symlink_to(target)
+    with pytest.raises(ValueError, match=f"data/{link}.* one folder, through a link"):
+        read_data("data")
+    with pytest.raises(ValueError, match="through a link"):
+        source_paths({"reader": "files", "path": "data"})
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links")
+def test_a_class_folder_may_be_a_link(here):
+    write("a/1.png a/3.png")
+    write("2.png", root="elsewhere")
+    Path("data/b").symlink_to("../elsewhere")
+    assert summary(read_data("data")) == WHOLE
+
+
+def test_an_image_is_known_by_its_content(here):
+    write("a1.gif b2.png a3.tga")
+    Path("data/a1.gif").rename("data/a1.sad")
+    Path("data/b2.png").rename("data/b2")
+    Path("data/a4.notes").write_text("BMW, in the rain")
+    h5py.File("data/a5.h5", "w").close()
+    with pytest.warns(UserWarning, match=r"2 file.* not images: a4\.notes, a5\.h5"):
+        assert summary(read_data("data", "name:^.")) == WHOLE
+    Path("data/labels.csv").write_text("f,k\na1.sad,p\nb2,q\na3,p\n")
+    assert summary(read_data("data")) == "1p 2q 3p"
 
 
 def test_labels_and_groups_come_from_paths_or_from_the_table(here):

@@ -182,7 +182,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
         path = unpack(path, layout.zip_encoding)
     if path.is_dir() and not holds_parquet(path):
         return _read_folder(path, layout)
-    if is_image(path) and not layout.needs_labels:
+    if not layout.needs_labels and path.suffix.lower() not in DATA_SUFFIXES and is_image(path):
         image = path.absolute()
         return Dataset(np.array([str(image)]), np.empty(0, str), folder=image.parent)
     if path.suffix.lower() in ARRAYS:
@@ -200,6 +200,8 @@ def read_path(path: Path, layout: Layout) -> Dataset:
 
 def paths_read(path: Path, layout: Layout) -> list[Path]:
     """`path`, and the images beside it that it names, by their folders where they have any."""
+    if path.is_dir():
+        list_files(path)  # refuses a loop of links, which hashing the folder would follow
     images = (os.path.relpath(image, path.parent) for image in listed_paths(path, layout))
     beside = (Path(image).parent if os.sep in image else Path(image) for image in images)
     return [path, *(Path(os.path.normpath(path.parent / name)) for name in sorted(set(beside)))]

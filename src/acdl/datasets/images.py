@@ -30,15 +30,28 @@ class ListedImage:
     cells: dict[str, str] = field(default_factory=dict)  # of other columns that were asked for
 
 
-def is_image(path: str | Path) -> bool:
-    stem, _, suffix = str(path).rpartition(".")
+def has_image_suffix(name: str | Path) -> bool:
+    stem, _, suffix = str(name).rpartition(".")
     return bool(stem) and f".{suffix.strip().lower()}" in IMAGE_SUFFIXES
 
 
+def is_image(path: Path) -> bool:
+    """Pillow decides, but a file with an image's suffix is one, so that its damage is named."""
+    from acdl.features._images import holds_image
+
+    return has_image_suffix(path) or (path.is_file() and holds_image(path))
+
+
 def list_files(folder: Path, depth: int | None = None) -> list[Path]:
-    """Sorted, and without hidden files and Office's locks."""
-    files = []
+    """List the files in order, without hidden ones and Office's locks."""
+    files, visited = [], dict[Path, str]()
     for parent, subfolders, names in os.walk(folder, followlinks=True):
+        # A search of bounded depth ends anyway, and reads only the files that a table names.
+        if (
+            depth is None
+            and (first := visited.setdefault(Path(parent).resolve(), parent)) != parent
+        ):
+            raise UsageError(f"{parent} and {first} are one folder, through a link. Remove it.")
         is_last = len(Path(parent).parts) - len(folder.parts) == depth
         subfolders[:] = [n for n in subfolders if not (is_last or n.startswith((".", "__MACOSX")))]
         files += [Path(parent, name) for name in names if not name.startswith((".", "~$"))]
@@ -46,8 +59,9 @@ def list_files(folder: Path, depth: int | None = None) -> list[Path]:
 
 
 def only_images(files: list[Path], folder: Path) -> list[Path]:
-    _warn_skipped((file for file in files if not is_image(file)), folder, "are not images")
-    return list(filter(is_image, files))
+    images = list(filter(is_image, files))
+    _warn_skipped(sorted({*files} - {*images}), folder, "are not images")
+    return images
 
 
 def read_images(

@@ -16,7 +16,7 @@ from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets.columns import Table
 from acdl.datasets.image_paths import is_in_path, part_named
-from acdl.datasets.images import IMAGE_SUFFIXES, ListedImage, absolute, is_image, list_files
+from acdl.datasets.images import ListedImage, absolute, has_image_suffix, is_image, list_files
 from acdl.datasets.suffixes import TABLES, TEXTS, read_grid
 from acdl.tables.cells import as_text, category_name, is_number
 from acdl.tables.grid import Grid, plain
@@ -39,18 +39,18 @@ class _Finder:
     @functools.cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         by_name = defaultdict(list)
-        for image in filter(is_image, self._files or list_files(self._folder, _DEPTH)):
-            for name in (image.name, image.stem):
-                by_name[plain(name)].append(absolute(image))
+        for file in self._files or list_files(self._folder, _DEPTH):
+            for name in {file.name, file.stem}:
+                by_name[plain(name)].append(absolute(file))
         return by_name
 
     def __call__(self, table: Path, cell: str) -> list[Path]:
         """The best matches: one, unless the image is absent or the name is ambiguous."""
         written = PurePosixPath(cell.strip().replace("\\", "/"))
         with suppress(OSError):  # a cell may be too long for a name
-            if is_image(written.name) and (table.parent / written).is_file():
+            if (table.parent / written).is_file() and is_image(table.parent / written):
                 return [absolute(table.parent / written)]
-        images = self._by_name.get(plain(written.name), [])
+        images = list(filter(is_image, self._by_name.get(plain(written.name), [])))
         if len(images) < 2:
             return images
 
@@ -96,7 +96,7 @@ def is_listing(path: Path, grid: Grid, layout: Layout) -> bool:
     """Whether the samples are the images that a table names, and not its own rows."""
     if layout.takes_images is not None:
         return layout.takes_images and _image_column(path, grid, _Finder(path.parent)) is not None
-    named = [i for i in range(len(grid.names)) if any(map(is_image, _head(grid, i, 5)))]
+    named = [i for i in range(len(grid.names)) if any(map(has_image_suffix, _head(grid, i, 5)))]
     if not named or layout.columns is not None:
         return False
     table = Table(path, grid, layout)
@@ -121,7 +121,7 @@ def is_listing(path: Path, grid: Grid, layout: Layout) -> bool:
 
 
 def read_listing(path: Path, grid: Grid, layout: Layout) -> list[ListedImage]:
-    if any(map(is_image, grid.names)):
+    if any(map(has_image_suffix, grid.names)):
         grid = _read(path, layout)
     find = _Finder(path.parent)
     column = _image_column(path, grid, find)
@@ -147,14 +147,12 @@ def _starts_with_images(path: Path) -> bool:
     """Whether the suffix of an image occurs early in a file."""
     with path.open("rb") as stream:
         start = stream.read(_HEAD_BYTES).replace(b"\0", b"")  # as UTF-16 has them
-    return any(
-        suffix.decode().lower() in IMAGE_SUFFIXES for suffix in re.findall(rb"\.[A-Za-z]+", start)
-    )
+    return any(has_image_suffix(f"_{end.decode()}") for end in re.findall(rb"\.[A-Za-z]+", start))
 
 
 def _read(path: Path, layout: Layout) -> Grid:
     grid = read_grid(path, layout)
-    if isinstance(grid, Grid) and any(map(is_image, grid.names)):  # the first row is no header
+    if isinstance(grid, Grid) and any(map(has_image_suffix, grid.names)):  # it has no header
         grid = read_grid(path, replace(layout, header=False, training_header=()))
     if not isinstance(grid, Grid):
         raise UsageError(f"{path} is a LIBSVM file.")
@@ -170,7 +168,7 @@ def _image_column(path: Path, grid: Grid, find: _Finder) -> int | None:
     merits = {}
     for column, name in enumerate(grid.names):
         cells = _head(grid, column)
-        has_suffix = any(map(is_image, cells))
+        has_suffix = any(map(has_image_suffix, cells))
         n_found = sum(bool(find(path, cell)) for cell in set(cells))
         if n_found > (0 if has_suffix else len(cells) / 2):
             merits[column] = has_suffix, n_found, bool(re.search("(?i)file|im(a?g|age)|id", name))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_file
@@ -65,6 +65,19 @@ def open_image(source: Source, mode: str, max_side: int | None = None) -> Image.
         elif deep is not None:
             image = _from_pixels(deep, limits)
         return _convert(image if turn is None else image.transpose(turn), mode, max_side)
+
+
+def holds_image(path: Path) -> bool:
+    """Tell whether Pillow knows a file's content as a picture, whatever the file is named."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+            # Pillow also recognises files that it cannot decode, or only through another program.
+            is_stub = isinstance(image, ImageFile.StubImageFile)
+            return not is_stub and image.format not in ("EPS", "MPEG")
+    except Image.DecompressionBombError:
+        return True  # decoding it names the limit
+    except (OSError, ValueError, NotImplementedError):
+        return False
 
 
 def extremes(source: Source) -> Array:
