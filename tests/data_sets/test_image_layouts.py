@@ -71,6 +71,25 @@ LAYOUTS = {
         {"t.csv": "f,k,split 1.png,a,train 2.png,b,train 3.png,a,test"},
         SPLIT,
     ),
+    **{
+        f"{column} of {train} and {test}": (
+            FLAT,
+            {"t.csv": f"f,k,{column} 1.png,a,{train} 2.png,b,{train} 3.png,a,{test}"},
+            SPLIT,
+        )
+        for column, train, test in [
+            ("split", "trainval", "test"),
+            ("Usage", "Training", "PublicTest"),
+            ("phase", "trainA", "testA"),
+        ]
+    },
+    "folders in camel case": ("Training/a/1.png Training/b/2.png PublicTest/a/3.png", {}, SPLIT),
+    "tables in camel case": (
+        FLAT,
+        {"trainLabels.csv": "f,k 1.png,a 2.png,b", "testLabels.csv": "f,k 3.png,a"},
+        SPLIT,
+    ),
+    "classes in a column named part": (FLAT, {"t.csv": "f,part 1.png,a 2.png,b 3.png,a"}, WHOLE),
     "a table in each part": (
         PARTS,
         {"train/_classes.csv": "f,a,b 1.png,1,0 2.png,0,1", "test/_classes.csv": "f,a,b 3.png,1,0"},
@@ -129,6 +148,9 @@ def test_a_layout_is_read_from_a_folder_and_from_a_zip(layout, here):
         ("a/1.png b/2.png all/a/1.png all/b/2.png", {}, "'all' holds the other class folders"),
         ("ann/a/1.png ann/b/2.png bo/a/3.png bo/b/4.png", {}, "may be 'ann', 'bo', or 'a', 'b'"),
         (FLAT, {"t.csv": "f,a,b 1.png,1,1 2.png,0,1"}, "exactly one 1"),
+        (FLAT, {"t.csv": "f,k,set 1.png,a,train 2.png,b,public"}, "row 2 .*'public' names no part"),
+        (FLAT, {"t.csv": "f,k,split 1.png,a,0 2.png,b,1"}, "'0' names no part"),
+        (FLAT, {"t.csv": "f,k,is_test 1.png,a,no 2.png,b,yes"}, "'no' names no part"),
         ("x/1.png y/2.png", {"t.csv": "f,k 1.png,a 2.png,b,c"}, "equally many cells"),
         (FLAT, {"t.csv": "f,k 1.png,a 1.png,b"}, "only one class"),
         (FLAT, {"t.csv": "f,k 1.png,a 9.png,b"}, "row 2 .*'9.png' is no image"),
@@ -172,6 +194,19 @@ def test_an_image_is_known_by_its_content(here):
         assert summary(read_data("data", "name:^.")) == WHOLE
     Path("data/labels.csv").write_text("f,k\na1.sad,p\nb2,q\na3,p\n")
     assert summary(read_data("data")) == "1p 2q 3p"
+
+
+def test_a_column_of_unknown_parts_may_be_ignored_or_name_folds(here):
+    write(FLAT, {"t.csv": "f,k,split 1.png,a,0 2.png,b,0 3.png,a,1"})
+    assert summary(read_data("data", ignore=["split"])) == WHOLE
+    assert read_data("data", fold_column="split").folds.tolist() == [*"001"]
+
+
+@pytest.mark.parametrize("first", ["train.csv", "first.csv"])
+def test_a_further_table_that_names_no_part_is_mentioned(first, here):
+    write(FLAT, {first: "f,k 1.png,a 2.png,b", "public.csv": "f,k 3.png,a"})
+    with pytest.warns(UserWarning, match=r"'public\.csv' are in no part .* trained on"):
+        assert summary(read_data("data")) == WHOLE
 
 
 def test_labels_and_groups_come_from_paths_or_from_the_table(here):

@@ -11,7 +11,7 @@ from acdl._utils.messages import listed
 Folders = tuple[str, ...]  # from the top down to an image
 
 _PARTS = {
-    "train": "train|training",
+    "train": "train|training|trainval",
     "valid": "val|valid|validation|validate|dev",
     "test": "test|testing|holdout|eval|evaluation",
 }
@@ -23,10 +23,10 @@ WAYS_TO_LABEL = (
 
 
 def part_named(name: str) -> str:
-    """'train' for names such as Train, seg_train or training_set; likewise 'valid' and 'test'."""
-    patterns = {part: rf"(?<![a-z])({words})(set|data)?(?![a-z])" for part, words in _PARTS.items()}
-    found = [part for part, pattern in patterns.items() if re.search(pattern, name.lower())]
-    return found[0] if found else ""
+    """Return 'train' for names such as Train, seg_train or trainA; likewise 'valid' and 'test'."""
+    words = re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()
+    pattern = r"(?<![a-z])({})(set|data|list|labels?|images?|imgs?)?(?![a-z])"
+    return next((part for part in _PARTS if re.search(pattern.format(_PARTS[part]), words)), "")
 
 
 def is_in_path(source: str | None) -> bool:

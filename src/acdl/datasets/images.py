@@ -86,7 +86,7 @@ def read_images(
         raise UsageError(
             f"The columns of a table of images are no features or times: {names[0]!r}."
         )
-    is_test = _test_part(folder, parts) if layout.is_training else None
+    is_test = _test_part(folder, entries, parts) if layout.is_training else None
     groups = _column(folder, entries, layout.groups, layout, is_test)
     if (
         groups is not None
@@ -172,8 +172,14 @@ def _warn_of_empty_classes(image: Path, place: image_paths.Folders, classes: set
         warn(f"Left out the subfolder(s) {listed(empty)}, with no images.")
 
 
-def _test_part(folder: Path, parts: Array) -> Array | None:
+def _test_part(folder: Path, entries: list[ListedImage], parts: Array) -> Array | None:
     """The test part, or failing that the validation part. Validation draws its own folds."""
+    unplaced = {entries[row].table for row in np.flatnonzero(parts == "")}
+    if unplaced and len({*zip((entry.table for entry in entries), parts, strict=True)}) > 1:
+        names = listed(sorted((table or folder).name for table in unplaced))
+        warn(
+            f"Images of {names} are in no part named train, valid or test, so they are trained on."
+        )
     tested = "test" if "test" in parts else "valid"
     is_test = parts == tested
     if is_test.all() or not is_test.any():

@@ -18,12 +18,15 @@ from acdl.datasets.columns import Table
 from acdl.datasets.image_paths import is_in_path, part_named
 from acdl.datasets.images import ListedImage, absolute, has_image_suffix, is_image, list_files
 from acdl.datasets.suffixes import TABLES, TEXTS, read_grid
-from acdl.tables.cells import as_text, category_name, is_number
+from acdl.tables.cells import as_text, category_name, distinct, is_number
 from acdl.tables.grid import Grid, plain
 from acdl.tables.layout import Layout
 
 _LABEL_NAMES = r"(class|label|category|target)( ?_?(name|id))?|labels|y"
 _ONE, _ZERO = r"1([.,]0*)?(e\+?0+)?|true", r"0([.,]0*)?(e\+?0+)?|false|"
+_SPLIT_NAMES = r"(data[ _]?)?(split|partition)|is[ _]?(train|test|val).*"
+_PART_NAMES = r"(data[ _]?)?(set|subset|part|usage)"  # these may also hold classes
+_MOST_PARTS = 10
 _MOST_TABLES = 20  # more are each image's own notes
 _DEPTH = 3  # of the folders beside a table in which its images are looked for
 _SAMPLE_ROWS = 200
@@ -183,14 +186,19 @@ def _asked(grid: Grid, layout: Layout) -> list[str]:
 
 
 def _other_columns(table: Table, grid: Grid, layout: Layout, images: int) -> list[int]:
-    used = {images, _part_column(grid), *table.find_all(_asked(grid, layout)), *grid.no_features}
+    parts = _part_column(table, grid, layout, images)
+    used = {images, parts, *table.find_all(_asked(grid, layout)), *grid.no_features}
     return [i for i, name in enumerate(grid.names) if name and i not in used]
 
 
-def _part_column(grid: Grid) -> int | None:
-    for column, name in enumerate(grid.names):
-        is_named = re.fullmatch(r"(data ?)?(split|set|subset|part|partition|usage)", plain(name))
-        if is_named and all(map(part_named, _head(grid, column))):
+def _part_column(table: Table, grid: Grid, layout: Layout, images: int) -> int | None:
+    """Find the column that divides the images into parts, by its name or by its values."""
+    roles = {*_asked(grid, layout)} - {layout.groups, *layout.keep}
+    for column in sorted({*range(len(grid.names))} - {images, *table.find_all([*roles])}):
+        name, values = plain(grid.names[column]), distinct(grid.columns[column])[0].to_pylist()
+        parts = {*map(part_named, values)} - {""} if len(values) <= _MOST_PARTS else set()
+        is_named = re.fullmatch(_SPLIT_NAMES, name) or (parts and re.fullmatch(_PART_NAMES, name))
+        if is_named or len(parts) > 1:
             return column
     return None
 
@@ -206,8 +214,15 @@ def _entries(
             raise UsageError(f"{table.place(row)}: {cell!r} {problem}. Correct or remove the row.")
         images += found
     parts = [part_named(path.stem)] * len(images)
-    if (divider := _part_column(grid)) is not None:
-        parts = list(map(part_named, table.names(divider, True)))
+    if (divider := _part_column(table, grid, layout, column)) is not None:
+        names = table.names(divider, False).tolist()
+        parts = list(map(part_named, names))
+        if "" in parts and layout.is_training:
+            raise UsageError(
+                f"{table.place(parts.index(''))}, column {grid.names[divider]!r}: "
+                f"{names[parts.index('')]!r} names no part of the data. Write train, valid or "
+                "test, or name the column after --label, --fold-column or --ignore."
+            )
     cells = {name: table.names(table.find(name), False).tolist() for name in _asked(grid, layout)}
     others = _other_columns(table, grid, layout, column)
     if layout.label in cells:
