@@ -6,6 +6,7 @@ source:
   label: null # the column or variable of classes; for images also folder, folder:2 or name:REGEX
   test: null # a separate test set
   groups: null # a column whose equal values must stay on one side of every split, or as for label
+  group_pattern: null # a regular expression that finds the group in each of those values
   time: null # a column that puts the rows in order, and is no feature
   fold_column: null # a column that names each row's fold, and is no feature
   ignore: []

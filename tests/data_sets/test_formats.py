@@ -144,6 +144,20 @@ def test_libsvm_is_known_by_its_first_row_with_values(tmp_path):
     assert read_data(tmp_path / "data.txt").X.tolist() == [[0, 0], [5, 6]]
 
 
+def test_qid_gives_the_groups_of_a_libsvm_file(tmp_path):
+    path, test = tmp_path / "data.svm", tmp_path / "test.svm"
+    path.write_text("# 1 qid:9\n1 qid:7 1:5\n2 qid:7 1:6 # qid:9\n1 qid:3 1:8\n")
+    test.write_text("1 qid:4 1:2\n")
+    with pytest.warns(UserWarning, match="one qid stay on one side"):
+        data = read_data(path, test=test)
+    assert (data.groups.tolist(), data.found_groups) == ([*"7734"], "qid")
+    assert read_data(path, groups="qid").groups.tolist() == [*"773"]
+    path.write_text("1 qid:7 1:5\n2 qid:7 1:6\n1 1:8\n")
+    with pytest.raises(ValueError, match=r"Only 2 rows .* have a qid"):
+        read_data(path)
+    assert read_data(path, ignore=["qid"]).groups is None
+
+
 def test_a_models_width_settles_the_base_of_libsvm_indices(tmp_path):
     def read_three(line):
         (tmp_path / "data.svm").write_text(line)

@@ -111,3 +111,25 @@ def test_subfolders_that_are_no_classes_are_mentioned(tmp_path):
     (tmp_path / "train/unfilled").mkdir()
     with pytest.warns(UserWarning, match="'unfilled', with no images"):
         read_files(tmp_path / "train")
+
+
+TAKES = "x,who,kind\n" + "".join(f"{i * i % 7},{i // 2}_{i % 2},{i % 3}\n" for i in range(12))
+
+
+def test_groups_need_an_id_that_repeats(tmp_path):
+    with pytest.raises(ValueError, match=r"No id in --groups repeats .*'0_0'.* --group-pattern"):
+        read(tmp_path, TAKES, groups="who")
+    with pytest.warns(UserWarning, match="13 samples .* 12 groups"):
+        read(tmp_path, TAKES + "3,0_0,1\n", groups="who")
+
+
+def test_a_pattern_takes_the_group_from_an_id(tmp_path):
+    options = {"groups": "who", "group_pattern": r"^(\d+)_"}
+    data = read(tmp_path, TAKES, "x,who,kind\n9,7_0,1\n", **options)
+    assert data.groups.tolist() == [*"0011223344557"]
+    with pytest.raises(ValueError, match=r"groups '5' of .* are in the training set"):
+        read(tmp_path, TAKES, "x,who,kind\n9,5_2,1\n", **options)
+    with pytest.raises(ValueError, match="finds nothing in 'blank'"):
+        read(tmp_path, TAKES + "3,blank,1\n", **options)
+    with pytest.raises(ValueError, match="needs --groups"):
+        read(tmp_path, TAKES, group_pattern="^.")

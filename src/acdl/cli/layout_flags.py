@@ -11,6 +11,8 @@ def add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
         add("--categorical", action="append", default=[], metavar="COLUMN", help=codes)
         feature = "keep it, though it looks like a clock, an id or the label; may repeat"
         add("--include", action="append", default=[], metavar="COLUMN", help=feature)
+        pattern = "the part of each id in --groups that names its group, such as '^[^_]+'"
+        add("--group-pattern", metavar="REGEX", help=pattern)
     header = "whether the first row names the columns; without names, they are '#1', '#2', ..."
     add("--header", action=argparse.BooleanOptionalAction, help=header)
     add("--sheet", help="of a workbook, by name or number")

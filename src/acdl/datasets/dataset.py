@@ -183,6 +183,7 @@ def join(train: Dataset, test: Dataset) -> Dataset:
         origin=train.origin,
         schema=train.schema,
         is_timed=train.is_timed,
+        found_groups=train.found_groups,
         folder=train.folder,
         categories=categories,
     )

@@ -14,9 +14,10 @@ from acdl._utils.messages import listed, warn
 from acdl.datasets.archives import is_archive, unpack
 from acdl.datasets.columns import Table
 from acdl.datasets.dataset import Dataset, join
+from acdl.datasets.image_paths import found_in
 from acdl.datasets.images import is_image, list_files, read_images
 from acdl.datasets.listings import is_listing, listed_paths, listings_in, read_listing
-from acdl.datasets.review import review_labels, review_test_set
+from acdl.datasets.review import review_groups, review_labels, review_test_set
 from acdl.datasets.suffixes import (
     ARRAYS,
     DATA_SUFFIXES,
@@ -27,7 +28,6 @@ from acdl.datasets.suffixes import (
 from acdl.tables.cells import category_name
 from acdl.tables.layout import Layout
 
-NEAR_COPIES = "near copies"
 _RECORDINGS = (".csv", ".tsv", ".json", ".npy", ".wav", ".mp3", ".flac", ".ogg", ".m4a", ".edf")
 
 
@@ -37,6 +37,7 @@ def read_data(
     *,
     test: str | os.PathLike[str] | None = None,
     groups: str | None = None,
+    group_pattern: str | None = None,
     time: str | None = None,
     fold_column: str | None = None,
     ignore: Sequence[str] = (),
@@ -65,6 +66,8 @@ def read_data(
     groups : str, default=None
         A column whose equal values must stay on one side of every split, or a part of an image's
         path as for `label`. By default, near copies among images form groups.
+    group_pattern : str, default=None
+        A regular expression that finds the group in each value of `groups`, such as "^[^_]+".
     time : str, default=None
         A column of numbers or dates that puts the rows in order. It is no feature.
     fold_column : str, default=None
@@ -111,7 +114,7 @@ def read_files(
 ) -> Dataset:
     """Labelled data, with a separate test set if there is one. `options` make a `Layout`."""
     layout = Layout(**options)
-    data = read_path(path, layout)
+    data = _with_group_names(read_path(path, layout), path, layout)
     review_labels(data.labels, path)
     if data.is_test is not None and test is not None:
         raise UsageError(
@@ -122,8 +125,24 @@ def read_files(
     elif test is not None:
         data = _with_test_set(data, Path(test).expanduser(), layout)
         review_test_set(data, str(test))
+    review_groups(data, path)
     is_ungrouped = data.holds_images and data.groups is None and data.folds is None
     return _with_near_copies(data, path, verbose) if is_ungrouped else data
+
+
+def _with_group_names(data: Dataset, path: Path, layout: Layout) -> Dataset:
+    """Take each group from its id by the user's pattern. A test image with no id stands alone."""
+    if data.groups is None:
+        return data
+    names = data.groups.tolist()
+    for row, name in enumerate(names):
+        if not name:
+            names[row] = f"test row {row}"
+        elif layout.group_pattern:
+            names[row] = found_in(name, layout.group_pattern)
+            if not names[row]:
+                raise UsageError(f"{path}: --group-pattern finds nothing in {name!r}.")
+    return replace(data, groups=np.array(names))
 
 
 def _with_near_copies(data: Dataset, path: Path, verbose: bool) -> Dataset:
@@ -146,7 +165,7 @@ def _with_near_copies(data: Dataset, path: Path, verbose: bool) -> Dataset:
         f"{sizes[sizes > 1].sum()} images of {path} are near copies, in {(sizes > 1).sum()} "
         "group(s). Each group stays on one side of every split. --groups names your own."
     )
-    return replace(data, groups=firsts.astype(str), found_groups=NEAR_COPIES)
+    return replace(data, groups=firsts.astype(str), found_groups="near copies")
 
 
 def _with_test_set(data: Dataset, path: Path, layout: Layout) -> Dataset:
@@ -162,7 +181,7 @@ def _with_test_set(data: Dataset, path: Path, layout: Layout) -> Dataset:
         optional=[layout.groups, layout.time, layout.fold_column, *layout.ignore],
         training_header=data.origin.header if data.origin else (),
     )
-    held_out = read_path(path, alike)
+    held_out = _with_group_names(read_path(path, alike), path, alike)
     return join(data, replace(held_out, labels=spelled_as(data.labels, held_out.labels)))
 
 

@@ -39,10 +39,15 @@ def from_path(source: str, image: Path) -> str:
     kind, _, detail = source.partition(":")
     if kind == "folder":
         return ["", *image.parts[:-1]][-min(int(detail or 1), len(image.parts))]
+    return found_in(image.name, detail)
+
+
+def found_in(text: str, pattern: str) -> str:
+    """Return what a regular expression, or its first group, finds in the text, or else ''."""
     try:
-        match = re.search(detail, image.name)
+        match = re.search(pattern, text)
     except re.error as error:
-        raise UsageError(f"{detail!r} is no regular expression: {error}.") from error
+        raise UsageError(f"{pattern!r} is no regular expression: {error}.") from error
     return (match[min(1, match.re.groups)] or "") if match else ""
 
 

@@ -199,16 +199,15 @@ def _column(
     layout: Layout,
     is_test: Array | None = None,
 ) -> Array | None:
-    """Groups or folds. A test image that has none stands alone."""
+    """Return the groups or the folds, which only a test image may lack."""
     is_given = is_in_path(name) or any(name in entry.cells for entry in entries)
     if name is None or (name in layout.optional and not is_given):
         return None
-    cells = _cells(folder, entries, name)
-    for row in (row for row, cell in enumerate(cells) if not cell):
-        if layout.is_training and (is_test is None or not is_test[row]):
-            raise UsageError(f"{name!r} gives no value for {entries[row].image}.")
-        cells[row] = f"test row {row}"
-    return np.array(cells)
+    cells = np.array(_cells(folder, entries, name))
+    is_lacking = (cells == "") if is_test is None else (cells == "") & ~is_test
+    if layout.is_training and is_lacking.any():
+        raise UsageError(f"{name!r} gives no value for {entries[is_lacking.argmax()].image}.")
+    return cells
 
 
 def _cells(folder: Path, entries: list[ListedImage], name: str) -> list[str]:

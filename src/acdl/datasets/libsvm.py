@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from acdl._utils.messages import warn
 from acdl.datasets.dataset import Dataset
 from acdl.tables.layout import Layout
 
+_WITHOUT_QID = "--ignore qid reads it without groups."
 # Comments and rows with no values, then a row with some.
 LIBSVM_START = re.compile(
     rb"(#.*\n|\s|[+-]?[\d.]++[ \t]*+\n)*+"
@@ -24,6 +26,8 @@ def read_libsvm(path: Path, text: bytes, layout: Layout) -> Dataset:
     """Columns are named by their indices, so a file that lacks the first or last still matches."""
     from sklearn.datasets import load_svmlight_file
 
+    if {layout.groups, *layout.ignore} - {None, "qid"}:
+        raise UsageError(f"{path} is a LIBSVM file, which has no columns to name but qid.")
     try:
         sparse, targets = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except (ValueError, OverflowError) as error:
@@ -49,4 +53,16 @@ def read_libsvm(path: Path, text: bytes, layout: Layout) -> Dataset:
     sparse.resize(len(targets), first + width)
     labels = np.array([repr(target).removesuffix(".0") for target in targets.tolist()])
     columns = np.array(layout.columns or [str(first + place) for place in range(width)])
-    return Dataset(settled(sparse[:, first:]), labels, columns=columns)
+    data = Dataset(settled(sparse[:, first:]), labels, columns=columns)
+    if "qid" in layout.ignore or not layout.needs_labels:
+        return data
+    # scikit-learn's own reading of them takes quadratic time.
+    queries = np.array(re.findall(rb"(?m)^[ \t]*[^\s#]+[ \t]+qid:(\S+)", text)).astype(str)
+    if len(queries) < len(labels) and (len(queries) or (layout.groups and layout.is_training)):
+        raise UsageError(f"Only {len(queries)} rows of {path} have a qid. {_WITHOUT_QID}")
+    if layout.groups or not layout.is_training:
+        return replace(data, groups=queries if len(queries) else None)
+    if len(np.unique(queries)) in (0, 1, len(labels)):  # they keep no rows together, or all
+        return data
+    warn(f"Rows of {path} with one qid stay on one side of every split. {_WITHOUT_QID}")
+    return replace(data, groups=queries, found_groups="qid")

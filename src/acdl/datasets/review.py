@@ -35,6 +35,22 @@ def review_labels(labels: Array, path: Path) -> None:
         warn(f"{listed(alike)} in {path} count as different classes.")
 
 
+def review_groups(data: Dataset, path: Path) -> None:
+    """Refuse groups of one sample each, which would be held out at random, as if ungrouped."""
+    if data.groups is None or data.found_groups:
+        return
+    ids = data.groups if data.is_test is None else data.groups[~data.is_test]
+    n_groups = len(np.unique(ids))
+    advice = "If a part of each id names its group, take that part, as in --group-pattern '^[^_]+'."
+    if n_groups == len(ids):
+        raise UsageError(
+            f"No id in --groups repeats in {path} ({listed(ids, 3)}), so no samples would stay "
+            f"together. {advice} If the samples are unrelated, give --random-rows and no --groups."
+        )
+    if n_groups > 0.9 * len(ids):
+        warn(f"The {len(ids)} samples of {path} fall into {n_groups} groups. {advice}")
+
+
 def _alike(names: list[str]) -> list[str]:
     """The first few that may be spellings of one name, as are 1 and 1.0, or oak and 'OAK.'."""
     spellings: dict[object, list[str]] = defaultdict(list)

@@ -44,8 +44,6 @@ def read_grid(path: Path, layout: Layout) -> Grid | Dataset:
         return formats.read_arff(path, text.decode())
     if suffix in _LIBSVM or LIBSVM_START.match(text):
         refuse_column_names(path, layout)
-        if layout.groups or layout.ignore:
-            raise UsageError(f"{path} is a LIBSVM file, which has no columns to name.")
         return read_libsvm(path, text, layout)
     return read_delimited(path, text, layout)
 

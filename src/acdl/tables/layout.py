@@ -13,6 +13,7 @@ from acdl.tables.cells import Schema
 class Layout:
     label: str | None = None  # a column, a variable of an array file, or a part of a picture's path
     groups: str | None = None
+    group_pattern: str | None = None  # a regular expression that finds the group in each id
     time: str | None = None  # orders the rows
     fold_column: str | None = None
     ignore: Sequence[str] = ()
@@ -50,6 +51,8 @@ class Layout:
         check_choice("samples", self.samples, None, "rows", "columns")
         if self.groups is not None and self.groups == self.label:
             raise UsageError(f"{self.label!r} cannot name both the classes and the groups.")
+        if self.group_pattern and self.groups is None and self.is_training:
+            raise UsageError("--group-pattern needs --groups, which names the ids to search.")
 
     @property
     def named(self) -> list[str]:
