@@ -64,6 +64,14 @@ def test_predict_takes_new_categories_and_gaps_and_keeps_ids(fitted, acdl):
     assert_same(pd.read_csv("out.csv").id, TABLE.id)
 
 
+def test_rows_with_no_label_are_not_trained_on_but_are_predicted(acdl):
+    TABLE.assign(state=TABLE.state.mask(TABLE.index < 8)).to_csv("data.csv", index=False)
+    printed = acdl("fit data.csv --label state --method logistic -o model.acdl")
+    assert "Left out 8 row(s) with no label" in printed and "on 192 samples" in printed
+    printed = acdl("predict model.acdl data.csv --label state -o out.csv")
+    assert "Wrote 200 predictions" in printed and "of 192 labelled" in printed
+
+
 def test_a_gap_stays_an_error_for_a_model_without_an_encoder(acdl, here):
     write_table("data.csv")
     acdl("fit data.csv --label kind --method src -o model.acdl")
@@ -101,7 +109,7 @@ def test_a_huge_constant_column_trains(acdl):
 
 def test_fit_names_a_suspect_cell(acdl):
     TABLE.assign(age=TABLE.age.mask(TABLE.id == "p041", 999999)).to_csv("data.csv", index=False)
-    assert "999999 in 'age' (row 42)" in acdl("fit data.csv --label state --method src -o m")
+    assert "999999 in 'age' (sample 42)" in acdl("fit data.csv --label state --method src -o m")
 
 
 def test_the_figures_of_a_judgement():

@@ -62,7 +62,7 @@ def test_another_encoding_is_a_flag(encoding, tmp_path):
         (CLEAN.replace("6", "tall"), "row 3 below the header, column 'height': 'tall' is not a"),
         (CLEAN.replace("6", "1_2"), "'1_2' is not a finite number"),
         (CLEAN.replace("6", "inf"), "'inf' is not a finite number"),
-        (CLEAN.replace("NA", ""), "row 2 below the header, column 'kind': the cell is empty"),
+        ("width,kind\n1,\n2, \n", "has a label in 'kind'"),
         (CLEAN.replace("6", '"1,234"'), "--decimal"),
         (CLEAN.replace("1.5", '"1,234.5"'), "--decimal"),
         ('a,kind\n"1,234",x\n5,y\n', "decimal comma or a thousands separator"),
@@ -79,6 +79,15 @@ def test_a_fault_is_named_with_its_place(text, message, tmp_path):
     with pytest.raises(ValueError, match=re.escape(message)) as raised:
         read_text(tmp_path, text)
     assert "a*.csv" in str(raised.value)
+
+
+def test_rows_with_no_label_are_left_out_with_a_note(tmp_path):
+    (tmp_path / "test.csv").write_text("kind,height,width\n,1,1\nNA,2,1\n")
+    with pytest.warns(UserWarning) as notes:
+        data = read_text(tmp_path, CLEAN + "7,unsure, \n", test=tmp_path / "test.csv")
+    assert (data.inputs.tolist(), data.labels.tolist()) == ([*ROWS, [1, 2]], [*LABELS, "NA"])
+    said = " ".join(str(note.message) for note in notes)
+    assert re.search(r"1 row.* no label.*, row 4 .* 1 row.* no label.*test\.csv, row 1 ", said)
 
 
 def test_flags_settle_what_is_ambiguous(tmp_path):

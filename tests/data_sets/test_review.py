@@ -102,7 +102,7 @@ def test_parquet_loses_its_pandas_index_and_keeps_its_empty_rows(tmp_path):
     with pytest.warns(UserWarning, match="index of a pandas table"):
         data = read_files(written([(1, "a", 7), (2, "b", 3), (4, "a", 4)]), label="kind")
     assert data.columns.tolist() == ["x"]
-    with pytest.raises(ValueError, match=r"row 2, .*empty"):
+    with pytest.warns(UserWarning, match=r"no label.* row 2\."):
         read_files(written([(1, "a", 7), (None, None, 3)]), label="kind")
 
 

@@ -45,6 +45,8 @@ class Table:
     def dataset(self) -> Dataset:
         layout, header, label = self._layout, self._header, self._label()
         self._check_header(label)
+        if label is not None and (layout.is_training or layout.is_test_set):
+            self._leave_out_unlabelled(label)
         roles = (layout.groups, layout.time, layout.fold_column)
         groups, time, folds = (self.find(name) if name else None for name in roles)
         kept = {i: as_text(self._grid.columns[i]).to_pylist() for i in self.find_all(layout.keep)}
@@ -60,7 +62,7 @@ class Table:
         def texts(index: int | None, required: bool = True) -> Array | None:
             return None if index is None else self.names(index, required)[order]
 
-        labels = texts(label, layout.needs_labels)
+        labels = texts(label, required=False)
         named = None if label is None else header[label]
         if label is not None and (not named or header.count(named) > 1):
             named = f"#{label + 1}"
@@ -153,6 +155,16 @@ class Table:
             )
         warn(f"Taking {self._header[self._grid.usual_label]!r} for the classes.")
         return self._grid.usual_label
+
+    def _leave_out_unlabelled(self, label: int) -> None:
+        self._check_errors([label])
+        texts, codes = distinct(self._grid.columns[label])
+        rows = np.flatnonzero(np.array([not text.strip() for text in texts.to_pylist()])[codes])
+        if len(rows) == len(codes):
+            raise UsageError(f"No row of {self._path} has a label in {self._header[label]!r}.")
+        if len(rows):
+            warn(f"Left out {len(rows)} row(s) with no label. The first is {self.place(rows[0])}.")
+        self._grid = self._grid.without(rows)
 
     def _check_header(self, label: int | None) -> None:
         """Unless a name vouches for the first row, see whether it is like the rows below it."""

@@ -176,6 +176,7 @@ def _with_test_set(data: Dataset, path: Path, layout: Layout) -> Dataset:
         schema=data.schema,
         classes=np.unique(data.labels).tolist(),
         takes_images=data.holds_images,
+        is_test_set=True,
         include=(),
         categorical=(),
         optional=[layout.groups, layout.time, layout.fold_column, *layout.ignore],

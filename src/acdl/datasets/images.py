@@ -74,14 +74,12 @@ def read_images(
         images = only_images([absolute(file) for file in files if file not in tables], folder)
         entries = [known.get(image) or ListedImage(image) for image in images]
     labels, parts = _labels_and_parts(folder, entries, layout)
-    rows = np.flatnonzero(labels != "") if layout.needs_labels else np.arange(len(labels))
-    if len(rows) == 0:
+    if layout.needs_labels and not any(labels):
         raise UsageError(f"No image in {folder} has a label. {WAYS_TO_LABEL}")
-    if layout.needs_labels:
-        _warn_skipped(
-            (entries[i].image for i in np.flatnonzero(labels == "")), folder, "have no label"
-        )
-    entries, labels, parts = [entries[row] for row in rows], labels[rows], parts[rows]
+    if layout.is_training or layout.is_test_set:
+        rows, unlabelled = np.flatnonzero(labels != ""), np.flatnonzero(labels == "")
+        _warn_skipped((entries[row].image for row in unlabelled), folder, "have no label")
+        entries, labels, parts = [entries[row] for row in rows], labels[rows], parts[rows]
     if names := [*layout.categorical, *({layout.time} - {None, *layout.optional})]:
         raise UsageError(
             f"The columns of a table of images are no features or times: {names[0]!r}."

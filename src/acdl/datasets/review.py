@@ -130,7 +130,7 @@ def review_values(data: Dataset, path: Path) -> None:
             telling.append(name)
         if is_numeric and len(far := _far_rows(values.astype(np.float64))):
             more = f" and {len(far) - 1} more" if len(far) > 1 else ""
-            suspects.append(f"{values[far[0]]:g} in {name!r} (row {far[0] + 1}{more})")
+            suspects.append(f"{values[far[0]]:g} in {name!r} (sample {far[0] + 1}{more})")
     if telling:
         warn(
             f"{'Each of ' * (len(telling) > 1)}{listed(telling, 5)} in {path} alone gives the "

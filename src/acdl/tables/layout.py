@@ -35,6 +35,7 @@ class Layout:
     classes: Sequence[str] = ()
     takes_images: bool | None = None
     needs_labels: bool = True
+    is_test_set: bool = False
     allow_missing: bool = True
     optional: Sequence[str | None] = ()  # names above that such data may lack
     training_header: Sequence[str] = ()  # names the columns of a table that has no header
