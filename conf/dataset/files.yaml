@@ -13,6 +13,7 @@ source:
   include: [] # features, though they look like a clock, an id or a copy of the label
   categorical: [] # columns whose numbers are codes of categories
   header: null # false for a table without one; true if it has one that looks like data
+  header_rows: null # how many rows the header has, if more than one
   sheet: null # of a workbook; null is the first visible one
   encoding: utf-8 # of a text table
   zip_encoding: utf-8 # of the names in a zip

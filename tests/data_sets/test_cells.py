@@ -118,5 +118,7 @@ def test_predict_gives_a_row_for_every_row_of_data(word, acdl):
 
 def test_a_first_row_of_words_that_are_no_units_is_an_error(tmp_path):
     (tmp_path / "data.csv").write_text("a,y\npending,r\n" + "1,p\n2,q\n" * 9)
-    with pytest.raises(ValueError, match="'pending' is not a finite number"):
+    with pytest.raises(ValueError, match=r"'pending', 'r'.* --header-rows 1 if it is data"):
         read_data(tmp_path / "data.csv", "y")
+    with pytest.raises(ValueError, match="'pending' is not a finite number"):
+        read_data(tmp_path / "data.csv", "y", header_rows=1)

@@ -15,6 +15,7 @@ def add_layout(parser: argparse.ArgumentParser, trains: bool = False) -> None:
         add("--group-pattern", metavar="REGEX", help=pattern)
     header = "whether the first row names the columns; without names, they are '#1', '#2', ..."
     add("--header", action=argparse.BooleanOptionalAction, help=header)
+    add("--header-rows", type=int, metavar="N", help="how many rows the header has (default: 1)")
     add("--sheet", help="of a workbook, by name or number")
     add("--encoding", default="utf-8", help="of a text table, such as cp1252 (default: utf-8)")
     add("--zip-encoding", default="utf-8", metavar="ENCODING", help="of the names in a zip")

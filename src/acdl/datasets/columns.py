@@ -223,7 +223,7 @@ class Table:
             else:
                 raise UsageError(
                     f"{self._path}: column {index + 1} has no name. Give it one, or leave it out "
-                    f"with --ignore '#{index + 1}'."
+                    f"with --ignore '#{index + 1}'. For a header of two rows, give --header-rows 2."
                 )
         if not features:
             raise UsageError(f"{self._path} has no columns of features.")

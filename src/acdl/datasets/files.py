@@ -44,6 +44,7 @@ def read_data(
     include: Sequence[str] = (),
     categorical: Sequence[str] = (),
     header: bool | None = None,
+    header_rows: int | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8",
     zip_encoding: str = "utf-8",
@@ -78,6 +79,8 @@ def read_data(
         Columns to keep as features, though they look like a clock, an id or a copy of the label.
     header : bool, default=None
         Whether the first row names the columns. None expects so, but refuses one like the data.
+    header_rows : int, default=None
+        How many rows the header has. None expects one, and refuses a second that is like a header.
     sheet : str, default=None
         The sheet of a workbook; by default the first visible one that has the columns named.
     encoding, zip_encoding : str, default="utf-8"

@@ -3,6 +3,7 @@
 import itertools
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,7 +21,7 @@ from acdl.tables.cells import MISSING, Kind, Schema, Wording, is_number, parse
 from acdl.tables.layout import Layout
 
 MAX_TITLE_ROWS = 20
-_SAMPLE_ROWS = 20
+_SAMPLE_ROWS = 200
 _TOTAL = (
     r"(?i)(grand )?(totals?|totale|totaal|sum|summe|somme|suma|gesamt|average|mean|合計|合计):?"
 )
@@ -138,7 +139,11 @@ def text_grid(
     is_padded = len(first) > 1 and all(cell.startswith(" ") for cell in first[1:] if cell)
     grid = Grid(names, columns, row_numbers, has_header, is_text=True, is_padded=is_padded)
     grid = _without_blanks_and_headers(path, grid, layout)
-    return _without_units_and_totals(path, _with_orange_header(grid), layout)
+    if layout.header_rows:
+        grid = _with_header_rows(path, grid, titles, layout.header_rows)
+    if has_header and len(grid.row_numbers) > 1:
+        grid = _without_units(path, _with_orange_header(grid), layout)
+    return _without_totals(path, grid, layout)
 
 
 def _given_names(path: Path, width: int, layout: Layout) -> list[str]:
@@ -182,7 +187,7 @@ def _rows_of(grid: Grid, cells: Row) -> Array:
 
 def _with_orange_header(grid: Grid) -> Grid:
     """Below the names, Orange writes a row of types and a row of roles, which may be blank."""
-    if len(grid.row_numbers) < 3 or not grid.has_header:
+    if len(grid.row_numbers) < 3:
         return grid
     types, roles, sample = map(grid.row, range(3))
     if grid.row_numbers[1] > grid.row_numbers[0] + 1:
@@ -205,43 +210,72 @@ def _with_orange_header(grid: Grid) -> Grid:
     )
 
 
-def _without_units_and_totals(path: Path, grid: Grid, layout: Layout) -> Grid:
-    """A row is passed over only if it cannot be a sample. In doubt it stays."""
+def _with_header_rows(path: Path, grid: Grid, titles: Sequence[Row], n_rows: int) -> Grid:
+    """A column that its row leaves without a name of its own is named by all the header's rows."""
+    upper = [row for row in titles if len(row) == len(grid.names) and sum(map(bool, row)) > 1]
+    lower = list(map(grid.row, range(len(grid.row_numbers))[: max(n_rows - 1 - len(upper), 0)]))
+    for row in lower:
+        warn(f"Taking {listed(row, 6)} for a further row of the header of {path}.")
+    rows, names, counts = [*upper, grid.names, *lower], grid.names.copy(), Counter(grid.names)
+    for place, name in enumerate(grid.names):
+        if (not name or counts[name] > 1) and any(row[place] for row in rows):
+            # A heading spans the empty cells to its right.
+            headings = [next(filter(None, row[place::-1]), "") for row in rows[:-1]]
+            names[place] = " ".join(" ".join([*headings, rows[-1][place]]).split())
+    grid = grid.without(range(len(lower)))
+    return replace(grid, names=names, row_numbers=grid.row_numbers - len(lower))
+
+
+def _without_units(path: Path, grid: Grid, layout: Layout) -> Grid:
+    """Pass over a first row of units, and refuse any other that is like a header."""
+    first = grid.row(0)
+    coded = {*map(plain, [*layout.schema.named("category"), *layout.categorical])}
+    blanks, over_numbers, over_categories = [], [], []
+    lone = [i for i, cell in enumerate(first) if not is_number(cell) and _is_lone(grid, i, 0)]
+    for place in lone:
+        below = grid.columns[place][1:_SAMPLE_ROWS].to_pylist()
+        if first[place].lower() in MISSING:
+            blanks.append(place)
+        elif 2 * sum(map(is_number, below)) > len(below) and plain(grid.names[place]) not in coded:
+            over_numbers.append(place)
+        elif 4 * len(set(below)) <= len(below):
+            over_categories.append(place)
+    are_units = all(re.fullmatch(_UNIT, first[place]) for place in over_numbers)
+    is_apart = all(cell.lower() in MISSING or i in lone for i, cell in enumerate(first))
+    if over_numbers and are_units and is_apart:
+        warn(f"Passed over a row of units below the header of {path}: {listed(first, 6)}.")
+        return grid.without([0])
+    # One rare value is no surprise in a sample. A rare label beside another is, as are many.
+    words = over_numbers + over_categories
+    has_label = any(
+        plain(layout.label or "#") in (plain(grid.names[i]), f"#{i + 1}") for i in words
+    )
+    if words and len(words + blanks) >= (2 if has_label else max(2, len(first) / 2)):
+        doubt = (
+            f"The row below the header of {path} looks like a part of it: {listed(first, 6)}. Say "
+            "how many rows the header has, as in --header-rows 2, or --header-rows 1 if it is data."
+        )
+        if layout.header_rows is None:
+            raise UsageError(doubt)
+        if layout.header_rows > 1:
+            warn(doubt)
+    return grid
+
+
+def _without_totals(path: Path, grid: Grid, layout: Layout) -> Grid:
+    """The last row is passed over only if it cannot be a sample. In doubt it stays."""
     last = len(grid.row_numbers) - 1
-    if last < 3:
-        return grid
-    dropped = {0: "units"} if grid.has_header and _starts_with_units(grid, layout) else {}
-    final = grid.row(last)
+    final = grid.row(last) if last >= 3 else []
     if any(re.fullmatch(_TOTAL, cell) and _is_lone(grid, i, last) for i, cell in enumerate(final)):
-        if _ends_in_totals(grid.without(list(dropped)), layout):
-            dropped[last] = "totals"
-        else:
-            warn(f"The last row of {path} sums up no others, so it is data: {listed(final, 6)}.")
-    for row, what in dropped.items():
-        shown = listed(grid.row(row), 6)
-        warn(f"Passed over row {grid.row_numbers[row]} of {path}, which holds {what}: {shown}.")
-    return grid.without(list(dropped))
+        if _ends_in_totals(grid, layout):
+            warn(f"Passed over the last row of {path}, which holds totals: {listed(final, 6)}.")
+            return grid.without([last])
+        warn(f"The last row of {path} sums up no others, so it is data: {listed(final, 6)}.")
+    return grid
 
 
 def _is_lone(grid: Grid, column: int, row: int) -> bool:
     return pc.sum(pc.equal(grid.columns[column], grid.columns[column][row])).as_py() == 1
-
-
-def _starts_with_units(grid: Grid, layout: Layout) -> bool:
-    """Whether the first row has no number, and names of units above the columns of numbers."""
-    first, second = grid.row(0), grid.row(1)
-    words = [i for i, cell in enumerate(first) if cell.lower() not in MISSING]
-    if any(map(is_number, first)) or not all(_is_lone(grid, i, 0) for i in words):
-        return False
-    if not words:
-        return layout.needs_labels
-    coded = {*map(plain, [*layout.schema.named("category"), *layout.categorical])}
-    above = [first[i] for i in words if is_number(second[i]) and plain(grid.names[i]) not in coded]
-    names = [plain(grid.names[i]) for i in words]
-    lacks_class = layout.needs_labels and plain(layout.label or "") in {*map(plain, grid.names)} - {
-        *names
-    }
-    return bool(above) and (lacks_class or all(re.fullmatch(_UNIT, cell) for cell in above))
 
 
 def _ends_in_totals(grid: Grid, layout: Layout) -> bool:

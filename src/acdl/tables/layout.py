@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from acdl._utils.checks import check_choice
+from acdl._utils.checks import check_choice, check_optional_counts
 from acdl._utils.errors import UsageError
 from acdl.tables.cells import Schema
 
@@ -21,6 +21,7 @@ class Layout:
     categorical: Sequence[str] = ()
     keep: Sequence[str] = ()  # columns to copy beside predictions
     header: bool | None = None  # None: a header is expected, and doubted if it looks like data
+    header_rows: int | None = None  # None: one, and the next is refused if it looks like another
     sheet: str | None = None
     encoding: str = "utf-8"
     zip_encoding: str = "utf-8"  # of the names in a zip
@@ -49,6 +50,10 @@ class Layout:
             names = given if isinstance(given, list | tuple) else [given]
             setattr(self, key, [str(name) for name in names if name is not None])
         check_choice("header", self.header, None, True, False)
+        check_optional_counts(header_rows=self.header_rows)
+        if self.header_rows and self.header is False:
+            raise UsageError("Give --header-rows or --no-header, not both.")
+        self.header = True if self.header_rows else self.header
         check_choice("samples", self.samples, None, "rows", "columns")
         if self.groups is not None and self.groups == self.label:
             raise UsageError(f"{self.label!r} cannot name both the classes and the groups.")
