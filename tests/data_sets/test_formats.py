@@ -1,6 +1,7 @@
 """Every format gives the same table, and no row goes missing without a word."""
 
 import gzip
+import json
 import re
 import warnings
 import zipfile
@@ -225,6 +226,18 @@ def test_json_lines_may_nest_and_lack_keys(tmp_path):
     path.write_text('{"w": 1, "y": "p"}\n{"w": "wide", "y": "q"}\n')
     with pytest.raises(ValueError, match=r"rows\.jsonl as JSON Lines.*row 1"):
         read_data(path, "y")
+
+
+def test_json_lines_keep_their_values_as_typed(tmp_path):
+    ids, days = [2**63, 2**63 + 1, 10**30 + 1] * 2, ["2024-01-01", "2024-01-02T08:00:00Z"] * 3
+    rows = (
+        {"mass": 6.02e23, "seen": "2024-03-05", "by": {"id": who}, "y": day}
+        for who, day in zip(ids, days, strict=True)
+    )
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    data = read_data(tmp_path / "rows.jsonl", "y", groups="by.id")
+    assert (data.y.tolist(), data.groups.tolist()) == (days, list(map(str, ids)))
+    assert data.X.iloc[0].tolist() == [6.02e23, pd.Timestamp("2024-03-05")]
 
 
 def test_merged_cells_and_durations_in_opendocument(tmp_path):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from acdl._utils.errors import UsageError
+from acdl._utils.limits import check_size
 from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, Origin
@@ -24,11 +25,13 @@ from acdl.tables.cells import (
     distinct,
     is_number,
     parse,
+    vector_columns,
 )
 from acdl.tables.grid import Grid, column_name, names_in, plain
 from acdl.tables.layout import Layout
 
 _DOUBTS_SHOWN = 20
+_ELEMENT = re.compile(r"\[\d+\]$")
 _NAME_THE_MARK = "Name the decimal mark with --decimal . or --decimal ,"
 
 
@@ -54,9 +57,12 @@ class Table:
             others = {label, groups, time, folds, *kept, *self.find_all(layout.ignore)}
             features = self._features(others)
         else:
-            features = dict(zip(layout.columns, self.find_all(layout.columns), strict=True))
+            # A feature such as `embedding[3]` comes from the lists in the column `embedding`.
+            names = [n if plain(n) in self._places else _ELEMENT.sub("", n) for n in layout.columns]
+            names = list(dict.fromkeys(names))
+            features = dict(zip(names, self.find_all(names), strict=True))
         self._check_errors([label, groups, time, folds, *features.values()])
-        values, categories, schema = self._parse(features)
+        columns, (values, categories, schema) = self._parse(features)
         order = slice(None) if time is None else self._order(time)
 
         def texts(index: int | None, required: bool = True) -> Array | None:
@@ -70,7 +76,7 @@ class Table:
             values[order],
             np.empty(0, str) if labels is None else labels,
             groups=texts(groups),
-            columns=np.array(list(features)),
+            columns=np.array(columns),
             categories=categories,
             schema=schema,
             origin=Origin(header, named, self._grid.has_header, {header[i]: kept[i] for i in kept}),
@@ -79,10 +85,11 @@ class Table:
         )
         return data.without(self._leaks(data, features)) if layout.is_training else data
 
-    def _parse(self, features: dict[str, int]) -> Parsed:
+    def _parse(self, features: dict[str, int]) -> tuple[list[str], Parsed]:
+        """Return the features' names and values. A column of lists gives several features."""
         layout, grid = self._layout, self._grid
-        declared: dict[int, Kind] = grid.kinds.copy()
-        declared |= dict.fromkeys(self.find_all(layout.categorical), "category")
+        coded = self.find_all(layout.categorical)
+        declared: dict[int, Kind] = grid.kinds | dict.fromkeys(coded, "category")
         kinds = {name: declared[index] for name, index in features.items() if index in declared}
         remedy = "Correct such cells, or name the column after --ignore or --categorical."
         if not layout.is_training:
@@ -90,21 +97,33 @@ class Table:
             kinds = {
                 n: trained.get(n, trained.get(f"#{i + 1}", "number")) for n, i in features.items()
             }
+            coded = [features[name] for name in kinds if kinds[name] == "category"]
+        wording, columns = Wording(self.place, remedy, _NAME_THE_MARK), {}
+        for name, index in features.items():
+            cells = grid.columns[index]
+            columns |= {name: cells} if index in coded else vector_columns(name, cells, wording)
+        check_size(self._path, len(grid.row_numbers), len(columns))
+        kinds = {name: kind for name, kind in kinds.items() if name in columns}
+        if layout.columns is not None and (unmatched := columns.keys() ^ {*layout.columns}):
+            name = _ELEMENT.sub("", min(unmatched))
+            raise UsageError(
+                f"{self._path}: {name!r} has not as many numbers a cell as in training."
+            )
         years = layout.schema.first_years  # by position, if the model knows no names
         years = years | {n: years[f"#{i + 1}"] for n, i in features.items() if f"#{i + 1}" in years}
         schema = replace(layout.schema, kinds=kinds, first_years=years)
         if not schema.thousands:
             schema = replace(schema, decimal=grid.decimal or schema.decimal)
-        columns = {name: grid.columns[index] for name, index in features.items()}
-        parsed = parse(columns, schema, Wording(self.place, remedy, _NAME_THE_MARK), layout.decimal)
+        columns = {name: columns[name] for name in layout.columns or columns}
+        parsed = parse(columns, schema, wording, layout.decimal)
         if not layout.allow_missing and np.isnan(parsed.values).any():
             row, place = np.argwhere(np.isnan(parsed.values))[0]
             raise UsageError(
-                f"{self.place(row)}, column {list(features)[place]!r}: the value is missing, and "
+                f"{self.place(row)}, column {list(columns)[place]!r}: the value is missing, and "
                 "the model was trained on a table without missing values. Fill it in, or "
                 "remove the row."
             )
-        return parsed
+        return list(columns), parsed
 
     def _order(self, index: int) -> Array:
         name, wording = self._header[index], Wording(self.place, "Correct it.", _NAME_THE_MARK)
@@ -121,10 +140,10 @@ class Table:
         """Columns to leave out, among those that the user has not asked for."""
         included, coded = map(self.find_all, (self._layout.include, self._layout.categorical))
         classes, labels = np.unique(data.labels, return_inverse=True)
-        names, left_out, doubts = list(features), [], []
+        names, left_out, doubts = np.asarray(data.columns).tolist(), [], []
         for place in suspects(data, len(classes)):
             name, values = names[place], np.ascontiguousarray(data.inputs[:, place])
-            if features[name] in included:
+            if name not in features or features[name] in included:  # a list stays whole
                 continue
             # The name of a column that the user calls categorical raises no doubt.
             shown = "" if features[name] in coded else name
@@ -140,7 +159,7 @@ class Table:
                 )
         if doubts:
             raise UsageError("\n".join(doubts[:_DOUBTS_SHOWN]))
-        if len(left_out) == len(features):
+        if len(left_out) == len(names):
             raise UsageError(f"{self._path} has no columns of features but {listed(left_out)}.")
         return left_out
 

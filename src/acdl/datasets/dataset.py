@@ -57,7 +57,10 @@ class Dataset:
         columns, schema = None, Schema()
         categories: dict[str, list[str]] = {}
         if hasattr(X, "columns") or (X.ndim == 2 and X.dtype.kind not in "biuf"):
+            from acdl.features._table import with_vectors_split
+
             table, has_names = as_frame(X)
+            table = with_vectors_split(table) if has_names else table
             X, categories, schema = parse_frame(table, schema)
             if set(map(str, table.dtypes)) == {"float32"}:
                 X = X.astype(np.float32)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from acdl._utils.memory import require_memory
 from acdl._utils.messages import listed
 from acdl._utils.stored import RECORD, Storable, Stored
 from acdl._utils.types import Array
-from acdl.tables.cells import Kind, Schema, as_frame, parse_frame
+from acdl.tables.cells import Kind, Schema, Wording, as_frame, cells_of, parse_frame, vector_columns
 from acdl.tables.dates import as_times, counts_time
 
 RARE, MISSING = "(rare)", "(gap)"
@@ -101,7 +101,8 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
     indicator of them. Text and Boolean columns become an indicator per category, or one in all for
     two categories. Categories in under 1% of the rows, and under ten rows, share one, and their
     names are not kept. Empty columns, text that differs in nearly every row, and dates that count
-    time are left out with a warning. A stray word in a column of numbers is an error.
+    time are left out with a warning. A stray word in a column of numbers is an error. In a data
+    frame, a column of equally long lists of numbers counts as the columns `name[0]`, `name[1]`, ...
 
     `transform` matches a data frame's columns by name, and categories in any letter case that
     training did not tell apart. Any other category counts as rare where some were pooled, and
@@ -179,6 +180,8 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         names = table.columns.tolist()
         named: dict[str, Kind] = dict.fromkeys(self._named("categorical", names), "category")
         named |= dict.fromkeys(self._named("dates", names), "date")
+        table = with_vectors_split(table, named) if has_names else table
+        names = table.columns.tolist()
         numbers, categories, schema = parse_frame(table, Schema(named))
         kept: list[list[str] | None] = [None] * len(names)
         rare: list[list[str] | None] = [[] for _ in names]
@@ -305,6 +308,8 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
         return values
 
     def _select(self, X: ArrayLike, columns: list[EncodedColumn]) -> Any:
+        import pandas as pd
+
         table, has_names = as_frame(X)
         if not (has_names and hasattr(self, "feature_names_in_")):
             if table.shape[1] != self.n_features_in_:
@@ -313,6 +318,12 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             table = table.set_axis(self._names(), axis=1)
+        names = set(self._names())
+        if vectors := {name for name in table if f"{name}[0]" in names and name not in names}:
+            split = with_vectors_split(table[sorted(vectors)])
+            if extra := [name for name in split if name not in names]:
+                raise UsageError(f"Training had no {extra[0]!r}: its lists had another length.")
+            table = pd.concat([table, split], axis=1)
         if absent := [column.name for column in columns if column.name not in table.columns]:
             raise UsageError(f"The table has no column {listed(absent)}, which training had.")
         return table[[column.name for column in columns]]
@@ -333,6 +344,21 @@ class TableEncoder(TransformerMixin, Storable, BaseEstimator):
             return counts > 0  # pooling one category would only hide its name
         is_kept[np.argsort(-counts, kind="stable")[self.max_categories - 1 :]] = False
         return is_kept
+
+
+def with_vectors_split(table: Any, whole: Collection[str] = ()) -> Any:
+    """Return a data frame whose lists of numbers are columns, but for those named in `whole`."""
+    import pandas as pd
+
+    pieces, start = [], 0
+    for place, (name, dtype) in enumerate(table.dtypes.items()):
+        if dtype.kind == "O" and name not in whole:
+            columns = vector_columns(name, cells_of(table[name]), Wording())
+            if name not in columns:
+                numbers = {key: cells.to_numpy() for key, cells in columns.items()}
+                pieces += [table.iloc[:, start:place], pd.DataFrame(numbers, table.index)]
+                start = place + 1
+    return pd.concat([*pieces, table.iloc[:, start:]], axis=1) if pieces else table
 
 
 def _reason_to_leave_out(counts: Array, is_kept: Array, n_rows: int) -> str | None:

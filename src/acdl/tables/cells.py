@@ -39,6 +39,7 @@ AMOUNT = rf"[+-]?({_UNSIGNED})|\(({_UNSIGNED})\)|{UNIT}\(({_NUMBER})\)"
 DURATION = r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"
 # With another unit, or negative as accountants write it.
 _ADORNED = rf"([+-]?[$€£¥] ?|\()({_NUMBER})\)?|({_NUMBER})( ?[%$€£¥°-]| [^\d ]{{1,8}})"
+_LIST = rf"(?s)\[\s*{PLAIN['.']}([\s,].*)?\]"
 _NO_NUMBER = "{cell} is not a finite number.{more}"
 _FEW_VALUES = 12
 _JUDGED_VALUES = 20_000  # so many different cells show what a column is
@@ -145,11 +146,13 @@ def parse(
 
 def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
     """Cells of any type as `parse` takes them, and the kind that their type declares."""
+    if pa.types.is_decimal(cells.type) and cells.type.scale == 0:  # long ids stay apart as text
+        return as_text(cells), "number"
     if pa.types.is_decimal(cells.type):  # a direct cast is not always the nearest float
         return cells.cast(pa.string()).cast(pa.float64()), "number"
     if pa.types.is_duration(cells.type):
         return pa.array(cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")), "number"
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+    if _is_numeric(cells.type) or _is_list_of_numbers(cells.type):
         return cells, None
     if pa.types.is_temporal(cells.type):
         return as_text(cells), "date"
@@ -159,6 +162,34 @@ def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
     kind = _kind(names, np.bincount(codes))
     is_open = kind == "date" or (kind == "number" and _matches(names, AMOUNT).any())
     return texts, None if is_open or pa.types.is_null(cells.type) else "category"
+
+
+def vector_columns(name: str, cells: pa.Array, wording: Wording) -> dict[str, pa.Array]:
+    """Split lists of numbers, such as embeddings, into `name[0]`, `name[1]`, ... Keep any other."""
+    if _contains(cells, "["):
+        texts = _trimmed(_whole(cells))
+        if _matches(texts.drop_null()[:200], _LIST).mean() <= 0.5:
+            return {name: cells}
+        texts = pc.utf8_trim(pc.replace_substring(texts, ",", " "), "[] \n")
+        lists = pc.ascii_split_whitespace(_without_marks(texts))
+        numbers = _plain_numbers(lists.flatten(), ".")
+    elif _is_list_of_numbers(cells.type):
+        lists, numbers = cells, _floats(cells.flatten())
+    else:
+        return {name: cells}
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    width = int(np.bincount(lengths, lengths > 0).argmax())
+    is_bad = (lengths != width) & (lengths > 0)
+    if numbers is None:
+        is_bad |= ~_matches(texts, rf"(({PLAIN['.']}|(?i:nan|null|none))(\s+|$))*") & (lengths > 0)
+    if numbers is None or is_bad.any():
+        fault = _BadCells(is_bad, f"{{cell}} is no list of {width} numbers.{{more}}")
+        raise UsageError(f"{_describe(name, cells, fault, wording)} {wording.bad_cells}")
+    columns = np.full((width, len(lengths)), np.nan)
+    columns[:, lengths > 0] = numbers.reshape(np.count_nonzero(lengths), width).T
+    return {f"{name}[{i}]": pa.array(column) for i, column in enumerate(columns)} or {
+        name: as_text(cells)
+    }
 
 
 def as_frame(X: Any) -> tuple[Any, bool]:
@@ -186,14 +217,17 @@ def parse_frame(table: Any, schema: Schema) -> Parsed:
     """A pandas frame, in which text declares nothing unless its type is `category`."""
     columns, declared = {}, {}
     for name, series in table.items():
-        try:
-            cells = _whole(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # objects of several types
-            cells = pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
-        columns[name], kind = typed(cells)
+        columns[name], kind = typed(cells_of(series))
         if kind and (kind != "category" or series.dtype.name == "category"):
             declared[name] = kind
     return parse(columns, replace(schema, kinds=declared | schema.kinds), Wording())
+
+
+def cells_of(series: Any) -> pa.Array:
+    try:
+        return _whole(pa.array(series, from_pandas=True))
+    except (pa.ArrowException, OverflowError):  # objects of several types
+        return pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
 
 
 def is_number(cell: str) -> bool:
@@ -314,7 +348,7 @@ def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
             cells.type, len(cells), [nulls, offsets, swapped], 0, cells.offset
         )
     for tidy in (lambda texts: texts, _without_marks):
-        with suppress(pa.ArrowInvalid):
+        with suppress(pa.ArrowException):
             if len(cells) > 1000:
                 _floats(tidy(cells.slice(0, 200)))  # a cast that fails on many cells is slow
             return _floats(tidy(cells))
@@ -408,6 +442,15 @@ def _trimmed(texts: pa.Array) -> pa.Array:
     if _contains(texts, "'"):
         texts = pc.replace_substring_regex(texts, "^'(.+)'$", r"\1")
     return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def _is_list_of_numbers(kind: pa.DataType) -> bool:
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_list and _is_numeric(kind.value_type)
 
 
 def _whole(cells: pa.Array) -> pa.Array:

@@ -65,6 +65,11 @@ def read_json_lines(path: Path, text: bytes) -> Grid:
     options = pyarrow.json.ReadOptions(False, block_size=2 * LIMITS["bytes in one line"][0])
     try:
         table = pyarrow.json.read_json(pa.py_buffer(text), options)
+        exact = pa.schema(list(_exact_type(table.to_struct_array().combine_chunks())))
+        if exact != table.schema:
+            table = pyarrow.json.read_json(
+                pa.py_buffer(text), options, pyarrow.json.ParseOptions(exact)
+            )
     except pa.ArrowException as error:
         raise UsageError(
             f"Cannot read {path} as JSON Lines: {error} (rows count from 0). Each line needs one "
@@ -76,6 +81,17 @@ def read_json_lines(path: Path, text: bytes) -> Grid:
     grid = _typed_grid(table.column_names, [column.combine_chunks() for column in table.columns])
     # Programs often put numbers in quotes here, so text declares nothing.
     return replace(grid, kinds={i: kind for i, kind in grid.kinds.items() if kind != "category"})
+
+
+def _exact_type(cells: pa.Array) -> pa.DataType:
+    """The library takes text for timestamps, and integers from 2**63 for floats. Undo both."""
+    if pa.types.is_struct(cells.type):
+        return pa.struct(zip(cells.type.names, map(_exact_type, cells.flatten()), strict=True))
+    if pa.types.is_floating(cells.type):
+        sizes = np.abs(cells.drop_null().to_numpy())
+        if 2.0**63 <= sizes.max() < 1e75 and not (sizes % 1).any():
+            return pa.decimal256(76)
+    return pa.string() if pa.types.is_timestamp(cells.type) else cells.type
 
 
 def read_arff(path: Path, text: str) -> Grid:
