@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import warnings
+from argparse import Namespace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pytest
 from helpers import write_table
 
 from acdl import load
+from acdl.cli.options import assignments
 from acdl.cli.summaries import judgement
 
 pytestmark = pytest.mark.slow
@@ -99,6 +101,27 @@ def test_a_standardised_model_refuses_columns_in_another_order(acdl):
     assert load("model.acdl").score(table[[*"wxyz"]], table.kind) == 1
     with pytest.raises(ValueError, match="same order"):
         load("model.acdl").predict(table[[*"zyxw"]])
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("{abîmé: 5, 良:1.5}", {"abîmé": 5, "良": 1.5}),
+        ("{<=50K: 1, 'red (old): a,b': 2, no: 3}", {"<=50K": 1, "red (old): a,b": 2, "no": 3}),
+        ("[1e-3,null,'é, 5%25',C:/été]", [0.001, None, "é, 5%25", "C:/été"]),
+    ],
+)
+def test_a_setting_may_hold_any_character(text, value):
+    assert list(assignments(Namespace(set=[f"key={text}"]))) == [("key", value)]
+
+
+def test_a_class_with_an_accent_may_be_weighted(acdl):
+    write_table("data.csv", ("abîmé", "sain"))
+    line = "fit data.csv --label kind --set tune=false -o model.acdl --set"
+    acdl(line, "class_weight={abîmé: 5}")
+    assert load("model.acdl").class_weight == {"abîmé": 5}
+    with pytest.raises(SystemExit, match="Cannot read --set class_weight={abîmé: 5"):
+        acdl(line, "class_weight={abîmé: 5")
 
 
 def test_a_huge_constant_column_trains(acdl):

@@ -1,12 +1,17 @@
 """From the flags that several commands share to settings."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import fields
+from urllib.parse import quote, unquote
 
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Settings
 from acdl.tables.layout import Layout
+
+_SYNTAX = "[]{}(),:'\"\\ +$"
+_QUOTED_KEY = re.compile(r"""([{,] *)(['"])((?:(?!\2).)*)\2(?= *:)""")
 
 
 def comma_separated(text: str | None) -> list[str]:
@@ -20,12 +25,35 @@ def layout_options(arguments: Namespace) -> Settings:
 
 def assignments(arguments: Namespace) -> Iterator[tuple[str, object]]:
     """The keys and values of --set, in the grammar of Hydra's overrides."""
+    from hydra.errors import OverrideParseException
+
     from acdl.experiment.config.composition import parse
 
     for text in arguments.set:
-        if "=" not in text:
+        key, equals, value = text.partition("=")
+        if not equals:
             raise UsageError(f"--set takes KEY=VALUE, not {text!r}.")
-        [override] = parse([text])
+        try:
+            [override] = parse([f"{key}={_escaped(value)}"])
+        except OverrideParseException as error:
+            raise UsageError(
+                f"Cannot read --set {text}. A value is a word, a number, a list such as [1,2], or "
+                "a mapping such as {oak: 5, 'red (old)': 2}."
+            ) from error
         if override.is_sweep_override():
             raise UsageError(f"In --set {text}, write a grid of values as a list: [a,b].")
-        yield override.key_or_group, override.value()
+        yield override.key_or_group, _unescaped(override.value())
+
+
+def _escaped(value: str) -> str:
+    """Percent-encode what Hydra's grammar cannot hold, such as the keys abîmé and '>50K'."""
+    encoded = quote(value, safe=_SYNTAX)
+    return _QUOTED_KEY.sub(lambda match: match[1] + quote(match[3], safe="%"), encoded)
+
+
+def _unescaped(value: object) -> object:
+    if isinstance(value, dict):
+        return {_unescaped(key): _unescaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_unescaped, value))
+    return unquote(value) if isinstance(value, str) else value
