@@ -120,7 +120,7 @@ def test_a_class_with_an_accent_may_be_weighted(acdl):
     line = "fit data.csv --label kind --set tune=false -o model.acdl --set"
     acdl(line, "class_weight={abîmé: 5}")
     assert load("model.acdl").class_weight == {"abîmé": 5}
-    with pytest.raises(SystemExit, match="Cannot read --set class_weight={abîmé: 5"):
+    with pytest.raises(SystemExit, match="Cannot read --set class_weight="):
         acdl(line, "class_weight={abîmé: 5")
 
 

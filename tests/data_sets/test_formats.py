@@ -308,10 +308,12 @@ def test_a_first_row_like_the_data_needs_a_flag(tmp_path):
     assert len(read(tmp_path, BODY, "#3", header=True).y) == 59
 
 
-@pytest.mark.filterwarnings("ignore:Taking")
-@pytest.mark.parametrize("label", ["y", "#3"])
-def test_wavelengths_may_name_the_columns(label, tmp_path):
-    assert_is_the_table(read(tmp_path, "400,410.5,y\n" + BODY, label))
+def test_wavelengths_may_name_the_columns(tmp_path):
+    text = "400,410.5,y\n" + BODY
+    assert_is_the_table(read(tmp_path, text, "y"))
+    assert_is_the_table(read(tmp_path, text, "#3", header=True))
+    with pytest.raises(ValueError, match="--header if it names the columns"):
+        read(tmp_path, text, "#3")
 
 
 def test_apostrophes_are_no_quotes(tmp_path):

@@ -106,10 +106,11 @@ def test_parquet_loses_its_pandas_index_and_keeps_its_empty_rows(tmp_path):
         read_files(written([(1, "a", 7), (None, None, 3)]), label="kind")
 
 
-def test_subfolders_that_are_no_classes_are_mentioned(tmp_path):
+def test_a_subfolder_without_images_is_mentioned_by_its_files(tmp_path):
     write_images(tmp_path / "train", count=1)
-    (tmp_path / "train/unfilled").mkdir()
-    with pytest.warns(UserWarning, match="'unfilled', with no images"):
+    (tmp_path / "train/unread").mkdir()
+    (tmp_path / "train/unread/1.raw").touch()
+    with pytest.warns(UserWarning, match=r"not images: unread.1\.raw"):
         read_files(tmp_path / "train")
 
 

@@ -73,7 +73,7 @@ def test_a_model_takes_lists_of_the_length_that_it_was_trained_on(acdl):
     assert load("model.acdl").score(table, LABELS.astype(str)) == 1
     for width in (2, 4):
         table.assign(e=ROWS[:, :width].tolist()).to_csv("new.csv", index=False)
-        with pytest.raises(SystemExit, match="'e' has not as many numbers"):
+        with pytest.raises(SystemExit, match="'e' had another length"):
             acdl("predict model.acdl new.csv -o out.csv")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, join
-from acdl.datasets.images import list_files, only_images
+from acdl.datasets.images import list_files, read_images
 from acdl.tables.layout import Layout
 
 _BUILDINGS = """bowles california campanile eastasianlibrary evans foothill garden haas hearstgym
@@ -39,14 +39,7 @@ def read_idx(folder: Path) -> Dataset:
 
 def read_class_folders(folder: Path) -> Dataset:
     """Class folders, below whatever single folders an archive wraps them in."""
-    while len(inner := [p for p in folder.glob("[!._]*") if p.is_dir()]) == 1:
-        folder = inner[0]
-    images = only_images(list_files(folder.absolute()), folder.absolute())
-    places = {str(image): image.relative_to(folder.absolute()).parts for image in images}
-    labels = {image: parts[0] for image, parts in places.items() if len(parts) > 1}
-    if len(set(labels.values())) < 2:
-        raise UsageError(f"{folder} needs one subfolder of images per class, and at least two.")
-    return Dataset(np.array(list(labels)), np.array(list(labels.values())))
+    return read_images(folder, list_files(folder), [], Layout())
 
 
 def read_matlab_split(path: Path, file: str, train: list[str], test: list[str]) -> Dataset:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from acdl._utils.errors import UsageError
 from acdl._utils.limits import check_size
@@ -16,7 +17,6 @@ from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, Origin
 from acdl.datasets.leaks import judge, suspects
 from acdl.tables.cells import (
-    MISSING,
     Kind,
     Parsed,
     Schema,
@@ -47,7 +47,7 @@ class Table:
 
     def dataset(self) -> Dataset:
         layout, header, label = self._layout, self._header, self._label()
-        self._check_header(label)
+        self._check_header()
         if label is not None and (layout.is_training or layout.is_test_set):
             self._leave_out_unlabelled(label)
         roles = (layout.groups, layout.time, layout.fold_column)
@@ -98,7 +98,8 @@ class Table:
                 n: trained.get(n, trained.get(f"#{i + 1}", "number")) for n, i in features.items()
             }
             coded = [features[name] for name in kinds if kinds[name] == "category"]
-        wording, columns = Wording(self.place, remedy, _NAME_THE_MARK), {}
+        wording = Wording(self.place, remedy, _NAME_THE_MARK)
+        columns: dict[str, pa.Array] = {}
         for name, index in features.items():
             cells = grid.columns[index]
             columns |= {name: cells} if index in coded else vector_columns(name, cells, wording)
@@ -106,9 +107,7 @@ class Table:
         kinds = {name: kind for name, kind in kinds.items() if name in columns}
         if layout.columns is not None and (unmatched := columns.keys() ^ {*layout.columns}):
             name = _ELEMENT.sub("", min(unmatched))
-            raise UsageError(
-                f"{self._path}: {name!r} has not as many numbers a cell as in training."
-            )
+            raise UsageError(f"{self._path}: the lists in {name!r} had another length in training.")
         years = layout.schema.first_years  # by position, if the model knows no names
         years = years | {n: years[f"#{i + 1}"] for n, i in features.items() if f"#{i + 1}" in years}
         schema = replace(layout.schema, kinds=kinds, first_years=years)
@@ -177,15 +176,18 @@ class Table:
 
     def _leave_out_unlabelled(self, label: int) -> None:
         self._check_errors([label])
-        texts, codes = distinct(self._grid.columns[label])
-        rows = np.flatnonzero(np.array([not text.strip() for text in texts.to_pylist()])[codes])
-        if len(rows) == len(codes):
+        rows = self._empty_rows(label)
+        if len(rows) == len(self._grid.row_numbers):
             raise UsageError(f"No row of {self._path} has a label in {self._header[label]!r}.")
         if len(rows):
             warn(f"Left out {len(rows)} row(s) with no label. The first is {self.place(rows[0])}.")
         self._grid = self._grid.without(rows)
 
-    def _check_header(self, label: int | None) -> None:
+    def _empty_rows(self, index: int) -> Array:
+        texts, codes = distinct(self._grid.columns[index])
+        return np.flatnonzero(np.array([not text.strip() for text in texts.to_pylist()])[codes])
+
+    def _check_header(self) -> None:
         """Unless a name vouches for the first row, see whether it is like the rows below it."""
         header, layout = self._header, self._layout
         is_numbered = header in ([str(i + k) for i in range(len(header))] for k in (0, 1))
@@ -194,20 +196,8 @@ class Table:
             return
         if layout.columns is not None and names_in(header, layout) >= {*map(plain, layout.columns)}:
             return
-        alike = {}
-        for index, (name, cells) in enumerate(zip(header, self._grid.columns, strict=True)):
-            below = [column_name(cell) for cell in cells[:20].to_pylist()]
-            if name and all(is_number(cell) for cell in below if cell) and any(below):
-                if not is_number(name) and name.lower() not in MISSING:
-                    return  # a word heads a column of numbers
-                alike[index] = True
-            elif name:
-                alike[index] = name in map(column_name, cells.unique().to_pylist())
-        if label in alike and label is not None:
-            is_data = alike[label]
-        else:
-            is_data = any(alike.values()) and not _is_a_scale(header)
-        if is_data:
+        below = (map(column_name, cells.unique().to_pylist()) for cells in self._grid.columns)
+        if any(is_number(n) or (n and n in cells) for n, cells in zip(header, below, strict=True)):
             raise UsageError(
                 f"The first row of {self._path} looks like data: {listed(header, 6)}. Give "
                 "--no-header if it is, and --header if it names the columns."
@@ -289,12 +279,8 @@ class Table:
             names = [n if column_name(n) == n.strip() else column_name(n) for n in names]
         spellings = Counter(map(_tidy, set(names)))
         if required and "" in spellings:
-            empty = np.flatnonzero(np.array([not name.strip() for name in names])[codes])
-            others = f" So are {len(empty) - 1} more." if len(empty) > 1 else ""
-            raise UsageError(
-                f"{self.place(empty[0])}, column {self._header[index]!r}: the cell is empty."
-                f"{others} Fill it in, or remove the row if it is no sample, as a row of totals is."
-            )
+            row, name = self.place(self._empty_rows(index)[0]), self._header[index]
+            raise UsageError(f"{row}, column {name!r}: the cell is empty. Fill it in.")
         if duplicates := {name for name, count in spellings.items() if count > 1} - {""}:
             shown = listed(sorted(duplicates))
             warn(f"{shown} in {self._path} counts as one, however it is spaced or encoded.")
@@ -304,9 +290,3 @@ class Table:
 
 def _tidy(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
-
-
-def _is_a_scale(names: list[str]) -> bool:
-    """Whether the numbers among them rise or fall throughout, as wavelengths do."""
-    steps = np.diff([float(name) for name in names if re.fullmatch(r"-?\d+(\.\d+)?", name)])
-    return len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())

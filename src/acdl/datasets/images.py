@@ -58,12 +58,6 @@ def list_files(folder: Path, depth: int | None = None) -> list[Path]:
     return sorted(files)
 
 
-def only_images(files: list[Path], folder: Path) -> list[Path]:
-    images = list(filter(is_image, files))
-    _warn_skipped(sorted({*files} - {*images}), folder, "are not images")
-    return images
-
-
 def read_images(
     folder: Path, files: list[Path] | None, entries: list[ListedImage], layout: Layout
 ) -> Dataset:
@@ -71,7 +65,9 @@ def read_images(
     folder = absolute(folder)
     if files is not None:
         tables, known = {entry.table for entry in entries}, _by_image(entries)
-        images = only_images([absolute(file) for file in files if file not in tables], folder)
+        others = [absolute(file) for file in files if file not in tables]
+        images = list(filter(is_image, others))
+        _warn_skipped(sorted({*others} - {*images}), folder, "are not images")
         entries = [known.get(image) or ListedImage(image) for image in images]
     labels, parts = _labels_and_parts(folder, entries, layout)
     if layout.needs_labels and not any(labels):
@@ -156,18 +152,7 @@ def _labels_and_parts(
         )
         if doubt:
             raise UsageError(f"The layout of {folder} is not understood: {doubt}. {WAYS_TO_LABEL}")
-        _warn_of_empty_classes(entries[trained[-1]].image, places[trained[-1]], {*labels})
     return labels.astype(str), parts
-
-
-def _warn_of_empty_classes(image: Path, place: image_paths.Folders, classes: set[str]) -> None:
-    beside = image.parents[len(place)].glob("[!._]*")
-    if empty := sorted(
-        p.name
-        for p in beside
-        if p.is_dir() and p.name not in classes and not any(map(is_image, list_files(p)))
-    ):
-        warn(f"Left out the subfolder(s) {listed(empty)}, with no images.")
 
 
 def _test_part(folder: Path, entries: list[ListedImage], parts: Array) -> Array | None:

@@ -76,28 +76,22 @@ def spelling_hint(strangers: Iterable[str], classes: Iterable[str]) -> str:
 def review_test_set(data: Dataset, path: str) -> None:
     """Refuse a test set that cannot measure anything, and warn of one that may mislead."""
     assert data.is_test is not None
-    train, test = (
-        Dataset(
-            data.inputs[rows],
-            data.labels[rows],
-            groups=None if data.groups is None else data.groups[rows],
-        )
-        for rows in (~data.is_test, data.is_test)
-    )
-    strangers = np.setdiff1d(test.labels, train.labels)
-    hint = spelling_hint(strangers, np.unique(train.labels))
-    if not np.isin(test.labels, train.labels).any():
+    is_test = data.is_test
+    classes = np.unique(data.labels[~is_test])
+    strangers = np.setdiff1d(data.labels[is_test], classes)
+    hint = spelling_hint(strangers, classes)
+    if not np.isin(data.labels[is_test], classes).any():
         raise UsageError(
             f"The classes of {path} ({listed(strangers)}) are not those of the training set "
-            f"({listed(np.unique(train.labels))}).{hint}"
+            f"({listed(classes)}).{hint}"
         )
     if len(strangers):
         warn(f"The training set has no class {listed(strangers)}. It counts as errors.{hint}")
-    if train.groups is not None and test.groups is not None:
-        shared = np.intersect1d(train.groups, test.groups)
+    if data.groups is not None:
+        shared = np.intersect1d(data.groups[~is_test], data.groups[is_test])
         if len(shared):
             raise UsageError(f"The groups {listed(shared)} of {path} are in the training set.")
-    known, tested = _fingerprints(train.inputs), _fingerprints(test.inputs)
+    known, tested = _fingerprints(data.inputs[~is_test]), _fingerprints(data.inputs[is_test])
     if sorted(known) == sorted(tested):
         raise UsageError(f"{path} holds the training samples. A test set needs a file of its own.")
     if n_copies := sum(map(set(known).__contains__, tested)):
