@@ -18,6 +18,7 @@ WRITERS = {
     "lists.parquet": TABLE.to_parquet,
     "text.parquet": TABLE.assign(e=TABLE.e.map(str)).to_parquet,
     "lists.jsonl": lambda path: TABLE.to_json(path, orient="records", lines=True),
+    "quoted.parquet": TABLE.assign(e=VECTORS.astype(str).tolist()).to_parquet,
     "lists.csv": lambda path: TABLE.to_csv(path, index=False),
     "numpy.csv": lambda path: TABLE.assign(e=list(VECTORS)).to_csv(path, index=False, sep=";"),
     "lists.xlsx": lambda path: TABLE.to_excel(path, index=False),
@@ -52,6 +53,12 @@ def test_a_list_or_its_number_may_be_missing(cell, n_missing, suffix, tmp_path):
     getattr(with_cell(cell), f"to_{suffix}")(tmp_path / f"data.{suffix}", index=False)
     is_missing = np.isnan(read_data(tmp_path / f"data.{suffix}", "y").inputs)
     assert is_missing.sum() == is_missing[4].sum() == n_missing
+
+
+def test_the_first_list_of_json_lines_may_start_with_a_null(tmp_path):
+    path = tmp_path / "rows.jsonl"
+    path.write_text('{"e": [null, 2], "y": "p"}\n{"e": [3, 4], "y": "q"}\n')
+    assert_array_equal(read_data(path, "y").inputs, [[np.nan, 2], [3, 4]])
 
 
 def test_a_data_frame_may_hold_lists_or_arrays():

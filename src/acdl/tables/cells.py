@@ -168,6 +168,7 @@ def vector_columns(name: str, cells: pa.Array, wording: Wording) -> dict[str, pa
     """Split lists of numbers, such as embeddings, into `name[0]`, `name[1]`, ... Keep any other."""
     if _contains(cells, "["):
         texts = _trimmed(_whole(cells))
+        texts = pc.replace_substring(pc.replace_substring(texts, '"', ""), "'", "")
         if _matches(texts.drop_null()[:200], _LIST).mean() <= 0.5:
             return {name: cells}
         texts = pc.utf8_trim(pc.replace_substring(texts, ",", " "), "[] \n")

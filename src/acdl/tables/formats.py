@@ -65,11 +65,11 @@ def read_json_lines(path: Path, text: bytes) -> Grid:
     options = pyarrow.json.ReadOptions(False, block_size=2 * LIMITS["bytes in one line"][0])
     try:
         table = pyarrow.json.read_json(pa.py_buffer(text), options)
-        exact = pa.schema(list(_exact_type(table.to_struct_array().combine_chunks())))
-        if exact != table.schema:
-            table = pyarrow.json.read_json(
-                pa.py_buffer(text), options, pyarrow.json.ParseOptions(exact)
-            )
+        exact = pa.schema(zip(table.column_names, map(_exact_type, table.columns), strict=True))
+        # Unless it is told the type, the library loses a null that opens a column's first list.
+        if exact != table.schema or re.search(rb"\[\s*null", text):
+            parsing = pyarrow.json.ParseOptions(explicit_schema=exact)
+            table = pyarrow.json.read_json(pa.py_buffer(text), options, parsing)
     except pa.ArrowException as error:
         raise UsageError(
             f"Cannot read {path} as JSON Lines: {error} (rows count from 0). Each line needs one "
@@ -83,7 +83,7 @@ def read_json_lines(path: Path, text: bytes) -> Grid:
     return replace(grid, kinds={i: kind for i, kind in grid.kinds.items() if kind != "category"})
 
 
-def _exact_type(cells: pa.Array) -> pa.DataType:
+def _exact_type(cells: pa.ChunkedArray) -> pa.DataType:
     """The library takes text for timestamps, and integers from 2**63 for floats. Undo both."""
     if pa.types.is_struct(cells.type):
         return pa.struct(zip(cells.type.names, map(_exact_type, cells.flatten()), strict=True))
