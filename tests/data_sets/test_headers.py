@@ -19,6 +19,7 @@ SURVEYS = {
         ["Age", "Way"],
     ),
     "three rows": ("Q1,Q2,Member\nAge?,Way?,Member?\nid1,id2,id3\n" + ANSWERS, 3, ["Q1", "Q2"]),
+    "unanswered": ("Age,Way,Member\n,,Response\n,,p\n" + ANSWERS[6:], 2, ["Age", "Way"]),
     "ticks": (
         "Age,Loans,,Member\n,Maps,Films,Response\n" + TICKS,
         2,
@@ -58,6 +59,11 @@ def test_too_few_rows_of_a_header_are_mentioned(tmp_path):
     path = write(tmp_path, "Age,Way,Member\n,Way?,Member?\n,id2,id3\n" + ANSWERS)
     with pytest.warns(UserWarning, match="looks like a part of it: '', 'id2', 'id3'"):
         read_data(path, "Member", header_rows=2)
+
+
+def test_any_units_are_passed_over_in_a_row_with_no_label(tmp_path):
+    with pytest.warns(UserWarning, match="a row of units .*'knots'"):
+        assert len(read_data(write(tmp_path, "a,b,y\nknots,,-\n" + ANSWERS), "y").y) == 24
 
 
 def test_a_rare_first_row_is_data(tmp_path):

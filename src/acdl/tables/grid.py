@@ -230,27 +230,26 @@ def _without_units(path: Path, grid: Grid, layout: Layout) -> Grid:
     """Pass over a first row of units, and refuse any other that is like a header."""
     first = grid.row(0)
     coded = {*map(plain, [*layout.schema.named("category"), *layout.categorical])}
-    blanks, over_numbers, over_categories = [], [], []
-    lone = [i for i, cell in enumerate(first) if not is_number(cell) and _is_lone(grid, i, 0)]
-    for place in lone:
+    blanks = {i for i, cell in enumerate(first) if cell.lower() in MISSING}
+    over_numbers, over_categories = [], []
+    lone = {i for i, cell in enumerate(first) if not is_number(cell) and _is_lone(grid, i, 0)}
+    for place in lone - blanks:
         below = grid.columns[place][1:_SAMPLE_ROWS].to_pylist()
-        if first[place].lower() in MISSING:
-            blanks.append(place)
-        elif 2 * sum(map(is_number, below)) > len(below) and plain(grid.names[place]) not in coded:
+        if 2 * sum(map(is_number, below)) > len(below) and plain(grid.names[place]) not in coded:
             over_numbers.append(place)
         elif 4 * len(set(below)) <= len(below):
             over_categories.append(place)
-    are_units = all(re.fullmatch(_UNIT, first[place]) for place in over_numbers)
-    is_apart = all(cell.lower() in MISSING or i in lone for i, cell in enumerate(first))
-    if over_numbers and are_units and is_apart:
+    label = plain(layout.label or "#")
+    labels = {i for i, name in enumerate(grid.names) if label in (plain(name), f"#{i + 1}")}
+    lacks_label = layout.needs_labels and bool(labels & blanks)
+    are_units = lacks_label or all(re.fullmatch(_UNIT, first[place]) for place in over_numbers)
+    if over_numbers and are_units and len(lone | blanks) == len(first):
         warn(f"Passed over a row of units below the header of {path}: {listed(first, 6)}.")
         return grid.without([0])
     # One rare value is no surprise in a sample. A rare label beside another is, as are many.
-    words = over_numbers + over_categories
-    has_label = any(
-        plain(layout.label or "#") in (plain(grid.names[i]), f"#{i + 1}") for i in words
-    )
-    if words and len(words + blanks) >= (2 if has_label else max(2, len(first) / 2)):
+    words = {*over_numbers, *over_categories}
+    has_rare_label = labels & words and len(words | blanks) >= 2
+    if has_rare_label or (words and len(words | (lone & blanks)) >= max(2, len(first) / 2)):
         doubt = (
             f"The row below the header of {path} looks like a part of it: {listed(first, 6)}. Say "
             "how many rows the header has, as in --header-rows 2, or --header-rows 1 if it is data."
