@@ -84,6 +84,7 @@ def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
         read_data(tmp_path / "book.xlsx", "y", sheet="Rest")
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
 def test_a_hidden_sheet_is_passed_over_and_a_merged_cell_fills_its_range(tmp_path):
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
         TABLE[:5].to_excel(book, sheet_name="Old", index=False)
