@@ -1,6 +1,7 @@
 """Benchmarks from a download, a mirror or a user's copy, and their splits."""
 
 import gzip
+import ntpath
 import shutil
 
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from acdl._numerics.folds import make_folds
-from acdl._utils.files import hash_file
+from acdl._utils.files import hash_file, relative_path
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import make_partitions
@@ -123,3 +124,9 @@ def test_a_group_is_never_on_both_sides_of_a_split():
     for partition in make_partitions(data, 0, repeats=3):
         assert not set(groups[partition.train]) & set(groups[partition.test])
         assert len(partition.train) == 84
+
+
+def test_data_may_lie_on_another_drive(monkeypatch):
+    monkeypatch.setattr("os.path.relpath", ntpath.relpath)
+    assert relative_path("C:/study/photos/a.png", "C:/study") == r"photos\a.png"
+    assert relative_path("D:/photos/a.png", "C:/study") == "D:/photos/a.png"

@@ -79,6 +79,14 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def relative_path(path: str | os.PathLike[str], folder: Path | None) -> str:
+    """Return the path from the folder, or whole where there is none, as across Windows' drives."""
+    try:
+        return os.path.relpath(path, folder)
+    except ValueError:
+        return os.fspath(path)
+
+
 def is_stream(path: Path) -> bool:
     """A pipe, a device, or whatever the standard output leads to."""
     return path.exists() and (is_standard_output(path) or not (path.is_file() or path.is_dir()))

@@ -14,8 +14,7 @@ from omegaconf import DictConfig
 
 from acdl._utils.checks import check_choice
 from acdl._utils.errors import UsageError
-from acdl._utils.files import writable_cache
-from acdl._utils.reads import portable
+from acdl._utils.files import relative_path, writable_cache
 from acdl._utils.types import Settings
 from acdl.experiment.config.composition import (
     GROUPS,
@@ -137,7 +136,7 @@ def _finish(sweep: str | None, jobs: list[JobRecord], folder: Path, files: list[
     if len(table) > 2:
         print("The best is chosen on each split by its own validation. Any other pick flatters.")
     files = files + report.write(folder, is_grid=not files)
-    print(f"The runs are in {portable(folder)}. `acdl ui` shows them in MLflow.")
+    print(f"The runs are in {relative_path(folder, None)}. `acdl ui` shows them in MLflow.")
     if sweep and report.datasets:
         with tolerating_errors():
             log_sweep(sweep, report.datasets, files)

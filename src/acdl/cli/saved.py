@@ -1,6 +1,5 @@
 """A saved model, and reading further data the way that it was trained."""
 
-import os
 import warnings
 from argparse import Namespace
 from dataclasses import replace
@@ -13,6 +12,7 @@ from sklearn.utils import get_tags
 
 from acdl._numerics.sparse import dense
 from acdl._utils.errors import UsageError
+from acdl._utils.files import relative_path
 from acdl._utils.types import Array
 from acdl.cli.options import layout_options
 from acdl.datasets.dataset import Dataset
@@ -110,4 +110,4 @@ def sample_names(data: Dataset) -> list[str]:
     """Images by their paths within the folder, and other samples by position."""
     if data.inputs.ndim > 1:
         return [f"#{number}" for number in range(1, data.inputs.shape[0] + 1)]
-    return [Path(os.path.relpath(image, data.folder)).as_posix() for image in data.inputs]
+    return [Path(relative_path(image, data.folder)).as_posix() for image in data.inputs]

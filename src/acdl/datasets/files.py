@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from acdl._utils.errors import UsageError
+from acdl._utils.files import relative_path
 from acdl._utils.messages import listed, warn
 from acdl.datasets.archives import is_archive, unpack
 from acdl.datasets.columns import Table
@@ -223,9 +224,7 @@ def read_path(path: Path, layout: Layout) -> Dataset:
 
 def paths_read(path: Path, layout: Layout) -> list[Path]:
     """`path`, and the images beside it that it names, by their folders where they have any."""
-    if path.is_dir():
-        list_files(path)  # refuses a loop of links, which hashing the folder would follow
-    images = (os.path.relpath(image, path.parent) for image in listed_paths(path, layout))
+    images = (relative_path(image, path.parent) for image in listed_paths(path, layout))
     beside = (Path(image).parent if os.sep in image else Path(image) for image in images)
     return [path, *(Path(os.path.normpath(path.parent / name)) for name in sorted(set(beside)))]
 

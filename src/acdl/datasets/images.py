@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from acdl._utils.errors import UsageError
+from acdl._utils.files import relative_path
 from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.datasets import image_paths
@@ -124,7 +125,7 @@ def _by_image(entries: list[ListedImage]) -> dict[Path, ListedImage]:
 def _labels_and_parts(
     folder: Path, entries: list[ListedImage], layout: Layout
 ) -> tuple[Array, Array]:
-    places = [Path(os.path.relpath(entry.image, folder)).parts[:-1] for entry in entries]
+    places = [Path(relative_path(entry.image, folder)).parts[:-1] for entry in entries]
     by_path, places = image_paths.divided(places, layout.classes)
     # An image is held out if its table or its folder says so.
     said = zip((entry.part for entry in entries), by_path, strict=True)
@@ -206,5 +207,5 @@ def _cells(folder: Path, entries: list[ListedImage], name: str) -> list[str]:
 
 
 def _warn_skipped(files: Iterable[Path], folder: Path, why: str) -> None:
-    if names := [os.path.relpath(file, folder) for file in files]:
+    if names := [relative_path(file, folder) for file in files]:
         warn(f"Left out {len(names)} file(s) that {why}: {', '.join(names[:3])}")
