@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import xlogy
+from sklearn.linear_model import Lasso
 
 import acdl
 from acdl._numerics.linalg import unit_rows
@@ -126,6 +127,39 @@ def test_src_scores_are_class_residuals_of_soft_thresholded_codes():
     model = acdl.SRCClassifier(gamma=0.4, normalize=False).fit(np.eye(3), [0, 1, 2])
     assert_allclose(model.transform([[1, -0.5, 0.1]]), [[0.8, -0.3, 0]])
     assert_allclose(model.decision_function([[1, -0.5, 0.1]]), [[-0.3, -1.05, -1.26]])
+
+
+# Past 160 non-zeros, which the second case has, a code is found by ADMM.
+@pytest.mark.parametrize(
+    ("n_features", "gamma", "tolerance"), [(20, 0.05, 1e-6), (300, 0.01, 3e-3)]
+)
+def test_srcs_sparse_error_is_the_lasso_over_the_atoms_and_the_identity(
+    n_features, gamma, tolerance
+):
+    rng, labels = np.random.default_rng(0), np.arange(12) % 3
+    atoms, test = np.split(unit_rows(rng.normal(size=(16, n_features))), [12])
+    lasso = Lasso(gamma / (2 * n_features), fit_intercept=False, tol=1e-12, max_iter=100_000)
+    extended = lasso.fit(np.vstack([atoms, np.eye(n_features)]).T, test.T).coef_
+    codes, errors = np.hsplit(extended, [12])
+    residuals = [test - errors - codes[:, labels == c] @ atoms[labels == c] for c in range(3)]
+    model = acdl.SRCClassifier(gamma=gamma, sparse_error=True, standardize=False).fit(atoms, labels)
+    assert_allclose(model.transform(test), codes, atol=tolerance)
+    assert_allclose(-model.decision_function(test), np.square(residuals).sum(2).T, atol=tolerance)
+
+
+def test_srcs_sparse_error_takes_up_corrupted_features():
+    rng, labels = np.random.default_rng(0), np.arange(100) % 5
+    rows = np.einsum("ik,ikj->ij", rng.normal(size=(100, 3)), rng.normal(size=(5, 3, 100))[labels])
+    train, test = rows[:40], rows[40:]
+    test = np.where(rng.random(test.shape) < 0.15, rng.normal(0, 30, test.shape), test)
+    plain, robust = (
+        acdl.SRCClassifier(gamma=0.002, sparse_error=is_on, standardize=False)
+        .fit(train, labels[:40])
+        .score(test, labels[40:])
+        for is_on in (False, True)
+    )
+    assert plain < 0.7
+    assert robust > 0.95
 
 
 def test_ksvd_atom_updates_lower_the_error():

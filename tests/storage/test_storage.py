@@ -60,6 +60,10 @@ def test_years_of_two_digits_keep_the_century_that_version_3_gave_them(tmp_path)
     assert pd.to_datetime(days, unit="D").year.tolist() == [2054, 1980]
 
 
+def test_src_of_an_earlier_format_has_no_sparse_error():
+    assert acdl.load(ROOT / "tests/models_v1/SRCClassifier.acdl").sparse_error is False
+
+
 def test_every_class_of_the_format_has_a_kept_file():
     files = ROOT.glob("tests/models_v*/*.acdl")
     headers = "".join(zipfile.Path(file, "model.json").read_text() for file in files)

@@ -10,7 +10,7 @@ from acdl._utils.stored import stored_by
 from acdl.models.acdl_plus.compact import Compact, TypicalRows, pack
 from acdl.models.acdl_plus.dictionary import Dictionary
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _FIRST_YEAR = 1976  # where years of two digits began while version 3 was written
 
 

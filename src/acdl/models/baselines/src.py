@@ -2,11 +2,10 @@
 
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from acdl._utils.checks import (
-    check_positive,
-)
+from acdl._utils.checks import check_positive
 from acdl._utils.stored import ATOM_CLASSES
 from acdl._utils.types import Array, Auto
 from acdl.coding.lasso import lasso_on_many_atoms
@@ -25,6 +24,10 @@ class SRCClassifier(Baseline):
     ----------
     gamma : float
         The ℓ1 penalty, for rows of unit length.
+    sparse_error : bool
+        Allow for corrupted or occluded features: minimise ‖y − xD − e‖² + γ(‖x‖₁ + ‖e‖₁), and
+        compare the classes on y − e. That is a code over [D, I], so the Gram matrix gains a row
+        and a column for each feature. `transform` gives x alone.
     standardize : "auto" or bool
         First give every column the same deviation. "auto" does so where their units differ.
     normalize : bool
@@ -51,14 +54,20 @@ class SRCClassifier(Baseline):
     _checks = {"gamma": check_positive}
 
     def __init__(
-        self, *, gamma: float = 0.01, standardize: bool | Auto = "auto", normalize: bool = True
+        self,
+        *,
+        gamma: float = 0.01,
+        sparse_error: bool = False,
+        standardize: bool | Auto = "auto",
+        normalize: bool = True,
     ) -> None:
         self.gamma = gamma
+        self.sparse_error = sparse_error
         self.standardize = standardize
         self.normalize = normalize
 
     def memory_needed(self, n_rows: int, n_features: int, n_classes: int) -> int:
-        return 32 * n_rows**2
+        return 32 * (n_rows + n_features * self.sparse_error) ** 2
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # type: ignore[override]
         """Keep the samples X and their labels y. Nothing sums over them, so none has a weight."""
@@ -69,8 +78,20 @@ class SRCClassifier(Baseline):
         self.components_, self.atom_classes_ = data.rows[nonzero], data.labels[nonzero]
 
     def _encode(self, rows: Array) -> Array:
-        return lasso_on_many_atoms(rows, self.components_, self.gamma / 2)
+        return self._codes_and_clean_rows(rows)[0]
+
+    def _codes_and_clean_rows(self, rows: Array) -> tuple[Array, Array]:
+        """Return the codes x, and the rows less their sparse errors e."""
+        if not self.sparse_error:
+            return lasso_on_many_atoms(rows, self.components_, self.gamma / 2), rows
+        identity = np.eye(rows.shape[1], dtype=self.components_.dtype)
+        extended = lasso_on_many_atoms(
+            rows, np.vstack([self.components_, identity]), self.gamma / 2
+        )
+        codes, errors = np.hsplit(extended, [self.n_components_])
+        return codes, rows - errors
 
     def _score_classes(self, rows: Array) -> Array:
         by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
-        return -by_class.global_residuals(rows, self._encode(rows))
+        codes, clean_rows = self._codes_and_clean_rows(rows)
+        return -by_class.global_residuals(clean_rows, codes)
