@@ -125,8 +125,8 @@ def test_groups_are_held_out_whole_whether_given_or_seen_in_the_order():
     rows = rng.normal(size=(30, 8))[groups] + rng.normal(0, 0.01, (300, 8))
     labels = (np.arange(30) % 2)[groups]
     given, seen, at_random = (
-        ACDLClassifier(30, random_state=0).fit(rows, labels, own).validation_accuracy_
-        for own in (groups, None, np.arange(300))
+        ACDLClassifier(30, random_state=0).fit(rows, labels, groups=related).validation_accuracy_
+        for related in (groups, None, np.arange(300))
     )
     assert max(given, seen) < 0.75 < 0.9 < at_random
 

@@ -349,6 +349,13 @@ def test_unit_rows_are_rebuilt_at_a_typical_length(estimator, digits):
 WEIGHTED = [estimator for estimator in CLASSIFIERS if "class_weight" in estimator.get_params()]
 
 
+@each([acdl.ACDLClassifier(), acdl.ACDLPlusClassifier()])
+def test_a_third_positional_argument_is_not_taken_for_groups(estimator):
+    rows, labels = blobs()
+    with pytest.raises(TypeError, match="positional"):
+        clone(estimator).fit(rows, labels, np.ones(len(rows)))
+
+
 @each(WEIGHTED)
 def test_a_weight_of_two_is_a_repeated_row_and_one_of_zero_is_no_row(estimator, digits):
     rows, labels, test, _ = digits

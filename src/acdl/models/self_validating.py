@@ -57,8 +57,8 @@ class SelfValidatingClassifier(ExplainedClassifier):
         self,
         X: ArrayLike,
         y: ArrayLike,
-        groups: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Learn from X and y. Rows with the same value in `groups` are held out together.
@@ -131,7 +131,9 @@ class SelfValidatingClassifier(ExplainedClassifier):
         for train, held in progress(each_stretch(y, stretches), "stretches", self.verbose):
             with warnings.catch_warnings(action="ignore"):  # the fit on all rows has given them
                 fitted = clone(self).set_params(verbose=False)
-                fitted.fit(rows[train], y[train], stretches[train], sample_weight=weights[train])
+                fitted.fit(
+                    rows[train], y[train], groups=stretches[train], sample_weight=weights[train]
+                )
             total += weights[held].sum()
             n_right += weights[held] @ (fitted.predict(rows[held]) == y[held])
         return float(n_right / total) if total else np.nan

@@ -164,8 +164,8 @@ def test_groups_keep_near_copies_out_of_validation():
     groups = np.repeat(np.arange(40), 5)
     rows, labels = rng.normal(size=(40, 50))[groups] + rng.normal(0, 0.01, (200, 50)), groups % 2
     model = ACDLPlusClassifier(20, random_state=0)
-    assert model.fit(rows, labels, np.arange(len(rows))).validation_accuracy_ > 0.9
-    assert model.fit(rows, labels, groups).validation_accuracy_ < 0.75
+    assert model.fit(rows, labels, groups=np.arange(len(rows))).validation_accuracy_ > 0.9
+    assert model.fit(rows, labels, groups=groups).validation_accuracy_ < 0.75
 
 
 def test_no_matrix_of_rows_by_rows_is_formed():

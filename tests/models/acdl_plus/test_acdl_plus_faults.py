@@ -89,10 +89,10 @@ def test_weights_move_the_probabilities():
     assert model.predict_proba(rows)[:, 1].mean() == pytest.approx(0.8, abs=0.05)
 
 
-def test_weights_given_as_groups_bring_a_warning():
+def test_groups_that_are_the_classes_bring_a_warning():
     rows, labels = blobs()
-    with pytest.warns(UserWarning, match="weights go in sample_weight"):
-        model = ACDLPlusClassifier().fit(rows, labels, 1.0 + labels)
+    with pytest.warns(UserWarning, match="nothing is validated"):
+        model = ACDLPlusClassifier().fit(rows, labels, groups=labels)
     assert np.isnan(model.validation_accuracy_)
     assert model._held_out is None
 

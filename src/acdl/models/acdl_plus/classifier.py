@@ -169,10 +169,9 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
     def _fit_path(self, task: Task) -> Iterator[tuple[int, Self]]:
         given, projection, max_bytes = task, None, self.max_bytes
         if not task.folds:
-            hint = " The third argument of fit is groups; weights go in sample_weight."
             warnings.warn(
                 "No rows can be held out without losing a class, so nothing is validated or "
-                f"tuned, and probabilities are not calibrated.{hint * (task.groups is not None)}",
+                "tuned, and probabilities are not calibrated.",
                 stacklevel=4,
             )
         with serial_blas():
