@@ -11,6 +11,7 @@ from helpers import ROOT, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import datasets
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import BaggingClassifier
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -365,6 +366,44 @@ def test_a_weight_of_two_is_a_repeated_row_and_one_of_zero_is_no_row(estimator, 
     model = quick(estimator).set_params(class_weight={0: 2})
     model.fit(rows, labels, sample_weight=counts / (1 + (labels == 0)))
     assert_allclose(model.decision_function(test), expected, atol=1e-6)
+
+
+@each([estimator for estimator in WEIGHTED if not isinstance(estimator, acdl.ACDLPlusClassifier)])
+def test_a_class_with_no_weight_keeps_its_place_and_changes_no_score(estimator, digits, tmp_path):
+    rows, labels, test, _ = digits
+    names = np.array(list("abcde"), object)[labels]
+    has_weight = np.isin(names, list("bde"))
+    without = quick(estimator).fit(rows[has_weight], names[has_weight])
+    acdl.save(quick(estimator).fit(rows, names, sample_weight=has_weight), tmp_path / "model")
+    model = acdl.load(tmp_path / "model")
+    scores = model.decision_function(test)
+    assert model.classes_.tolist() == list("abcde")
+    assert_allclose(scores[:, [1, 3, 4]], without.decision_function(test), atol=1e-9)
+    assert_array_equal(model.predict(test), without.predict(test))
+    assert np.isfinite(scores).all()
+
+
+@each(WEIGHTED)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_bagging_works_where_a_bag_lacks_a_class(estimator, n_classes):
+    rows, labels = blobs(n_classes=n_classes)
+    kept = (labels > 0) | (np.arange(len(rows)) == 0)
+    bagging = BaggingClassifier(quick(estimator), 3, random_state=2).fit(rows[kept], labels[kept])
+    bags = zip(bagging.estimators_, bagging.estimators_samples_, strict=True)
+    lacking = [model for model, bag in bags if 0 not in bag]
+    assert lacking
+    assert all(0 not in model.predict(rows[labels > 0]) for model in lacking)
+    assert bagging.decision_function(rows).shape == lacking[0].decision_function(rows).shape
+    assert bagging.score(rows[labels > 0], labels[labels > 0]) > 0.9
+
+
+def test_acdls_whole_path_and_its_held_out_scores_have_the_class_with_no_weight():
+    rows, labels = blobs()
+    estimator = acdl.ACDLClassifier(class_weight={0: 0}, random_state=0)
+    for _, model in estimator.fit_path(rows, labels):
+        held, scores = model._held_out
+        assert_array_equal(model.classes_[scores.argmax(axis=1)], labels[held])
+        assert_array_equal(model.describe_atoms()["class"], model.classes_[model.atom_classes_])
 
 
 @each([estimator for estimator in WEIGHTED if not isinstance(estimator, acdl.PaperACDL)])

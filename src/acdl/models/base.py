@@ -21,7 +21,7 @@ from acdl._numerics.threads import serial_blas, slices
 from acdl._utils.checks import Check, check_settings
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed
-from acdl._utils.stored import ATOMS, RECORD, Storable
+from acdl._utils.stored import ATOMS, RECORD, Storable, Stored, stored_by
 from acdl._utils.types import FLOATS, Array, Settings
 from acdl.models.sizes import DEFAULT_PER_CLASS
 from acdl.models.weights import WeightedRows, row_weights
@@ -51,11 +51,14 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     `_stored` declares the fitted attributes, and `_checks` the values that each argument may have.
     """
 
-    _stored = {"classes_": RECORD}
+    _stored = {"classes_": RECORD, "weightless_classes_": Stored(predicts=False, since=5)}
     _checks: ClassVar[dict[str, Check]] = {}
     # Settings whose values can share one fit, in `_fit_together`.
     _shares_work_across: frozenset[str] = frozenset()
-    _keeps_weightless_classes = False
+    # Otherwise a class with no weight is left out of the fit, and added to the model afterwards.
+    _fits_weightless_classes = False
+
+    weightless_classes_: Array | None = None  # those of `classes_` that are never predicted
 
     def _fit(self, data: WeightedRows) -> None:
         raise NotImplementedError
@@ -83,6 +86,7 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
                 self._fit_together(replace(data, rows=self._as_floats(data.rows)), models)
                 for model in models:
                     model._after_fit(data)
+                    model._add_weightless_classes(model.classes_)
         return models
 
     def _fit_together(self, data: WeightedRows, models: list[Self]) -> None:
@@ -130,7 +134,7 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     def _training_set(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> WeightedRows:
-        """Checked, with a weight for every row. This sets `classes_`."""
+        """Check the rows and give each a weight. This sets `classes_` to the classes to fit."""
         check_settings(self)
         with checking_input():
             _refuse_text(X)
@@ -138,13 +142,44 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
             check_classification_targets(targets)
         classes, labels = np.unique(targets, return_inverse=True)
         weights = row_weights(labels, classes, getattr(self, "class_weight", None), sample_weight)
-        if not self._keeps_weightless_classes:
-            has_weight = np.bincount(labels, weights) > 0
-            classes, labels = classes[has_weight], (has_weight.cumsum() - 1).clip(0)[labels]
         if len(classes) < 2:
             raise UsageError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
+        has_weight = np.bincount(labels, weights) > 0
+        self.weightless_classes_ = None
+        if not (has_weight.all() or self._fits_weightless_classes):
+            self.weightless_classes_ = classes[~has_weight]
+            if has_weight.sum() > 1:  # no method can learn from one class alone
+                classes, labels = classes[has_weight], (has_weight.cumsum() - 1).clip(0)[labels]
         self.classes_ = classes
         return WeightedRows(settled(rows), labels, weights)
+
+    def _add_weightless_classes(self, fitted_classes: Array) -> None:
+        """Give every class of y its place in `classes_` and in the fitted arrays."""
+        if self.weightless_classes_ is None:
+            return
+        self.classes_ = np.union1d(fitted_classes, self.weightless_classes_)
+        places = np.searchsorted(self.classes_, fitted_classes)
+        for key, kind in stored_by(type(self)).items():
+            values = getattr(self, key)
+            if kind.indexes == "classes":
+                setattr(self, key, np.where(values < 0, values, places[values]))
+            elif kind.axes and kind.axes.startswith("classes"):
+                columns = self._for_all_classes(values.T, places)
+                setattr(self, key, (self._demoted(columns) if kind.scores else columns).T)
+
+    def _for_all_classes(self, columns: Array, places: Array) -> Array:
+        """Put the columns at these places in `classes_`, and their mean at the others."""
+        spread = columns.mean(axis=-1, keepdims=True).repeat(len(self.classes_), axis=-1)
+        spread[..., places] = columns
+        return spread
+
+    def _demoted(self, scores: Array) -> Array:
+        """Score the weightless classes below all others, but finitely: ensembles add scores up."""
+        if self.weightless_classes_ is None:
+            return scores
+        is_weightless = np.isin(self.classes_, self.weightless_classes_)
+        lowest = scores[..., ~is_weightless].min(axis=-1, keepdims=True)
+        return np.where(is_weightless, lowest - np.maximum(np.abs(lowest), 1), scores)
 
     def _formats(self) -> Settings:
         return {"accept_sparse": "csr" if get_tags(self).input_tags.sparse else False}
@@ -172,7 +207,8 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     def _scores(self, X: ArrayLike) -> Array:
         rows = self._checked(X)
         chunks = (rows[chunk] for chunk in slices(rows.shape[0], _SCORED_ROWS))
-        return np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
+        scores = np.concatenate([self._score_classes(self._as_floats(c)) for c in chunks])
+        return self._demoted(scores)
 
 
 def _copy_fitted(source: BaseEstimator, target: BaseEstimator) -> None:

@@ -90,10 +90,21 @@ class SelfValidatingClassifier(ExplainedClassifier):
         `folds` are pairs of training and held-out rows, in place of its own.
         """
         with self._all_or_nothing():
-            models = self._fit_path(self._task(X, y, groups, folds, sample_weight))
+            models = self._models(self._task(X, y, groups, folds, sample_weight))
             chosen = next(models)
         yield chosen
         yield from models
+
+    def _models(self, task: Task) -> Iterator[tuple[int, Self]]:
+        """Yield the models of `_fit_path`, each with a place for every class of y."""
+        fitted_classes = self.classes_
+        for size, model in self._fit_path(task):
+            model._add_weightless_classes(fitted_classes)
+            if model.weightless_classes_ is not None and model._held_out is not None:
+                held, scores = model._held_out
+                places = np.searchsorted(model.classes_, fitted_classes)
+                model._held_out = held, model._demoted(model._for_all_classes(scores, places))
+            yield size, model
 
     def _task(
         self,

@@ -111,7 +111,7 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
         "coef_": COEF,
     }
     _checks = dict.fromkeys(["max_bytes", "max_ram"], check_optional_counts)
-    _sorts_rows = _keeps_weightless_classes = True
+    _sorts_rows = _fits_weightless_classes = True
 
     weights_: Compact
 

@@ -36,7 +36,7 @@ class Baseline(DictionaryClassifier):
         "column_units_": Stored("features", optional=True, since=3),
         "row_length_": Stored("", predicts=False, since=4),
         "prior_weight_": Stored("", predicts=False, since=4),
-        "log_priors_": Stored("classes", predicts=False, since=4),
+        "log_priors_": Stored("classes", predicts=False, scores=True, since=4),
     }
 
     standardize: bool | Auto = False

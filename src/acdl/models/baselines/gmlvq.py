@@ -127,7 +127,8 @@ class GMLVQClassifier(Baseline):
         return min(as_stored, as_linear) + self._numbers_in("atom_classes_")
 
     def _score_classes(self, rows: Array) -> Array:
-        return best_per_class(-self._encode(rows), self.atom_classes_)
+        scores = best_per_class(-self._encode(rows), self.atom_classes_)
+        return self._for_all_classes(scores, np.unique(self.atom_classes_))
 
 
 def relative_distance_cost(

@@ -14,7 +14,7 @@ from acdl.models.weights import WeightedRows
 
 
 def best_per_class(similarities: Array, owners: Array) -> Array:
-    """The largest value in each class's columns. `owners` is sorted, and holds every class."""
+    """Return the largest value in the columns of each class in `owners`, which is sorted."""
     return np.maximum.reduceat(similarities, np.unique(owners, return_index=True)[1], axis=1)
 
 
