@@ -1,9 +1,11 @@
 import runpy
+import warnings
 
 import numpy as np
 import pytest
 from helpers import ROOT, blobs
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_wine
 
 from acdl import PaperACDL, simplex_encode
 from acdl.datasets.packaged import make_toy
@@ -99,6 +101,16 @@ def test_many_samples_start_from_a_sample_and_say_so():
     with pytest.warns(UserWarning, match="30 of the 60"):
         model = PaperACDL(max_atoms=30, random_state=0).fit(*blobs())
     assert model.history_["size"][0] == 30
+
+
+def test_a_collapse_on_raw_features_warns_and_names_the_remedy():
+    rows, labels = load_wine(return_X_y=True)
+    with pytest.warns(UserWarning, match="radius=3.0") as caught:
+        PaperACDL(random_state=0).fit(rows, labels)
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        assert PaperACDL(radius=3.0, random_state=0).fit(rows, labels).score(rows, labels) > 0.7
+        fit_toy(random_state=0)
 
 
 def test_the_exact_start_codes_the_stacked_rows_and_then_descends(digits):

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.utils import check_random_state
 
 from acdl._numerics.folds import stratified_sample
@@ -32,6 +33,8 @@ from acdl.models.sizes import SizeWarning, keep_used
 from acdl.models.weights import WeightedRows
 
 _FEWEST_REMOVED = {"pairs": 3, "nearest": 1}  # in a round that is not the last
+_CHECKED_ROWS = 500
+_LEAST_SKILL = 0.1  # of the way from chance to a perfect balanced accuracy on the training rows
 
 
 class PaperACDL(ExplainedClassifier):
@@ -57,7 +60,8 @@ class PaperACDL(ExplainedClassifier):
         Turn one off for the paper's ablations, in training and prediction.
     radius : float or None
         All features are first multiplied by the one number that makes this their
-        root-mean-square distance from the mean.
+        root-mean-square distance from the mean. Without it, a fit that is little better than
+        chance on its training rows warns.
     max_iter, tol : int, float
         A round ends after this many steps, or at this relative change of the atoms.
     max_atoms : int
@@ -184,6 +188,18 @@ class PaperACDL(ExplainedClassifier):
         self.history_ = {"size": np.array(sizes), "objective": np.array(objectives)}
         self.n_iter_ = len(sizes)
         self._remember_rows(data.rows)
+        if self.radius is None:
+            self._warn_if_collapsed(data.thinned(_CHECKED_ROWS), spread)
+
+    def _warn_if_collapsed(self, data: WeightedRows, spread: float) -> None:
+        predicted = self._score_classes(data.rows).argmax(axis=1)
+        if balanced_accuracy_score(data.labels, predicted, adjusted=True) < _LEAST_SKILL:
+            warnings.warn(
+                "PaperACDL is little better than chance on its own training rows. Its settings "
+                f"depend on the features' scale, and these rows lie about {spread:.3g} from their "
+                "mean. Rescale them with radius=3.0, or use ACDLClassifier.",
+                stacklevel=6,
+            )
 
     def _encode(self, rows: Array) -> Array:
         """Eq. 18, whose λ belongs to the scaled features."""
