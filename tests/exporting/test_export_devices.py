@@ -71,12 +71,12 @@ def test_an_avr_reads_an_encoder_and_old_weights_from_its_flash(monkeypatch):
             assert_array_equal(run(old, answers["rows"]).labels, old.predict(answers["rows"]))
 
 
-def firmware(folder, model, rows, main):
+def firmware(folder, model, rows, main, name="model", file="main.c"):
     """`main` finds the header included, and the rows in `rows`."""
-    (folder / "model.h").write_text(source(model, "model", "h"), encoding="utf-8")
+    (folder / f"{name}.h").write_text(source(model, name, "h"), encoding="utf-8")
     values = ",".join("{" + ",".join(map(str, row)) + "}" for row in rows)
-    declared = f"const {c_values(model)['input']} rows[][MODEL_N_FEATURES] = {{{values}}};"
-    (folder / "main.c").write_text(f'#include "model.h"\n{declared}\n{main}')
+    declared = f"static const {c_values(model)['input']} rows[][{rows.shape[1]}] = {{{values}}};"
+    (folder / file).write_text(f'#include "{name}.h"\n{declared}\n{main}')
 
 
 ON_AVR = """
@@ -92,33 +92,84 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize(
-    ("large", "n_features", "n_atoms", "n_axes"),
-    [("axes", 301, 10, 120), ("atoms", 61, 601, 60), ("coefs", 9, 1701, 4)],
-)
-def test_an_avr_takes_an_array_of_over_32_kb(large, n_features, n_atoms, n_axes, tmp_path):
-    require(*TOOLS["avr"])
+def random_model(n_features, n_atoms, n_axes, dtype=np.int8, top=99):
+    """Return a model of ten classes with random weights, and six rows for it."""
     rng = np.random.default_rng(0)
     shapes = {"axes": (n_features, n_axes), "atoms": (n_atoms, n_axes), "coefs": (n_atoms, 10)}
-    arrays = {name: rng.integers(-99, 99, shape, np.int8) for name, shape in shapes.items()}
+    arrays = {name: rng.integers(-top, top, shape, dtype) for name, shape in shapes.items()}
     arrays["coefs"] = arrays["coefs"].astype(np.int16)
     arrays |= dict.fromkeys(["centre", "gain", "coef_scale"], np.ones(1, np.float32))
-    arrays["atom_scale"] = np.full(n_axes, 0.01, np.float32)
+    arrays["atom_scale"] = np.full(n_axes, 0.99 / top, np.float32)
     arrays["axis_scale"] = arrays["atom_scale"] / np.float32(n_features**0.5)
     base = portable(load(ROOT / "tests/models_v2/ACDLPlusClassifier.acdl"))
     names = [f"x{place}" for place in range(n_features)]
     sizes = {"classes": list(range(10)), "n_inputs": n_features, "names": names}
     model = replace(base, arrays=arrays, most_used=4, columns=None, **sizes)
-    rows = rng.normal(1, 1, (6, n_features)).round(2)
+    return model, rng.normal(1, 1, (6, n_features)).round(2)
+
+
+def digits_printed_on_avr(folder, chip, *arguments):
+    subprocess.run(["avr-gcc", f"-mmcu={chip}", "-Os", *arguments], cwd=folder, check=True)
+    board = ["simavr", "-m", chip, "-f", "16000000", "a.out"]
+    printed = subprocess.check_output(board, cwd=folder, stderr=subprocess.STDOUT, timeout=60)
+    return list(map(int, re.findall(rb"=(\d)", printed)))
+
+
+# The first chip has 64 kB of flash, and the other needs addresses of more than 16 bits.
+@pytest.mark.parametrize(
+    ("board", "large", "n_features", "n_atoms", "n_axes"),
+    [
+        ("atmega644p", "atoms", 9, 301, 110),
+        ("atmega1284p", "axes", 301, 10, 120),
+        ("atmega1284p", "atoms", 61, 601, 60),
+        ("atmega1284p", "coefs", 9, 1701, 4),
+    ],
+)
+def test_an_avr_takes_an_array_of_over_32_kb(board, large, n_features, n_atoms, n_axes, tmp_path):
+    require(*TOOLS["avr"])
+    model, rows = random_model(n_features, n_atoms, n_axes)
+    arrays = model.arrays
     firmware(tmp_path, model, rows, ON_AVR)
-    subprocess.run(["avr-gcc", "-mmcu=atmega1284p", "-Os", "main.c"], cwd=tmp_path, check=True)
-    board = ["simavr", "-m", "atmega1284p", "-f", "16000000", "a.out"]
-    printed = subprocess.check_output(board, cwd=tmp_path, stderr=subprocess.STDOUT, timeout=60)
+    printed = digits_printed_on_avr(tmp_path, board, "main.c")
     # Past an AVR's flash, the arrays stay whole.
     whole = replace(model, arrays=arrays | {"spare": np.zeros(30_000, np.int8)})
     assert arrays[large].nbytes > 32_767
     assert not c_values(whole)["splits"]
-    assert_array_equal(list(map(int, re.findall(rb"=(\d)", printed))), run_c(whole, rows, ["cc"]))
+    assert_array_equal(printed, run_c(whole, rows, ["cc"]))
+
+
+SEVERAL_ON_AVR = """
+#include <avr/pgmspace.h>
+#include <avr/sleep.h>
+int predict0(int), predict1(int), predict2(int), predict3(int);
+static int (*const models[])(int) = {predict0, predict1, predict2, predict3};
+static volatile const char mark PROGMEM = '='; /* the program's constants must stay readable */
+static void put(char letter) { loop_until_bit_is_set(UCSR0A, UDRE0); UDR0 = letter; }
+int main(void) {
+    int i;
+    UCSR0B = _BV(TXEN0);
+    for (i = 0; i < 24; i++) put(pgm_read_byte(&mark)), put('0' + models[i / 6](i % 6));
+    put('\\n'), put('\\n');
+    sleep_mode();
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [["-xc"], ["-xc++", "-flto", "-Wl,--gc-sections"]], ids=str)
+def test_models_that_together_pass_64_kb_agree_on_an_avr(flags, tmp_path):
+    """Each is in a source file of its own, so that no header can know of the others."""
+    require(*TOOLS["avr"])
+    kinds = [(61, 421, 61), (41, 401, 90), (21, 301, 50, np.int16, 9999), (31, 501, 81, np.int8, 7)]
+    expected = []
+    for number, kind in enumerate(kinds):
+        model, rows = random_model(*kind)
+        call = f"int predict{number}(int i) {{ return model{number}_predict(rows[i]); }}"
+        firmware(tmp_path, model, rows, call, f"model{number}", f"{number}.c")
+        expected += list(run_c(model, rows, ["cc"]))
+    (tmp_path / "main.c").write_text(SEVERAL_ON_AVR)
+    sources = [*(f"{number}.c" for number in range(len(kinds))), "main.c"]
+    options = [*flags, "-Wall", "-Wextra", "-Werror"]
+    assert digits_printed_on_avr(tmp_path, "atmega2560", *options, *sources) == expected
 
 
 @pytest.fixture(scope="module")
