@@ -1,10 +1,15 @@
 import threading
 
+import numpy as np
 import pytest
+from helpers import documents
+from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from acdl import ACDLClassifier, ACDLPlusClassifier
 from acdl._numerics import threads
 from acdl._numerics.threads import n_workers, serial_blas, thread_map
+from acdl.storage.files import model_file
 
 pytestmark = pytest.mark.slow
 
@@ -48,3 +53,25 @@ def test_the_limit_holds_under_a_quota_and_where_blas_reports_nothing(monkeypatc
     monkeypatch.setattr(threads._blas(), "lib_controllers", [])
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert n_workers() == 1
+
+
+def test_nested_calls_share_the_cores_that_are_left_over(monkeypatch):
+    monkeypatch.setattr(threads, "_n_cores", lambda: 5)
+    monkeypatch.setattr(threads._blas(), "lib_controllers", [])
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    assert thread_map(lambda _: n_workers(), range(2)) == [2, 2]
+
+
+@pytest.mark.parametrize("is_sparse", [False, True], ids=["dense", "sparse"])
+@pytest.mark.parametrize(
+    "estimator", [ACDLClassifier(random_state=0), ACDLPlusClassifier(random_state=0)], ids=repr
+)
+def test_one_seed_gives_the_same_models_on_one_thread_and_on_two(estimator, is_sparse, digits):
+    rows, labels = documents(300, 2000) if is_sparse else (digits[2].astype(np.float32), digits[3])
+
+    def files():
+        return [model_file(model, {}) for _, model in clone(estimator).fit_path(rows, labels)]
+
+    with threadpool_limits(1):
+        expected = files()
+    assert files() == expected

@@ -50,16 +50,20 @@ def thread_map(
 ) -> list[Result]:
     """Apply `work` to each item on all cores, in order, with a progress bar if there is a `label`.
 
-    A nested call runs in its own thread.
+    Nested calls share the cores that the items leave over, or else run in their own thread.
     """
 
     def collect(results: Iterable[Result]) -> list[Result]:
         return list(progress(results, label or "", bool(label), len(items)))
 
-    workers = min(n_workers(), len(items))
+    def share_cores() -> None:
+        _holder.workers = available // workers
+
+    available = n_workers()
+    workers = min(available, len(items))
     if workers < 2:
         return collect(map(work, items))
-    with serial_blas(), ThreadPoolExecutor(workers) as pool:
+    with serial_blas(), ThreadPoolExecutor(workers, initializer=share_cores) as pool:
         return collect(pool.map(work, items))
 
 
@@ -92,9 +96,12 @@ def slices(n_rows: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def row_chunks(n_rows: int, width: int) -> list[slice]:
-    """Split rows of `width` values into chunks of bounded memory, equally many per worker."""
+def row_chunks(n_rows: int, width: int, workers: int = 1) -> list[slice]:
+    """Split rows of `width` values into chunks of bounded memory, equally many for each worker.
+
+    BLAS rounds a row's products according to the shape of its chunk. So work that must give the
+    same result on any number of cores leaves `workers` at 1.
+    """
     most_rows = max(_CHUNK_VALUES // max(width, 1), 256)
-    workers = n_workers()
     n_chunks = workers * -(-n_rows // (most_rows * workers))
     return slices(n_rows, max(-(-n_rows // max(n_chunks, 1)), _MIN_CHUNK_ROWS))

@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn.utils import assert_all_finite, check_array
 
 from acdl._numerics.linalg import squared_norms, unit_rows
-from acdl._numerics.threads import row_chunks, serial_blas, thread_map
+from acdl._numerics.threads import n_workers, row_chunks, serial_blas, thread_map
 from acdl._utils.errors import UsageError
 from acdl._utils.types import FLOATS, Array
 
@@ -53,6 +53,12 @@ def gram_matrix(atoms: Array, dtype: np.typing.DTypeLike = np.float64) -> Array:
         return exact @ exact.T
 
 
+def solve_rows(solve: Callable[[Array, Array], None], products: Array, codes: Array) -> None:
+    """Share the rows among the cores. `solve` takes each row by itself, so no code changes."""
+    chunks = row_chunks(*products.shape, n_workers())
+    thread_map(lambda chunk: solve(products[chunk], codes[chunk]), chunks)
+
+
 def encode_rows(
     rows: Array,
     atoms: Array,
@@ -86,9 +92,10 @@ def encode_rows(
             assert_all_finite(block, input_name="X")
             raise UsageError(f"X holds values too large to multiply in {atoms.dtype}.")
         exact = codes[chunk].astype(np.float64, copy=False)
-        solve(products.astype(np.float64, copy=False), exact)
+        solve_rows(solve, products.astype(np.float64, copy=False), exact)
         if codes.dtype != np.float64:
             codes[chunk] = exact
 
-    thread_map(encode, row_chunks(n_rows, len(atoms) if is_sparse else max(atoms.shape)))
+    with serial_blas():
+        thread_map(encode, row_chunks(n_rows, len(atoms) if is_sparse else max(atoms.shape)))
     return codes

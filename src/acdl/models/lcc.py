@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from acdl._numerics.descent import sweep
 from acdl._numerics.kmeans import spread_seeds
 from acdl._numerics.linalg import one_hot, solve_ridge
-from acdl._numerics.threads import row_chunks, serial_blas, slices, thread_map
+from acdl._numerics.threads import n_workers, row_chunks, serial_blas, slices, thread_map
 from acdl._utils.checks import (
     check_counts,
     check_optional_counts,
@@ -176,7 +176,7 @@ class _LocalDictionary(TransformerMixin, Storable, BaseEstimator):
         self, rows: Array, weights: Array, atoms: Array
     ) -> tuple[Array, Array, float]:
         second, cross, cost = np.zeros((len(atoms),) * 2), np.zeros_like(atoms), 0.0
-        chunks = row_chunks(len(rows), max(atoms.shape))
+        chunks = row_chunks(len(rows), max(atoms.shape), n_workers())
         for group in slices(len(chunks), 16):
             parts = thread_map(lambda c: self._moments(rows[c], weights[c], atoms), chunks[group])
             for part in parts:
@@ -190,7 +190,7 @@ class _LocalDictionary(TransformerMixin, Storable, BaseEstimator):
             local = self._local_codes(rows[chunk], self.components_)
             codes[chunk] = local.dense(local.weights, self.n_components_)
 
-        thread_map(encode, row_chunks(len(rows), max(self.components_.shape)))
+        thread_map(encode, row_chunks(len(rows), max(self.components_.shape), n_workers()))
         return codes
 
 

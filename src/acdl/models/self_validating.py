@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from acdl._numerics.folds import Pairs, each_stretch, held_rows
 from acdl._numerics.sparse import settled
+from acdl._numerics.threads import serial_blas
 from acdl._utils.checks import check_counts, unless
 from acdl._utils.errors import checking_input
 from acdl._utils.progress import progress
@@ -89,11 +90,17 @@ class SelfValidatingClassifier(ExplainedClassifier):
 
         `folds` are pairs of training and held-out rows, in place of its own.
         """
-        with self._all_or_nothing():
+        # BLAS's threads would round differently, and a fit amplifies that into another model.
+        with self._all_or_nothing(), serial_blas():
             models = self._models(self._task(X, y, groups, folds, sample_weight))
             chosen = next(models)
         yield chosen
-        yield from models
+        while True:
+            with serial_blas():  # which must not be held while the caller has control
+                other = next(models, None)
+            if other is None:
+                return
+            yield other
 
     def _models(self, task: Task) -> Iterator[tuple[int, Self]]:
         """Yield the models of `_fit_path`, each with a place for every class of y."""

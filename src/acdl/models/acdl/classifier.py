@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from acdl._numerics.sparse import dense
-from acdl._numerics.threads import row_chunks, serial_blas
+from acdl._numerics.threads import row_chunks
 from acdl._utils.checks import (
     check_counts,
     check_nonnegative,
@@ -214,9 +214,8 @@ class ACDLClassifier(SelfValidatingClassifier):
             coder, points = self._coder(candidate.locality), space(data.rows[held])
             return ((coder(points, own.atoms) @ own.weights).astype(np.float32) for own in reduced)
 
-        with serial_blas(data.rows.size * 100):
-            best = search(options, score_path, task, len(path.sizes), self.verbose)
-            space, reduced = shrink(best.candidate, data)
+        best = search(options, score_path, task, len(path.sizes), self.verbose)
+        space, reduced = shrink(best.candidate, data)
         self.path_ = {
             "size": np.array([len(own.atoms) for own in reduced]),
             "epsilon": np.array([own.epsilon for own in reduced]),

@@ -12,7 +12,6 @@ from scipy.sparse import issparse
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._numerics.threads import serial_blas
 from acdl._utils.checks import check_optional_counts
 from acdl._utils.stored import COEF, RECORD, Stored
 from acdl._utils.types import Array, ClassWeight, Seed
@@ -172,19 +171,18 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
             warnings.warn(
                 "No rows can be held out without losing a class, so nothing is validated or "
                 "tuned, and probabilities are not calibrated.",
-                stacklevel=4,
+                stacklevel=5,
             )
-        with serial_blas():
-            if issparse(task.rows):
-                n_columns, max_bytes = share_with_sparse_columns(
-                    max_bytes, task.rows.shape[1], len(self.classes_)
-                )
-                scalings = sparse_scalings(task.rows)[: 1 + (self.whiten and not max_bytes)]
-                projection, task = SparseProjection.fit(task, scalings, self.verbose, n_columns)
-            self.plan_ = self._plan(task, max_bytes)
-            if projection:
-                self.plan_ = replace(self.plan_, scalings=("none",))
-            search = SizeSearch(task, self.plan_, self.verbose)
+        if issparse(task.rows):
+            n_columns, max_bytes = share_with_sparse_columns(
+                max_bytes, task.rows.shape[1], len(self.classes_)
+            )
+            scalings = sparse_scalings(task.rows)[: 1 + (self.whiten and not max_bytes)]
+            projection, task = SparseProjection.fit(task, scalings, self.verbose, n_columns)
+        self.plan_ = self._plan(task, max_bytes)
+        if projection:
+            self.plan_ = replace(self.plan_, scalings=("none",))
+        search = SizeSearch(task, self.plan_, self.verbose)
         self.path_ = _path_of(search, projection)
         for index in sorted(range(len(search.points)), key=lambda index: index != search.chosen):
             model = self if index == search.chosen else copy.copy(self)
@@ -211,8 +209,7 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
     def _adopt(
         self, search: SizeSearch, index: int, task: Task, projection: SparseProjection | None
     ) -> None:
-        with serial_blas():
-            model, score = search.finish(index)
+        model, score = search.finish(index)
         rows, distinct, data = task.rows, task.distinct, search.data.thinned(CLUSTERED_ROWS)
         sources = WeightedRows(distinct.sources, distinct.labels, distinct.weights)
         served = model.codes(data.rows).T.multiply(data.weights).tocsr()

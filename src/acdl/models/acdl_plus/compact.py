@@ -8,7 +8,7 @@ import numpy as np
 from acdl._numerics.linalg import squared_distances, squared_norms
 from acdl._numerics.rounding import bits_of, quantized, row_bytes
 from acdl._numerics.scaling import ColumnScaling
-from acdl._numerics.threads import row_chunks, thread_map
+from acdl._numerics.threads import row_chunks, serial_blas, thread_map
 from acdl._utils.types import Array, Rows
 from acdl.models.acdl_plus import plan
 from acdl.models.acdl_plus.dictionary import Dictionary, LocalCoder
@@ -113,7 +113,8 @@ class Compact:
             squares = squared_norms(points) + (squared_norms(atoms) - 2 * products).min(axis=1)
             distances[chunk, 1] = np.sqrt(squares.clip(0))
 
-        thread_map(encode, row_chunks(n_rows, max(len(atoms), len(columns))))
+        with serial_blas():
+            thread_map(encode, row_chunks(n_rows, max(len(atoms), len(columns))))
         return codes, distances
 
     def scores(self, rows: Rows) -> Array:

@@ -9,6 +9,7 @@ from acdl._numerics.rounding import best_limits, on_grid, quantized
 from acdl._numerics.threads import row_chunks, thread_map
 from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
+from acdl.coding.chunks import solve_rows
 from acdl.models.acdl_plus.plan import LOCALITY, RIDGE
 
 
@@ -80,7 +81,7 @@ class LocalCoder:
         self._solver = QuadraticCoder(gram + RIDGE * np.eye(len(gram)), np.dtype(np.float64))
 
     def solve(self, products: Array, codes: Array) -> None:
-        self._solver((1 + LOCALITY) * products - self._offsets, codes)
+        solve_rows(self._solver, (1 + LOCALITY) * products - self._offsets, codes)
 
     def __call__(self, products: Array) -> Array:
         codes = np.zeros(products.shape)

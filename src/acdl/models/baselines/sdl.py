@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from acdl._numerics.kmeans import group_means
 from acdl._numerics.linalg import squared_distances, unit_rows
-from acdl._numerics.threads import row_chunks, thread_map
+from acdl._numerics.threads import n_workers, row_chunks, thread_map
 from acdl._utils.checks import (
     check_nonnegative,
     check_optional_counts,
@@ -138,7 +138,7 @@ def neighbor_graph(rows: Array, n_neighbors: int) -> tuple[Array, Array]:
         near = np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
         return near, np.take_along_axis(distances, near, axis=1)
 
-    parts = thread_map(nearest, row_chunks(n_rows, n_rows))
+    parts = thread_map(nearest, row_chunks(n_rows, n_rows, n_workers()))
     ends, distances = (np.concatenate(part).ravel() for part in zip(*parts, strict=True))
     pairs = np.sort(np.column_stack([np.repeat(np.arange(n_rows), count), ends]), axis=1)
     _, unique = np.unique(pairs @ [n_rows, 1], return_index=True)

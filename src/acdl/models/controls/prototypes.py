@@ -5,7 +5,7 @@ from sklearn.utils import check_random_state
 
 from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import squared_distances, unit_rows
-from acdl._numerics.threads import row_chunks, thread_map
+from acdl._numerics.threads import n_workers, row_chunks, thread_map
 from acdl._utils.stored import ATOM_CLASSES, ATOMS
 from acdl._utils.types import Array, Seed
 from acdl.models.controls.scaling import ScaledClassifier
@@ -59,7 +59,9 @@ class NearestNeighbour(ScaledClassifier):
             distances = squared_distances(self._scaled(rows[chunk]), atoms)
             return best_per_class(-distances, self.atom_classes_)
 
-        return np.vstack(thread_map(score, row_chunks(len(rows), len(self.components_))))
+        return np.vstack(
+            thread_map(score, row_chunks(len(rows), len(self.components_), n_workers()))
+        )
 
 
 class KMeansPrototypes(NearestNeighbour):

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from acdl._numerics.linalg import squared_distances
-from acdl._numerics.threads import row_chunks, thread_map
+from acdl._numerics.threads import n_workers, row_chunks, thread_map
 from acdl._utils.checks import check_positive
 from acdl._utils.stored import ATOM_CLASSES, ATOMS, Stored
 from acdl._utils.types import Array
@@ -83,4 +83,4 @@ class RbfSVM(ScaledClassifier):
             return np.array([np.bincount(row, minlength=n_classes) for row in winners], float)
 
         width = max(len(self.components_), n_classes**2)
-        return np.vstack(thread_map(vote, row_chunks(len(rows), width)))
+        return np.vstack(thread_map(vote, row_chunks(len(rows), width, n_workers())))
