@@ -41,6 +41,18 @@ def test_labels_that_are_noise_validate_at_chance(estimator):
 
 
 @each
+@pytest.mark.parametrize("least_weight", [0, 1])
+def test_a_weight_of_two_is_a_repeated_sparse_row(estimator, least_weight):
+    rng = np.random.default_rng(1)
+    rows, labels = ROWS[:200], LABELS[:200]
+    counts = rng.integers(least_weight, 3, 200)
+    repeated = rng.permutation(np.repeat(np.arange(200), counts))
+    expected = clone(estimator).fit(rows[repeated], labels[repeated]).decision_function(TEST[0])
+    model = clone(estimator).fit(rows, labels, sample_weight=counts)
+    assert_array_equal(model.decision_function(TEST[0]), expected)
+
+
+@each
 def test_no_dense_copy_is_made(estimator):
     rows, labels = documents(3000, 40_000)
     tracemalloc.start()

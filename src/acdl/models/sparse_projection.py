@@ -25,8 +25,13 @@ _PRINCIPAL_SHARE = 0.25  # of the scores' variance, since most of such axes are 
 _RIDGES = (1.0, 0.1, 10.0)  # times the rows' mean square
 
 
-def sparse_scalings(rows: Rows) -> tuple[ColumnScaling, ColumnScaling]:
-    """With no centre. A usual non-zero becomes 1: of all columns together, or of each."""
+def sparse_scalings(task: Task) -> tuple[ColumnScaling, ColumnScaling]:
+    """Return two scalings with no centre, in which a usual non-zero becomes 1.
+
+    The first takes all columns together, and the second each by itself. Both count a distinct row
+    once, so that they cannot tell a repeated row from a weighted one.
+    """
+    rows = task.distinct.taken_from(task.rows).rows
     counts = np.bincount(rows.indices, minlength=rows.shape[1])
     sums, centre = np.bincount(rows.indices, np.abs(rows.data), len(counts)), np.zeros(len(counts))
     common = np.full(len(counts), rows.nnz / (sums.sum() or 1.0))

@@ -273,7 +273,7 @@ class ACDLClassifier(SelfValidatingClassifier):
     def _projected(self, task: Task, standardize: list[bool]) -> tuple[SparseProjection, Task]:
         if not self.sum_to_one:
             raise UsageError("Without sum_to_one, ACDL needs dense rows. Give it X.toarray().")
-        gains = [scaling.gain for scaling in sparse_scalings(task.rows)]
+        gains = [scaling.gain for scaling in sparse_scalings(task)]
         scalings = [column_scaling(0 * gains[0], gains[int(each)], each) for each in standardize]
         return SparseProjection.fit(task, scalings, self.verbose)
 

@@ -177,7 +177,7 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
             n_columns, max_bytes = share_with_sparse_columns(
                 max_bytes, task.rows.shape[1], len(self.classes_)
             )
-            scalings = sparse_scalings(task.rows)[: 1 + (self.whiten and not max_bytes)]
+            scalings = sparse_scalings(task)[: 1 + (self.whiten and not max_bytes)]
             projection, task = SparseProjection.fit(task, scalings, self.verbose, n_columns)
         self.plan_ = self._plan(task, max_bytes)
         if projection:
