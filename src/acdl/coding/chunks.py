@@ -55,7 +55,7 @@ def gram_matrix(atoms: Array, dtype: np.typing.DTypeLike = np.float64) -> Array:
 
 def solve_rows(solve: Callable[[Array, Array], None], products: Array, codes: Array) -> None:
     """Share the rows among the cores. `solve` takes each row by itself, so no code changes."""
-    chunks = row_chunks(*products.shape, n_workers())
+    chunks = row_chunks(len(products), products.shape[1], n_workers())
     thread_map(lambda chunk: solve(products[chunk], codes[chunk]), chunks)
 
 

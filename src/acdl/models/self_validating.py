@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_consistent_length
 from acdl._numerics.folds import Pairs, each_stretch, held_rows
 from acdl._numerics.sparse import settled
 from acdl._numerics.threads import serial_blas
-from acdl._utils.checks import check_counts, unless
+from acdl._utils.checks import check_counts, one_of, unless
 from acdl._utils.errors import checking_input
 from acdl._utils.progress import progress
-from acdl._utils.types import Array, Rows, Seed
+from acdl._utils.types import Array, ClassWeight, Rows, Seed
 from acdl.models.explaining import ExplainedClassifier
+from acdl.models.metrics import BALANCING, MetricName, class_factors, weighted_score
 from acdl.models.weights import Distinct
 
 
@@ -30,10 +31,18 @@ class Task:
     folds: Pairs  # of the distinct rows
     groups: Array | None  # of the distinct rows
     seed: int
+    metric: MetricName
+    class_factors: Array  # by which the metric has multiplied the distinct rows' weights
 
     @property
     def held(self) -> Array:
         return held_rows(self.folds)
+
+    def score(self, scores: Array) -> float:
+        """Return the metric of the classes' scores for the rows of `held`."""
+        truth = self.distinct.labels[self.held]
+        weights = self.distinct.weights[self.held] / self.class_factors[truth]
+        return weighted_score(self.metric, truth, scores.argmax(axis=1), weights)
 
     def by_row(self, scores: Array) -> tuple[Array, Array]:
         """The held-out rows of X and their scores, from the scores of `held`."""
@@ -44,10 +53,12 @@ class Task:
 
 
 class SelfValidatingClassifier(ExplainedClassifier):
-    _checks = {"n_components": unless("auto", otherwise=check_counts)}
+    _checks = {"n_components": unless("auto", otherwise=check_counts), "metric": one_of(*BALANCING)}
     _sorts_rows = False  # even those of equal weight, so that their order changes nothing
     _held_out: tuple[Array, Array] | None = None  # rows of X, and their held-out scores
 
+    metric: MetricName
+    class_weight: ClassWeight
     random_state: Seed
     verbose: bool
 
@@ -125,9 +136,13 @@ class SelfValidatingClassifier(ExplainedClassifier):
         with checking_input():
             check_consistent_length(data.rows, groups)
         related = None if groups is None else np.asarray(groups)
+        factors = np.ones(len(self.classes_))
+        if self.class_weight is None:
+            factors = class_factors(self.metric, data.labels, data.weights)
+        weights = data.weights * factors[data.labels]
 
         def merged(apart: Pairs) -> Distinct:
-            distinct = Distinct.of(data.rows, data.labels, data.weights, apart)
+            distinct = Distinct.of(data.rows, data.labels, weights, apart)
             return distinct if self._sorts_rows else distinct.as_given()
 
         rng = check_random_state(self.random_state)
@@ -138,23 +153,26 @@ class SelfValidatingClassifier(ExplainedClassifier):
             related = related if self._stretches is None else self._stretches
         distinct = merged(folds) if len(distinct.sources) < len(data.labels) else distinct
         related = None if related is None else related[distinct.sources]
-        return Task(data.rows, distinct, distinct.among(folds), related, seed)
+        return Task(data.rows, distinct, distinct.among(folds), related, seed, self.metric, factors)
 
     def _on_stretches(self, rows: Rows, y: Array, stretches: Array, weights: Array) -> float:
         """A few stretches are so little evidence that the best candidate is partly the luckiest.
 
         So the whole fit, with all its choices, is repeated without each stretch.
         """
-        total, n_right = 0.0, 0.0
-        for train, held in progress(each_stretch(y, stretches), "stretches", self.verbose):
+        folds, predicted = each_stretch(y, stretches), y.copy()
+        for train, held in progress(folds, "stretches", self.verbose):
             with warnings.catch_warnings(action="ignore"):  # the fit on all rows has given them
                 fitted = clone(self).set_params(verbose=False)
                 fitted.fit(
                     rows[train], y[train], groups=stretches[train], sample_weight=weights[train]
                 )
-            total += weights[held].sum()
-            n_right += weights[held] @ (fitted.predict(rows[held]) == y[held])
-        return float(n_right / total) if total else np.nan
+            predicted[held] = fitted.predict(rows[held])
+        held = held_rows(folds)
+        if not weights[held].any():
+            return np.nan
+        truth, guesses = np.searchsorted(self.classes_, [y[held], predicted[held]])
+        return weighted_score(self.metric, truth, guesses, weights[held])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

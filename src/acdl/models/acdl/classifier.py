@@ -25,6 +25,7 @@ from acdl._utils.types import Array, Auto, ClassWeight, Rows, Seed
 from acdl.models.acdl.path import Coder, ReducedDictionary, ReductionPath, path_sizes
 from acdl.models.acdl.search import Candidate, search
 from acdl.models.acdl.space import Space, column_scaling
+from acdl.models.metrics import MetricName
 from acdl.models.self_validating import SelfValidatingClassifier, Task
 from acdl.models.sizes import require_atom_per_class, total_atoms
 from acdl.models.sparse_projection import SparseProjection, mean_rows, sparse_scalings
@@ -80,6 +81,9 @@ class ACDLClassifier(SelfValidatingClassifier):
         With more samples than this, start from a stratified sample of them.
     max_iter : int or None
         Steps in a round, by default 2.
+    metric : "accuracy", "balanced_accuracy" or "macro_f1"
+        Validation chooses by it. Unless `class_weight` is given, the last two also weigh a class's
+        rows in the fit, by the inverse of its share and by the square root of that.
     class_weight : None, "balanced" or dict
         A weight per label. It enters the fit and the validation.
     random_state : int, RandomState or None
@@ -96,8 +100,9 @@ class ACDLClassifier(SelfValidatingClassifier):
         Each atom's position in `classes_`.
     path_ : dict of arrays
         "size", "epsilon", the validation "accuracy" and its standard "error", by falling size.
+        "accuracy" holds the `metric`.
     validation_accuracy_ : float
-        At the size chosen, on held-out rows. It is NaN where nothing was validated.
+        The `metric` at the size chosen, on held-out rows. It is NaN where nothing was validated.
     chosen_ : dict
         "standardize", "whiten" and "locality", as given or chosen.
     history_ : dict
@@ -160,6 +165,7 @@ class ACDLClassifier(SelfValidatingClassifier):
         radius: float | Auto | None = "auto",
         max_atoms: int = 4000,
         max_iter: int | None = None,
+        metric: MetricName = "accuracy",
         class_weight: ClassWeight = None,
         random_state: Seed = None,
         verbose: bool = False,
@@ -178,6 +184,7 @@ class ACDLClassifier(SelfValidatingClassifier):
         self.radius = radius
         self.max_atoms = max_atoms
         self.max_iter = max_iter
+        self.metric = metric
         self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose

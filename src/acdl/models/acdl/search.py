@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
 class Validated(NamedTuple):
     candidate: Candidate
     scores: Array  # (sizes, held-out rows, classes)
-    accuracies: Array  # (sizes,)
+    accuracies: Array  # (sizes,), by the task's metric
     n_rows: float = 1  # of equal weight, that would give as steady an accuracy
 
     @property
@@ -54,13 +54,12 @@ def search(
     first = Candidate(**{key: values[0] for key, values in options.items()})
     if not folds:
         return Validated(first, np.empty((n_sizes, 0, labels.max() + 1)), np.full(n_sizes, np.nan))
-    truth, weights = labels[task.held], task.distinct.weights[task.held].astype(np.float64)
+    weights = task.distinct.weights[task.held].astype(np.float64)
     n_rows = weights.sum() ** 2 / (weights @ weights)
 
     def validate(candidate: Candidate) -> Validated:
         scores = np.concatenate([list(score_path(candidate, *fold)) for fold in folds], axis=1)
-        accuracies = (scores.argmax(axis=2) == truth) @ weights / weights.sum()
-        return Validated(candidate, scores, accuracies, n_rows)
+        return Validated(candidate, scores, np.array(list(map(task.score, scores))), n_rows)
 
     best = None
     changes = [{}, *({key: value} for key, values in options.items() for value in values[1:])]

@@ -20,6 +20,7 @@ from acdl.models.acdl_plus.compact import Compact, TypicalRows, pack
 from acdl.models.acdl_plus.dictionary import Dictionary
 from acdl.models.acdl_plus.plan import CLUSTERED_ROWS, PROBE_ROWS, Plan, make_plan
 from acdl.models.acdl_plus.search import SizeSearch
+from acdl.models.metrics import MetricName
 from acdl.models.self_validating import SelfValidatingClassifier, Task
 from acdl.models.sizes import require_atom_per_class, total_atoms
 from acdl.models.sparse_projection import SparseProjection, mean_rows, sparse_scalings
@@ -54,6 +55,9 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
         A budget for `n_bytes_`. The model within it that validates best is chosen.
     max_ram : int or None
         A budget for the bytes of stack that the exported C needs.
+    metric : "accuracy", "balanced_accuracy" or "macro_f1"
+        Unless `class_weight` is given, the last two weigh a class's rows by the inverse of its
+        share and by the square root of that: in the fit, the validation and the probabilities.
     class_weight : None, "balanced" or dict
         A weight per label. It enters the fit, the validation and the probabilities.
     whiten : bool
@@ -79,7 +83,7 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
         W, transposed, giving calibrated log-odds.
     path_ : dict of arrays
         "size", "bytes", "accuracy" and "error" (its standard error), by falling size. Accuracy is
-        on the held-out rows, and NaN if none could be held out.
+        the `metric` on the held-out rows, and NaN if none could be held out.
     validation_accuracy_ : float
         The path's accuracy at the size chosen.
     centre_, gain_ : (n_features,)
@@ -120,6 +124,7 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
         *,
         max_bytes: int | None = None,
         max_ram: int | None = None,
+        metric: MetricName = "accuracy",
         class_weight: ClassWeight = None,
         whiten: bool = True,
         tune: bool = True,
@@ -129,6 +134,7 @@ class ACDLPlusClassifier(SelfValidatingClassifier):
         self.n_components = n_components
         self.max_bytes = max_bytes
         self.max_ram = max_ram
+        self.metric = metric
         self.class_weight = class_weight
         self.whiten = whiten
         self.tune = tune

@@ -8,6 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 
 from acdl._utils.types import Array
+from acdl.models.self_validating import Task
 
 
 @dataclass(frozen=True)
@@ -15,20 +16,23 @@ class Score:
     factor: float  # on the scores, which calibrates them: the inverse temperature
     probabilities: Array
     losses: Array  # each row's Brier score
-    accuracy: float
-    error: float  # the accuracy's standard error
+    accuracy: float  # by the task's metric
+    error: float  # the standard error of the accuracy under the weights of training
 
 
 class Scorer:
-    def __init__(self, labels: Array, weights: Array) -> None:
-        self.labels, self.weights = labels, weights
-        self._shares = weights.astype(np.float64) / weights.sum(dtype=np.float64)
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self.labels = task.distinct.labels[task.held]
+        self.weights = task.distinct.weights[task.held]
+        self._shares = self.weights.astype(np.float64) / self.weights.sum(dtype=np.float64)
 
     def __call__(self, parts: list[Array]) -> Score:
         """From each fold's scores."""
         scores = np.vstack(parts)
         factor, losses = calibrate(scores, self.labels, self.weights)
-        accuracy, error = self._mean_and_error(scores.argmax(axis=1) == self.labels)
+        accuracy = self._task.score(scores)
+        error = self._mean_and_error(scores.argmax(axis=1) == self.labels)[1]
         return Score(factor, softmax(factor * scores, axis=1), losses, accuracy, error)
 
     def mean(self, losses: Array) -> float:

@@ -81,7 +81,7 @@ class SizeSearch:
     def __init__(self, task: Task, plan: Plan, verbose: bool) -> None:
         rows, distinct, folds = task.rows, task.distinct, task.folds
         self._folds, self._plan, self._seed, self.held = folds, plan, task.seed, task.held
-        self._scorer = Scorer(distinct.labels[self.held], distinct.weights[self.held])
+        self._scorer = Scorer(task)
         self._start, frames = choose_start(task, self._scorer, plan, verbose)
         self.scaling = self._start.scaling
         self.data, self.mean = self._start.scaled(rows, distinct)

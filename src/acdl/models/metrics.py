@@ -1,0 +1,33 @@
+"""The metrics that ACDL and ACDL+ can be fitted for."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from acdl._utils.types import Array
+
+MetricName: TypeAlias = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+
+# In training, a class's rows weigh its share to the power of minus this. Macro F1 also counts a
+# rare class's false alarms, so its best boundary lies between those of the other two metrics.
+BALANCING = {"accuracy": 0.0, "balanced_accuracy": 1.0, "macro_f1": 0.5}
+
+
+def class_factors(metric: MetricName, labels: Array, weights: Array) -> Array:
+    """Return, for each class, the factor on its rows' weights that suits the metric."""
+    totals = np.bincount(labels, weights)
+    return np.where(totals > 0, totals, totals.max()) ** -BALANCING[metric]
+
+
+def weighted_score(metric: MetricName, truth: Array, predicted: Array, weights: Array) -> float:
+    """Score predictions of labels that count from 0. A mean over classes takes those in `truth`."""
+    n_classes = max(truth.max(), predicted.max()) + 1
+    hits = np.bincount(truth, weights * (predicted == truth), n_classes)
+    actual = np.bincount(truth, weights, n_classes)
+    if metric == "accuracy":
+        return float(hits.sum() / actual.sum())
+    occurs = actual > 0
+    if metric == "balanced_accuracy":
+        return float(np.mean(hits[occurs] / actual[occurs]))
+    claimed = np.bincount(predicted, weights, n_classes)
+    return float(np.mean(2 * hits[occurs] / (actual + claimed)[occurs]))
