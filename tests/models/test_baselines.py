@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import finite_differences
+from helpers import blobs, finite_differences
 from numpy.testing import assert_allclose
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import xlogy
+from sklearn.datasets import load_wine
 from sklearn.linear_model import Lasso
 
 import acdl
@@ -234,9 +235,46 @@ def test_sdl_says_when_its_graph_is_too_sparse(digits):
 @pytest.mark.parametrize(("rule", "n_read"), [("global", 5 * 15), ("local", 15)])
 def test_fddl_is_charged_only_for_the_mean_codes_that_it_reads(rule, n_read, digits):
     with_means, without = (
-        acdl.FDDLClassifier(15, rule=rule, mean_weight=weight, priors=False)
+        acdl.FDDLClassifier(15, rule=rule, mean_weight=weight, priors=False, standardize=False)
         .fit(*digits[:2])
         .count_numbers()
         for weight in (0.5, 0)
     )
     assert with_means - without == n_read
+
+
+def test_columns_are_left_alone_where_standardising_would_amplify_noise():
+    rng, labels = np.random.default_rng(0), np.arange(200) % 2
+    signal = np.eye(2)[labels] + rng.normal(0, 0.2, (200, 2))
+    rows = np.hstack([signal, rng.normal(0, 1e-3, (200, 50))])
+    assert acdl.DPLClassifier(2).fit(rows, labels).best_params_ == {"standardize": False}
+
+
+def test_columns_are_left_alone_where_both_choices_validate_alike():
+    rows, labels = blobs()
+    model = acdl.SRCClassifier().fit(rows * [1, 2, 3, 1, 2, 3], labels)
+    assert model.best_params_ == {"standardize": False}
+    assert model.column_units_ is None
+
+
+def test_each_method_decides_for_itself_whether_to_standardise():
+    """The wines' units mislead a prototype, while SRC's many atoms make up for them."""
+    rows, labels = load_wine(return_X_y=True)
+    gmlvq, src = acdl.GMLVQClassifier(random_state=0), acdl.SRCClassifier()
+    assert gmlvq.fit(rows[::2], labels[::2]).best_params_["standardize"]
+    assert not src.fit(rows[::2], labels[::2]).best_params_["standardize"]
+
+
+@pytest.mark.parametrize("kind", [acdl.FDDLClassifier, acdl.LRSDLClassifier])
+def test_the_automatic_rule_is_local_only_where_that_validates_better(kind):
+    """Each class fills a plane, and the planes are too many to be independent."""
+    rng, labels = np.random.default_rng(0), np.arange(600) % 12
+    rows = np.einsum("ik,ikj->ij", rng.normal(size=(600, 2)), rng.normal(size=(12, 2, 5))[labels])
+    rows += rng.normal(0, 0.05, rows.shape)
+    train, test = (rows[:300], labels[:300]), (rows[300:], labels[300:])
+    model = kind(standardize=False).fit(*train)
+    local = kind(standardize=False, rule="local", mean_weight=0).fit(*train)
+    assert_allclose(model.decision_function(test[0]), local.decision_function(test[0]))
+    assert model.count_numbers() == local.count_numbers()
+    assert model.score(*test) > kind(standardize=False, rule="global").fit(*train).score(*test)
+    assert kind().fit(*blobs()).best_params_["rule"] == "global"

@@ -121,12 +121,19 @@ def test_iterative_methods_keep_their_history(estimator):
     ("estimator", "grid"),
     [
         (
-            acdl.FDDLClassifier(10),
+            acdl.FDDLClassifier(10, standardize=False),
             {"rule": ["global", "local"], "gamma": [0.02, 0.3], "beta": [0.05, 1]},
         ),
-        (acdl.LRSDLClassifier(12), {"mean_weight": [0, 1], "gamma": [0.02, 0.3]}),
-        (acdl.COPARClassifier(12), {"rule": ["global", "local"], "gamma": [0.02, 0.3]}),
-        (acdl.SDLClassifier(12), {"n_nonzero": [1, 5]}),
+        (acdl.FDDLClassifier(10), {"rule": ["auto", "global", "local"], "gamma": [0.02, 0.3]}),
+        (
+            acdl.LRSDLClassifier(12, rule="global", standardize=False),
+            {"mean_weight": [0, 1], "gamma": [0.02, 0.3]},
+        ),
+        (
+            acdl.COPARClassifier(12, standardize=False),
+            {"rule": ["global", "local"], "gamma": [0.02, 0.3]},
+        ),
+        (acdl.SDLClassifier(12, standardize=False), {"n_nonzero": [1, 5]}),
         (RbfSVM(), {"C": [1, 10], "gamma": [1, 3], "whiten": [None, 0.5]}),
     ],
     ids=lambda value: type(value).__name__,
@@ -155,12 +162,11 @@ def test_no_arguments_give_a_sensible_accuracy_on_raw_data(name, data, least):
 
 
 @each([one for one in CLASSIFIERS if isinstance(one, Baseline)])
-def test_pixels_are_left_as_they_are_and_mixed_units_are_not(estimator, digits):
+def test_automatic_standardising_costs_pixels_little_and_mends_mixed_units(estimator, digits):
     rows, labels, test, truth = digits
     plain = clone(estimator).set_params(standardize=False)
-    assert_array_equal(
-        *(clone(one).fit(rows, labels).transform(test) for one in (estimator, plain))
-    )
+    automatic, raw = (clone(one).fit(rows, labels).score(test, truth) for one in (estimator, plain))
+    assert automatic > raw - 0.03
     for column in (np.random.default_rng(0).normal(0, 1e4, (500, 1)), np.full((500, 1), 1e9)):
         model = clone(estimator).fit(np.hstack([rows, column[:200]]), labels)
         assert model.score(np.hstack([test, column[200:]]), truth) > 0.85
@@ -327,7 +333,8 @@ def test_round_trips_keep_the_model_and_nothing_is_printed(estimator, tmp_path, 
 @each([*ESTIMATORS, acdl.ACDLClassifier(sum_to_one=False), acdl.SDLClassifier(normalize=False)])
 def test_codes_rebuild_rows_in_their_own_units(estimator):
     rows, labels = datasets.load_wine(return_X_y=True)
-    model = quick(estimator).fit(rows[::2], labels[::2])
+    scaling = {"standardize": True} if isinstance(estimator, Baseline) else {}
+    model = quick(estimator).set_params(**scaling).fit(rows[::2], labels[::2])
     others = acdl.GMLVQClassifier | acdl.ProtoNNClassifier | acdl.DPLClassifier
     if isinstance(model, others) or not getattr(model, "sum_to_one", True):
         assert not hasattr(model, "inverse_transform")

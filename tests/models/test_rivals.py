@@ -86,7 +86,7 @@ def test_dpl_reports_its_objective_and_ends_at_a_stationary_point(width):
     rows = unit_rows(np.hstack([ROWS, ROWS**2, np.sin(3 * ROWS)])[:, :width])
     tau, alpha, gamma = 0.5, 0.1, 0.01
     settings = {"tau": tau, "alpha": alpha, "gamma": gamma, "max_iter": 3000, "tol": 0}
-    model = acdl.DPLClassifier(6, **settings).fit(rows, LABELS, WEIGHTS)
+    model = acdl.DPLClassifier(6, standardize=False, **settings).fit(rows, LABELS, WEIGHTS)
     rows = np.sqrt(WEIGHTS)[:, None] * rows
 
     def objective(analysis):

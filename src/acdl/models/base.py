@@ -98,18 +98,27 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
     def _after_fit(self, data: WeightedRows) -> None:
         """What may depend on settings that prediction alone reads. The rows are not prepared."""
 
-    def _fit_grid(self, X: ArrayLike, y: ArrayLike, points: list[Settings]) -> Iterator[Self]:
+    def _fit_grid(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        points: list[Settings],
+        sample_weight: ArrayLike | None = None,
+    ) -> Iterator[Self]:
         """A fitted copy for each point, the same as if each were fitted alone."""
 
         def rest(point: Settings) -> str:
-            return repr({k: v for k, v in point.items() if k not in self._shares_work_across})
+            # What validation makes of "auto" depends on every other setting.
+            is_open = "auto" in (self.get_params() | point).values()
+            shared = () if is_open else self._shares_work_across
+            return repr({key: value for key, value in point.items() if key not in shared})
 
         fitted: dict[int, Self] = {}
         for number, point in enumerate(points):
             if number not in fitted:
                 alike = [i for i in range(number, len(points)) if rest(points[i]) == rest(point)]
                 models = [clone(self).set_params(**points[i]) for i in alike]
-                fitted |= zip(alike, models[0]._fit_all(models, X, y), strict=True)
+                fitted |= zip(alike, models[0]._fit_all(models, X, y, sample_weight), strict=True)
             yield fitted.pop(number)
 
     def decision_function(self, X: ArrayLike) -> Array:

@@ -308,8 +308,8 @@ class LCCClassifier(_LocalDictionary, Baseline):
     class_weight : None, "balanced" or dict
         A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
-        First give every column the same deviation, which takes a copy of X. "auto" does so where
-        their units differ.
+        First give every column the same deviation, which takes a copy of X. "auto" does so if
+        that validates better.
 
     Examples
     --------

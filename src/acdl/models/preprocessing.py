@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from acdl._numerics.folds import stratified_sample
-from acdl._numerics.linalg import squared_distances, squared_norms
+from acdl._numerics.linalg import squared_norms
 from acdl._numerics.scaling import column_moments
 from acdl._numerics.whitening import SHRINKAGE, damped_axes, discriminant_axes, whitened
 from acdl._utils.stored import Storable, Stored
@@ -17,11 +16,6 @@ from acdl._utils.types import FLOATS, Array
 
 SCALINGS, ROTATIONS = ("none", "standardize"), ("whiten", "discriminant")
 MEAN = 2.0  # what `StandardColumns.mean_` becomes
-
-_MOST_ROWS = 2000
-_MOST_QUERIES = 500
-_HUGE = 30
-_ERRORS = 2  # standard errors of a paired difference
 
 
 def name_of(standardize: bool, rotation: str | None = None) -> str:
@@ -160,38 +154,3 @@ def count_with(step: Any, n_numbers: int, n_atoms: int | None) -> int:
         return n_numbers + step.projection_.size + step.projection_.shape[1]
     rank = min(n_atoms or n_features, n_features)
     return n_numbers + n_scales + min(rank * (rank + 1) // 2, step.damped_.size + n_features)
-
-
-def should_standardize(rows: Array, labels: Array) -> bool:
-    """For an estimator by itself, which has no folds: the nearest neighbour stands in for it.
-
-    Standardising serves measurements in different units, and harms pixels, counts and embeddings.
-    So it must make the nearest neighbour clearly better. Where a few columns drown out the rest,
-    as one in grams does among others in kilograms, it must only do no clear harm.
-    """
-    chosen = stratified_sample(labels, _MOST_ROWS, np.random.RandomState(0))
-    (centre, units), labels = _centre_and_deviations(rows[chosen], True), labels[chosen]
-    if not (variances := (centred := rows[chosen] - centre).var(axis=0)).any():
-        return False
-    raw, standard = (_are_right(centred / unit, labels) for unit in (units.max(), units))
-    gain, noise = standard.sum() - raw.sum(), np.sqrt(np.count_nonzero(standard != raw))
-    shares = variances / variances.sum()
-    is_drowned = 1 / (shares @ shares) < np.count_nonzero(variances) / 4
-    return bool(gain > _ERRORS * noise or (is_drowned and gain > -noise))
-
-
-def has_huge_offset(rows: Array) -> bool:
-    """Whether one column lies so far from zero that all rows have the same direction."""
-    centre, variances = column_moments(rows[:: -(-len(rows) // _MOST_ROWS)])
-    *others, largest = np.sort(np.abs(centre))
-    rest = np.hypot.reduce([*others, *np.sqrt(variances)])
-    return bool(largest > _HUGE * rest > 0)
-
-
-def _are_right(points: Array, labels: Array) -> Array:
-    """Whether each of some rows has the class of its nearest other row."""
-    points = points.astype(np.float32)
-    queries = np.arange(0, len(points), -(-len(points) // _MOST_QUERIES))
-    distances = squared_distances(points[queries], points)
-    distances[np.arange(len(queries)), queries] = np.inf
-    return labels[distances.argmin(axis=1)] == labels[queries]

@@ -9,10 +9,11 @@ from sklearn.utils import Tags
 from acdl._numerics.linalg import unit_rows
 from acdl._utils.errors import UsageError
 from acdl._utils.stored import Stored
-from acdl._utils.types import FLOATS, Array, Auto
+from acdl._utils.types import FLOATS, Array, Auto, Settings
 from acdl.coding.chunks import needs_double
 from acdl.models.base import DictionaryClassifier
-from acdl.models.preprocessing import has_huge_offset, should_standardize, standard_columns
+from acdl.models.baselines.validation import best_params, first_unless_beaten
+from acdl.models.preprocessing import standard_columns
 from acdl.models.weights import WeightedRows
 
 _MEASURED_ROWS = 200
@@ -25,7 +26,7 @@ class Baseline(DictionaryClassifier):
 
     All three get prepared rows. The subclass's arguments say how, where it has these:
 
-    - `standardize`: every column first gets the same deviation.
+    - `standardize`: every column first gets the same deviation. "auto" is validated.
     - `normalize`: each row is then scaled to unit length.
     - `priors`: each class's score gains w·log(its share), which a residual ignores.
     - `class_weight`: with `sample_weight`, it gives the weights in `_fit`'s data.
@@ -37,6 +38,7 @@ class Baseline(DictionaryClassifier):
         "row_length_": Stored("", predicts=False, since=4),
         "prior_weight_": Stored("", predicts=False, since=4),
         "log_priors_": Stored("classes", predicts=False, scores=True, since=4),
+        "best_params_": Stored(predicts=False, since=5),  # what validation made of "auto"
     }
 
     standardize: bool | Auto = False
@@ -45,6 +47,7 @@ class Baseline(DictionaryClassifier):
     column_origins_: Array | None
     column_units_: Any
     row_length_: float | None
+    best_params_: Settings
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from samples X and their labels y. A weight of 2 acts as a repeated row."""
@@ -54,11 +57,8 @@ class Baseline(DictionaryClassifier):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> WeightedRows:
         data = self._merged(super()._training_set(X, y, sample_weight), X)
-        rows, is_on = data.rows, self.standardize
-        if is_on == "auto":
-            is_on = should_standardize(rows, data.labels) or (
-                self.normalize and has_huge_offset(rows)
-            )
+        self.best_params_ = self._validated_settings(data)
+        rows, is_on = data.rows, self.best_params_.get("standardize", self.standardize)
         self.column_origins_, self.column_units_ = standard_columns(rows) if is_on else (None, None)
         self.__dict__.pop("components_", None)  # `_prepare` would follow their precision
         some = rows[:: -(-len(rows) // _MEASURED_ROWS)]
@@ -70,6 +70,17 @@ class Baseline(DictionaryClassifier):
             raise UsageError("Every value of X is zero, so there is nothing to make atoms from.")
         rows = rows.astype(np.float64) if needs_double(some) else rows
         return WeightedRows(rows, data.labels, data.weights)
+
+    def _validated_settings(self, data: WeightedRows) -> Settings:
+        scalings: list[Settings] = [{}]
+        if self.standardize == "auto":
+            scalings = [{"standardize": False}, {"standardize": True}]
+        rules = self._rules_to_validate()
+        return best_params(self, data, scalings, rules) if len(scalings) * len(rules) > 1 else {}
+
+    def _rules_to_validate(self) -> list[Settings]:
+        """Return the ways to predict among which validation chooses, the preferred one first."""
+        return [{}]
 
     def _merged(self, data: WeightedRows, X: ArrayLike) -> WeightedRows:
         return data.merged()
@@ -120,10 +131,7 @@ class Baseline(DictionaryClassifier):
         options = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
         guesses = np.array([(scores + w * self.log_priors_).argmax(axis=1) for w in options])
         hits = data.weights.astype(np.float64) * (guesses == data.labels)
-        best = int(hits.sum(axis=1).argmax())
-        gains = hits[best] - hits[0]
-        if gains.sum() > np.linalg.norm(gains):
-            self.prior_weight_ = float(options[best])
+        self.prior_weight_ = float(options[first_unless_beaten(hits, margin=1)])
 
     def _scores(self, X: ArrayLike) -> Array:
         scores = super()._scores(X)

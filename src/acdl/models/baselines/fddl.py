@@ -13,7 +13,7 @@ from acdl._utils.checks import (
     one_of,
 )
 from acdl._utils.stored import Stored
-from acdl._utils.types import Array, Auto, ClassWeight
+from acdl._utils.types import Array, Auto, ClassWeight, Settings
 from acdl.coding.lasso import lasso_on_many_atoms
 from acdl.models.baselines.base import Baseline
 from acdl.models.baselines.solvers.alternation import (
@@ -43,9 +43,10 @@ class FDDLClassifier(Baseline):
         With under 28 features, a class gets a third as many atoms as there are features.
     alpha, beta : float
         The paper's λ₁ and λ₂.
-    rule : "global" or "local"
+    rule : "auto", "global" or "local"
         "global" codes on all atoms, and scores ‖y − xcDc‖² + w‖x − mean code of c‖². "local" codes
-        on each class's atoms alone, with both terms in the coding problem.
+        on each class's atoms alone, with both terms in the coding problem. "auto" is the global
+        rule, unless the local one with w = 0, which is DICTOL's, validates better.
     gamma : float
         The ℓ1 penalty in prediction.
     mean_weight : float
@@ -57,7 +58,7 @@ class FDDLClassifier(Baseline):
     class_weight : None, "balanced" or dict
         A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
-        First give every column the same deviation. "auto" does so where their units differ.
+        First give every column the same deviation. "auto" does so if that validates better.
     normalize : bool
         Scale each row to unit length first.
     verbose : bool
@@ -72,6 +73,8 @@ class FDDLClassifier(Baseline):
     mean_codes_ : ndarray (n_classes, n_components_)
     objective_ : ndarray
         The objective after each coding step.
+    best_params_ : dict
+        What validation chose for the settings that are "auto".
 
     Examples
     --------
@@ -87,7 +90,7 @@ class FDDLClassifier(Baseline):
     _checks = {
         **dict.fromkeys(["alpha", "beta", "mean_weight"], check_nonnegative),
         "gamma": check_positive,
-        "rule": one_of("global", "local"),
+        "rule": one_of("auto", "global", "local"),
     }
     _shares_work_across = frozenset({"rule", "gamma", "mean_weight"})
 
@@ -97,7 +100,7 @@ class FDDLClassifier(Baseline):
         *,
         alpha: float = 0.005,
         beta: float = 0.05,
-        rule: Literal["global", "local"] = "global",
+        rule: Literal["auto", "global", "local"] = "auto",
         gamma: float = 0.02,
         mean_weight: float = 0.5,
         max_iter: int = 10,
@@ -122,6 +125,15 @@ class FDDLClassifier(Baseline):
         self.normalize = normalize
         self.verbose = verbose
 
+    def _rules_to_validate(self) -> list[Settings]:
+        if self.rule != "auto":
+            return [{}]
+        return [{"rule": "global"}, {"rule": "local", "mean_weight": 0.0}]
+
+    def _rule_and_mean_weight(self) -> tuple[str, float]:
+        chosen = self.best_params_ if self.rule == "auto" else {}
+        return chosen.get("rule", self.rule), chosen.get("mean_weight", self.mean_weight)
+
     def _fit(self, data: WeightedRows) -> None:
         atoms, owners = first_atoms(data, self.n_components, self.classes_)
         objective = FisherObjective(data, owners, self.beta)
@@ -135,8 +147,9 @@ class FDDLClassifier(Baseline):
 
     def count_numbers(self) -> int:
         """The local rule reads a class's mean code only on the atoms open to that class."""
-        is_read = np.full(self.mean_codes_.shape, self.mean_weight > 0)
-        if self.rule == "local":
+        rule, mean_weight = self._rule_and_mean_weight()
+        is_read = np.full(self.mean_codes_.shape, mean_weight > 0)
+        if rule == "local":
             is_read &= (self.atom_classes_ == SHARED) | (
                 self.atom_classes_ == np.arange(len(is_read))[:, None]
             )
@@ -144,11 +157,12 @@ class FDDLClassifier(Baseline):
 
     def _score_classes(self, rows: Array) -> Array:
         by_class = ClassAtoms(self.components_, self.atom_classes_, len(self.classes_))
-        if self.rule == "local":
-            return -by_class.local_costs(rows, self.gamma, self.mean_weight, self.mean_codes_)
+        rule, mean_weight = self._rule_and_mean_weight()
+        if rule == "local":
+            return -by_class.local_costs(rows, self.gamma, mean_weight, self.mean_codes_)
         codes = self._encode(rows)
         from_means = squared_distances(codes, self.mean_codes_.astype(codes.dtype))
-        return -(by_class.global_residuals(rows, codes) + self.mean_weight * from_means)
+        return -(by_class.global_residuals(rows, codes) + mean_weight * from_means)
 
 
 class FisherObjective(Objective):

@@ -33,7 +33,7 @@ class KSVDClassifier(Baseline):
     class_weight : None, "balanced" or dict
         A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
-        First give every column the same deviation. "auto" does so where their units differ.
+        First give every column the same deviation. "auto" does so if that validates better.
     normalize : bool
         Scale each row to unit length first.
     random_state : int, RandomState or None

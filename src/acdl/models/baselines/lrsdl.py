@@ -65,7 +65,7 @@ class LRSDLClassifier(FDDLClassifier):
         alpha: float = 0.005,
         beta: float = 0.05,
         eta: float = 0.01,
-        rule: Literal["global", "local"] = "global",
+        rule: Literal["auto", "global", "local"] = "auto",
         gamma: float = 0.02,
         mean_weight: float = 0.5,
         max_iter: int = 10,

@@ -54,7 +54,7 @@ class ProtoNNClassifier(Baseline):
     class_weight : None, "balanced" or dict
         A weight per label, on its samples' terms in the objective.
     standardize : "auto" or bool
-        First give every column the same deviation. "auto" does so where their units differ.
+        First give every column the same deviation. "auto" does so if that validates better.
     random_state : int, RandomState or None
         Seeds the first prototypes, which are each class's k-means centres.
     verbose : bool

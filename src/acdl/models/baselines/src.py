@@ -29,7 +29,7 @@ class SRCClassifier(Baseline):
         compare the classes on y − e. That is a code over [D, I], so the Gram matrix gains a row
         and a column for each feature. `transform` gives x alone.
     standardize : "auto" or bool
-        First give every column the same deviation. "auto" does so where their units differ.
+        First give every column the same deviation. "auto" does so if that validates better.
     normalize : bool
         Scale each row to unit length first.
 
