@@ -1,4 +1,4 @@
-"""The metrics that ACDL and ACDL+ can be fitted for."""
+"""Scoring predictions inside a fit, and the weights that suit each metric."""
 
 from typing import Literal, TypeAlias
 
@@ -31,3 +31,13 @@ def weighted_score(metric: MetricName, truth: Array, predicted: Array, weights: 
         return float(np.mean(hits[occurs] / actual[occurs]))
     claimed = np.bincount(predicted, weights, n_classes)
     return float(np.mean(2 * hits[occurs] / (actual + claimed)[occurs]))
+
+
+def first_unless_beaten(hits: Array, margin: float) -> int:
+    """Return the best candidate's position if it gains `margin` paired standard errors, or else 0.
+
+    `hits` (n_candidates, n_rows) holds a row's weight where a candidate gets it right, and else 0.
+    """
+    best = int(hits.sum(axis=1).argmax())
+    gains = hits[best] - hits[0]
+    return best if gains.sum() > margin * np.linalg.norm(gains) else 0

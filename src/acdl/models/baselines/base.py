@@ -12,16 +12,15 @@ from acdl._utils.stored import Stored
 from acdl._utils.types import FLOATS, Array, Auto, Settings
 from acdl.coding.chunks import needs_double
 from acdl.models.base import DictionaryClassifier
-from acdl.models.baselines.validation import best_params, first_unless_beaten
+from acdl.models.baselines.validation import best_params
 from acdl.models.preprocessing import standard_columns
+from acdl.models.priors import PriorClassifier
 from acdl.models.weights import WeightedRows
 
 _MEASURED_ROWS = 200
-_JUDGED_ROWS = 1000
-_UNEVEN = 1.2  # times as much weight in the largest class as in the smallest
 
 
-class Baseline(DictionaryClassifier):
+class Baseline(PriorClassifier, DictionaryClassifier):
     """A subclass writes `_fit` and `_encode`, and `_score_classes` unless that is by `coef_`.
 
     All three get prepared rows. The subclass's arguments say how, where it has these:
@@ -36,14 +35,11 @@ class Baseline(DictionaryClassifier):
         "column_origins_": Stored("features", optional=True, since=3),
         "column_units_": Stored("features", optional=True, since=3),
         "row_length_": Stored("", predicts=False, since=4),
-        "prior_weight_": Stored("", predicts=False, since=4),
-        "log_priors_": Stored("classes", predicts=False, scores=True, since=4),
         "best_params_": Stored(predicts=False, since=5),  # what validation made of "auto"
     }
 
     standardize: bool | Auto = False
     normalize = False
-    priors = False
     column_origins_: Array | None
     column_units_: Any
     row_length_: float | None
@@ -118,27 +114,6 @@ class Baseline(DictionaryClassifier):
         codes = self._encode(self._as_floats(rows))
         keeps_type = self._is_spherical and rows.dtype in FLOATS
         return codes.astype(rows.dtype, copy=False) if keeps_type else codes
-
-    def _after_fit(self, data: WeightedRows) -> None:
-        """The priors' w does best on the training rows, and is 0 unless that clearly gains."""
-        totals = np.bincount(data.labels, data.weights)
-        self.prior_weight_, self.log_priors_ = 0.0, np.log(totals / totals.sum())
-        if not self.priors or totals.max() < _UNEVEN * totals.min():
-            return
-        data = data.thinned(_JUDGED_ROWS)
-        scores = self._score_classes(self._as_floats(data.rows))
-        unit = float(np.ptp(scores, axis=1).max() / np.ptp(self.log_priors_))
-        options = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
-        guesses = np.array([(scores + w * self.log_priors_).argmax(axis=1) for w in options])
-        hits = data.weights.astype(np.float64) * (guesses == data.labels)
-        self.prior_weight_ = float(options[first_unless_beaten(hits, margin=1)])
-
-    def _scores(self, X: ArrayLike) -> Array:
-        scores = super()._scores(X)
-        return scores + self.prior_weight_ * self.log_priors_ if self.prior_weight_ else scores
-
-    def count_numbers(self) -> int:
-        return super().count_numbers() + (len(self.classes_) - 1) * bool(self.prior_weight_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

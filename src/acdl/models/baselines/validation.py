@@ -11,6 +11,7 @@ from acdl._numerics.folds import stratified_folds
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Settings
 from acdl.models.base import ScoreClassifier
+from acdl.models.metrics import first_unless_beaten
 from acdl.models.weights import WeightedRows
 
 _MOST_ROWS = 1000
@@ -35,16 +36,6 @@ def best_params(
         candidates.append(points[best])
         hits.append(by_rule[best])
     return candidates[first_unless_beaten(np.array(hits), _MARGIN)]
-
-
-def first_unless_beaten(hits: Array, margin: float) -> int:
-    """Return the best candidate's position if it gains `margin` paired standard errors, or else 0.
-
-    `hits` (n_candidates, n_rows) holds a row's weight where a candidate gets it right, and else 0.
-    """
-    best = int(hits.sum(axis=1).argmax())
-    gains = hits[best] - hits[0]
-    return best if gains.sum() > margin * np.linalg.norm(gains) else 0
 
 
 def _shortened(model: ScoreClassifier) -> ScoreClassifier:

@@ -1,0 +1,45 @@
+"""Class priors, for methods whose scores ignore how rare a class is."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from acdl._utils.stored import Stored
+from acdl._utils.types import Array
+from acdl.models.base import ScoreClassifier
+from acdl.models.metrics import first_unless_beaten
+from acdl.models.weights import WeightedRows
+
+_JUDGED_ROWS = 1000
+_UNEVEN = 1.2  # times as much weight in the largest class as in the smallest
+
+
+class PriorClassifier(ScoreClassifier):
+    """Where the argument `priors` is true, each class's score gains w·log(its share)."""
+
+    _stored = {
+        "prior_weight_": Stored("", predicts=False, since=4),
+        "log_priors_": Stored("classes", predicts=False, scores=True, since=4),
+    }
+
+    priors = False
+
+    def _after_fit(self, data: WeightedRows) -> None:
+        """The priors' w does best on the training rows, and is 0 unless that clearly gains."""
+        totals = np.bincount(data.labels, data.weights)
+        self.prior_weight_, self.log_priors_ = 0.0, np.log(totals / totals.sum())
+        if not self.priors or totals.max() < _UNEVEN * totals.min():
+            return
+        data = data.thinned(_JUDGED_ROWS)
+        scores = self._score_classes(self._as_floats(data.rows))
+        unit = float(np.ptp(scores, axis=1).max() / np.ptp(self.log_priors_))
+        options = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
+        guesses = np.array([(scores + w * self.log_priors_).argmax(axis=1) for w in options])
+        hits = data.weights.astype(np.float64) * (guesses == data.labels)
+        self.prior_weight_ = float(options[first_unless_beaten(hits, margin=1)])
+
+    def _scores(self, X: ArrayLike) -> Array:
+        scores = super()._scores(X)
+        return scores + self.prior_weight_ * self.log_priors_ if self.prior_weight_ else scores
+
+    def count_numbers(self) -> int:
+        return super().count_numbers() + (len(self.classes_) - 1) * bool(self.prior_weight_)
