@@ -4,3 +4,4 @@ n_components: null
 per_column: [false, true]
 whiten: [null, 0.5]
 cosine: [false, true]
+priors: true # a metric that weighs all classes alike turns it off

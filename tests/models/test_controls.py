@@ -64,7 +64,7 @@ def test_controls_agree_with_scikit_learn_after_saving(
     else:
         scaled = (rows - rows[:200].mean(axis=0)) / np.sqrt(rows[:200].var(axis=0).sum())
     if isinstance(ours, KMeansPrototypes):
-        ours.set_params(n_components=n_classes)
+        ours.set_params(n_components=n_classes, priors=False)
     save(ours.fit(rows[:200], labels[:200]), tmp_path / "model")
     expected = theirs.fit(scaled[:200], labels[:200]).predict(scaled[200:])
     assert np.mean(load(tmp_path / "model").predict(rows[200:]) == expected) >= 0.995
@@ -99,6 +99,20 @@ def test_by_the_cosine_a_short_vector_is_not_the_nearest_to_every_row():
     )
     assert by_distance == 0.25
     assert by_cosine > 0.9
+
+
+@pytest.mark.parametrize("n_atoms", [2, 10, 60])
+def test_priors_lift_k_means_to_the_majority_on_uneven_classes(n_atoms):
+    rng = np.random.default_rng(0)
+    labels = (rng.random(2600) < 0.1).astype(int)
+    rows = rng.normal(size=(2600, 5)) + 0.3 * labels[:, None]
+    without, with_priors = (
+        KMeansPrototypes(n_atoms, priors=priors, random_state=0)
+        .fit(rows[:600], labels[:600])
+        .score(rows[600:], labels[600:])
+        for priors in (False, True)
+    )
+    assert without + 0.1 < np.mean(labels[600:] == 0) < with_priors + 0.01
 
 
 def test_per_column_scaling_ignores_units(digits):

@@ -64,6 +64,10 @@ def test_src_of_an_earlier_format_has_no_sparse_error():
     assert acdl.load(ROOT / "tests/models_v1/SRCClassifier.acdl").sparse_error is False
 
 
+def test_k_means_of_an_earlier_format_has_no_priors():
+    assert acdl.load(ROOT / "tests/models_v2/KMeansPrototypes.acdl").priors is False
+
+
 def test_every_class_of_the_format_has_a_kept_file():
     files = ROOT.glob("tests/models_v*/*.acdl")
     headers = "".join(zipfile.Path(file, "model.json").read_text() for file in files)

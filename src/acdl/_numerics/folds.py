@@ -108,6 +108,14 @@ def stratified_folds(labels: Array, n_folds: int, rng: np.random.RandomState) ->
     return (rank_in_class(labels, rng) + (counts.cumsum() - counts)[labels]) % n_folds
 
 
+def leave_folds_out(labels: Array, n_folds: int, rng: np.random.RandomState) -> Pairs:
+    """Hold out each stratified fold in turn. A class's only row is never held out."""
+    folds = stratified_folds(labels, n_folds, rng)
+    has_peers = np.bincount(labels)[labels] > 1
+    masks = [has_peers & (folds == fold) for fold in np.unique(folds[has_peers])]
+    return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in masks]
+
+
 def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.RandomState) -> Array:
     """Give each whole group, in random order, to the fold that most lacks its classes."""
     groups = np.unique(groups, return_inverse=True)[1]

@@ -30,12 +30,15 @@ class PriorClassifier(ScoreClassifier):
         if not self.priors or totals.max() < _UNEVEN * totals.min():
             return
         data = data.thinned(_JUDGED_ROWS)
-        scores = self._score_classes(self._as_floats(data.rows))
+        scores = self._scores_for_priors(data)
         unit = float(np.ptp(scores, axis=1).max() / np.ptp(self.log_priors_))
         options = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
         guesses = np.array([(scores + w * self.log_priors_).argmax(axis=1) for w in options])
         hits = data.weights.astype(np.float64) * (guesses == data.labels)
         self.prior_weight_ = float(options[first_unless_beaten(hits, margin=1)])
+
+    def _scores_for_priors(self, data: WeightedRows) -> Array:
+        return self._score_classes(self._as_floats(data.rows))
 
     def _scores(self, X: ArrayLike) -> Array:
         scores = super()._scores(X)

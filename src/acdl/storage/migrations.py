@@ -28,8 +28,8 @@ def upgraded_settings(kind: type[Any], settings: dict[str, Any], version: int) -
         own = inspect.signature(kind).parameters  # each one's default is what "auto" and None meant
         is_default = ("auto", None) if kind.__name__ == "PaperACDL" else ()
         return {k: v for k, v in settings.items() if k in own and v not in is_default}
-    if version < 4 and "priors" in inspect.signature(kind).parameters:
-        settings = settings | {"priors": False}
+    if version < 5 and "priors" in inspect.signature(kind).parameters:
+        settings = {"priors": False} | settings
     if version >= 3:
         return settings
     if kind.__name__ == "SpatialPyramid":

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 from sklearn.base import clone
 
-from acdl._numerics.folds import stratified_folds
+from acdl._numerics.folds import leave_folds_out
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Settings
 from acdl.models.base import ScoreClassifier
@@ -50,15 +50,12 @@ def _shortened(model: ScoreClassifier) -> ScoreClassifier:
 def _held_out_hits(model: ScoreClassifier, data: WeightedRows, points: list[Settings]) -> Array:
     """Cross-validate each point, and return its hits (n_points, n_rows)."""
     hits = np.zeros((len(points), len(data.labels)))
-    folds = stratified_folds(data.labels, _N_FOLDS, np.random.RandomState(0))
-    is_alone = np.bincount(data.labels)[data.labels] == 1  # its class could not be predicted
-    for fold in np.unique(folds[~is_alone]):
-        is_held = (folds == fold) & ~is_alone
-        train, held = data.take(~is_held), data.take(is_held)
+    for seen, unseen in leave_folds_out(data.labels, _N_FOLDS, np.random.RandomState(0)):
+        train, held = data.take(seen), data.take(unseen)
         # The real fit gives the warnings and the refusals that hold for all rows.
         with warnings.catch_warnings(action="ignore"), suppress(UsageError):
             fits = model._fit_grid(train.rows, train.labels, points, train.weights)
-            hits[:, is_held] = [
+            hits[:, unseen] = [
                 held.weights * (fit.predict(held.rows) == held.labels) for fit in fits
             ]
     return hits

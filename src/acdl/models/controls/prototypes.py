@@ -1,16 +1,23 @@
 """Controls that give a sample the class of the nearest stored vector."""
 
+import copy
+from dataclasses import replace
+
 import numpy as np
 from sklearn.utils import check_random_state
 
+from acdl._numerics.folds import leave_folds_out
 from acdl._numerics.kmeans import kmeans
 from acdl._numerics.linalg import squared_distances, unit_rows
 from acdl._numerics.threads import n_workers, row_chunks, thread_map
 from acdl._utils.stored import ATOM_CLASSES, ATOMS
 from acdl._utils.types import Array, Seed
 from acdl.models.controls.scaling import ScaledClassifier
+from acdl.models.priors import PriorClassifier
 from acdl.models.sizes import atoms_per_class
 from acdl.models.weights import WeightedRows
+
+_N_FOLDS = 5
 
 
 def best_per_class(similarities: Array, owners: Array) -> Array:
@@ -40,7 +47,9 @@ class NearestNeighbour(ScaledClassifier):
         self.cosine = cosine
 
     def _fit(self, data: WeightedRows) -> None:
-        blocks = self._blocks(self._fit_scaling(data.rows, data.labels), data.labels)
+        self._keep(self._blocks(self._fit_scaling(data.rows, data.labels), data.labels))
+
+    def _keep(self, blocks: list[Array]) -> None:
         self.components_ = np.vstack(blocks)
         self.atom_classes_ = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
 
@@ -59,13 +68,17 @@ class NearestNeighbour(ScaledClassifier):
             distances = squared_distances(self._scaled(rows[chunk]), atoms)
             return best_per_class(-distances, self.atom_classes_)
 
-        return np.vstack(
-            thread_map(score, row_chunks(len(rows), len(self.components_), n_workers()))
-        )
+        chunks = row_chunks(len(rows), len(self.components_), n_workers())
+        return np.vstack(thread_map(score, chunks))
 
 
-class KMeansPrototypes(NearestNeighbour):
-    """The nearest of each class's k-means centres: the simplest dictionary of a given size."""
+class KMeansPrototypes(PriorClassifier, NearestNeighbour):
+    """The nearest of each class's k-means centres: the simplest dictionary of a given size.
+
+    A rare class has as many centres as a common one, so `priors` favours the common ones.
+    """
+
+    _stored = {key: replace(kind, since=5) for key, kind in PriorClassifier._stored.items()}
 
     def __init__(
         self,
@@ -74,13 +87,28 @@ class KMeansPrototypes(NearestNeighbour):
         per_column: bool = False,
         whiten: float | None = None,
         cosine: bool = False,
+        priors: bool = True,
         random_state: Seed = None,
     ) -> None:
         super().__init__(per_column=per_column, whiten=whiten, cosine=cosine)
         self.n_components = n_components
+        self.priors = priors
         self.random_state = random_state
 
     def _blocks(self, rows: Array, labels: Array) -> list[Array]:
-        rng = check_random_state(self.random_state)
         shares = atoms_per_class(self.n_components, labels, self.classes_)
-        return [kmeans(rows[labels == label], share, rng) for label, share in enumerate(shares)]
+        return _centres(rows, labels, shares, check_random_state(self.random_state))
+
+    def _scores_for_priors(self, data: WeightedRows) -> Array:
+        """Score each row by centres that did not see it, since a rare class's lie on its rows."""
+        scores = super()._scores_for_priors(data)
+        points, probe = self._scaled(self._as_floats(data.rows)), copy.copy(self)
+        shares, rng = np.bincount(self.atom_classes_), np.random.RandomState(0)
+        for train, held in leave_folds_out(data.labels, _N_FOLDS, rng):
+            probe._keep(_centres(points[train], data.labels[train], shares, rng))
+            scores[held] = probe._score_classes(self._as_floats(data.rows[held]))
+        return scores
+
+
+def _centres(rows: Array, labels: Array, shares: Array, rng: np.random.RandomState) -> list[Array]:
+    return [kmeans(rows[labels == label], share, rng) for label, share in enumerate(shares)]
