@@ -4,3 +4,4 @@ about: {title: "ACDL, the demo's procedure"}
 epsilon: [0.6, 0.4, 0.7]
 init: random
 reduction: pairs
+alternate: false

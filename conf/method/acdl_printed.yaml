@@ -7,6 +7,7 @@ gamma: 20.0
 delta: 2.0
 init: identity
 reduction: nearest
+alternate: true
 sum_to_one: true
 nonnegative: true
 radius: [3.0, 1.0, 10.0] # the paper does not say how its features were scaled

@@ -51,7 +51,9 @@ def test_each_ablation_drops_its_own_constraint_alone():
     assert_allclose(signed.sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("form", [{"init": "random"}, {"init": "identity", "reduction": "nearest"}])
+@pytest.mark.parametrize(
+    "form", [{"init": "random"}, {"init": "identity", "reduction": "nearest", "alternate": True}]
+)
 def test_history_falls_and_no_class_is_lost(form, digits):
     rows, labels = digits[0], np.append(digits[1][:-1], 9)
     model = PaperACDL(epsilon=0.9, gamma=0.5, random_state=0, **form).fit(rows, labels)
@@ -147,6 +149,20 @@ def test_a_step_on_sparse_codes_and_many_features_is_the_plain_step():
     code_step, atom_step = (1 / np.linalg.norm(matrix, 2) ** 2 for matrix in (atoms, start))
     assert_allclose(found - atoms, -atom_step * start.T @ residual, rtol=1e-3)
     assert_allclose(codes, np.maximum(start - code_step * (residual @ atoms.T + 0.1), 0), atol=1e-5)
+
+
+def test_alternating_steps_follow_equations_12_to_17():
+    rng = np.random.default_rng(0)
+    data, first, start = rng.normal(size=(30, 5)), rng.normal(size=(8, 5)), rng.random((30, 8))
+    atoms, codes = first, start
+    for _ in range(3):
+        gradient = (codes @ atoms - data) @ atoms.T
+        codes = np.maximum(codes - (gradient + 0.1) / np.linalg.norm(atoms, 2) ** 2, 0)
+        atoms = atoms - codes.T @ (codes @ atoms - data) / np.linalg.norm(codes, 2) ** 2
+    settings = {"alpha": 0.1, "delta": None, "nonnegative": True, "max_iter": 3, "tol": 0}
+    found, _ = descend(data, np.ones((30, 1)), first, start, alternate=True, **settings)
+    assert_allclose(found, atoms)
+    assert_allclose(start, codes)
 
 
 def test_a_step_on_weighted_rows_is_the_step_on_repeated_ones():

@@ -27,9 +27,12 @@ def descend(
     nonnegative: bool,
     max_iter: int,
     tol: float,
+    alternate: bool = False,
 ) -> tuple[Array, float]:
-    """Step on Eq. 8, taking both gradients at the same point; return new atoms and the objective.
+    """Step on Eq. 8, and return the new atoms and the objective.
 
+    With `alternate`, the atoms' step sees the new codes. Otherwise both gradients are taken at
+    the same point.
     `codes` is updated in place. Unless `delta` is None, the atoms' last column is reset to it.
     `weights` is a column. A row, its code and its λ times √weight give its weighted terms.
     """
@@ -43,14 +46,19 @@ def descend(
     axis = np.full(atoms.shape[1], atoms.shape[1] ** -0.5, atoms.dtype)
     for _ in range(max_iter):
         code_step = 1 / (_squared_norm(atoms, [slice(None)], axis) or 1.0)
-        atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
 
-        def step(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
+        def step_codes(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
             residual, share = _residual_and_gradient(codes[rows], atoms, stacked[rows])
             _proximal_step(codes[rows], residual @ atoms.T, size, penalties[rows], nonnegative)
             return share
 
-        gradient = _total(step, chunks)
+        def atom_gradient(rows: slice, atoms: Array = atoms) -> Array:
+            return _residual_and_gradient(codes[rows], atoms, stacked[rows])[1]
+
+        if alternate:
+            _total(step_codes, chunks)
+        atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
+        gradient = _total(atom_gradient if alternate else step_codes, chunks)
         atoms = atoms - atom_step * gradient
         if delta is not None:
             atoms[:, -1] = delta

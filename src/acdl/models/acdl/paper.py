@@ -41,8 +41,8 @@ class PaperACDL(ExplainedClassifier):
     """Minimise ‖Y − XD‖² + γ‖G − XW‖² + λ‖X‖₁ with X ≥ 0 and rows of X summing to one.
 
     This is the authors' own procedure, at one ε and with no validation. The defaults are their
-    demo's. Algorithm 1 as printed is `init="identity", reduction="nearest"`. The result depends on
-    ε and on the features' scale; `ACDLClassifier` needs neither.
+    demo's. Algorithm 1 as printed is `init="identity", reduction="nearest", alternate=True`. The
+    result depends on ε and on the features' scale; `ACDLClassifier` needs neither.
 
     Parameters
     ----------
@@ -56,6 +56,9 @@ class PaperACDL(ExplainedClassifier):
         "nearest" is Eq. 5: an atom goes if its nearest neighbour is close and has lower entropy.
         In "pairs", the atom of smaller margin goes from every close pair, as do atoms with under
         half their class's best margin.
+    alternate : bool
+        Step on the codes, and then on the atoms at the new codes, as the paper says. The demo
+        takes both gradients at one point.
     sum_to_one, nonnegative : bool
         Turn one off for the paper's ablations, in training and prediction.
     radius : float or None
@@ -120,6 +123,7 @@ class PaperACDL(ExplainedClassifier):
         delta: float = 2.0,
         init: Literal["random", "identity", "exact"] = "random",
         reduction: Literal["pairs", "nearest"] = "pairs",
+        alternate: bool = False,
         sum_to_one: bool = True,
         nonnegative: bool = True,
         radius: float | None = None,
@@ -136,6 +140,7 @@ class PaperACDL(ExplainedClassifier):
         self.delta = delta
         self.init = init
         self.reduction = reduction
+        self.alternate = alternate
         self.sum_to_one = sum_to_one
         self.nonnegative = nonnegative
         self.radius = radius
@@ -234,7 +239,10 @@ class PaperACDL(ExplainedClassifier):
         return kept
 
     def _descend(self, stacked: WeightedRows, atoms: Array, codes: Array) -> tuple[Array, float]:
-        settings = {key: getattr(self, key) for key in ("alpha", "nonnegative", "max_iter", "tol")}
+        settings = {
+            key: getattr(self, key)
+            for key in ("alpha", "nonnegative", "alternate", "max_iter", "tol")
+        }
         delta = self.delta if self.sum_to_one else None
         return descend(stacked.rows, stacked.weight_column, atoms, codes, delta=delta, **settings)
 
