@@ -83,10 +83,18 @@ stages:
     outs:
       - reports/summary/pipeline: *in_git
 
+  # The named sweeps of conf/pipeline.yaml, each with a report of its own.
+  sweeps:
+    cmd: acdl stage sweeps
+    deps: [data/settings/pipeline/sweeps.json]
+    outs:
+      - data/sweeps/pipeline: *in_dvc
+      - reports/sweeps: *in_git
+
   track:
     cmd: acdl stage track
     always_changed: true # MLflow's store is no output, and may be new or elsewhere
-    deps: [reports/summary/pipeline]
+    deps: [reports/summary/pipeline, reports/sweeps]
 
   toy:
     cmd: acdl stage toy # Fig. 1 of the paper

@@ -10,7 +10,13 @@ from common import first_split, publish, race
 import acdl
 from acdl.experiment.config.composition import Catalogue
 
-PRINTED = {"init": "identity", "reduction": "nearest", "epsilon": 0.8, "radius": 3.0}
+PRINTED = {
+    "init": "identity",
+    "reduction": "nearest",
+    "epsilon": 0.8,
+    "radius": 3.0,
+    "alternate": True,
+}
 DEPARTURES = {
     "Nothing": {},
     "Whitening": {"whiten": False},

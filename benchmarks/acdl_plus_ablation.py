@@ -86,7 +86,7 @@ def fitted(train: Part, size: int | str, replaced: dict[str, object]) -> tuple:
             patches.enter_context(patch(f"acdl.models.acdl_plus.{name}", value))
         blend = patches.enter_context(patch.object(Blend, "fit", wraps=Blend.fit))
         model = ACDLPlusClassifier(size, random_state=0)
-        model.fit(train.rows, train.labels, np.arange(len(train.labels)))
+        model.fit(train.rows, train.labels, groups=np.arange(len(train.labels)))
     return model, searches[0], blend.call_args and blend.call_args.args
 
 

@@ -77,7 +77,7 @@ def plus_within(budget: int | None, part: Part, ram: int | None = None) -> acdl.
     file = cache_folder() / "benchmarks" / f"{joblib.hash((code, budget, ram, vars(part)))}.acdl"
     if not file.exists():
         model = acdl.ACDLPlusClassifier(max_bytes=budget, max_ram=ram, random_state=0)
-        acdl.save(model.fit(part.rows, part.labels, np.arange(len(part.labels))), file)
+        acdl.save(model.fit(part.rows, part.labels, groups=np.arange(len(part.labels))), file)
     return acdl.load(file)
 
 

@@ -22,4 +22,5 @@ trials: null # each method's budget of settings to try; null tries its lists
 preprocessing: null # null lets validation choose; or none, standardize, whiten or discriminant
 highlight: [acdl_plus, acdl] # these stand out in figures, and the first is tested against all others
 overrides: [] # for every data set, as on the command line: [dataset.split.repeats=5]
+sweeps: {} # by name, as `acdl run -m` takes them: {noise: "method=sdl dataset.corruption.noise=0,1"}
 preface: "" # the first paragraph of the report across data sets

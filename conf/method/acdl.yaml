@@ -4,7 +4,7 @@ about:
   role: automatic
   family: acdl
   scales_columns: true
-  note: ACDL is our automatic version, which departs from the paper's procedure.
+  note: ACDL is the acdl library's automatic version, which departs from the procedure of Song et al. (2016).
 n_components: auto
 epsilon: auto
 alpha: 0.1

@@ -1,11 +1,8 @@
 """Small dictionaries that classify well."""
 
-import time
-
 import lazy_loader
 
 __version__ = "0.1.0"
-_IMPORTED_AT = time.time()  # a module of ours that is older than this is loaded as it stands
 
 # The names in __init__.pyi load on first use, so that the command line starts without scikit-learn.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -27,5 +27,3 @@ from .storage.files import load as load
 from .storage.files import save as save
 
 __version__: str
-
-_IMPORTED_AT: float

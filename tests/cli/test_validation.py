@@ -71,13 +71,13 @@ def test_acdl_plus_validates_on_stretches_unless_given_groups():
     rows, labels, _ = takes()
     model = ACDLPlusClassifier(tune=False, random_state=0)
     assert model.fit(rows, labels).validation_accuracy_ < 0.75
-    assert model.fit(rows, labels, np.arange(len(rows))).validation_accuracy_ > 0.9
+    assert model.fit(rows, labels, groups=np.arange(len(rows))).validation_accuracy_ > 0.9
 
 
 def test_a_group_for_each_row_changes_nothing_on_independent_rows():
     rows, labels = blobs()
     first, second = (
-        ACDLPlusClassifier(tune=False, random_state=0).fit(rows, labels, groups).atoms_
+        ACDLPlusClassifier(tune=False, random_state=0).fit(rows, labels, groups=groups).atoms_
         for groups in (None, np.arange(len(rows)))
     )
     assert_array_equal(first, second)

@@ -418,7 +418,7 @@ def test_the_estimators_own_figure_for_ordered_rows_is_the_one_that_fit_prints(a
     stretches = related_rows(rows, labels)
     right = [
         ACDLClassifier(random_state=0)
-        .fit(rows[~is_held], labels[~is_held], stretches[~is_held])
+        .fit(rows[~is_held], labels[~is_held], groups=stretches[~is_held])
         .predict(rows[is_held])
         == labels[is_held]
         for is_held in (stretches == number for number in range(5))

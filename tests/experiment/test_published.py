@@ -14,8 +14,8 @@ from helpers import ROOT
 from acdl import load_results
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.metrics.results import with_selection
-from acdl.experiment.records import as_json
 from acdl.experiment.reporting.tables import preprocessing_rows
+from acdl.experiment.workflows.changes import protocol_changes, setting_changes
 
 CATALOGUE = Catalogue()
 PAGE = (ROOT / "README.md").read_text()
@@ -48,10 +48,13 @@ def test_a_published_table_has_the_settings_of_its_configs(name):
     assert [results.name for results in published] == study.datasets
     for results in published:
         experiment = CATALOGUE.experiment_in(study, results.name)
-        for key in ("source", "features", "split", "sizes", "tuning", "seed"):
-            assert results.dataset.settings[key] == as_json(getattr(experiment, key)), key
-        configured = {key: own.recipe.as_config() for key, own in experiment.methods.items()}
-        assert {key: own.settings for key, own in results.methods.items()} == as_json(configured)
+        assert not protocol_changes(results, experiment)
+        assert results.dataset.settings["sizes"] == experiment.sizes
+        assert results.dataset.settings["source"].items() <= experiment.source.items()
+        assert results.methods.keys() == experiment.methods.keys()
+        for key, record in results.methods.items():
+            assert not setting_changes(record, experiment.methods[key], new_keys=False), key
+            assert re.fullmatch("[0-9a-f]{40}", record.commit)
 
 
 def row(*cells):

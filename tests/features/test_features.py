@@ -16,7 +16,7 @@ from acdl.datasets.packaged import load_mnist5k, make_multiview
 from acdl.features import Backbone, LeNet, SparsePCASelector, SpatialPyramid, SurfWords
 from acdl.features._sift import dense_sift
 from acdl.features._sparse_pca import sparse_loadings
-from acdl.models.preprocessing import StandardColumns, should_standardize
+from acdl.models.preprocessing import StandardColumns
 
 pytestmark = pytest.mark.slow
 
@@ -155,12 +155,6 @@ def test_the_real_backbone_separates_views(tmp_path):
     assert RidgeClassifier().fit(rows[::2], labels[::2]).score(rows[1::2], labels[1::2]) > 0.6
     acdl.save(Backbone(cache_dir=tmp_path / "cache"), tmp_path / "model")
     assert_allclose(acdl.load(tmp_path / "model").transform(images[3:4]), rows[3:4], atol=1e-3)
-
-
-def test_columns_are_left_alone_where_standardising_would_amplify_noise():
-    rng, labels = np.random.default_rng(0), np.arange(200) % 2
-    rows = np.column_stack([labels + rng.normal(0, 0.2, 200), rng.normal(0, 1e-3, (200, 50))])
-    assert not should_standardize(rows, labels)
 
 
 def test_standardised_columns_keep_opposite_classes_apart_for_residual_rules():

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from acdl import _IMPORTED_AT
+from acdl._utils import IMPORTED_AT
 
 _INSTALLED = {"site-packages", "dist-packages"}
 # These spare a search of all that is installed.
@@ -156,7 +156,7 @@ def _source(name: str) -> Source | None:
     if module is None:
         return source
     changed_at = file.stat().st_ctime
-    began_at = _IMPORTED_AT if source.is_acdl else psutil.Process().create_time() - _CLOCK_SLACK
+    began_at = IMPORTED_AT if source.is_acdl else psutil.Process().create_time() - _CLOCK_SLACK
     if _times_at_import.pop(file.absolute(), None) != changed_at and changed_at >= began_at:
         source = Source(name, file, source.text, is_stale=True)
     _imported[name] = spec, source

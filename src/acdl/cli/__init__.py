@@ -16,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     if argv is None:  # the process is ours; collecting its libraries at exit would take a second
         atexit.register(gc.freeze)
     parser, argv = make_parser(), list(sys.argv[1:] if argv is None else argv)
+    if argv[:1] == ["-sc"]:  # Hydra's script for tab completion calls the bare command
+        argv.insert(0, "run")
     arguments, rest = parser.parse_known_args(argv)
     if rest and arguments.command != "run":
         parser.parse_args(argv)  # names the arguments that it does not know

@@ -30,8 +30,8 @@ def main(arguments: Namespace) -> None:
     writable_cache()
     if not (arguments.data or arguments.against):
         raise UsageError("Give the data to compare on, or stored results with --against.")
-    if arguments.against and not arguments.methods:
-        raise UsageError("Name the methods to add with --methods.")
+    if arguments.against and not (arguments.methods or arguments.repeats):
+        raise UsageError("Name the methods to add with --methods, or ask for more --repeats.")
     request, folder = _request(arguments), arguments.output
     given, sources = _read_data(arguments, request.catalogue)
     request = replace(request, sources=sources)

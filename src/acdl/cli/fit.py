@@ -30,6 +30,7 @@ from acdl.experiment.fitting.scheduling import for_command
 from acdl.experiment.fitting.tuning import HeldOut
 from acdl.experiment.fitting.views import View
 from acdl.experiment.schema import extractors
+from acdl.experiment.scores import score
 from acdl.models.base import steps_of
 from acdl.storage.contents import can_save
 from acdl.storage.files import is_model, model_file, steps_in
@@ -73,8 +74,9 @@ def main(arguments: Namespace) -> None:
     before = [*steps_in(extracted.extractor), *steps_of(step)]
     whole = Pipeline([*make_pipeline(*before).steps, ("classifier", model)]) if before else model
     accuracy = None if held is None else float(np.mean(held.predicted == part.labels[held.indices]))
-    if hasattr(model, "validation_accuracy_") and accuracy is not None:
-        model.validation_accuracy_ = accuracy
+    if hasattr(model, "validation_accuracy_") and held is not None:  # it holds the model's metric
+        metric = getattr(model, "metric", "accuracy")
+        model.validation_accuracy_ = score(metric, part.labels[held.indices], held.predicted)
     notes = {"label": arguments.label, "variable": arguments.variable} | features.notes
     write_bytes(arguments.output, model_file(whole, notes | {"validation_accuracy": accuracy}))
 

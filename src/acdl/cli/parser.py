@@ -1,6 +1,8 @@
 """The command line's arguments and help."""
 
 import argparse
+import functools
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from acdl import __version__
 from acdl.cli.layout_flags import add_layout
 
-_STAGES = "configure features acdl baselines evaluate report summary track toy redraw"
+_STAGES = "configure features acdl baselines evaluate report summary sweeps track toy redraw"
 _RESULTS = "a report's folder, or published results such as paper, digits or suite_report"
 DATA = (
     "a CSV, Excel, Parquet, JSON Lines, ARFF, LIBSVM, NPZ or MATLAB file, or a folder or zip of "
@@ -20,6 +22,7 @@ _FEATURES = (
 )
 _PATH_PART = "for images also folder, folder:2 (the one above it) or name:REGEX"
 LABEL = f"the column or variable of classes; {_PATH_PART}"
+_COSTS = "atoms, numbers, bytes, seconds, predict_seconds"
 _SCHEDULER = "train on Dask: at tcp://HOST:PORT, or on slurm"
 _METRICS = ["accuracy", "balanced_accuracy", "macro_f1"]
 METHODS = (
@@ -79,6 +82,7 @@ def make_parser() -> argparse.ArgumentParser:
         "report",
         "draw the report of stored results, or merge several",
         "acdl report scene15 --methods acdl,fddl,sdl -o figure",
+        "acdl report multirun/DAY/TIME --x seconds -o figure",
         "acdl report mine yours --highlight ours -o both",
         "acdl report scene15 --columns accuracy,gap,interval --label tab:scenes -o tables",
         "acdl report paper --table ablations --caption 'What each part adds.' -o tables",
@@ -89,11 +93,10 @@ def make_parser() -> argparse.ArgumentParser:
     add("--methods", metavar="A,B", help="only these, and draw them all")
     add("--datasets", metavar="A,B", help="only these")
     add("--highlight", metavar="A,B", help="these stand out; the first is tested against all")
+    add("--x", metavar="COLUMN", help=f"draw curve.pdf against {_COSTS}, or a swept key")
     add("--no-bands", action="store_true", help="draw curves without their standard deviations")
     add = report.add_argument_group("a table's Markdown and LaTeX").add_argument
-    add(
-        "--table", metavar="NAME", help="summary, table, ranks or ablations (default: the main one)"
-    )
+    add("--table", metavar="NAME", help="summary, table, ranks, ablations or sweep")
     add("--columns", metavar="A,B", help="such as atoms,accuracy,gap; across data sets, methods")
     add("--transpose", action="store_true", help="swap rows and columns")
     add("--caption", metavar="TEXT", help="plain text; with '', the LaTeX has no float around it")
@@ -109,9 +112,12 @@ def make_parser() -> argparse.ArgumentParser:
         "acdl run dataset=digits method=acdl",
         "acdl run -m method=acdl method.gamma=5,10,20 method.epsilon=0.4,0.6",
         "acdl run -m hydra/sweeper=optuna method=sdl 'method.purity=interval(0,2)'",
+        "acdl run -m method=sdl,fddl dataset.split.train=5,20,50",
         "acdl run dataset=digits --cfg job          # print the settings",
+        'eval "$(acdl run -sc install=bash)"        # complete with the tab key',
     )
     run.usage = "acdl run [-m] [--config-dir FOLDER] [GROUP=NAME | KEY=VALUE[,VALUE]] ..."
+    run.format_help = functools.partial(_with_configs, run.format_help)  # type: ignore[method-assign]
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over listed values")
     run.add_argument("--config-dir", metavar="FOLDER", help="a folder of further configs")
 
@@ -128,6 +134,24 @@ def make_parser() -> argparse.ArgumentParser:
     stage.add_argument("--reports", type=Path, default=Path("reports"), metavar="FOLDER")
     stage.add_argument("--file", help=argparse.SUPPRESS)  # lets an old study hear of its upgrade
     return parser
+
+
+def _with_configs(format_help: Callable[[], str]) -> str:
+    """Return the help of `acdl run`, with the options of each group of configs."""
+    from acdl.experiment.config.composition import Catalogue
+
+    catalogue = Catalogue()
+    groups = (
+        textwrap.fill(
+            f"{group}: {', '.join(catalogue.options(group))}",
+            width=88,
+            initial_indent="  ",
+            subsequent_indent="    ",
+            break_on_hyphens=False,
+        )
+        for group in catalogue.groups()
+    )
+    return "\n".join([format_help(), "groups of configs:", *groups, ""])
 
 
 def add_study_commands(command: Callable[..., argparse.ArgumentParser]) -> None:

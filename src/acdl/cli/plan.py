@@ -7,18 +7,21 @@ from pathlib import Path
 from acdl._utils.errors import UsageError
 from acdl._utils.files import writable_cache
 from acdl._utils.progress import progress
-from acdl.experiment.config.composition import Catalogue, parse
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.features.splitting import Problem, divide
 from acdl.experiment.fitting.fit_store import Fits
 from acdl.experiment.layout import TRAINING, Place
 from acdl.experiment.metrics.result_files import published_results, read_results
 from acdl.experiment.metrics.results import Results
+from acdl.experiment.metrics.sweeps import SIZE
+from acdl.experiment.records import swept_label
 from acdl.experiment.reporting.formats import as_text
+from acdl.experiment.schema import Job, Study
 from acdl.experiment.store import Store
 from acdl.experiment.workflows.against import problem_of
 from acdl.experiment.workflows.forecast import Forecast, forecasts
-from acdl.experiment.workflows.stages.planning import experiments_of
+from acdl.experiment.workflows.stages.planning import experiments_of, sweep_jobs
 
 
 def main(arguments: Namespace) -> None:
@@ -29,12 +32,15 @@ def main(arguments: Namespace) -> None:
     if len(studies) + bool(overrides) > 1:
         raise UsageError("Give the name of one study, or the overrides of a sweep.")
     study = next(iter(studies), "pipeline")
-    problems = _of_sweep(catalogue, overrides) if overrides else _of_study(catalogue, study)
+    problems = (
+        _of_jobs(catalogue.sweep(overrides, Study())) if overrides else _of_study(catalogue, study)
+    )
+    swept = Place(study).store("sweeps")
     rows: list[tuple[str, Forecast]] = []
     for title, problem in progress(problems, "planning", True):
         place = Place(study, problem.experiment.name)
-        features = Store(writable_cache("features"), place.store("features"))
-        fits = Fits(Store(writable_cache("fits"), *map(place.store, TRAINING)))
+        features = Store(writable_cache("features"), place.store("features"), swept)
+        fits = Fits(Store(writable_cache("fits"), *map(place.store, TRAINING), swept))
         rows += [(title, row) for row in forecasts(problem, features, fits, _earlier(place))]
     header = ["data set", "method", "size", "stored", "time", "why"]
     print(as_text([header, *([title, *_cells(row)] for title, row in rows)]))
@@ -42,20 +48,19 @@ def main(arguments: Namespace) -> None:
 
 
 def _of_study(catalogue: Catalogue, name: str) -> Iterator[tuple[str, Problem]]:
-    for experiment, against in experiments_of(catalogue.study(name), name, catalogue):
+    study = catalogue.study(name)
+    for experiment, against in experiments_of(study, name, catalogue):
         yield experiment.name, problem_of(experiment, against)
+    for sweep in study.sweeps:
+        yield from _of_jobs(sweep_jobs(study, sweep, catalogue), f"{sweep}: ")
 
 
-def _of_sweep(catalogue: Catalogue, words: list[str]) -> Iterator[tuple[str, Problem]]:
-    overrides = [override for override in parse(words) if not override.is_hydra_override()]
-    if any(override.is_interval_sweep() for override in overrides):
-        raise UsageError("A search draws its trials as it goes, so they cannot be listed.")
-    varying = {override.key_or_group for override in overrides if override.is_sweep_override()}
-    varying -= {"dataset", "method", "method.n_components"}  # these have columns of their own
-    for job in catalogue.jobs([str(override.input_line) for override in overrides]):
-        experiment = catalogue.experiment(job)
-        values = [word for word in job if word.partition("=")[0].lstrip("+~") in varying]
-        yield " ".join([experiment.name, *values]), divide(experiment)
+def _of_jobs(jobs: list[Job], prefix: str = "") -> Iterator[tuple[str, Problem]]:
+    for job in jobs:
+        # These have columns of their own.
+        values = {k: v for k, v in job.values.items() if k not in ("dataset", "method", SIZE)}
+        title = f"{prefix}{job.experiment.name} {swept_label(values)}".rstrip()
+        yield title, divide(job.experiment)
 
 
 def _earlier(place: Place) -> Results | None:

@@ -16,7 +16,9 @@ def main(arguments: Namespace) -> None:
     options = arguments.table, columns, arguments.transpose, arguments.caption, arguments.label
     table = comparison.tabulate(*options)
     with claimed(arguments.output):
-        notes = comparison._save(arguments.output, own=[table], bands=not arguments.no_bands)
+        notes = comparison._save(
+            arguments.output, own=[table], bands=not arguments.no_bands, x=arguments.x
+        )
     is_plain = all(option in (None, False) for option in options)
     print(
         comparison if is_plain else table,

@@ -1,76 +1,162 @@
 """acdl run"""
 
 import os
-import secrets
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from datetime import datetime
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from hydra.types import RunMode
+from joblib import effective_n_jobs
+from omegaconf import DictConfig, OmegaConf
 
 from acdl._utils.checks import check_choice
 from acdl._utils.errors import UsageError
-from acdl._utils.files import relative_path, writable_cache
+from acdl._utils.files import relative_path, writable_cache, write_text
+from acdl._utils.messages import note
 from acdl._utils.types import Settings
 from acdl.experiment.config.composition import (
-    GROUPS,
     PRIMARY,
     Catalogue,
-    as_settings,
+    as_experiment,
     assign,
     parse,
     plain,
+    swept_values,
 )
 from acdl.experiment.config.project import import_from_working_folder
-from acdl.experiment.fitting.scheduling import for_command
-from acdl.experiment.records import JobRecord
-from acdl.experiment.workflows.sweep import Job, run_jobs
+from acdl.experiment.metrics.folder import check_free, claimed, write_models
+from acdl.experiment.metrics.result_files import write_results
+from acdl.experiment.metrics.sweeps import JobResult, gather
+from acdl.experiment.schema import Job
+
+if TYPE_CHECKING:  # tab completion must not wait for the code that trains
+    from acdl.experiment.workflows.sweep import Sweep
+
+_LaidOut = list[tuple[Path, Job | JobResult]]
 
 _OPEN_KEYS = ("method.about", "method.search", "method._", "dataset.settings")
-_OURS = ("hydra/launcher", "hydra.launcher", "hydra/sweeper", "hydra.sweeper")  # not for Hydra
+# Hydra only lays the jobs out. acdl itself does what a launcher or a sweeper is asked for.
+_PLUGINS = "hydra._internal.core_plugins"
+_BASIC_PLUGINS = [
+    *("hydra.launcher=null", "hydra.sweeper=null"),
+    f"hydra.launcher={{_target_:{_PLUGINS}.basic_launcher.BasicLauncher}}",
+    f"hydra.sweeper={{_target_:{_PLUGINS}.basic_sweeper.BasicSweeper,max_batch_size:null}}",
+]
 
 
 def main(arguments: Namespace) -> None:
     writable_cache()
     import_from_working_folder()
     catalogue = Catalogue(arguments.config_dir and Path(arguments.config_dir))
+    if {"-sc", "--shell-completion"} & {*arguments.rest}:
+        _complete(catalogue, arguments.rest)
+        return
     given = [word for word in arguments.rest if word[0] != "-" and ("=" in word or word[0] == "~")]
     if flags := [word for word in arguments.rest if word not in given]:  # such as --cfg
-        _start(catalogue, [*given, *flags], print)
+        _start(catalogue, [catalogue.search_path, *given, *flags], print)
         return
-    own = [str(override.input_line) for override in parse(given) if override.is_hydra_override()]
-    config = catalogue.compose(own).hydra
-    is_sweep = arguments.multirun or "hydra.mode=MULTIRUN" in own or "hydra/sweeper=optuna" in own
-    params = config.sweeper.params if is_sweep else {}
-    configured = [f"{key}={value}" for key, value in params.items()]
-    by_key = {word.partition("=")[0]: word for word in (*configured, *given)}
-    words = [word for word in by_key.values() if word not in own]
+    for_hydra = [
+        str(override.input_line) for override in parse(given) if override.is_hydra_override()
+    ]
+    given = [word for word in given if word not in for_hydra]
+    # An experiment's config may choose the launcher, the sweeper and its parameters.
+    config = catalogue.compose([*_groups(catalogue, catalogue.jobs(given)[0]), *for_hydra]).hydra
     is_search = config.runtime.choices["hydra/sweeper"] == "optuna"
+    is_sweep = arguments.multirun or is_search or config.mode == RunMode.MULTIRUN
+    params = (config.sweeper.params or {}) if is_sweep else {}
+    configured = [f"{key}={value}" for key, value in params.items()]
+    words = list({word.partition("=")[0]: word for word in (*configured, *given)}.values())
     if is_search:
-        from acdl.experiment.workflows.search import as_ranges, write_trials
+        from acdl.experiment.workflows.search import as_ranges
 
         words = as_ranges(words, config.sweeper)
-    varying = [override.key_or_group for override in parse(words) if override.is_sweep_override()]
     _check(catalogue, catalogue.jobs(words))
-    sweep = f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}" if is_sweep else None
-    line = [*words, *(word for word in own if not word.lstrip("+~").startswith(_OURS))]
-    jobs, folder = _jobs(catalogue, line, is_sweep)
-    records = run_jobs(jobs, for_command(scheduler=_scheduler(config)), sweep, varying)
-    files = (
-        write_trials(records, folder, "minimize" in config.sweeper.direction) if is_search else []
-    )
-    _finish(sweep, records, folder, files)
+    if is_sweep and not re.search(r"\$\{", str(plain(config.sweep, resolve=False)["dir"])):
+        check_free(Path(config.sweep.dir))
+    jobs, folder = _lay_out(catalogue, words, for_hydra, is_sweep)
+    _run(jobs, folder, config, is_sweep)
+
+
+def _complete(catalogue: Catalogue, flags: list[str]) -> None:
+    """Serve Hydra's tab completion, which knows neither subcommands nor `hydra.searchpath`."""
+    if any(flag.startswith("query=") for flag in flags):
+        if not (typed := re.match(r"\s*\S+\s+(run|plan)\s(.*)", os.environ["COMP_LINE"])):
+            return
+        os.environ["COMP_LINE"] = f"acdl {typed[2]}"
+    _start(catalogue, [*flags, "--config-dir", str(catalogue.folders[-1])], print, "acdl")
+
+
+def _run(jobs: _LaidOut, folder: Path, config: DictConfig, is_sweep: bool) -> None:
+    """Train the jobs, each of which has a folder. Those with a wrong config have failed already."""
+    from acdl.experiment.fitting.scheduling import for_command
+    from acdl.experiment.workflows.sweep import run_jobs
+
+    execution = for_command(keep_going=is_sweep, scheduler=_scheduler(config))
+    if config.runtime.choices["hydra/launcher"] == "joblib":
+        n_jobs = config.launcher.n_jobs
+        workers = effective_n_jobs(n_jobs)
+        execution = replace(
+            execution, workers=min(workers, execution.workers) if n_jobs < 0 else workers
+        )
+    sweep = run_jobs([job for _, job in jobs if isinstance(job, Job)], execution)
+    trained = iter(sweep.jobs)
+    outcomes = [next(trained) if isinstance(job, Job) else job for _, job in jobs]
+    sweep = replace(sweep, jobs=outcomes)
+    for (job_folder, _), job in zip(jobs, outcomes, strict=True):
+        if job.results:
+            write_models(job.results, job_folder / "models")
+            if is_sweep:
+                write_results([job.results], job_folder / "report")
+    _report(sweep, folder, config, is_sweep)
+    if failures := sweep.failures():
+        raise UsageError(f"{len(failures)} of {len(jobs)} jobs failed. The first: {failures[0]}")
+
+
+def _report(sweep: "Sweep", folder: Path, config: DictConfig, is_sweep: bool) -> None:
+    from acdl.experiment.reporting.formats import as_text
+    from acdl.experiment.reporting.sweeps import BEST, runs_csv, sweep_rows
+    from acdl.experiment.reporting.tables import as_cells
+    from acdl.experiment.tracking.connection import tolerating_errors
+    from acdl.experiment.tracking.runs import log_results, log_sweep
+    from acdl.experiment.workflows.comparison import Comparison
+
+    parts = gather(sweep.jobs)
+    rows = sweep_rows(parts)
+    print(as_text(as_cells([row | {"numbers": "", "gap": "", "interval": ""} for row in rows])))
+    if any(row["name"] == BEST for row in rows):
+        print("The best is chosen on each split by its own validation. Any other pick flatters.")
+    report = folder if is_sweep else folder / "report"
+    if any(not results.selected.empty for results in parts):
+        # A single job keeps its models, which go to MLflow with it.
+        comparison = Comparison([sweep.jobs[0].results] if len(sweep.jobs) == 1 else parts)  # type: ignore[list-item]
+        with claimed(report):
+            for text in comparison._save(report):
+                note(text)
+    write_text(folder / "runs.csv", runs_csv(parts))
+    trials = list(sweep.trials())
+    if config.runtime.choices["hydra/sweeper"] == "optuna":
+        from acdl.experiment.workflows.search import write_trials
+
+        write_trials(trials, folder, "minimize" in config.sweeper.direction)
+    print(f"The runs are in {relative_path(folder, None)}. `acdl ui` shows them in MLflow.")
+    with tolerating_errors():
+        if is_sweep:
+            log_sweep(parts, folder, trials=trials)
+        elif results := sweep.jobs[0].results:
+            log_results([(results, report)])
 
 
 def _scheduler(config: DictConfig) -> Settings | None:
-    """Hydra only lays the jobs out. Their fits go to Slurm as those of any command do."""
+    """Return the options with which the fits go to Slurm, as those of any command do."""
     launcher = config.runtime.choices["hydra/launcher"]
-    check_choice("hydra/launcher", launcher, "basic", "slurm")
-    if launcher == "basic":
+    check_choice("hydra/launcher", launcher, "basic", "joblib", "slurm")
+    if launcher != "slurm":
         return None
     own = plain(config.launcher)
     directives = [f"--{key}={own[key]}" for key in ("qos", "constraint") if own[key]]
@@ -86,59 +172,66 @@ def _scheduler(config: DictConfig) -> Settings | None:
     }
 
 
+def _groups(catalogue: Catalogue, overrides: list[str]) -> tuple[str, ...]:
+    """Return the overrides that choose a config, as `method=sdl` and `+experiment=small` do."""
+    groups = catalogue.groups()
+    return tuple(word for word in overrides if parse([word])[0].key_or_group in groups)
+
+
 def _check(catalogue: Catalogue, planned: list[list[str]]) -> None:
     """Every name and key, before any job starts. Hydra's message would not name the valid ones."""
-    choices = {tuple(word for word in job if word.partition("=")[0] in GROUPS) for job in planned}
-    for groups in choices:
+    for groups in {_groups(catalogue, job) for job in planned}:
         settings = catalogue.settings(groups)
         del settings["choices"]
         for override in parse([word for word in planned[0] if word[0] not in "+~"]):
-            if (key := override.key_or_group) not in GROUPS and not key.startswith(_OPEN_KEYS):
+            key = override.key_or_group
+            if key not in catalogue.groups() and not key.startswith(_OPEN_KEYS):
                 assign(settings, key, None, "top-level")
 
 
-def _jobs(catalogue: Catalogue, line: list[str], is_sweep: bool) -> tuple[list[Job], Path]:
-    """Hydra composes each job's config and makes its folder. Also returns the sweep's."""
-    jobs, folders = [], []
+def _lay_out(
+    catalogue: Catalogue, words: list[str], for_hydra: list[str], is_sweep: bool
+) -> tuple[_LaidOut, Path]:
+    """Let Hydra compose each job's config and make its folder. Also return the sweep's folder."""
+    jobs: _LaidOut = []
+    folders, composed = [], []
 
     def collect(config: DictConfig) -> None:
-        own = HydraConfig.get()
-        overrides, folder = list(own.overrides.task), Path(own.runtime.output_dir)
-        jobs.append(Job(overrides, as_settings(config, own.runtime.choices, overrides), folder))
-        folders.append(Path(own.runtime.cwd, own.sweep.dir) if is_sweep else folder)
+        state = HydraConfig.get()
+        overrides, folder = list(state.overrides.task), Path(state.runtime.output_dir)
+        folders.append(Path(state.runtime.cwd, state.sweep.dir) if is_sweep else folder)
+        OmegaConf.resolve(config)  # while ${hydra:...} is this job's
+        composed.append((folder, config, state.runtime.choices, overrides))
 
-    _start(catalogue, [*line, *(["--multirun"] if is_sweep else [])], collect)
+    mode = ["--multirun"] if is_sweep else []
+    _start(catalogue, [catalogue.search_path, *words, *for_hydra, *_BASIC_PLUGINS, *mode], collect)
+    for folder, config, choices, overrides in composed:
+        values = swept_values(words, overrides)
+        settings = catalogue.as_settings(config, choices, overrides)
+        try:
+            jobs.append((folder, Job(values, as_experiment(settings))))
+        except UsageError as error:
+            if not is_sweep:
+                raise
+            failed = JobResult(values, choices["dataset"], choices["method"], failure=str(error))
+            jobs.append((folder, failed))
     return jobs, folders[0]
 
 
-def _start(catalogue: Catalogue, line: list[str], task: Callable[[DictConfig], None]) -> None:
+def _start(
+    catalogue: Catalogue,
+    line: list[str],
+    task: Callable[[DictConfig], None],
+    name: str = "acdl run",
+) -> None:
     @hydra.main(str(catalogue.folders[0]), PRIMARY, version_base="1.3")
     def job(config: DictConfig) -> None:
         task(config)
 
     catalogue.register()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors then reach the command's own handler
-    before, sys.argv = sys.argv, ["acdl run", catalogue.search_path, *line]  # it reads no other
+    before, sys.argv = sys.argv, [name, *line]  # it reads no other
     try:
         job()
     finally:
         sys.argv = before
-
-
-def _finish(sweep: str | None, jobs: list[JobRecord], folder: Path, files: list[Path]) -> None:
-    from acdl.experiment.reporting.formats import as_text
-    from acdl.experiment.tracking.connection import tolerating_errors
-    from acdl.experiment.tracking.runs import log_sweep
-    from acdl.experiment.workflows.sweep_report import SweepReport
-
-    report = SweepReport(jobs)
-    print(as_text(table := report.table()))
-    if len(table) > 2:
-        print("The best is chosen on each split by its own validation. Any other pick flatters.")
-    files = files + report.write(folder, is_grid=not files)
-    print(f"The runs are in {relative_path(folder, None)}. `acdl ui` shows them in MLflow.")
-    if sweep and report.datasets:
-        with tolerating_errors():
-            log_sweep(sweep, report.datasets, files)
-    if failed := [job.failure for job in jobs if job.failure]:
-        raise UsageError(f"{len(failed)} of {len(jobs)} jobs failed. The first: {failed[0]}")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from acdl._numerics.copies import first_copies
-from acdl._numerics.folds import Pairs, even_folds, group_folds, rank_in_class, related_rows
+from acdl._numerics.folds import Pairs, even_folds, rank_in_class, related_rows
 from acdl._numerics.stretches import stretches
 from acdl._utils.checks import check_counts, check_optional_counts
 from acdl._utils.errors import UsageError, checking_input
@@ -17,6 +17,8 @@ from acdl.datasets.dataset import Dataset
 # Neighbours in time are not independent, so an interval counts stretches of them and not rows.
 _STRETCHES = 20
 _RELATED_STRETCHES = 10
+_STRIDE = 3  # stretches from one split's test rows to the next one's; it shares no factor with ten
+_USUAL_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ def make_partitions(
         own = make_partitions(alone, seed, train=train, repeats=repeats, folds=folds, **bounds)
         return [_with_copies(part, originals, firsts, pool) for part in own]
     if may_stretch and related_rows(data.inputs, labels) is not None:
-        pairs, groups = stretch_pairs(data.inputs, labels, pool, train, repeats, folds)
+        pairs, groups = stretch_pairs(data.inputs, labels, pool, train, repeats, folds, seed)
         kind = "splits that test whole stretches, since rows that lie together are alike"
         return [_partition(rows[:first], test, kind, groups) for rows, test in pairs]
     if in_folds:
@@ -147,7 +149,7 @@ def _draw_bounded(
     max_test: int | None,
     seed: int,
 ) -> tuple[Array, Array]:
-    """By scikit-learn's stratified `train_test_split`, so that others can draw the same rows."""
+    """The usual share is scikit-learn's stratified `train_test_split`, which others can repeat."""
     from sklearn.model_selection import train_test_split
 
     if data.is_test is not None or data.groups is not None or not 0 < train < 1:
@@ -155,11 +157,28 @@ def _draw_bounded(
             "split.max_train and split.max_test need a fraction for split.train, and data "
             "without groups or a test set of their own."
         )
-    n_train = min(int(train * len(pool) + 1e-6), max_train or len(pool))
-    sizes = {"train_size": n_train, "test_size": min(len(pool) - n_train, max_test or len(pool))}
+
+    def bounded(share: float) -> int:
+        return min(int(share * len(pool) + 1e-6), max_train or len(pool))
+
+    n_usual = bounded(_USUAL_SHARE)
+    sizes = {"train_size": n_usual, "test_size": min(len(pool) - n_usual, max_test or len(pool))}
     with checking_input():
         rows, test = train_test_split(pool, **sizes, stratify=labels[pool], random_state=seed)
-    return rows, test
+    if bounded(train) == n_usual:
+        return rows, test
+    # Any other share takes fewer or more rows from one order, so that the training sets are nested.
+    rng = np.random.RandomState(seed)
+    parts = [rows, np.setdiff1d(pool, [*rows, *test]), test]
+    order = np.concatenate([_interleaved(part, labels, rng) for part in parts if len(part)])
+    rows = order[: bounded(train)]
+    return rows, test[~np.isin(test, rows)]
+
+
+def _interleaved(rows: Array, labels: Array, rng: np.random.RandomState) -> Array:
+    """Return the rows in a random order of which every beginning has the classes' proportions."""
+    labels = labels[rows]
+    return rows[np.argsort(rank_in_class(labels, rng) / np.bincount(labels)[labels], kind="stable")]
 
 
 def _draw_test(
@@ -181,8 +200,22 @@ def _draw_test(
             f"a count per class; got {train!r}."
         )
     if data.groups is not None:
-        return group_folds(labels, data.groups[pool], np.array([train, 1 - train]), rng) == 1
+        return _group_positions(labels, data.groups[pool], rng) > train
     return rank_in_class(labels, rng) >= np.maximum(np.round(train * counts), 1)[labels]
+
+
+def _group_positions(labels: Array, groups: Array, rng: np.random.RandomState) -> Array:
+    """Put the groups in a random order, and return for each row how far along its group is.
+
+    That is the share of its classes' rows which come before the group's middle. Training takes
+    those up to some share, so a smaller training set lies within a larger one.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    groups = rng.permutation(groups.max() + 1)[groups]
+    shares = np.zeros((groups.max() + 1, labels.max() + 1))
+    np.add.at(shares, (groups, labels), 1 / np.bincount(labels)[labels])
+    middles = shares.cumsum(axis=0) - shares / 2
+    return np.average(middles, axis=1, weights=shares).round(12)[groups]
 
 
 def fold_pairs(
@@ -238,15 +271,23 @@ def _deal(labels: Array, groups: Array | None, n_folds: int, seed: int) -> Array
 
 
 def stretch_pairs(
-    rows: Array, labels: Array, pool: Array, train: float, repeats: int, folds: int | None
+    rows: Array,
+    labels: Array,
+    pool: Array,
+    train: float,
+    repeats: int,
+    folds: int | None,
+    seed: int,
 ) -> tuple[Pairs, Array]:
-    """Of ten stretches, each split tests the next few from the end. A fold is one stretch."""
+    """Of ten stretches, each split tests a few that follow each other. A fold is one stretch.
+
+    Only ten such splits differ, so there are no more, however many repeats are asked for.
+    """
     count = folds or _RELATED_STRETCHES
     n_tested = 1 if folds else int(np.clip(round((1 - train) * count), 1, count - 1))
     numbers = stretches(rows, labels, count)
-    tested = (
-        (numbers[pool] + n_tested * (i + 1)) % count < n_tested for i in range(folds or repeats)
-    )
+    shifts = range(folds) if folds else _STRIDE * (seed + np.arange(min(repeats, count)))
+    tested = ((-1 - shift - numbers[pool]) % count < n_tested for shift in shifts)
     pairs = [(pool[~is_test], pool[is_test]) for is_test in tested]
     if not all(len(train_rows) and len(test) for train_rows, test in pairs):
         raise UsageError(f"There are too few rows for {count} stretches. Ask for random rows.")

@@ -19,12 +19,13 @@ _WRITTEN = {
     "fits": rf"(acdl|baselines)/({_STORE})",
     "models": r"[^/]+/[^/]+\.\d+\.(acdl|skops)",
     "results": r"results/(provenance\.json|(fits|predictions|splits|timings)\.parquet)",
+    "sweeps": _STORE,
     "settings": r"(features|acdl|baselines|evaluate|report)\.json",
 }
-_BY_STUDY = ("settings", "results", "metrics", "curves")
+_BY_STUDY = ("settings", "results", "sweeps")
 # Unfinished writes, and what git, DVC and file browsers leave in any folder.
 _HARMLESS = r"(.*/)?(\.(partial|previous)-.*|\.gitignore|\.DS_Store|Thumbs\.db)"
-_MARKS_OF_A_REPORT = ("results/provenance.json", "macros.tex")
+_MARKS_OF_A_REPORT = ("results/provenance.json", "macros.tex", "work/written.json")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Place:
         return self.output("settings") / f"{stage}.json"
 
     def store(self, stage: str) -> Path:
-        """Return the folder in which `features` or a training stage keeps its finished work."""
+        """Return the folder in which a stage that extracts or trains keeps its finished work."""
         return self.output("fits") / stage if stage in TRAINING else self.output(stage)
 
     @property
@@ -62,6 +63,10 @@ class Place:
     def summary(self) -> Path:
         return Path("reports/summary", self.study)
 
+    @property
+    def sweeps(self) -> Path:
+        return Path("reports/sweeps")
+
     def written(self, kind: str) -> list[Path]:
         """Return the files in one of the data set's folders, if its stage wrote them all."""
         folder = self.output(kind)
@@ -74,7 +79,7 @@ class Place:
 
     def check_outputs(self) -> None:
         """Refuse output folders that hold a user's file, which a stage or DVC might delete."""
-        for kind in _WRITTEN:
+        for kind in _WRITTEN.keys() - {"sweeps"}:
             self.written(kind)
         check_report(self.report)
 

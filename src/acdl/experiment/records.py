@@ -1,6 +1,7 @@
 """What running leaves, as plain values. docs/results.md describes the stored form."""
 
 import functools
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -63,6 +64,14 @@ class DatasetRecord:
     settings: Settings = field(default_factory=dict)  # all that another method needs to join
     # Of the whole study, the highlighted ones first. A method's place gives it its look in figures.
     study_methods: list[str] = field(default_factory=list)
+    swept_keys: list[str] = field(default_factory=list)  # all of a sweep's
+    swept: Settings = field(default_factory=dict)  # its conditions here, and the config's name
+    seeds: list[int] = field(default_factory=list)  # by split, in a sweep over the seed
+
+    @property
+    def config_name(self) -> str:
+        """The name, without any swept conditions."""
+        return self.swept.get("dataset", self.name)
 
 
 @dataclass(frozen=True)
@@ -79,16 +88,31 @@ class MethodRecord:
     commit: str | None = None  # of the project, when it was trained
     sources: dict[str, str] = field(default_factory=dict)  # a hash of each module of the user's
     files: dict[str, str] = field(default_factory=dict)  # and of each other file that it read
+    swept: Settings = field(default_factory=dict)  # its settings in a sweep, and the config's name
+
+    @property
+    def full_title(self) -> str:
+        """The title, with any swept settings."""
+        settings = {key: value for key, value in self.swept.items() if key != "method"}
+        return ", ".join(filter(None, [self.title, swept_label(settings)]))
 
 
-@dataclass(frozen=True)
-class JobRecord:
-    """One job of a sweep."""
+def short_key(key: str) -> str:
+    """Return a swept key without the beginning that a reader does not need."""
+    return re.sub(r"^(method|dataset(\.(split|corruption|tuning|source))?)\.", "", key)
 
-    given: dict[str, str]  # its overrides
-    report: Path | None = None
-    failure: str = ""
-    trials: list[Settings] = field(default_factory=list)  # each with its split
+
+def swept_text(value: object) -> str:
+    """Return a swept value as it is typed on the command line."""
+    if value is None or value != value:  # a data frame holds NaN in place of None
+        return "null"
+    if str(value) in ("True", "False"):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def swept_label(values: Settings) -> str:
+    return " ".join(f"{short_key(key)}={swept_text(value)}" for key, value in values.items())
 
 
 _adapter: Any = functools.cache(TypeAdapter)

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from acdl._utils.checks import check_choice, check_counts, check_optional_counts
+from acdl._utils.checks import (
+    check_choice,
+    check_counts,
+    check_nonnegative,
+    check_optional_counts,
+    check_share,
+)
 from acdl._utils.types import Settings
 
 Metric: TypeAlias = str
@@ -31,6 +37,24 @@ class Splitting:
 
 
 @dataclass
+class Corruption:
+    """What is done to each test sample before its features are extracted."""
+
+    pixels: float = 0.0  # the share of its values that are replaced at random
+    block: float = 0.0  # the share of a picture that a black square hides
+    noise: float = 0.0  # of Gaussian noise, in standard deviations of the training values
+
+    def __post_init__(self) -> None:
+        check_share(**{"corruption.pixels": self.pixels, "corruption.block": self.block})
+        check_nonnegative(**{"corruption.noise": self.noise})
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """The kinds that are applied, with their levels."""
+        return {kind: level for kind, level in vars(self).items() if level}
+
+
+@dataclass
 class Tuning:
     metric: Metric = "accuracy"  # chooses settings, and ranks the methods
     # Each method's budget of trials at each size. By default it tries its lists, or four if it has
@@ -41,7 +65,7 @@ class Tuning:
     also_plain: bool = False  # also train each method without preprocessing, at ACDL's size
     seeks_small: bool = False  # a search over ranges also minimises the size
     seed: int = 0  # of that search, added to the split's
-    up_to: int | None = None  # larger sizes reuse the settings chosen at this size
+    up_to: int | None = None  # larger sizes reuse the settings chosen here; controls tune at all
     once_above: int | None = None  # larger sizes are trained on the first split only
 
     def __post_init__(self) -> None:
@@ -79,7 +103,10 @@ class DatasetConfig:
     source: dict[str, Any] = field(default_factory=lambda: {"reader": "files", "path": None})
     download: dict[str, Any] | None = None  # {folder: in the mirror, urls: […], files: {name: sum}}
     expect: dict[str, int] | None = None  # {samples: N, classes: C}, checked after reading
+    image_shape: list[int] | None = None  # height and width, where rows of numbers are pictures
+    image_order: str = "C"  # "F" if their pixels go column by column, as MATLAB's do
     split: Splitting = field(default_factory=Splitting)
+    corruption: Corruption = field(default_factory=Corruption)
     tuning: Tuning = field(default_factory=Tuning)
     sizes: list[int] | None = None  # atoms; by default doubling from one per class
     controls: list[str] = field(
@@ -91,6 +118,7 @@ class DatasetConfig:
     def __post_init__(self) -> None:
         for size in self.sizes or ():
             check_counts(sizes=size)
+        check_choice("image_order", self.image_order, "C", "F")
 
 
 @dataclass
@@ -144,7 +172,14 @@ class Study:
     preprocessing: Any = None  # and its `tuning.preprocessing`
     highlight: list[str] = field(default_factory=lambda: ["acdl_plus", "acdl"])
     overrides: list[str] = field(default_factory=list)  # for every data set
+    sweeps: dict[str, Any] = field(default_factory=dict)  # by name, the overrides of `acdl run -m`
     preface: str = ""  # the first paragraph of the report across data sets
+
+    @property
+    def tuning(self) -> Settings:
+        """What it says of every data set's `tuning`."""
+        shared = {"candidates": self.trials, "preprocessing": self.preprocessing}
+        return {key: value for key, value in shared.items() if value is not None}
 
     def methods_on(self, dataset: str) -> list[str]:
         names = dict.fromkeys([*self.methods, *self.variants])
@@ -184,7 +219,7 @@ class Range:
     step: int | None = None  # None for real numbers
 
     def __str__(self) -> str:
-        text = f"interval({self.low:g},{self.high:g})"
+        text = f"interval({self.low:.12g},{self.high:.12g})"
         text = f"range({self.low:.0f},{self.high + 1:.0f},{self.step})" if self.step else text
         return f"tag(log,{text})" if self.is_log else text
 
@@ -251,6 +286,16 @@ class Experiment(DatasetConfig):
     highlight: list[str] = field(default_factory=lambda: Study().highlight)
     added_sizes: list[int] = field(default_factory=list)  # that stored methods chose
     study_methods: list[str] = field(default_factory=list)  # their order sets their colours
+    done_splits: dict[str, int] = field(default_factory=dict)  # how many a method has in `against`
+
+    def stored_settings(self) -> Settings:
+        """Return what results keep of the data set's config, so that a method can join them."""
+        keys = ("config", "features", "split", "sizes", "tuning", "seed")
+        return {key: getattr(self, key) for key in keys} | {
+            "source": self.source or None,
+            "sizes_double": not self.sizes,
+            "corruption": self.corruption.levels or None,
+        }
 
     def common_sizes(self, n_classes: int) -> list[int]:
         return self.sizes or [n_classes * count for count in _ATOMS_PER_CLASS]
@@ -262,6 +307,14 @@ class Experiment(DatasetConfig):
             return []
         cited = [figure.size for figure in self.published if figure.method == name and figure.size]
         return sorted(set(recipe.sizes or [*self.common_sizes(n_classes), *cited, *chosen]))
+
+
+@dataclass(frozen=True)
+class Job:
+    """One method on one data set, in a sweep."""
+
+    values: Settings  # of the swept keys
+    experiment: Experiment
 
 
 def extractors(features: Settings) -> list[Step]:

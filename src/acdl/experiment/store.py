@@ -61,8 +61,8 @@ def _from_array(array: Any, kind: str) -> Any:
 class Store:
     """An entry is written to every folder, and read from the first that has it undamaged.
 
-    An entry that another folder has is copied to the first. Without a folder, entries stay in memory.
-    `afresh` passes over those of earlier runs.
+    An entry that another folder has is copied to the first. Without a folder, entries stay in
+    memory. `afresh` passes over those of earlier runs.
     """
 
     def __init__(self, *folders: Path, afresh: bool = False) -> None:

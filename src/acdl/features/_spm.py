@@ -118,13 +118,15 @@ class SpatialPyramid(ImageTransformer):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Images, y: ArrayLike | None = None, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self, X: Images, y: ArrayLike | None = None, *, groups: ArrayLike | None = None
+    ) -> Self:
         """`y` and `groups` serve only `colour="auto"`. Groups take the place of near copies."""
         self._fit(self._training_images(X), y, groups)
         return self
 
     def fit_transform(
-        self, X: Images, y: ArrayLike | None = None, groups: ArrayLike | None = None
+        self, X: Images, y: ArrayLike | None = None, *, groups: ArrayLike | None = None
     ) -> Array:
         """Fit, and transform without pooling the training images a second time."""
         images = self._training_images(X)

@@ -1,6 +1,7 @@
 """From Hydra's configs to an experiment: a method's file, the data set's settings, the user's."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
@@ -22,7 +23,15 @@ from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.methods import RESERVED, TUNED, as_method
 from acdl.experiment.config.mistakes import check_step, checked, naming
 from acdl.experiment.config.project import project_root
-from acdl.experiment.schema import DatasetConfig, Experiment, Method, Study, Variant, extractors
+from acdl.experiment.schema import (
+    DatasetConfig,
+    Experiment,
+    Job,
+    Method,
+    Study,
+    Variant,
+    extractors,
+)
 
 PRIMARY = "acdl-run"
 GROUPS = ("dataset", "features", "method")
@@ -49,6 +58,11 @@ class Catalogue:
         stems = {file.stem for folder in self.folders for file in (folder / group).glob("*.yaml")}
         return sorted({*stems, *(suite_datasets() if group == "dataset" else ())})
 
+    def groups(self) -> list[str]:
+        """Return acdl's groups of configs, and any of the user's, such as `experiment`."""
+        found = {file.parent.name for folder in self.folders for file in folder.glob("*/*.yaml")}
+        return [*GROUPS, *sorted(found.difference(GROUPS))]
+
     def file(self, name: str) -> Path:
         files = [folder / f"{name}.yaml" for folder in self.folders]
         return next(filter(Path.is_file, files), files[0])
@@ -64,6 +78,12 @@ class Catalogue:
                 check_name("method under `methods` named", variant.of, study.methods)
                 if name in study.methods:
                     raise UsageError(f"{name!r} names both a method and a variant.")
+            for name, overrides in study.sweeps.items():
+                if not re.fullmatch(r"[\w-]+", name) or not isinstance(overrides, str | list):
+                    raise UsageError(
+                        f"The sweep {name!r} needs a name of letters, digits, _ and -, and its "
+                        "overrides as on the command line."
+                    )
             for method, datasets in study.only_on.items():
                 check_name(
                     "method under `methods` named", method, [*study.methods, *study.variants]
@@ -94,7 +114,37 @@ class Catalogue:
     def settings(self, overrides: Sequence[str]) -> Settings:
         """The composed config as plain values, with `choices` for the names of its groups."""
         config = self.compose(overrides)
-        return as_settings(config, config.hydra.runtime.choices, overrides)
+        return self.as_settings(config, config.hydra.runtime.choices, overrides)
+
+    def as_settings(self, config: DictConfig, choices: Any, overrides: Sequence[str]) -> Settings:
+        """A data set's settings reach the method and the features, unless the user gave those.
+
+        The user gives a key on the command line, or in a config such as an experiment's.
+        """
+        settings = plain(
+            OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        )
+        dataset, given = (
+            settings["dataset"],
+            [override.key_or_group for override in parse(overrides)],
+        )
+        with naming(f"dataset/{choices['dataset']}.yaml"):
+            if any(field.name not in dataset for field in fields(DatasetConfig)):
+                raise UsageError("It must start with the line `defaults: [files]`.")
+            if dataset["source"]["reader"] == "files":
+                valid = list(OmegaConf.load(packaged("conf/dataset/files.yaml")).source)
+                for key in dataset["source"]:
+                    check_name("key of `source` named", key, valid)
+            families = {"features": choices["features"], "method": _family(settings["method"])}
+            own = tuple(f"{path}." for path in given if "." in path)
+            for group, family in families.items():
+                adaptations = list(_leaves(dataset["settings"].get(family, {})))
+                original = self.option(group, choices[group]) if adaptations else {}
+                for key, value in adaptations:
+                    is_given = f"{group}.{key}.".startswith(own)
+                    if not is_given and _value_at(key, settings[group]) == _value_at(key, original):
+                        assign(settings[group], key, value, family)
+        return settings | {"choices": plain(choices)}
 
     def experiment(self, overrides: Sequence[str], methods: list[str] | None = None) -> Experiment:
         """Of the method that the overrides choose, or of `methods` and the data set's controls."""
@@ -107,8 +157,7 @@ class Catalogue:
     def experiment_in(self, study: Study, dataset: str) -> Experiment:
         settings = self.settings([f"dataset={dataset}", *study.overrides])
         own, methods = settings["dataset"], {}
-        shared = {"candidates": study.trials, "preprocessing": study.preprocessing}
-        own["tuning"] |= {key: value for key, value in shared.items() if value is not None}
+        own["tuning"] |= study.tuning
         for name in study.methods_on(dataset) + own["controls"]:
             variant = study.variants.get(name)
             methods[name] = self._variant(name, variant, own) if variant else self.method(name, own)
@@ -139,6 +188,19 @@ class Catalogue:
             elif not override.is_sweep_override():  # an interval is another sweeper's to draw
                 choices.append([str(override.input_line)])
         return [list(job) for job in itertools.product(*choices)]
+
+    def sweep(self, overrides: Sequence[str], study: Study) -> list[Job]:
+        """Return the jobs of a sweep over listed values, without making Hydra's folders."""
+        parsed = [override for override in parse(overrides) if not override.is_hydra_override()]
+        if any(override.is_interval_sweep() for override in parsed):
+            raise UsageError("An interval needs a search. List the values, as in 0.1,0.3,1.")
+        words, jobs = [str(override.input_line) for override in parsed], []
+        tuning = {f"dataset.tuning.{key}": value for key, value in study.tuning.items()}
+        shared = [*study.overrides, *(f"{key}={value}" for key, value in tuning.items())]
+        for job in self.jobs(words):
+            experiment = self.experiment([*shared, *job])
+            jobs.append(Job(swept_values(words, job), experiment))
+        return jobs
 
     def register(self) -> None:
         """The primary config, a data set's schema, and the suite's problems that no file hides."""
@@ -171,28 +233,19 @@ def parse(overrides: Sequence[str]) -> list[Override]:
     return OverridesParser.create().parse_overrides(list(overrides))
 
 
+def swept_values(sweep: Sequence[str], job: Sequence[str]) -> Settings:
+    """Return one job's values of the keys that the sweep varies."""
+    keys = [override.key_or_group for override in parse(sweep) if override.is_sweep_override()]
+    values = {}
+    for override in parse(job):
+        value = override.value()
+        is_text = isinstance(value, list | dict)  # a column holds single values
+        values[override.key_or_group] = override.get_value_element_as_str() if is_text else value
+    return {key: values[key] for key in keys}
+
+
 def plain(config: object, resolve: bool = True) -> Any:
     return OmegaConf.to_container(config, resolve=resolve)
-
-
-def as_settings(config: DictConfig, choices: Any, overrides: Sequence[str]) -> Settings:
-    """A data set's settings reach the method and the features, unless the user gave those keys."""
-    settings = plain(OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"]))
-    dataset, given = settings["dataset"], [override.key_or_group for override in parse(overrides)]
-    with naming(f"dataset/{choices['dataset']}.yaml"):
-        if any(field.name not in dataset for field in fields(DatasetConfig)):
-            raise UsageError("It must start with the line `defaults: [files]`.")
-        if dataset["source"]["reader"] == "files":
-            valid = list(OmegaConf.load(packaged("conf/dataset/files.yaml")).source)
-            for key in dataset["source"]:
-                check_name("key of `source` named", key, valid)
-        families = {"features": choices["features"], "method": _family(settings["method"])}
-        own = tuple(f"{path}." for path in given if "." in path)
-        for group, family in families.items():
-            for key, value in _leaves(dataset["settings"].get(family, {})):
-                if not f"{group}.{key}.".startswith(own):
-                    assign(settings[group], key, value, family)
-    return settings | {"choices": plain(choices)}
 
 
 def as_experiment(settings: Settings, methods: dict[str, Method] | None = None) -> Experiment:
@@ -234,6 +287,10 @@ def assign(settings: Settings, key: str, value: object, owner: str) -> None:
         raise UsageError(f"The {owner} setting {first!r} has no part {rest!r}.")
     else:
         settings[first] = value
+
+
+def _value_at(key: str, settings: Settings) -> object:
+    return OmegaConf.select(OmegaConf.create(settings), key)
 
 
 def _family(method: Settings) -> str:

@@ -57,7 +57,8 @@ class Request:
         settings["seed"] = self.seed or 0
         dataset["sizes"] = as_sizes(self.sizes) or dataset["sizes"]
         wanted = self.methods or named_methods(ours.study("pipeline").methods + dataset["controls"])
-        sections = {"features": settings["features"]} | {k: dataset[k] for k in ("split", "tuning")}
+        sections = {key: dataset[key] for key in ("split", "corruption", "tuning")}
+        sections["features"] = settings["features"]
         owners = [*wanted, *sections]
         for key, _ in self.assignments:
             if not key.startswith(tuple(f"{owner}." for owner in owners)):

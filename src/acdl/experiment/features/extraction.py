@@ -5,29 +5,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array, issparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from acdl._numerics.sparse import dense
+from acdl._numerics.sparse import dense, settled
 from acdl._utils.errors import UsageError
-from acdl._utils.types import Array, Settings
+from acdl._utils.types import Array, Rows, Settings
 from acdl.datasets.dataset import Dataset
 from acdl.experiment.building import build
 from acdl.experiment.features.parts import Extracted
 from acdl.experiment.schema import extractors
 from acdl.features import TableEncoder
 from acdl.storage.contents import can_save
-from acdl.storage.files import model_file
+from acdl.storage.files import model_file, steps_in
 
 
 @config_context(transform_output="default", enable_metadata_routing=False)
 def extract(
     data: Dataset,
     train: Array,
-    test: Array,
+    test_samples: Any,
     features: Settings,
     seed: int,
     verbose: bool = False,
@@ -42,10 +43,10 @@ def extract(
     if wants_images and not data.holds_images:
         raise UsageError("These features are made from images, but the data are rows of numbers.")
     steps = [data.encoder(), *steps] if data.needs_encoder else steps
-    rows, test_rows, labels = data.take(train), data.take(test), data.labels[train]
+    rows, test_rows, labels = data.take(train), test_samples, data.labels[train]
     file: bytes | None = b""
     if steps:
-        rows, test_rows = dense(rows), dense(test_rows)
+        rows = dense(rows)
         extractor = make_pipeline(*steps)
         seen = train if unseen is None else np.delete(train, unseen)
         takers = (name for name, step in extractor.steps if has_fit_parameter(step, "groups"))
@@ -55,16 +56,39 @@ def extract(
             else {}
         )
         if unseen is None:
-            rows = np.asarray(extractor.fit_transform(rows, labels, **groups))
+            rows = _as_rows(extractor.fit_transform(rows, labels, **groups))
         else:
             extractor.fit(dense(data.take(seen)), data.labels[seen], **groups)
-            rows = np.asarray(extractor.transform(rows))
-        test_rows = np.asarray(extractor.transform(test_rows)) if len(test) else rows[:0]
+            rows = _as_rows(extractor.transform(rows))
+        test_rows = _test_features(extractor, test_samples, rows)
         if data.origin and isinstance(steps[0], TableEncoder):
             # It saw only what the reader made of the text.
             steps[0].spelling_ = data.schema.spelling
         file = model_file(extractor, {}) if can_save(extractor) else None
     return Extracted(rows, labels, test_rows, file)
+
+
+@config_context(transform_output="default")
+def with_other_test_samples(extracted: Extracted, test_samples: Any) -> Extracted:
+    """Return the same training features, beside those of other test samples.
+
+    The extractor must be one that has a model file, from which it is loaded.
+    """
+    if steps := steps_in(extracted.extractor):
+        test_samples = _test_features(make_pipeline(*steps), test_samples, extracted.rows)
+    return extracted._replace(test_rows=test_samples)
+
+
+def _test_features(extractor: Any, samples: Any, train_rows: Rows) -> Rows:
+    """Return them in the form of the training rows, sparse or dense."""
+    if not len(samples := dense(samples)):
+        return train_rows[:0]
+    features = extractor.transform(samples)
+    return csr_array(features) if issparse(train_rows) else np.asarray(dense(features))
+
+
+def _as_rows(features: Any) -> Rows:
+    return settled(features) if issparse(features) else np.asarray(features)
 
 
 def needs_labels(features: Settings) -> bool:

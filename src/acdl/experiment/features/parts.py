@@ -73,5 +73,6 @@ class Finished(NamedTuple):
     model: bytes | None = None  # its file, if it can be saved
     suffix: str = ".acdl"
     is_cacheable: bool = True  # false if the next run may do better
+    more_tests: tuple[Trained, ...] = ()  # the same on further sets of test rows
     reads: Reads | None = None  # the files that a user's method read
     commit: str | None = None  # of the project, when it was trained

@@ -1,6 +1,7 @@
 """From a data set to its splits, and from those to features."""
 
 import functools
+import math
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -11,14 +12,17 @@ import numpy as np
 
 from acdl._numerics.folds import Folds, Pairs, make_folds, related_rows
 from acdl._numerics.sparse import sketch
+from acdl._utils.code import hash_code
+from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_file, hash_json, writable_cache
 from acdl._utils.progress import progress
-from acdl._utils.reads import merge_reads, portable
+from acdl._utils.reads import Reads, merge_reads, portable
 from acdl._utils.types import Array, Json
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.sources import fetch
 from acdl.datasets.splits import Partition, make_partitions
-from acdl.experiment.features.extraction import extract, needs_labels
+from acdl.experiment.features.corruption import corrupted_samples
+from acdl.experiment.features.extraction import extract, needs_labels, with_other_test_samples
 from acdl.experiment.features.feature_store import Features, TrainingRows
 from acdl.experiment.features.parts import Extracted
 from acdl.experiment.keys import extraction_code, hash_extractors, hash_values, recording_reads
@@ -77,7 +81,6 @@ class Problem:
         """Partition number i uses the seed `experiment.seed + i`."""
         store, data, settings = store or Store(), self.data, self.experiment.features
         wants_table = any(method.recipe.takes_table for method in self.experiment.methods.values())
-        images = writable_cache("images") if store.folders and not store.afresh else None
         # Test labels are no part of it, so a correction to them trains nothing.
         common = (
             hash_extractors(settings),
@@ -87,7 +90,8 @@ class Problem:
         kinds = str(data.inputs.dtype), str(data.labels.dtype), as_json(data.schema)
         extracted, tables, is_supervised = {}, [], needs_labels(settings)
         samples: list[TrainingRows] = []
-        modules, all_reads = extraction_code(settings).sources, []
+        all_reads: list[Reads] = []
+        corruption_code = hash_code(corrupted_samples.__module__), as_json(data.image_shape)
         parts = [*chain(*map(_unshared, self.partitions))] if is_supervised else self.partitions
         for number, part in enumerate(progress(parts, "splits", verbose)):
             seed, train, test = self.experiment.seed + number, part.train, part.test
@@ -111,15 +115,10 @@ class Problem:
             key = hash_json(
                 common, kinds, hash_values(train, test, data.labels[train], unseen), seed
             )
-            if (entry := store.get(name := store.name_of(key))) is None:
-                if extractors(settings) and not may_extract:
-                    raise FeaturesNotStored
-                with recording_reads(extractors(settings), modules) as reads:
-                    arrays = extract(data, train, test, settings, seed, verbose, images, unseen)
-                for image in data.inputs if data.inputs.ndim == 1 else ():  # the key covers these
-                    reads.pop(portable(image), None)
-                entry = Entry(reads, arrays._asdict())
-                name = store.put_with_reads(key, reads, entry, bool(extractors(settings)))
+            extraction = _Extraction(self, part, unseen, seed, store, verbose, may_extract)
+            name, entry = extraction.stored(key)
+            if levels := self.experiment.corruption.levels:
+                name, entry = extraction.stored(hash_json(name, levels, corruption_code), entry)
             extracted[name] = Extracted(**entry.arrays)
             all_reads.append(entry.header)
             for i, rows in enumerate(part.samples):
@@ -161,6 +160,9 @@ class Problem:
             notes.append(
                 "The extractor learns from labels, so it was not shown the validation rows."
             )
+        if levels := experiment.corruption.levels:
+            kinds = ", ".join(f"{kind}={level:g}" for kind, level in levels.items())
+            notes.append(f"The test samples are corrupted: {kinds}.")
         if share := fmean(record.duplicates.mean() for record in records):
             notes.append(
                 f"{share:.1%} of the test samples have a duplicate in training, which favours "
@@ -184,6 +186,51 @@ class Problem:
         )
 
 
+@dataclass(frozen=True)
+class _Extraction:
+    """The features of one partition. The extractor is not fitted on the training rows `unseen`."""
+
+    problem: Problem
+    part: Partition
+    unseen: Array | None
+    seed: int
+    store: Store
+    verbose: bool
+    may_extract: bool
+
+    def stored(self, key: str, clean: Entry | None = None) -> tuple[str, Entry]:
+        """Return their name in the store and their entry, extracting them if it lacks them.
+
+        Given the `clean` features, these are the ones with corrupted test samples.
+        """
+        if entry := self.store.get(name := self.store.name_of(key)):
+            return name, entry
+        settings, inputs = self.problem.experiment.features, self.problem.data.inputs
+        steps = extractors(settings)
+        if steps and not self.may_extract:
+            raise FeaturesNotStored
+        with recording_reads(steps, extraction_code(settings).sources) as reads:
+            extracted = self._extract(clean and Extracted(**clean.arrays))
+        for image in inputs if inputs.ndim == 1 else ():  # the key covers the pictures
+            reads.pop(portable(image), None)
+        entry = Entry(reads, extracted._asdict())
+        return self.store.put_with_reads(key, reads, entry, is_cacheable=bool(steps)), entry
+
+    def _extract(self, clean: Extracted | None) -> Extracted:
+        experiment, data = self.problem.experiment, self.problem.data
+        train, test = self.part.train, self.part.test
+        if clean is None:
+            samples = data.take(test)
+        else:
+            samples = corrupted_samples(data, train, test, experiment.corruption, self.seed)
+            if clean.extractor is not None:
+                return with_other_test_samples(clean, samples)
+        may_cache = self.store.folders and not self.store.afresh
+        images = writable_cache("images") if may_cache else None
+        options = self.seed, self.verbose, images, self.unseen
+        return extract(data, train, samples, experiment.features, *options)
+
+
 def _unshared(part: Partition) -> list[Partition]:
     """Samples that overlap much would together hide most rows from an extractor that they share."""
     if sum(map(len, part.samples)) <= len(part.train):
@@ -198,7 +245,18 @@ def _sparing(folds: Pairs, n_rows: float) -> Pairs:
 
 
 def load_data(experiment: Experiment) -> Dataset:
-    return fetch(experiment.source, experiment.download, experiment.expect)
+    data = fetch(experiment.source, experiment.download, experiment.expect)
+    if (shape := experiment.image_shape) is None:
+        return data
+    if len(shape) != 2 or data.inputs.shape[1:] != (math.prod(shape),):
+        raise UsageError(
+            f"dataset.image_shape must be the height and width of a row, but it is {shape}, and a "
+            f"sample has the shape {data.inputs.shape[1:]}."
+        )
+    if experiment.image_order == "F":
+        columns = np.arange(math.prod(shape)).reshape(shape, order="F").ravel()
+        data = replace(data, inputs=data.inputs[:, columns], columns=None)
+    return replace(data, image_shape=np.array(shape))
 
 
 def divide(experiment: Experiment, data: Dataset | None = None, cv: Any = None) -> Problem:

@@ -74,7 +74,11 @@ class Cluster:
                 sent = self._sent[id(work.split)] = submit(
                     _unwrap, _Wrapped(work.split), pure=False
                 )
-        rest = cloudpickle.dumps((work.unit, work.code)), str(Path.cwd()), keep_going
+        rest = (
+            cloudpickle.dumps((work.unit, work.code, work.more_tests)),
+            str(Path.cwd()),
+            keep_going,
+        )
         future = submit(_train_remotely, sent, f"acdl-{self._name}-{key}", *rest, pure=False)
         future.add_done_callback(self._gather)
         return future
@@ -195,9 +199,9 @@ def _train_remotely(
 
     if folder not in sys.path:  # where the user's own modules are
         sys.path.append(folder)
-    unit, code = unpickled(pickled)
+    unit, code, more_tests = unpickled(pickled)
     with _one_at_a_time:  # the limit on BLAS's threads belongs to the whole process
         if (n_starts := get_client().get_metadata([name], 0)) == _STARTS:
             return failure(unit, KILLED)
         get_client().set_metadata([name], n_starts + 1)
-        return train_as_keyed(Work(unit, split, code), False, keep_going)
+        return train_as_keyed(Work(unit, split, code, more_tests), False, keep_going)

@@ -46,11 +46,16 @@ class Fits:
             self._names[key] = name
         return self._finished.get(key)
 
-    def put(self, key: str, finished: Finished) -> None:
-        finished = finished._replace(commit=project_commit())
-        self._finished[key] = finished._replace(model=None)
+    def put(self, keys: list[str], finished: Finished) -> None:
+        """Store one fit, under a key for each of its sets of test rows."""
         self.n_new += 1
         self.is_complete &= finished.is_cacheable
+        more = finished.more_tests or [finished.trained] * len(keys[1:])  # a failure is of them all
+        for key, trained in zip(keys, [finished.trained, *more], strict=True):
+            self._put(key, finished._replace(trained=trained, commit=project_commit()))
+
+    def _put(self, key: str, finished: Finished) -> None:
+        self._finished[key] = finished._replace(model=None, more_tests=())
         arrays = {
             f"{name}-{number}": array
             for number, (_, predictions) in enumerate(finished.trained)

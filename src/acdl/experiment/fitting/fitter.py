@@ -108,6 +108,8 @@ def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
     settings = _preprocessing_settings(recipe, tuning)
     points = ({k: v for k, v in point.items() if k not in settings} for point in recipe.grid)
     grid = list({repr(point): point for point in points}.values()) if settings else recipe.grid
+    if _validates_itself(recipe) and getattr(model, "metric", None) == "accuracy":
+        settings["metric"] = tuning.metric
     if getattr(model, "priors", False) and tuning.metric != "accuracy":
         settings["priors"] = False  # these metrics weigh all classes alike
     return replace(recipe, estimator=recipe.estimator.with_settings(settings), grid=grid)

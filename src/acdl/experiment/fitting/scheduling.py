@@ -4,6 +4,7 @@ import hashlib
 import os
 import statistics
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -60,16 +61,32 @@ def train_all(schedules: Sequence["Schedule"], execution: Execution) -> None:
     """Into `execution.fits`. Some units depend on others, so they go in rounds."""
     reads = []
     with open_workers(execution) as workers:
-        while due := {key: work for schedule in schedules for key, work in schedule.due()}:
-            finished = workers.run(due, execution.keep_going)
-            for key, unit in progress(finished, "fits", execution.verbose, len(due)):
-                execution.fits.put(key, unit)
-                reads.append(unit.reads or {})
+        while shared := _sharing_training(schedules):
+            due = {keys[0]: work for keys, work in shared}
+            twins = {keys[0]: keys for keys, _ in shared}
+            outcomes = workers.run(due, execution.keep_going)
+            for first_key, finished in progress(outcomes, "fits", execution.verbose, len(due)):
+                execution.fits.put(twins[first_key], finished)
+                reads.append(finished.reads or {})
     if changed := changed_files(merge_reads(reads)):
         warn(
             f"{listed(changed, 3)} changed after a fit had read it. Run this again for the result "
             "of the new content, and restart any Dask workers first."
         )
+
+
+def _sharing_training(schedules: Sequence["Schedule"]) -> list[tuple[list[str], Work]]:
+    """Return the work that is due, with its keys. Fits that differ only in test rows share one."""
+    twins: dict[str, dict[str, Work]] = defaultdict(dict)
+    for schedule in schedules:
+        for key, work in schedule.due():
+            twins[schedule.training_keys[key]][key] = work
+    shared = []
+    for works in twins.values():
+        first, *others = works.values()
+        tests = (work.split.for_method(work.unit.recipe).test_rows for work in others)
+        shared.append((list(works), first._replace(more_tests=tuple(tests))))
+    return shared
 
 
 @contextmanager
@@ -96,11 +113,13 @@ class Schedule:
         self._n_classes = len(set(splits[0].train.labels))
         self._inputs = [
             [
-                hash_values(*vars(split.train).values(), split.test_rows, sample.held_out),
+                hash_values(*vars(split.train).values(), sample.held_out),
                 str(split.train.rows.dtype),
             ]
             for split, sample in zip(splits, features.samples, strict=True)
         ]
+        self._tests = [hash_values(split.test_rows) for split in splits]
+        self.training_keys: dict[str, str] = {}  # by a unit's key, that key without its test rows
         recipes = {name: method.recipe for name, method in experiment.methods.items()}
         self.codes = {name: training_code(recipe) for name, recipe in recipes.items()}
         # What cannot be told from its source is known to this run only.
@@ -153,7 +172,8 @@ class Schedule:
 
     def units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """Those that can be named now, given the fits that are done."""
-        experiment, splits = self.experiment, range(len(self._inputs))
+        experiment = self.experiment
+        splits = range(experiment.done_splits.get(name, 0), len(self._inputs))
         recipe = experiment.methods[name].recipe
         # What one split may select is trained on all, so that a curve's points are alike.
         grids = [size for split in splits for size in self.selectable(name, split)]
@@ -198,6 +218,8 @@ class Schedule:
         experiment, tuning = self.experiment, self.experiment.tuning
         fixed = experiment.sizes_of(name, self._n_classes, [])
         last_tuned = min((size for size in fixed if size >= (tuning.up_to or 2**62)), default=2**62)
+        if experiment.methods[name].role == "control":  # quick, and its best scaling varies by size
+            last_tuned = 2**62
         units: dict[int, tuple[str, Unit]] = {}
         for size in sizes:
             if size <= last_tuned or last_tuned not in sizes:
@@ -214,15 +236,17 @@ class Schedule:
         recipe, tuning = method.recipe, self.experiment.tuning
         is_rival = method.role == "baseline" and recipe.size_key and not recipe.sizes
         if tuning.also_plain and sizes and (is_rival or name == next(iter(self._choosers()), None)):
-            for split in range(
-                len(self._inputs) if sizes[0] <= (tuning.once_above or 2**62) else 1
-            ):
+            n_splits = len(self._inputs) if sizes[0] <= (tuning.once_above or 2**62) else 1
+            for split in range(self.experiment.done_splits.get(name, 0), n_splits):
                 yield self._unit(name, split, sizes[0], "none")
 
     def chosen_sizes(self) -> list[int]:
         """The others are also trained at the median size of each method that chooses its own."""
         chosen = list(self._chosen)
         for name in self._choosers():
+            if name in self.experiment.done_splits:  # the size that it chose on those stands
+                chosen += self.experiment.added_sizes[:1]
+                continue
             fits = [
                 self._first(self._unit(name, split, None)) for split in range(len(self._inputs))
             ]
@@ -257,10 +281,13 @@ class Schedule:
             if known or recipe.ranges:
                 recipe = replace(recipe, grid=known[:1] or [settings], ranges={})
         tuning = replace(experiment.tuning, up_to=None, once_above=None, also_plain=False)
-        draws_atoms = bool(self.features.image_shape) and split == 0 and method.role == "automatic"
+        draws_atoms = bool(self.features.image_shape) and split == 0
         extractor = self.features.splits[split].extractor
         keeps_model = extractor is not None or (split == 0 and name in experiment.highlight)
         unit = Unit(recipe, size, tuning, split, experiment.seed + split, draws_atoms, keeps_model)
         # Another library's model is stored with its extractor.
         before = hashlib.sha256(extractor or b"").hexdigest() if name in self._foreign else None
-        return hash_json(as_json(unit), self._inputs[split], before, self._hashes[name]), unit
+        training_key = hash_json(as_json(unit), self._inputs[split], before, self._hashes[name])
+        key = hash_json(training_key, self._tests[split])
+        self.training_keys[key] = training_key
+        return key, unit

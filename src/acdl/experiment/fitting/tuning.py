@@ -1,5 +1,6 @@
 """Calling an estimator's `fit`, and choosing its settings on validation data."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -283,6 +284,13 @@ def _middle(own: Range) -> float:
     return int(own.low + (middle - own.low) // own.step * own.step) if own.step else middle
 
 
+def _rounded(value: float, within: Range) -> float:
+    """Round to four digits of the value, or of the range's width if that is smaller."""
+    scale = min(abs(value), within.high - within.low)
+    digits = 3 - math.floor(math.log10(scale)) if scale else 0
+    return min(max(round(value, digits), within.low), within.high)
+
+
 def edges_gained(points: list[Settings], scores: list[float], best: int) -> list[str]:
     return [key for key in points[best] if _gains_at_edge(key, best, points, scores)]
 
@@ -324,7 +332,7 @@ def sample(
             return trial.suggest_int(
                 key, int(own.low), int(own.high), step=own.step, log=own.is_log
             )
-        return float(f"{trial.suggest_float(key, own.low, own.high, log=own.is_log):.4g}")
+        return _rounded(trial.suggest_float(key, own.low, own.high, log=own.is_log), own)
 
     rests = ({key: value for key, value in point.items() if key not in ranges} for point in grid)
     points = list({repr(point): point for point in rests}.values())
@@ -340,6 +348,7 @@ def sample(
         point = points[trial.suggest_categorical("", list(range(len(points))))]
         outcome = validate(point | {key: drawn(trial, key, own) for key, own in ranges.items()})
         if outcome is None:
-            study.tell(trial, state=optuna.trial.TrialState.FAIL)
+            # TPE learns to avoid trials that were pruned, but passes over those that failed.
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
         else:
             study.tell(trial, outcome[: len(directions)])

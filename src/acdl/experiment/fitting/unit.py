@@ -1,27 +1,32 @@
 """The unit of work: one method, tuned and fitted at one size on one split, and its predictions."""
 
+import itertools
 import time
 import warnings
 import zipfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
-from acdl._utils.types import Array, Settings
+from acdl._numerics.linalg import unit_rows
+from acdl._numerics.sparse import dense
+from acdl._utils.types import Array, Rows, Settings
 from acdl.experiment.features.parts import Finished, Predictions, Split
 from acdl.experiment.fitting.fitter import Fitter, Trial
 from acdl.experiment.fitting.measuring import count_bytes, count_numbers
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Recipe, Tuning
-from acdl.models.base import steps_of
 from acdl.models.preprocessing import count_with
 from acdl.storage.contents import can_save
 from acdl.storage.files import model_file, steps_in
 
 _MOST_DRAWN_ATOMS = 500
+_REGRESSED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,17 @@ class Unit:
     selected: tuple[str, Settings] | None = None  # a preprocessing and settings, in place of tuning
 
 
-def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = False) -> Finished:
-    """With `keep_going`, a method that raises an error gets a row that says so."""
+def train(
+    unit: Unit,
+    split: Split,
+    verbose: bool = False,
+    keep_going: bool = False,
+    more_tests: Sequence[Any] = (),
+) -> Finished:
+    """With `keep_going`, a method that raises an error gets a row that says so.
+
+    `more_tests` are further test rows for the same models, as in a sweep over corruption.
+    """
     # One thread, so that rounding, and with it every result, is the same on any number of cores.
     # A final fit's warnings become its row's note.
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
@@ -47,17 +61,36 @@ def train(unit: Unit, split: Split, verbose: bool = False, keep_going: bool = Fa
             if unit.selected:
                 trials = iter([fitter.refit(unit.size, *unit.selected)])
             first = next(trials)
-            trained = [_predict(trial, unit, split) for trial in (first, *trials)]
+            by_trial = [
+                [_predict(tested, unit, split) for tested in _on_each(trial, more_tests)]
+                for trial in itertools.chain([first], trials)
+            ]
         except Exception as error:
             if not keep_going:
                 raise
             return failure(unit, f"{type(error).__name__}: {error}")
+    trained, *more = map(list, zip(*by_trial, strict=True))
+    finished = Finished(trained, more_tests=tuple(more))
     if first.view is None or not unit.keeps_model:
-        return Finished(trained, is_cacheable=not isinstance(first.error, MemoryError))
+        return finished._replace(is_cacheable=not isinstance(first.error, MemoryError))
     steps = [first.view.transformer, first.model] if first.view.transformer else [first.model]
     if can_save(first.model):
-        return Finished(trained, model_file(make_pipeline(*steps) if steps[1:] else steps[0], {}))
-    return Finished(trained, _skops_file(steps, split.for_method(unit.recipe)), ".skops")
+        model = make_pipeline(*steps) if steps[1:] else steps[0]
+        return finished._replace(model=model_file(model, {}))
+    file = _skops_file(steps, split.for_method(unit.recipe))
+    return finished._replace(model=file, suffix=".skops")
+
+
+def _on_each(trial: Trial, more_tests: Sequence[Any]) -> Iterator[Trial]:
+    """Yield the trial, and then the same with each further set of test rows in its view."""
+    yield trial
+    for rows in more_tests:
+        if (view := trial.view) is None:
+            yield trial
+            continue
+        rows = rows if issparse(view.others) else dense(rows)
+        rows = np.asarray(view.transformer.transform(rows)) if view.transformer else rows
+        yield replace(trial, view=view._replace(others=rows))
 
 
 def failure(unit: Unit, reason: str) -> Finished:
@@ -82,8 +115,7 @@ def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions |
         numbers = numbers and count_with(step, numbers, size)
         n_bytes = n_bytes and n_bytes + (count_bytes(step) or 0)
     fit = replace(fit, size=size, numbers=numbers, bytes=n_bytes, predict_seconds=seconds)
-    is_drawn = unit.draws_atoms and not fit.on_path and not step
-    atoms = _grey_atoms(steps_of(model)[-1], rows) if is_drawn else None
+    atoms = _grey_atoms(trial, split) if unit.draws_atoms and not fit.on_path else None
     return fit, Predictions(labels, confidence, atoms)
 
 
@@ -101,9 +133,25 @@ def _skops_file(steps: list[Any], split: Split) -> bytes | None:
         return None
 
 
-def _grey_atoms(model: Any, rows: Array) -> Array | None:
-    atoms = getattr(model, "components_", np.empty((0, 0)))
-    if atoms.shape[1] != rows.shape[1] or len(atoms) > _MOST_DRAWN_ATOMS:
+def _grey_atoms(trial: Trial, split: Split) -> Array | None:
+    """Return the atoms as pictures, sorted by class, if the model has any among its features."""
+    assert trial.view is not None
+    step, train, _ = trial.view
+    atoms: Any = getattr(trial.model, "components_", ())
+    if np.shape(atoms)[1:] != train.rows.shape[1:] or len(atoms) > _MOST_DRAWN_ATOMS:
         return None
-    atoms = atoms[np.argsort(model.predict(atoms), kind="stable")]
+    atoms = _in_pixels(atoms, train.rows, split.train.rows) if step else np.asarray(atoms)
+    classes = trial.model.predict(trial.model.components_)
+    atoms = atoms[np.argsort(classes, kind="stable")]
     return np.interp(atoms, np.quantile(atoms, [0.01, 0.99]), [0, 255]).astype(np.uint8)
+
+
+def _in_pixels(atoms: Array, preprocessed: Array, pixels: Rows) -> Array:
+    """Undo a preprocessing, by the regression of the training rows' pixels on what it made."""
+    from sklearn.linear_model import Ridge
+
+    every = -(-len(preprocessed) // _REGRESSED_ROWS)
+    X, Y = preprocessed[::every], dense(pixels[::every])
+    typical_length = np.median(np.linalg.norm(X, axis=1))  # an atom has no scale of its own
+    regression = Ridge(alpha=1e-6 * np.square(X).sum()).fit(X, Y)
+    return regression.predict(unit_rows(np.asarray(atoms)) * typical_length)

@@ -35,6 +35,7 @@ class Work(NamedTuple):
     unit: Unit
     split: Split
     code: dict[str, str]  # by module or library, what its key stands for
+    more_tests: tuple[Any, ...] = ()
 
 
 def train_as_keyed(work: Work, verbose: bool, keep_going: bool) -> Finished:
@@ -42,7 +43,7 @@ def train_as_keyed(work: Work, verbose: bool, keep_going: bool) -> Finished:
     recipe = work.unit.recipe
     steps = [recipe.step(work.unit.size, params) for params in recipe.grid]
     with recording_reads(steps, work.code) as reads:
-        finished = train(work.unit, work.split, verbose, keep_going)
+        finished = train(work.unit, work.split, verbose, keep_going, work.more_tests)
     if work.code:
         code = code_of(*work.code)
         found = code.meanings | code.versions
@@ -118,9 +119,10 @@ class _Worker:
         self._split: Split | None = None
 
     def start(self, work: Work, keep_going: bool) -> None:
-        split, self._split = None if work.split is self._split else work.split, work.split
+        split: Any = None if work.split is self._split else work.split
+        self._split = work.split
         with suppress(ConnectionError):  # `outcome` will tell
-            self.pipe.send_bytes(cloudpickle.dumps((work.unit, split, work.code, keep_going)))
+            self.pipe.send_bytes(cloudpickle.dumps((work._replace(split=split), keep_going)))
 
     def outcome(self) -> Finished | BaseException | None:
         """None if the process has died."""
@@ -142,9 +144,9 @@ def _serve(pipe: Connection, parent: int) -> None:
     with suppress(EOFError, ConnectionError):
         while message := pipe.recv_bytes():
             try:
-                unit, sent, code, keep_going = unpickled(message)
-                split = sent or split
-                outcome: Any = train_as_keyed(Work(unit, split, code), False, keep_going)
+                work, keep_going = unpickled(message)
+                split = work.split or split
+                outcome: Any = train_as_keyed(work._replace(split=split), False, keep_going)
             except Exception as error:
                 error.add_note(f"In a worker:\n{traceback.format_exc()}")
                 outcome = error

@@ -34,13 +34,20 @@ def is_comparison(folder: Path) -> bool:
     )
 
 
+def check_free(folder: Path) -> None:
+    """Refuse a folder in which a report could replace a file of the user's."""
+    # Hydra lays out a sweep's jobs before the report is written.
+    is_sweep = (folder / "multirun.yaml").exists() and not (folder / "README.md").exists()
+    is_used = folder.is_dir() and any(folder.iterdir())
+    if folder.is_file() or (is_used and not (is_sweep or is_comparison(folder))):
+        raise UsageError(f"{folder} exists and is not a comparison. Give a new or empty folder.")
+
+
 @contextmanager
 def claimed(folder: Path) -> Iterator[Path]:
     """Hold the folder against other runs, and yield the subfolder for work in progress."""
     work = folder / "work"
-    is_foreign = folder.is_dir() and any(folder.iterdir()) and not is_comparison(folder)
-    if folder.is_file() or is_foreign:
-        raise UsageError(f"{folder} exists and is not a comparison. Give a new or empty folder.")
+    check_free(folder)
     check_writable(work, "Give another folder.")
     try:
         lock = FileLock(work / ".lock", timeout=0).acquire()
@@ -67,6 +74,11 @@ def store_in(
     for name, old in stored.items():
         own = new.get(name)
         is_foreign = is_format_1 or old.dataset.metric != all_results[0].dataset.metric
+        # A sweep's table has a column for each of its keys, so no other results can stay in it.
+        has_sweep = old.dataset.swept_keys or all_results[0].dataset.swept_keys
+        if has_sweep and not (own and _are_same(old, own)):
+            replaced += [(name, method) for method in old.methods]
+            continue
         if old.difference(own) if own else is_foreign:
             replaced += [(name, method) for method in old.methods]
             continue
@@ -88,6 +100,11 @@ def store_in(
         listed = ", ".join(sorted(set(others)))
         notes.append(f"{folder} also keeps its results for {listed}. `acdl report` draws them all.")
     return notes
+
+
+def _are_same(old: Results, new: Results) -> bool:
+    has_same_names = old.methods.keys() == new.methods.keys()
+    return has_same_names and all(old.agrees_with(new, name) for name in old.methods)
 
 
 def write_models(results: Results, folder: Path) -> None:
@@ -146,13 +163,14 @@ def _set_aside(folder: Path, replaced: list[tuple[str, str]]) -> Path:
 def replacing_report(folder: Path) -> Iterator[Path]:
     """Yield a folder to write in. Its files then replace the last report's, and no others."""
     staging = folder / "work/.partial-report"
-    staging.mkdir()
+    remove(staging)
+    staging.mkdir(parents=True)
     yield staging
     old = set(_written(folder))
     new = {file.relative_to(staging).as_posix() for file in staging.rglob("*") if file.is_file()}
     write_json(folder / _LISTING, sorted(old | new))
     for name in new:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(folder / name)
     for stale in (folder / name for name in old - new):
         stale.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ from acdl.experiment.records import (
     as_record,
 )
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _FORMAT = "acdl-results"
 _HEADER = "provenance.json"
 _FIT_KEYS = ["dataset", *KEYS, "step"]

@@ -128,10 +128,11 @@ class Results:
         fits = fits.astype(dict.fromkeys(MEASURES, float)).assign(
             order=fits.method.map(list(self.methods).index), asked=fits.asked.fillna(0)
         )
+        fits["seconds"] = fits.fit_seconds + fits.tune_seconds.fillna(0)
         groups = fits.groupby(["order", *keys])
         parts = [
             groups[["method", "status"]].first(),
-            groups[MEASURES].mean(),
+            groups[[*MEASURES, "seconds"]].mean(),
             groups[[*SCORES, "validation"]].std().add_suffix("_sd"),
             groups["size"].agg(smallest="min", largest="max"),
             groups["accuracy"].count().rename("n_done"),
@@ -145,12 +146,37 @@ class Results:
     def curve(self, method: str, size: str = "size") -> pd.DataFrame:
         """A method's rows of `by_size`, by rising size: along its path if it has one."""
         own = self.by_size[(self.by_size.method == method) & (self.by_size[size] > 0)]
-        return (own[own.on_path] if own.on_path.any() else own).sort_values(size)
+        is_along_path = own.on_path.any() and not size.endswith("seconds")  # a path is one fit
+        return own[own.on_path == is_along_path].sort_values(size)
 
     def predictions(self, method: str) -> dict[int, Array]:
         """Return, by split, a method's predictions at its selected size."""
         fits = self.fits[(self.fits.method == method) & self.fits.headline]
         return fits.dropna(subset="predicted").set_index("split").predicted.to_dict()
+
+    def per_class(self) -> pd.DataFrame:
+        """Return each method's precision and recall for each class, over all splits' test rows."""
+        tables, n_classes = [], len(self.dataset.classes)
+        for name in self.selected.index:
+            if not (by_split := self.predictions(name)):
+                continue
+            truth = np.concatenate([self.splits[number].labels for number in by_split])
+            predicted = np.concatenate(list(by_split.values()))
+            hits, n_true, n_predicted = (
+                pd.Series(np.bincount(labels[labels >= 0], minlength=n_classes))
+                for labels in (truth[truth == predicted], truth, predicted)
+            )
+            scores = {
+                "method": name,
+                "class": self.dataset.classes,
+                "precision": hits / n_predicted,
+                "recall": hits / n_true,
+                "f1": 2 * hits / (n_true + n_predicted),
+                "support": n_true,
+            }
+            tables.append(pd.DataFrame(scores))
+        columns = ["method", "class", "precision", "recall", "f1", "support"]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
     def curves(self) -> pd.DataFrame:
         points = pd.concat([self.curve(name) for name in self.methods])
@@ -205,6 +231,17 @@ class Results:
         fits = fits_table(pd.concat([kept.fits, other.fits]))
         return replace(self, methods=methods, fits=fits, models=models)
 
+    def with_more_splits(self, added: "Results") -> "Results":
+        """With fits on further splits. A method that was trained on all of them is replaced."""
+        is_whole = added.fits.groupby("method").split.min() == 0
+        kept = self.fits[~self.fits.method.isin(is_whole.index[is_whole])]
+        methods = self.methods | added.methods
+        fits = pd.concat([kept, added.fits])
+        fits = fits.sort_values("method", key=lambda n: n.map(list(methods).index), kind="stable")
+        dataset = replace(added.dataset, title=self.dataset.title, published=self.dataset.published)
+        dataset = replace(dataset, notes=self.dataset.notes)
+        return replace(added, dataset=dataset, methods=methods, fits=fits_table(fits))
+
     def joined_by(
         self, added: "Results | None", highlight: list[str], order: Sequence[str] = ()
     ) -> Self:
@@ -221,9 +258,13 @@ class Results:
             return f"the metric is {theirs.metric}, not {ours.metric}"
         if not (ours.fingerprint and theirs.fingerprint):
             is_alike = ours.description == theirs.description and not (self.splits or other.splits)
-            return "" if is_alike else "results of format 1 do not record their data and splits"
+            if self.splits and not split_difference(self.splits, other.splits):  # a pooled sweep
+                is_alike = ours.settings == theirs.settings
+            return "" if is_alike else "they do not record one set of data, features and splits"
         if ours.settings["features"] != theirs.settings["features"]:
             return "the features have other settings"
+        if ours.settings.get("corruption") != theirs.settings.get("corruption"):
+            return "the test samples have another corruption"
         for key in ("preprocessing", "candidates"):
             before, now = (own.settings["tuning"].get(key) for own in (ours, theirs))
             if before != now:

@@ -57,6 +57,7 @@ def results_of(
     selectable = {name: own.selectable for name, own in trained.items()}
     n_classes = len(set(features.splits[0].train.labels))
     table = with_selection(evaluate(fits, splits, dataset.classes), selectable, n_classes)
+    table["atoms"] = table.atoms.where(table.headline, None)  # only these are drawn
     models: dict[str, dict[int, KeptModel]] = {name: {} for name in methods}
     selected = table[table.headline].fillna({"asked": 0})
     for name, split, asked in zip(selected.method, selected.split, selected.asked, strict=True):
@@ -80,11 +81,6 @@ def _whole(extractor: bytes, store: Store, key: str, notes: Json) -> bytes:
 
 
 def _configured(dataset: DatasetRecord, experiment: Experiment) -> DatasetRecord:
-    keys = ("config", "source", "features", "split", "sizes", "tuning", "seed")
-    settings = {key: getattr(experiment, key) for key in keys} | {
-        "source": experiment.source or None,
-        "sizes_double": not experiment.sizes,
-    }
     credit = [f"Data: {experiment.credit}"] if experiment.credit else []
     return replace(
         dataset,
@@ -94,7 +90,7 @@ def _configured(dataset: DatasetRecord, experiment: Experiment) -> DatasetRecord
         published=experiment.published,
         highlight=experiment.highlight,
         study_methods=experiment.study_methods,
-        settings=as_json(settings) | dataset.settings,
+        settings=as_json(experiment.stored_settings()) | dataset.settings,
     )
 
 

@@ -22,7 +22,7 @@ from acdl.experiment.reporting.canvas import (
     save_figure,
     save_pages,
 )
-from acdl.experiment.reporting.curves import frame, legend, styles_of
+from acdl.experiment.reporting.curves import frame, legend
 from acdl.experiment.reporting.formats import (
     Bold,
     as_markdown,
@@ -30,10 +30,16 @@ from acdl.experiment.reporting.formats import (
     markdown_text,
 )
 from acdl.experiment.reporting.gaps import LEVEL, ablations_across
-from acdl.experiment.reporting.paper_tables import ACROSS, PaperTable, sections, write_paper_tables
+from acdl.experiment.reporting.paper_tables import (
+    PaperTable,
+    drafters_of,
+    sections,
+    write_paper_tables,
+)
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats, unequal_preprocessing
 from acdl.experiment.reporting.report import TIMING_COLUMNS
+from acdl.experiment.reporting.styles import styles_of
 
 _COLUMNS = """\
 - **Mean rank**: on each data set the best method has rank 1, and tied methods share their ranks.
@@ -53,9 +59,13 @@ def write_across(
     links: dict[str, str],
     preface: str = "",
     own: Sequence[PaperTable] = (),
+    lead: Sequence[str] = (),
 ) -> None:
-    """`names` are the methods to draw, and `links` lead from a data set's name to its own page."""
-    drafts = write_paper_tables(ranking, ACROSS, target, own)
+    """`names` are the methods to draw, and `links` lead from a data set's name to its own page.
+
+    The page begins with the Markdown in `lead`.
+    """
+    drafts = write_paper_tables(ranking, drafters_of(ranking, is_across=True), target, own)
     scores, ranks = tables.score_table(ranking), drafts["ranks"].cells
     fits = all_fits(ranking.results)
     for name, text in {
@@ -80,8 +90,9 @@ def write_across(
     pages = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in links.items())
     warnings = unequal_preprocessing(ranking.results)
     page = markdown_page(
-        "# Across data sets",
+        "# Across data sets" if ranking.are_independent else "# Across conditions",
         markdown_text(preface),
+        *lead,
         *warnings,
         as_markdown(scores),
         method,
@@ -149,8 +160,7 @@ def numbers_figure(ranking: Ranking, names: Sequence[str]) -> Figure:
     for name, style in styles.items():
         size, score = figures.loc[name, ["median_numbers", "mean"]]
         axes.plot(max(size, 1), score, **style | {"ls": "", "ms": 6})
-    frame(axes, "numbers", f"Mean test {ranking.metric} (%)")
-    axes.set_xlabel("Median of the numbers stored to predict")
+    frame(axes, "Median of the numbers stored to predict", f"Mean test {ranking.metric} (%)")
     legend(figure, list(axes.lines))
     return figure
 

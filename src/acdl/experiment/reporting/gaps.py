@@ -88,7 +88,7 @@ def gaps_table(
             size = reference["size"].quantile(0.5, "lower")
             is_moved = same_size and name != to
             own = _fits(results, name, _nearest_size(results, name, size) if is_moved else None)
-            lead = Gap(0.0, 0.0, 0.0) if name == to else _gap(results, own, reference)
+            lead = Gap(0.0, 0.0, 0.0) if name == to else gap_between(results, own, reference)
             size = own["size"].astype(float).mean()
             rows.append([name, to, size, 100 * lead.gap, 100 * lead.low, 100 * lead.high, lead.p])
     table = pd.DataFrame(rows, columns=_COLUMNS)
@@ -134,7 +134,7 @@ def preprocessing_gap(results: Results, method: str) -> Gap:
     """What it gains over its plain fits, at their size or else at its own."""
     asked = results.plain.asked[method]
     own = _fits(results, method, asked)
-    return _gap(
+    return gap_between(
         results, _fits(results, method) if own.empty else own, _fits(results, method, asked, PLAIN)
     )
 
@@ -152,11 +152,16 @@ def _nearest_size(results: Results, method: str, size: float) -> int:
     return min(done, key=lambda asked: abs(asked - size)) if pd.notna(size) else done.iloc[0]
 
 
-def _gap(results: Results, own: pd.DataFrame, reference: pd.DataFrame) -> Gap:
+def gap_between(results: Results, own: pd.DataFrame, reference: pd.DataFrame) -> Gap:
     """On the splits that both have."""
     shared = own.index.intersection(reference.index)
     own, reference = own.loc[shared], reference.loc[shared]
     if not len(shared) or own.predicted.isna().any() or reference.predicted.isna().any():
         return Gap((own[results.score] - reference[results.score]).mean())
+    if seeds := results.dataset.seeds:
+        # Split i of a job has the seed `seed + i`, so near seeds repeat each other's splits.
+        drawn = pd.Index([seeds[number] + number - seeds.index(seeds[number]) for number in shared])
+        shared = shared[~drawn.duplicated()]
+        own, reference = own.loc[shared], reference.loc[shared]
     splits = [results.splits[number] for number in shared]
     return gap(results.dataset.metric, splits, list(own.predicted), list(reference.predicted))

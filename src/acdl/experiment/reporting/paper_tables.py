@@ -12,6 +12,8 @@ from acdl._utils.checks import check_name
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_json, write_text
 from acdl.experiment.metrics.results import Results
+from acdl.experiment.metrics.sweeps import swept_keys
+from acdl.experiment.records import short_key
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import (
     Bold,
@@ -25,6 +27,7 @@ from acdl.experiment.reporting.gaps import orphans
 from acdl.experiment.reporting.latex import as_macros
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import caveats
+from acdl.experiment.reporting.sweeps import BEST, name_keys, sweep_rows
 from acdl.experiment.reporting.typesetting import as_latex, fits_page
 from acdl.experiment.scores import METRIC_NAMES
 
@@ -156,7 +159,8 @@ def _summary(ranking: Ranking) -> Draft:
     rows, default = tables.summary_rows(results), ["atoms", "numbers", results.dataset.metric]
     figures = {(results.name, row["name"]): _figures(row) for row in rows}
     whole = {"title": results.dataset.title, "splits": str(results.fits.split.nunique())}
-    best = " and ".join(row["method"] for row in rows if isinstance(row[default[-1]], Bold))
+    winners = [row["method"] for row in rows if isinstance(row[default[-1]], Bold)]
+    best = " and ".join(filter(None, [", ".join(winners[:-1]), *winners[-1:]]))
     figures[results.name, ""] = whole | {"best": best}
     draft = _draft("summary", ranking, rows, default, _protocol(results))
     return replace(draft, bold=f"Bold marks the best mean {ranking.metric}.", figures=figures)
@@ -248,9 +252,34 @@ def _ranks(ranking: Ranking) -> Draft:
     )
 
 
+def _sweep(ranking: Ranking) -> Draft:
+    rows, names = sweep_rows(ranking.results), name_keys(ranking.results)
+    keys = [key for key in tables.filled(rows) if key not in names]
+    headings = [short_key(key) if key != "method" else "Method" for key in names]
+    figures = {
+        (row["part"], row["name"]): _figures({key: row[key] for key in keys if key in row})
+        for row in rows
+    }
+    protocol = _protocol_across(ranking)
+    if any(row["name"] == BEST for row in rows):
+        protocol += " The best is chosen on each split by its own validation."
+    return Draft(
+        "sweep",
+        [headings + tables.as_cells(rows)[0][len(names) :], *tables.as_cells(rows)[1:]],
+        keys,
+        ["atoms", "validation", ranking.results[0].dataset.metric, "note"],
+        protocol,
+        _MEANINGS | {"gap": "Gap: points ahead of the best under the same conditions."},
+        caveats=caveats(ranking.results),
+        rules=[number + 1 for number, row in enumerate(rows[:-1], 1) if row["name"] == BEST],
+        figures=figures,
+        rows=rows,
+    )
+
+
 def _figures(row: tables.Row) -> tables.Row:
     """A row's cells, with a mean and its deviation apart."""
-    figures = {"title": row.get("method", "")}
+    figures = {"title": row["method"]} if "method" in row else {}
     for key in (key for key in row if key not in ("name", "method")):
         figures[key], _, figures[f"{key}_sd"] = row[key].partition(" ± ")
     return figures
@@ -258,13 +287,18 @@ def _figures(row: tables.Row) -> tables.Row:
 
 # A report's tables by the names of their files, the main one first.
 Drafters = dict[str, Callable[[Ranking], Draft]]
-OF_ONE: Drafters = {
+_OF_ONE: Drafters = {
     "summary": _summary,
     "table": _sizes,
     "ablations": _ablations,
     "preprocessing": _preprocessing,
 }
-ACROSS: Drafters = {"table": _scores, "ranks": _ranks, "ablations": _ablations}
+_ACROSS: Drafters = {"table": _scores, "ranks": _ranks, "ablations": _ablations}
+
+
+def drafters_of(ranking: Ranking, is_across: bool) -> Drafters:
+    drafters = _ACROSS if is_across else _OF_ONE
+    return drafters | {"sweep": _sweep} if swept_keys(ranking.results) else drafters
 
 
 def write_paper_tables(

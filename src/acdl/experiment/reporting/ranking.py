@@ -33,8 +33,9 @@ def study_methods(all_results: Sequence[Results]) -> list[str]:
 
 def method_titles(methods: Mapping[str, MethodRecord]) -> dict[str, str]:
     """A title that two methods share gives way to their names."""
-    counts = Counter(method.title for method in methods.values())
-    return {name: m.title if counts[m.title] == 1 else name for name, m in methods.items()}
+    titles = {name: method.full_title for name, method in methods.items()}
+    counts = Counter(titles.values())
+    return {name: title if counts[title] == 1 else name for name, title in titles.items()}
 
 
 class Ranking:
@@ -57,9 +58,14 @@ class Ranking:
         tried = [n for n in self.methods if np.mean([n in r.methods for r in all_results]) > 0.5]
         self.scores = scores[list(dict.fromkeys([*self.ranked, *tried]))]
         self.highlight = [n for n in all_results[0].dataset.highlight if n in self.methods]
+        configs = [results.dataset.config_name for results in all_results]
+        # One data set under several conditions is no more evidence than one.
+        self.are_independent = len(set(configs)) == len(configs)
         # Testing against a method that was named beforehand needs no correction for choosing it.
         self.reference = next((n for n in self.highlight if n in self.ranked), None)
         self.pairs = _pairs(self.scores[self.ranked])
+        if not self.are_independent:
+            self.pairs[["p", "p_holm"]] = np.nan
 
     def means(self, key: str) -> pd.DataFrame:
         """A row per data set and a column per method, with NaN where there is no result."""
@@ -100,7 +106,7 @@ class Ranking:
     def groups(self) -> list[list[str]]:
         """Two methods share a group if, and only if, the test of all pairs cannot part them."""
         pairs = self._both_ways()
-        same = pairs[pairs.p_holm >= LEVEL]
+        same = pairs[~(pairs.p_holm < LEVEL)]
         alike = set(zip(same.method, same.rival, strict=True))
         groups: list[set[str]] = []
         for pair in itertools.combinations(self.ranked, 2):
@@ -116,13 +122,17 @@ class Ranking:
         return pd.concat([self.pairs, self.pairs.rename(columns=swaps)])
 
     def can_test(self, all_pairs: bool = False) -> bool:
-        return len(self.results) >= datasets_needed(self._n_tests(all_pairs))
+        return self.are_independent and len(self.results) >= datasets_needed(
+            self._n_tests(all_pairs)
+        )
 
     def _n_tests(self, all_pairs: bool) -> int:
         return len(self.ranked) - 1 if self.reference and not all_pairs else len(self.pairs)
 
     def sentences(self) -> list[str]:
         """What the tests say, or why they cannot."""
+        if not self.are_independent:
+            return ["These are conditions of the same data, so no test across them applies."]
         sentences = [self._friedman()]
         if len(self.ranked) > 1 and not self.can_test():
             sentences.append(

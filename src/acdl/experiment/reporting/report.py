@@ -13,7 +13,7 @@ from acdl.experiment.metrics.folder import file_name
 from acdl.experiment.metrics.results import KEYS, RESULT_COLUMNS, TIMES, Results
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.canvas import Canvas, house_style, save_figure
-from acdl.experiment.reporting.curves import curves_figure, leading
+from acdl.experiment.reporting.curves import curves_figure
 from acdl.experiment.reporting.formats import (
     as_csv,
     as_markdown,
@@ -21,9 +21,15 @@ from acdl.experiment.reporting.formats import (
     markdown_text,
 )
 from acdl.experiment.reporting.gaps import ablations
-from acdl.experiment.reporting.paper_tables import OF_ONE, PaperTable, sections, write_paper_tables
+from acdl.experiment.reporting.paper_tables import (
+    PaperTable,
+    drafters_of,
+    sections,
+    write_paper_tables,
+)
 from acdl.experiment.reporting.ranking import Ranking
 from acdl.experiment.reporting.remarks import remarks, unequal_preprocessing
+from acdl.experiment.reporting.styles import leading
 
 TIMING_COLUMNS = [*KEYS, *TIMES, "step"]
 
@@ -35,19 +41,25 @@ def write_report(
     pictures: Path | None = None,
     own: Sequence[PaperTable] = (),
     bands: bool = True,
+    lead: Sequence[str] = (),
 ) -> None:
-    """`names` are the methods to draw. A folder for `pictures` gets the highlighted ones' only."""
+    """`names` are the methods to draw. A folder for `pictures` gets the highlighted ones' only.
+
+    The Markdown in `lead` goes before the page's figures.
+    """
     ranking = Ranking([results])
     names = leading(ranking) if names is None else names
-    for name, size in (("accuracy", "size"), ("numbers", "numbers")):
-        figure = curves_figure(ranking, names, size, bands=bands)
+    for name, x in (("accuracy", "atoms"), ("numbers", "numbers")):
+        figure = curves_figure(ranking, names, x, bands=bands)
         save_figure(figure, target / f"{name}.png", target / f"{name}.pdf")
     (pictures or target).mkdir(exist_ok=True)
     drawn = _draw_pictures(results, ranking.highlight if pictures else names, pictures or target)
     figures = [
+        *lead,
         "![Accuracy against dictionary size](accuracy.png)\n"
         "![Accuracy against stored numbers](numbers.png)",
-        "A star marks the size that a method chose. `acdl report --methods` draws other methods.",
+        "A star marks the size that a method chose, and the grey steps the Pareto front. "
+        " `acdl report --methods` draws other methods.",
     ]
     links = [
         f"![{markdown_text(file.stem)}]({file.relative_to(target).as_posix()})" for file in drawn
@@ -62,13 +74,15 @@ def write_tables(
     end: Sequence[str] = (),
     own: Sequence[PaperTable] = (),
 ) -> None:
-    drafts = write_paper_tables(Ranking([results]), OF_ONE, target, own)
+    ranking = Ranking([results])
+    drafts = write_paper_tables(ranking, drafters_of(ranking, is_across=False), target, own)
     short, long = tables.summary(drafts["summary"].rows), drafts["table"].cells
     for name, table in (("summary", short), ("table", long)):
         write_text(target / f"{name}.csv", as_csv(table))
     write_text(target / "ablations.csv", tables.frame_csv(ablations(results)))
     write_text(target / "results.csv", tables.frame_csv(results.fits, RESULT_COLUMNS))
     write_text(target / "timings.csv", tables.frame_csv(results.fits, TIMING_COLUMNS))
+    write_text(target / "per_class.csv", tables.frame_csv(results.per_class()))
     write_text(target / "curves.csv", tables.frame_csv(results.curves()))
     write_json(target / "metrics.json", results.metrics())
     # The page is committed, and times would change it on every run.
@@ -103,7 +117,10 @@ def _draw_pictures(results: Results, names: Sequence[str], folder: Path) -> list
         own = results.fits[is_own].dropna(subset="predicted")
         if own.empty:
             continue
-        title, size = results.methods[name].title, tables.number(results.selected["size"][name])
+        title, size = (
+            results.methods[name].full_title,
+            tables.number(results.selected["size"][name]),
+        )
         truth = [results.splits[split].labels for split in own.split]
         heading = f"{title}, {size} atoms" if size else title
         figures = {"confusion": confusion_figure(truth, list(own.predicted), classes, heading)}

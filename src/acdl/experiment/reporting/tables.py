@@ -16,7 +16,8 @@ from acdl.experiment.reporting.ranking import Ranking, method_titles
 Table = list[list[str]]
 Row = dict[str, str]  # by the keys of COLUMNS; under "name" is the method's, which no table shows
 
-_TIMES = ("fit_seconds", "predict_seconds")
+# The columns of times, each with its source in `Results.selected`.
+_TIMES = {"fit_seconds": "seconds", "predict_seconds": "predict_seconds"}
 
 
 class Column(NamedTuple):
@@ -68,7 +69,9 @@ COLUMNS = {
         "Published %, cited", "another paper's figure, on its own features and splits"
     ),
     "note": Column("Note", "the number of a note under the table"),
-    "fit_seconds": Column("Fit s"),
+    "fit_seconds": Column(
+        "Fit s", "the time of the search and the final fit together, on one core"
+    ),
     "predict_seconds": Column("Predict s"),
     "mean_rank": Column("Mean rank"),
     "mean": Column("Mean %"),
@@ -92,16 +95,17 @@ def percent(row: Any, key: str) -> str:
 
 def filled(rows: Sequence[Row]) -> list[str]:
     """The keys of the columns that are not empty."""
-    keys = dict.fromkeys(key for row in rows for key in row if key != "name")
+    keys = dict.fromkeys(key for row in rows for key in row if key not in ("name", "part"))
     return [key for key in keys if any(row.get(key) for row in rows)]
 
 
 def as_cells(rows: Sequence[Row]) -> Table:
     keys = filled(rows) or ["method"]
-    return [[COLUMNS[k].heading for k in keys], *([row.get(k, "") for k in keys] for row in rows)]
+    headings = [COLUMNS[key].heading if key in COLUMNS else key for key in keys]
+    return [headings, *([row.get(k, "") for k in keys] for row in rows)]
 
 
-def _scores(results: Results, own: Any) -> Row:
+def score_cells(results: Results, own: Any) -> Row:
     """Of a row of `Results.by_size`. One without a score says why."""
     cells = {"accuracy": percent(own, "accuracy") or own.status}
     cells["balanced_accuracy"] = percent(own, "class_accuracy")
@@ -119,7 +123,7 @@ def _method_row(results: Results, name: str) -> Row:
         "atoms": number(own.size),
         "range": f"{own.smallest:.0f}–{own.largest:.0f}" if chooses else "",
         "numbers": number(own.numbers, ",.0f"),
-        **_scores(results, own),
+        **score_cells(results, own),
         "without_duplicates": percent(own, "fresh_accuracy") if has_duplicates else "",
     }
 
@@ -131,12 +135,12 @@ def summary_rows(results: Results) -> list[Row]:
         row = _method_row(results, gap.method) | _gap_cells(gap)
         if gap.gap > -1e-9:
             row[key] = Bold(row[key])
-        row |= {key: _seconds(results.selected[key][gap.method]) for key in _TIMES}
+        row |= {key: _seconds(results.selected[_TIMES[key]][gap.method]) for key in _TIMES}
         rows.append(row | {"preprocessing": results.selected.preprocessing[gap.method]})
     lacking = results.by_size[~results.by_size.method.isin(results.selected.index)]
     for own in lacking.drop_duplicates("method").itertuples():
         title = method_titles(results.methods)[own.method]
-        rows.append({"name": own.method, "method": title} | _scores(results, own))
+        rows.append({"name": own.method, "method": title} | score_cells(results, own))
     return rows
 
 
@@ -169,17 +173,19 @@ def preprocessing_rows(results: Results) -> list[Row]:
             row = {"name": own.method, "method": method_titles(results.methods)[own.method]}
             row |= {"atoms": number(own.size), "without": percent(plain, results.score)}
             row |= {"with": percent(own, results.score), "preprocessing": own.preprocessing}
-            cells = {"gain": f"{gain:z.1f}", "interval": f"{low:z.1f} to {high:z.1f}"}
-            rows.append(row | {key: text.replace("-", "−") for key, text in cells.items()})
+            rows.append(row | interval_cells(gain, low, high, "gain"))
     return rows
 
 
 def _gap_cells(gap: Any) -> Row:
     if gap.method == gap.to:
         return {"gap": "best", "interval": "", "p": ""}
-    interval = "" if math.isnan(gap.low) else f"{gap.low:z.1f} to {gap.high:z.1f}"
-    cells = {"gap": number(gap.gap, "z.1f"), "interval": interval}
-    return {key: text.replace("-", "−") for key, text in cells.items()} | {"p": _p(gap.p)}
+    return interval_cells(gap.gap, gap.low, gap.high) | {"p": _p(gap.p)}
+
+
+def interval_cells(gap: float, low: float, high: float, key: str = "gap") -> Row:
+    interval = "" if math.isnan(low) else f"{low:z.1f} to {high:z.1f}"
+    return {key: number(gap, "z.1f").replace("-", "−"), "interval": interval.replace("-", "−")}
 
 
 def _p(value: float) -> str:
@@ -215,7 +221,7 @@ def size_rows(results: Results) -> tuple[list[Row], list[str]]:
                 "method": method_titles(results.methods)[own.method],
                 "asked": str(own.asked or ""),
                 "atoms": number(own.size),
-                **_scores(results, own),
+                **score_cells(results, own),
                 "kb": number(own.bytes / 1000),
                 "published": ", ".join(published),
                 "note": ", ".join(str(notes.setdefault(text, len(notes) + 1)) for text in texts),
@@ -262,7 +268,9 @@ def rank_rows(ranking: Ranking) -> list[Row]:
         row["median_numbers"] = number(own.median_numbers, ",.0f")
         if pair := records.get(own.Index):
             row |= {key: str(getattr(pair, key)) for key in ("wins", "ties", "losses")}
-            row["p"] = _p(pair.p_holm) if ranking.can_test() else "too few"
+            row["p"] = (
+                _p(pair.p_holm) if ranking.can_test() else "too few" * ranking.are_independent
+            )
         rows.append(row)
     return rows
 

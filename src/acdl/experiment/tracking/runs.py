@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,32 +50,8 @@ def log_results(reports: Sequence[tuple[Results, Path]], study: str | None = Non
     return n_logged
 
 
-def log_job(
-    results: Results,
-    report: Path,
-    values: dict[str, str],
-    sweep: str | None,
-    trials: list[Settings],
-) -> None:
-    """A sweep's job is named by the `values` that vary, and nested under the sweep's own run."""
-    [(name, method)], tags = results.methods.items(), _origin()
-    shown = [f"{k.removeprefix('method.')}={v}" for k, v in values.items() if k != "method"]
-    with open_store() as store:
-        experiment = _Experiment(store, results.name)
-        if sweep:
-            tags |= {"sweep": sweep, "mlflow.parentRunId": experiment.sweep_run(sweep)}
-        run_id = experiment.log(results, name, report, " ".join([method.title, *shown]), tags)
-        for trial in trials if sweep else ():
-            experiment.log_trial(method.title, trial, tags)
-        experiment.make_current([run_id])
-
-
-def log_sweep(sweep: str, datasets: Iterable[str], files: list[Path]) -> None:
-    with open_store() as store:
-        for name in datasets:
-            run_id = _Experiment(store, name).sweep_run(sweep)
-            for file in files:
-                store.client.log_artifact(run_id, str(file))
+def log_sweep(parts, folder, trials=()):
+    pass
 
 
 class _Experiment:

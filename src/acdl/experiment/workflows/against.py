@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from acdl._utils.errors import UsageError
+from acdl._utils.reads import changed_files
 from acdl._utils.types import Settings
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.splits import Partition
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.mistakes import checked
+from acdl.experiment.config.requests import Request
 from acdl.experiment.features.splitting import Problem, divide, load_data
-from acdl.experiment.keys import training_code
+from acdl.experiment.keys import hash_user_modules, training_code
 from acdl.experiment.metrics.result_files import stored_on
 from acdl.experiment.metrics.results import Results, data_difference
-from acdl.experiment.records import SplitRecord
-from acdl.experiment.schema import Experiment, Method, Splitting, Tuning, extractors
+from acdl.experiment.records import MethodRecord, SplitRecord
+from acdl.experiment.schema import Corruption, Experiment, Method, Splitting, Tuning, extractors
 from acdl.experiment.workflows.changes import code_changes, setting_changes
 
 
@@ -31,8 +33,9 @@ def as_stored(
     """
     if stored.dataset.fingerprint is None:
         raise UsageError(
-            f"The results on {stored.name} are of format 1, which did not record the data and the "
-            "splits. Run that comparison once more, with your method in it."
+            f"The results on {stored.name} do not record one set of data, features and splits: "
+            "they are of format 1, or pool a sweep over those. Run that comparison once more, "
+            "with your method in it."
         )
     settings = stored.dataset.settings
     _check_extractors(settings["features"], catalogue)
@@ -49,6 +52,7 @@ def as_stored(
         source=settings["source"] or {},
         features=settings["features"],
         split=checked(Splitting, settings["split"]),
+        corruption=checked(Corruption, settings.get("corruption") or {}),
         tuning=tuning,
         sizes=None if settings.get("sizes_double") else sizes,
         added_sizes=list(stored.chosen_sizes().values()),
@@ -91,6 +95,49 @@ def without_stored(
     return replace(experiment, methods=new)
 
 
+def with_more_repeats(stored: Results, problem: Problem, request: Request) -> Problem:
+    """Return the problem that trains every stored method on the splits that the results lack.
+
+    A method that was not asked for is taken from the config of its name.
+    """
+    methods, catalogue = dict(problem.experiment.methods), request.catalogue
+    unasked = [name for name in stored.methods if name not in methods]
+    if configs := [name for name in unasked if name in catalogue.options("method")]:
+        others = replace(request, methods={name: (name, None) for name in configs})
+        others = replace(others, assignments=[], highlight=[])
+        methods |= others.experiment_on(stored.name, problem.experiment.config).methods
+    done = {}
+    for name, record in stored.methods.items():
+        if name in methods and _is_as_stored(record, methods[name]):
+            done[name] = len(stored.splits)
+        elif name in unasked:
+            raise UsageError(
+                f"More repeats need every stored method, and no config gives {name} as it was "
+                "trained. Name it among the methods, or first leave it out of the results."
+            )
+        else:
+            _warn_of_replacement(stored, name)
+    experiment = replace(
+        problem.experiment,
+        methods=methods,
+        done_splits=done,
+        highlight=request.highlight or stored.dataset.highlight,
+        study_methods=stored.dataset.study_methods,
+    )
+    return replace(problem, experiment=experiment)
+
+
+def _is_as_stored(record: MethodRecord, method: Method) -> bool:
+    """A newer acdl may add splits to a result, but the user's own code must be the same."""
+    modules = hash_user_modules(training_code(method.recipe))
+    is_edited = record.sources not in ({}, modules) or changed_files(record.files)
+    return not (setting_changes(record, method) or is_edited)
+
+
+def _warn_of_replacement(stored: Results, name: str) -> None:
+    warnings.warn(f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=3)
+
+
 def _is_new(stored: Results, name: str, method: Method, sizes: Sequence[int]) -> bool:
     if (old := stored.methods.get(name)) is None:
         return True
@@ -101,7 +148,7 @@ def _is_new(stored: Results, name: str, method: Method, sizes: Sequence[int]) ->
     lacks_fits = (fits.status == "failed").any() or (takes_sizes and set(sizes) - set(fits.asked))
     if is_same and not lacks_fits and isinstance(method.recipe.estimator.target, str):
         return False
-    warnings.warn(f"The new {name} takes the stored one's place on {stored.name}.", stacklevel=2)
+    _warn_of_replacement(stored, name)
     return True
 
 

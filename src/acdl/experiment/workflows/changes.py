@@ -11,26 +11,30 @@ from acdl.experiment.metrics.results import Results
 from acdl.experiment.records import MethodRecord, as_json
 from acdl.experiment.schema import Experiment, Method
 
-_PROTOCOL = ("features", "split", "tuning", "seed")
+_PROTOCOL = ("features", "split", "corruption", "tuning", "seed")
 _MOST_NAMES = 3
 
 
 def protocol_changes(earlier: Results, experiment: Experiment) -> list[str]:
     """Return the keys of the data set's config that have other values now."""
     stored = earlier.dataset.settings
-    now = {key: as_json(getattr(experiment, key)) for key in _PROTOCOL if key in stored}
+    now = as_json(experiment.stored_settings())
     changes = []
-    for key in _differing(stored, now, now):
+    for key in _differing(stored, now, _PROTOCOL):
         if isinstance(now[key], dict):
-            changes += [f"{key}.{inner}" for inner in _differing(stored[key], now[key])]
+            changes += [f"{key}.{inner}" for inner in _differing(stored.get(key) or {}, now[key])]
         else:
             changes.append(key)
     return changes
 
 
-def setting_changes(earlier: MethodRecord, method: Method) -> list[str]:
-    """Return the keys of the method's config that have other values now."""
-    return _differing(earlier.settings, as_json(method.recipe.as_config()))
+def setting_changes(earlier: MethodRecord, method: Method, new_keys: bool = True) -> list[str]:
+    """Return the keys of the method's config that have other values now.
+
+    Without `new_keys`, one that the config has gained does not count: it may change nothing.
+    """
+    keys = None if new_keys else earlier.settings
+    return _differing(earlier.settings, as_json(method.recipe.as_config()), keys)
 
 
 def code_changes(earlier: MethodRecord, code: Code) -> list[str]:

@@ -53,7 +53,8 @@ def compare(
     random_rows : bool
         Hold out rows at random, even where rows that lie together are alike, as in a log.
     repeats : int, optional
-        The number of random splits: 3, or a named data set's own.
+        The number of random splits: 3, or a named data set's own. With `against`, more than are
+        stored train every stored method on the new splits only, and `methods` may be empty.
     sizes : list of int, optional
         Atoms. By default they double from one per class through the range that ACDL and ACDL+
         search, and further while the largest validates best. The sizes that those choose are added.
@@ -97,7 +98,7 @@ def compare(
     from acdl.experiment.workflows.runner import run_request
 
     request = Request(
-        named_methods(methods),
+        {} if against is not None and repeats and methods in ([], {}) else named_methods(methods),
         split={"repeats": repeats, "train": train, "random_rows": random_rows},
         sizes=None if sizes is None else list(sizes),
         metric=metric,

@@ -11,17 +11,22 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from acdl._utils.checks import check_choice, check_name
+from acdl._utils.checks import check_name
 from acdl._utils.errors import UsageError
+from acdl._utils.files import write_text
 from acdl.experiment.metrics.folder import claimed, file_name, replacing_report, store_in
 from acdl.experiment.metrics.result_files import find_results, read_results
 from acdl.experiment.metrics.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
+from acdl.experiment.metrics.sweeps import swept_fits, swept_keys
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.formats import as_html, as_text
 from acdl.experiment.reporting.gaps import ablations_across, gaps_table
-from acdl.experiment.reporting.paper_tables import ACROSS, OF_ONE, Drafters, PaperTable
+from acdl.experiment.reporting.paper_tables import Drafters, PaperTable, drafters_of
+from acdl.experiment.reporting.points import axis_named, natural_axis
 from acdl.experiment.reporting.ranking import Ranking, study_methods
 from acdl.experiment.reporting.remarks import caveats, remarks
+from acdl.experiment.reporting.styles import leading
+from acdl.experiment.reporting.sweeps import map_figure, runs_csv
 
 if TYPE_CHECKING:  # Matplotlib is imported only to draw
     from matplotlib.figure import Figure
@@ -86,8 +91,15 @@ class Comparison:
 
     @property
     def results(self) -> pd.DataFrame:
-        """A row per data set, method, split and size. Scores are fractions."""
-        return all_fits(self.parts)[["dataset", *RESULT_COLUMNS, *TIMES]]
+        """A row per data set, method, split and size. Scores are fractions.
+
+        A sweep has a column for each swept key too, and `best`.
+        """
+        columns = ["dataset", *RESULT_COLUMNS, *TIMES]
+        if not (keys := swept_keys(self.parts)):
+            return all_fits(self.parts)[columns]
+        fits = pd.concat(map(swept_fits, self.parts), ignore_index=True)
+        return fits[list(dict.fromkeys([*columns, *keys, "best"]))]
 
     def select(
         self, methods: Names = None, datasets: Names = None, highlight: Names = None
@@ -95,13 +107,19 @@ class Comparison:
         """Only these methods and data sets. Figures then draw every method that is named.
 
         `highlight` names the methods that stand out; the first is tested against all others.
+        In a sweep, a config's name stands for it under all swept values.
         """
         by_name = {results.name: results for results in self.parts}
-        parts = [by_name[name] for name in _names("data set", datasets, list(by_name)) or by_name]
-        known = list(dict.fromkeys(name for results in parts for name in results.methods))
-        if kept := _names("method", methods, known):
+        configs = {name: results.dataset.swept.get("dataset") for name, results in by_name.items()}
+        parts = [by_name[name] for name in _members("data set", datasets, configs) or by_name]
+        known = {
+            name: method.swept.get("method")
+            for results in parts
+            for name, method in results.methods.items()
+        }
+        if kept := _members("method", methods, known):
             parts = [results.keeping(kept) for results in parts if results.methods.keys() & kept]
-        if strong := _names("method to highlight named", highlight, kept or known):
+        if strong := _names("method to highlight named", highlight, kept or list(known)):
             parts = [
                 replace(results, dataset=replace(results.dataset, highlight=strong))
                 for results in parts
@@ -140,6 +158,15 @@ class Comparison:
         """Each variant's lead in points over its full method, in the columns of `gaps`."""
         return ablations_across(self.parts)
 
+    def per_class(self) -> pd.DataFrame:
+        """Each method's `precision`, `recall` and `f1` for each class, at its selected size.
+
+        They are fractions of all splits' test rows together, of which the class has `support`.
+        """
+        scores = (results.per_class().assign(dataset=results.name) for results in self.parts)
+        table = pd.concat(scores, ignore_index=True)
+        return table[["dataset", *table.columns[:-1]]]
+
     def tabulate(
         self,
         name: str | None = None,
@@ -154,7 +181,7 @@ class Comparison:
         ----------
         name : str, optional
             For one data set, "summary", "table" or "ablations". For several, "table", "ranks" or
-            "ablations". By default the first.
+            "ablations". By default the first. A sweep also has "sweep", with a row for each job.
         columns : str or list of str, optional
             Those after the rows' names, such as ["accuracy", "gap", "interval"]. In the table
             across data sets they are methods.
@@ -183,16 +210,28 @@ class Comparison:
         """Wilcoxon's test across the data sets for each pair of methods, with Holm's correction."""
         return self._ranking.pairs.copy()
 
-    def plot(self, size: str = "atoms", ax: Any = None, bands: bool = True) -> "Figure":
-        """The score against `size`, "atoms" or "numbers". `ax` is one Axes for each data set.
+    def plot(self, x: str | None = None, ax: Any = None, bands: bool = True) -> "Figure":
+        """Draw the score against a cost, with the Pareto front, or against a swept key.
 
-        `bands` shows one standard deviation over the splits.
+        Parameters
+        ----------
+        x : str, optional
+            "atoms", "numbers", "bytes", "seconds" (of search and fit), "predict_seconds", or a
+            swept key. The other swept values make the separate curves. By default it is the atoms,
+            or a sweep's numeric key if the size is not swept.
+        ax : Axes or list of Axes, optional
+            One for each data set.
+        bands : bool
+            Whether to show one standard deviation over the splits.
+
+        Returns
+        -------
+        Figure
         """
         from acdl.experiment.reporting.curves import curves_figure
 
-        check_choice("size", size, "atoms", "numbers")
-        column = "size" if size == "atoms" else size
-        return curves_figure(self._ranking, self._drawn(), column, ax, bands)
+        axis = natural_axis(self.parts) if x is None else axis_named(x, self.parts)
+        return curves_figure(self._ranking, self._drawn(), axis, ax, bands)
 
     def plot_ranks(self, ax: Any = None) -> "Figure":
         """The diagram of mean ranks, and of the methods that the test cannot tell apart."""
@@ -201,18 +240,23 @@ class Comparison:
         return ranks_figure(self._ranking, ax)
 
     def save(
-        self, folder: str | os.PathLike[str], tables: Iterable[PaperTable] = (), bands: bool = True
+        self,
+        folder: str | os.PathLike[str],
+        tables: Iterable[PaperTable] = (),
+        bands: bool = True,
+        x: str | None = None,
     ) -> None:
         """Store the results and draw their report, in a new or empty folder or a comparison's.
 
         `tables` from `tabulate` take the place of the default ones, and `bands` is as in `plot`.
+        With `x`, or for a sweep, `curve.pdf` is `plot(x)`.
         Other results that the folder holds stay in it, and a warning says where.
         """
         own = [tables] if isinstance(tables, PaperTable) else list(tables)
         for table in own:
             check_name("table", table.name, list(self._drafters))
         with claimed(Path(folder)):
-            for note in self._save(Path(folder), own=own, bands=bands):
+            for note in self._save(Path(folder), own=own, bands=bands, x=x):
                 warnings.warn(note, stacklevel=2)
 
     def track(self) -> None:
@@ -227,38 +271,63 @@ class Comparison:
 
     @property
     def _drafters(self) -> Drafters:
-        return OF_ONE if len(self.parts) == 1 else ACROSS
+        return drafters_of(self._ranking, is_across=len(self.parts) > 1)
 
     def _drawn(self) -> list[str]:
-        from acdl.experiment.reporting.curves import leading
-
-        return list(self._ranking.methods) if self._draws_all else leading(self._ranking)
+        if self._draws_all or swept_keys(self.parts):
+            return list(self._ranking.methods)
+        return leading(self._ranking)
 
     def _save(
-        self, folder: Path, prune: bool = False, own: Sequence[PaperTable] = (), bands: bool = True
+        self,
+        folder: Path,
+        prune: bool = False,
+        own: Sequence[PaperTable] = (),
+        bands: bool = True,
+        x: str | None = None,
     ) -> list[str]:
         """Into a claimed folder. Returns notes for the user."""
-        from acdl.experiment.reporting.across import write_across
-        from acdl.experiment.reporting.report import write_report, write_tables
-
+        x = x and axis_named(x, self.parts)
         notes = store_in(folder, self.parts, self.preface, prune)
         with replacing_report(folder) as staging:
-            if len(self.parts) == 1:
-                write_report(self.parts[0], staging, self._drawn(), own=own, bands=bands)
-            else:
-                links = {
-                    results.name: f"{self._place(results)}/README.md" for results in self.parts
-                }
-                write_across(self._ranking, self._drawn(), staging, links, self.preface, own)
-                for results in self.parts:
-                    write_tables(results, staging / self._place(results))
+            self._draw(staging, own, bands, x)
         return notes
+
+    def _draw(
+        self, folder: Path, own: Sequence[PaperTable] = (), bands: bool = True, x: str | None = None
+    ) -> None:
+        """Write the report's pages, tables and figures."""
+        from acdl.experiment.reporting.across import write_across
+        from acdl.experiment.reporting.canvas import save_figure
+        from acdl.experiment.reporting.report import write_report, write_tables
+
+        keys, lead = swept_keys(self.parts), []
+        if x or keys:
+            save_figure(self.plot(x, bands=bands), folder / "curve.png", folder / "curve.pdf")
+            lead.append("![The curves](curve.png)")
+        if keys:
+            write_text(folder / "runs.csv", runs_csv(self.parts))
+        if len(keys) == 2:
+            save_figure(map_figure(self.parts), folder / "map.png")
+            lead.append("![The map](map.png)")
+        if len(self.parts) == 1:
+            drawn = self._drawn()
+            pictures = folder if keys else None  # of every job they would take too long
+            write_report(self.parts[0], folder, drawn, pictures, own, bands, lead)
+            return
+        links = {results.name: f"{self._place(results)}/README.md" for results in self.parts}
+        write_across(self._ranking, self._drawn(), folder, links, self.preface, own, lead)
+        for results in self.parts:
+            write_tables(results, folder / self._place(results))
 
     def _place(self, results: Results) -> str:
         return "." if len(self.parts) == 1 else f"{file_name(results.name)}.report"
 
     def _overview(self) -> tuple[list[tables.Table], list[str]]:
         failures = [sentence for results in self.parts for sentence in results.failures()]
+        if swept_keys(self.parts):
+            table = self.tabulate("sweep")
+            return [table.cells], [table.caption, *table.notes]
         if len(self.parts) == 1:
             summary = tables.summary(tables.summary_rows(self.parts[0]))
             return [summary], remarks(self.parts[0]) + failures
@@ -275,6 +344,14 @@ class Comparison:
     def _repr_html_(self) -> str:
         shown, sentences = self._overview()
         return "".join([*map(as_html, shown), *(f"<p>{html.escape(s)}</p>" for s in sentences)])
+
+
+def _members(kind: str, given: Names, configs: dict[str, str | None]) -> list[str]:
+    """Return the names that are given, or that a sweep made of a config that is given."""
+    valid = list(dict.fromkeys([*configs, *filter(None, configs.values())]))
+    wanted = _names(kind, given, valid)
+    found = (name for want in wanted for name, config in configs.items() if want in (name, config))
+    return list(dict.fromkeys(found))
 
 
 def _names(kind: str, given: Names, known: list[str]) -> list[str]:

@@ -1,15 +1,18 @@
 """A published result stands while the code reproduces it: `acdl verify` and `acdl regenerate`."""
 
+import uuid
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from acdl._utils.checks import check_name
 from acdl._utils.errors import UsageError
 from acdl._utils.progress import progress
+from acdl._utils.types import Array
 from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.features.splitting import Problem, divide
 from acdl.experiment.fitting.cluster import Cluster
@@ -28,6 +31,10 @@ from acdl.experiment.workflows.stages.planning import experiments_of
 # Another processor rounds differently, which moves a few rows that lie near a boundary.
 _ROUNDING_SHARE = 0.01
 _ROUNDING_ROWS = 2
+# Where more differ, they may be up to twice as many as an error in single precision moves.
+_ROUNDING_ERROR = 1e-6
+_ROUNDING_FACTOR = 2
+_ROUNDING_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def verify(
     for name, method in experiment.methods.items():
         if name not in stored.methods:
             yield Verdict(experiment.name, name, False, "it has no published result")
-        elif keys := changes.setting_changes(stored.methods[name], method):
+        elif keys := changes.setting_changes(stored.methods[name], method, new_keys=False):
             yield Verdict(experiment.name, name, False, f"its config has another {keys[0]}")
         elif name in stored.selected.index:
             fits = stored.fits[(stored.fits.method == name) & stored.fits.headline]
@@ -89,17 +96,41 @@ def verify(
         name: Work(_refit(experiment, name, fit), splits[fit.split], {})
         for name, fit in selected.items()
     }
-    classes = np.array(stored.dataset.classes)
+    classes, failures, refitted = np.array(stored.dataset.classes), {}, {}
     refits = workers.run(due, keep_going=True)
     for name, finished in progress(refits, "fits", execution.verbose, len(due)):
         fit, predictions = finished.trained[0]
         if predictions is None:
-            yield Verdict(experiment.name, name, False, f"it fails: {fit.note}")
-            continue
-        is_changed = predictions.labels.astype(str) != classes[selected[name].predicted]
-        n_changed, n_rows = int(is_changed.sum()), len(is_changed)
-        finding = f"{n_changed:,} of {n_rows:,} predictions differ" if n_changed else ""
-        yield Verdict(experiment.name, name, is_rounding(n_changed, n_rows), finding)
+            failures[name] = fit.note
+        else:
+            refitted[name] = predictions.labels
+    for name, note in failures.items():
+        yield Verdict(experiment.name, name, False, f"it fails: {note}")
+    for name, labels in refitted.items():
+        n_changed = int(np.sum(labels.astype(str) != classes[selected[name].predicted]))
+        finding = f"{n_changed:,} of {len(labels):,} predictions differ" if n_changed else ""
+        stands = is_rounding(n_changed, len(labels)) or any(
+            n_changed <= _ROUNDING_FACTOR * n_moved
+            for n_moved in _moved_by_rounding(due[name], labels, workers)
+        )
+        yield Verdict(experiment.name, name, stands, finding)
+
+
+def _moved_by_rounding(work: Work, labels: Array, workers: Cluster | Cores) -> Iterator[int]:
+    """Yield how many predictions change when the training rows change in their last digits.
+
+    Some fits amplify rounding: K-SVD picks other atoms, and ACDL another size.
+    """
+    rows = work.split.train.rows
+    if issparse(rows) or rows.dtype.kind != "f":
+        return
+    for seed in range(_ROUNDING_TRIES):
+        factors = 1 + _ROUNDING_ERROR * np.random.default_rng(seed).standard_normal(rows.shape)
+        train = replace(work.split.train, rows=(rows * factors).astype(rows.dtype))
+        jittered = work._replace(split=replace(work.split, train=train))
+        [(_, finished)] = workers.run({f"rounded-{uuid.uuid4().hex}": jittered}, keep_going=True)
+        if predictions := finished.trained[0][1]:
+            yield int(np.sum(predictions.labels != labels))
 
 
 def _obstacle(problem: Problem, stored: Results) -> str:

@@ -13,7 +13,13 @@ from acdl.experiment.fitting.scheduling import Execution, Schedule, train_all
 from acdl.experiment.metrics.results import Results, split_difference
 from acdl.experiment.metrics.scoring import results_of
 from acdl.experiment.schema import Splitting
-from acdl.experiment.workflows.against import as_stored, on_stored_splits, refuse, without_stored
+from acdl.experiment.workflows.against import (
+    as_stored,
+    on_stored_splits,
+    refuse,
+    with_more_repeats,
+    without_stored,
+)
 from acdl.experiment.workflows.comparison import Comparison, load_results
 
 
@@ -49,10 +55,12 @@ def run_request(
     problems = [_problem_against(results, request, data) for results, data in pairs]
     due = [problem for problem in problems if problem.experiment.methods]
     added = {results.name: results for results in run(due, execution)}
-    parts = [
-        results.joined_by(added.get(results.name), problem.experiment.highlight)
-        for (results, _), problem in zip(pairs, problems, strict=True)
-    ]
+    parts = []
+    for (results, _), problem in zip(pairs, problems, strict=True):
+        if len(problem.records) > len(results.splits):
+            parts.append(results.with_more_splits(added[results.name]))
+        else:
+            parts.append(results.joined_by(added.get(results.name), problem.experiment.highlight))
     return Comparison(parts, stored.preface)
 
 
@@ -74,6 +82,9 @@ def _paired(stored: list[Results], given: dict[str, Any]) -> list[tuple[Results,
 def _problem_against(stored: Results, request: Request, data: Dataset | str | None) -> Problem:
     config, catalogue = stored.dataset.settings.get("config"), request.catalogue
     config = config if config in catalogue.options("dataset") else "files"
+    if not request.methods:  # only further repeats are asked for
+        configs = [name for name in stored.methods if name in catalogue.options("method")]
+        request = replace(request, methods={name: (name, None) for name in configs})
     requested = request.experiment_on(stored.name, str(config), stored.methods)
     experiment = as_stored(stored, requested, catalogue, request.given("tuning"))
     if (
@@ -87,7 +98,9 @@ def _problem_against(stored: Results, request: Request, data: Dataset | str | No
         split = checked(Splitting, vars(experiment.split) | request.given("split"))
         seed = experiment.seed if request.seed is None else request.seed
         drawn = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
-        refuse(stored, split_difference(stored.splits, drawn.records))
+        refuse(stored, split_difference(stored.splits, drawn.records[: len(stored.splits)]))
+        if len(drawn.records) > len(stored.splits):
+            return with_more_repeats(stored, drawn, request)
     first = dict.fromkeys([*list(experiment.methods)[:2], *stored.dataset.highlight])
     experiment = replace(
         without_stored(stored, experiment, request.sizes or ()),

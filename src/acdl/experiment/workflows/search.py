@@ -10,9 +10,9 @@ from acdl._utils.errors import UsageError
 from acdl._utils.files import write_text
 from acdl._utils.types import Settings
 from acdl.experiment.config.composition import parse
-from acdl.experiment.records import JobRecord
 from acdl.experiment.reporting.canvas import COLUMN, Canvas, house_style, save_figure
 from acdl.experiment.reporting.curves import frame
+from acdl.experiment.reporting.points import COSTS
 from acdl.experiment.reporting.tables import frame_csv
 
 _DIRECTIONS = ["maximize", "minimize"]  # of the validation score, and of the size
@@ -52,9 +52,8 @@ def as_ranges(words: list[str], sweeper: DictConfig) -> list[str]:
     return [*line, *(f"dataset.tuning.{key}={value}" for key, value in tuning.items())]
 
 
-def write_trials(jobs: list[JobRecord], folder: Path, seeks_small: bool) -> list[Path]:
+def write_trials(trials: list[Settings], folder: Path, seeks_small: bool) -> list[Path]:
     """All trials, and each split's best; with `seeks_small`, all that no smaller one matches."""
-    trials = [trial for job in jobs for trial in job.trials]
     done = sorted(
         (t for t in trials if t["validation"] is not None), key=lambda t: -t["validation"]
     )
@@ -66,7 +65,7 @@ def write_trials(jobs: list[JobRecord], folder: Path, seeks_small: bool) -> list
     solutions = [t | {"params": {f"method.{k}": v for k, v in t["params"].items()}} for t in best]
     files = [folder / "optimization_results.yaml", folder / "trials.csv", folder / "front.png"]
     write_text(files[0], OmegaConf.to_yaml({"solutions": solutions}))
-    write_text(files[1], frame_csv(pd.json_normalize(trials)))
+    write_text(files[1], frame_csv(pd.json_normalize(trials), digits=12))
     if seeks_small and best:
         save_figure(_front(done, best), files[2])
     return files if seeks_small and best else files[:2]
@@ -83,6 +82,6 @@ def _front(trials: list[Settings], best: list[Settings]) -> Canvas:
     ):
         points = [t["size"] or 1 for t in own], [100 * t["validation"] for t in own]
         axes.plot(*points, style, color=colour, drawstyle="steps-post")
-    frame(axes, "size", "Validation score (%)")
+    frame(axes, COSTS["atoms"][1], "Validation score (%)")
     axes.set_title("Trials, and each split's that no smaller one matches")
     return figure

@@ -1,73 +1,72 @@
-"""The jobs of `acdl run`. All their fits share one pool of workers, here or on a cluster."""
+"""The jobs of a sweep. All their fits share one pool of workers, here or on a cluster."""
 
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from acdl._utils.messages import is_mistake
 from acdl._utils.progress import progress
 from acdl._utils.types import Settings
-from acdl.experiment.config.composition import as_experiment
-from acdl.experiment.features.splitting import Problem, divide
+from acdl.datasets.dataset import Dataset
+from acdl.experiment.features.splitting import Problem, divide, load_data
 from acdl.experiment.fitting.scheduling import Execution, Schedule, train_all
-from acdl.experiment.metrics.folder import write_models
-from acdl.experiment.records import JobRecord
-from acdl.experiment.tracking.connection import tolerating_errors
-from acdl.experiment.tracking.runs import log_job
-from acdl.experiment.workflows.comparison import Comparison
+from acdl.experiment.metrics.sweeps import JobResult
+from acdl.experiment.schema import Job
 from acdl.experiment.workflows.runner import scheduled, scored
 
 
 @dataclass(frozen=True)
-class Job:
-    overrides: list[str]
-    settings: Settings
-    folder: Path
+class Sweep:
+    jobs: list[JobResult]
+    schedules: list[Schedule]  # of the jobs that got as far as training
 
-    @property
-    def given(self) -> dict[str, str]:
-        pairs = (override.partition("=") for override in self.overrides)
-        return {key.lstrip("+~"): value for key, _, value in pairs}
+    def failures(self) -> list[str]:
+        """Return the reason of each job that failed, in whole or in part."""
+        reasons = [job.failure for job in self.jobs]
+        for job in self.jobs:
+            if job.results:
+                fits = job.results.fits
+                is_bad = (fits.status == "failed") | job.results.selected.empty
+                reasons.append(max(fits.note[is_bad], default=""))
+        return list(filter(None, reasons))
+
+    def trials(self) -> Iterator[Settings]:
+        """Yield the trials of any search over ranges, each with its split."""
+        for schedule in self.schedules:
+            for name in schedule.experiment.methods:
+                for key, _ in schedule.units(name):
+                    finished = schedule.fits.get(key)
+                    for fit, _ in finished.trained[:1] if finished else ():
+                        for trial in fit.trials:
+                            yield (
+                                {"split": fit.split} | trial | {"size": trial["size"] or fit.asked}
+                            )
 
 
-def run_jobs(
-    jobs: Sequence[Job], execution: Execution, sweep: str | None, varying: Sequence[str]
-) -> list[JobRecord]:
-    """In a `sweep`, a job that fails loses no other."""
-    records = [JobRecord(job.given) for job in jobs]
+def run_jobs(jobs: Sequence[Job], execution: Execution) -> Sweep:
+    """With `execution.keep_going`, a job that fails loses no other."""
+    outcomes = [
+        JobResult(job.values, job.experiment.name, next(iter(job.experiment.methods)))
+        for job in jobs
+    ]
     ready: dict[int, tuple[Problem, Schedule]] = {}
-    for number, job in enumerate(jobs):
+    loaded: dict[str, Dataset] = {}
+    for number, job in enumerate(progress(jobs, "jobs", execution.verbose)):
+        experiment = job.experiment
+        source = repr([experiment.source, experiment.image_shape, experiment.image_order])
         try:
-            problem = divide(as_experiment(job.settings))
+            if source not in loaded:
+                loaded[source] = load_data(experiment)
+            problem = divide(experiment, loaded[source])
             ready[number] = problem, scheduled(problem, execution)
         except Exception as error:
-            if not sweep:
+            if not execution.keep_going:
                 raise
             if not is_mistake(error):
                 traceback.print_exc()
-            records[number] = replace(records[number], failure=f"{type(error).__name__}: {error}")
-    train_all([pair[1] for pair in ready.values()], replace(execution, keep_going=bool(sweep)))
-    for number in progress(ready, "reports", execution.verbose):
-        job, results = jobs[number], scored(*ready[number])
-        failed = results.fits.note[results.fits.status == "failed"]
-        if results.selected.empty:
-            records[number] = replace(records[number], failure=max(results.fits.note))
-            continue
-        Comparison([results]).save(report := job.folder / "report")
-        write_models(results, job.folder / "models")
-        values = {key: job.given[key] for key in varying if key in job.given}
-        trials = list(_trials(ready[number][1]))
-        with tolerating_errors():
-            log_job(results, report, values, sweep, trials)
-        records[number] = JobRecord(job.given, report, max(failed, default=""), trials)
-    return records
-
-
-def _trials(schedule: Schedule) -> Iterator[Settings]:
-    for name in schedule.experiment.methods:
-        for key, _ in schedule.units(name):
-            finished = schedule.fits.get(key)
-            for fit, _ in finished.trained[:1] if finished else ():
-                for trial in fit.trials:
-                    yield {"split": fit.split} | trial | {"size": trial["size"] or fit.asked}
+            outcomes[number] = replace(outcomes[number], failure=f"{type(error).__name__}: {error}")
+    schedules = [schedule for _, schedule in ready.values()]
+    train_all(schedules, execution)
+    for number, (problem, schedule) in ready.items():
+        outcomes[number] = replace(outcomes[number], results=scored(problem, schedule))
+    return Sweep(outcomes, schedules)

@@ -32,6 +32,7 @@ def main(place: Place) -> None:
             stamp.save(consulted, plans, start)
     for dataset in filter(None, plans):
         replace(place, dataset=dataset).check_outputs()
+    place.written("sweeps")
     for dataset, by_stage in plans.items():
         dataset_place = replace(place, dataset=dataset)
         for stage, plan in by_stage.items():
@@ -54,7 +55,10 @@ def _rerun_mark(place: Place, stage: str) -> str:
     Which modules and files a user's method reads is known only once it has run. So they are listed
     in the stage's output, and the first run leaves a lock that is complete.
     """
-    if stage not in ("features", *TRAINING) or not (file := place.store(stage) / INPUTS).exists():
+    if (
+        stage not in ("features", *TRAINING, "sweeps")
+        or not (file := place.store(stage) / INPUTS).exists()
+    ):
         return ""
     try:
         inputs = read_json(file)

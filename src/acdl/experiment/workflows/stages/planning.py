@@ -1,5 +1,6 @@
 """From a study's configs to a plan for each of its stages."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,13 +13,16 @@ from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.config.mistakes import naming
 from acdl.experiment.layout import Place
 from acdl.experiment.records import as_json
-from acdl.experiment.schema import Experiment, Method, Study, targets_in
+from acdl.experiment.schema import Experiment, Job, Method, Study, targets_in
 from acdl.experiment.workflows.stages.plans import TOY_METHODS, StagePlan
 
 if TYPE_CHECKING:
     from acdl.experiment.metrics.results import Results
 
-_FOR_FEATURES = ("name", "source", "download", "expect", "split", "features", "seed", "config")
+_FOR_FEATURES = (
+    *("name", "config", "source", "download", "expect", "image_shape", "image_order"),
+    *("split", "corruption", "features", "seed"),
+)
 _FOR_TRAINING = ("name", "sizes", "added_sizes", "highlight", "published", "tuning", "seed")
 
 
@@ -34,7 +38,10 @@ def plan_study(place: Place) -> tuple[dict[str, dict[str, Json]], list[Path] | N
     if (stages := Path("dvc.yaml")).is_file() and b"acdl stage toy" in stages.read_bytes():
         toy = catalogue.experiment(["dataset=toy", "dataset.controls=[]"], TOY_METHODS)
         plans[""].append(StagePlan("toy", toy))
+    sweeps = {name: sweep_jobs(study, name, catalogue) for name in study.sweeps}
+    plans[""].append(StagePlan("sweeps", sweeps=sweeps))
     consulted = [*catalogue.folders, stages]
+    consulted += plans[""][-1].data_paths()
     for experiment, against in experiments_of(study, place.study, catalogue):
         plans[experiment.name] = _dataset_plans(experiment, against)
         data = plans[experiment.name][0].data_paths()
@@ -78,6 +85,17 @@ def experiments_of(
     ]
 
 
+def sweep_jobs(study: Study, name: str, catalogue: Catalogue) -> list[Job]:
+    """Return the jobs of a named sweep. The study's own overrides and tuning hold for them too."""
+    given = study.sweeps[name]
+    words = shlex.split(given) if isinstance(given, str) else list(map(str, given))
+    with naming(f"the sweep {name}"):
+        jobs = catalogue.sweep(words, study)
+    return [
+        replace(job, experiment=replace(job.experiment, highlight=study.highlight)) for job in jobs
+    ]
+
+
 def _joining(
     stored: "Results", experiment: Experiment, study: Study, catalogue: Catalogue
 ) -> Experiment:
@@ -85,10 +103,8 @@ def _joining(
     from acdl.experiment.workflows.against import as_stored, without_stored
 
     named = {name: experiment.methods[name] for name in study.methods_on(experiment.name)}
-    tuning = {"candidates": study.trials, "preprocessing": study.preprocessing}
-    given = {key: value for key, value in tuning.items() if value is not None}
     with naming("the study"):
-        joining = as_stored(stored, replace(experiment, methods=named), catalogue, given)
+        joining = as_stored(stored, replace(experiment, methods=named), catalogue, study.tuning)
     return replace(without_stored(stored, joining), source=joining.source or experiment.source)
 
 

@@ -19,7 +19,7 @@ from acdl._utils.files import hash_json, hash_path, write_json
 from acdl._utils.reads import Reads, merge_reads, source_reads
 from acdl.experiment.layout import INPUTS, TRAINING, Place
 from acdl.experiment.records import as_json, read_record
-from acdl.experiment.schema import Experiment, targets_in
+from acdl.experiment.schema import Experiment, Job, targets_in
 
 TOY_METHODS = ["lcksvd2", "acdl_demo"]
 
@@ -31,6 +31,7 @@ class StagePlan:
     against: str | None = None
     datasets: list[str] = field(default_factory=list)
     preface: str = ""
+    sweeps: dict[str, list[Job]] = field(default_factory=dict)
     inputs: str = ""  # what `hash_inputs` gave when the plan was made
     rerun: str = ""  # changes when a module or a file that the last run read has changed
 
@@ -38,29 +39,31 @@ class StagePlan:
         """Return the part of acdl that the stage runs. The user's modules are found as it runs."""
         module = "training" if self.stage in TRAINING else self.stage
         methods, features = self.experiment.methods, self.experiment.features
-        configs = {"features": features, "training": methods, "toy": methods}.get(module)
+        configs = {"features": features, "training": methods, "toy": methods}.get(
+            module, self.sweeps
+        )
         targets = (name for name in targets_in(as_json(configs)) if name.startswith("acdl."))
         return code_of(f"acdl.experiment.workflows.stages.{module}", *targets)
 
+    @property
+    def _reading(self) -> list[Experiment]:
+        """The experiments whose data the stage reads."""
+        jobs = [job.experiment for jobs in self.sweeps.values() for job in jobs]
+        return [self.experiment] if self.stage == "features" else jobs
+
     def data_paths(self) -> list[Path]:
         """Return the data that the stage reads, but for downloads, which have checksums."""
-        if self.stage != "features":
-            return []
-        sources = import_module("acdl.datasets.sources")  # by name: no other stage depends on it
-        paths, download = sources.source_paths(self.experiment.source), self.experiment.download
-        if download and not paths and (mirror := os.environ.get("ACDL_MIRROR")):
-            folder = Path(mirror, download["folder"])
-            paths = [folder / name for name in download["files"]]
-            paths = paths if all(map(Path.exists, paths)) else [folder]
-        return paths
+        sources = {repr([e.source, e.download]): e for e in self._reading}.values()
+        return [path for experiment in sources for path in _data_paths(experiment)]
 
     def weights(self) -> list[str]:
         """Return the revisions of the pretrained weights that the stage loads."""
-        if self.stage == "features":
+        revisions = []
+        for features in {repr(e.features): e.features for e in self._reading}.values():
             with suppress(ImportError, UsageError):  # the stage will say so, if it is ever run
-                keys = import_module("acdl.experiment.keys")  # by name, as above
-                return keys.weight_revisions(self.experiment.features)
-        return []
+                # By name, so that the stages which only draw do not depend on it.
+                revisions += import_module("acdl.experiment.keys").weight_revisions(features)
+        return revisions
 
     def hash_inputs(self) -> str:
         code = self.code()
@@ -85,6 +88,16 @@ class StagePlan:
             ),
         }
         write_json(folder / INPUTS, inputs)
+
+
+def _data_paths(experiment: Experiment) -> list[Path]:
+    sources = import_module("acdl.datasets.sources")  # by name: few stages depend on it
+    paths, download = sources.source_paths(experiment.source), experiment.download
+    if download and not paths and (mirror := os.environ.get("ACDL_MIRROR")):
+        folder = Path(mirror, download["folder"])
+        paths = [folder / name for name in download["files"]]
+        paths = paths if all(map(Path.exists, paths)) else [folder]
+    return paths
 
 
 @contextmanager

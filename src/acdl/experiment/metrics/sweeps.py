@@ -1,0 +1,156 @@
+"""The jobs of a sweep as ordinary results, and the table in which each swept key is a column.
+
+A key that changes the data is a condition, and each combination of conditions is a data set of its
+own. Any other key is a setting, and each combination of settings is a method. But a sweep over
+`method.n_components` gives a method its sizes, and one over `seed` gives further splits.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from acdl._utils.types import Settings
+from acdl.experiment.metrics.results import PLAIN, Results, fits_table, with_selection
+from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord, swept_label
+
+SIZE = "method.n_components"
+
+_SETTINGS = ("method", "features", "dataset.sizes", "dataset.settings", "dataset.tuning")
+_SUCH_AS_DATA = ("config", "source", "split", "corruption")
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """One job of a sweep. If it failed before any fit, it has a reason in place of results."""
+
+    values: Settings  # of the swept keys
+    dataset: str
+    method: str
+    results: Results | None = None
+    failure: str = ""
+
+
+def gather(jobs: Sequence[JobResult]) -> list[Results]:
+    """Return the results under each combination of conditions."""
+    keys = list(dict.fromkeys(key for job in jobs for key in job.values))
+    conditions = [key for key in keys if _is_condition(key, jobs)]
+    settings = [key for key in keys if key not in (*conditions, "seed", "method", "dataset")]
+    grouped: dict[str, list[JobResult]] = defaultdict(list)
+    for job in jobs:
+        grouped[_name(job.dataset, _only(job.values, conditions))].append(job)
+    parts = [_pooled(name, group, keys, conditions, settings) for name, group in grouped.items()]
+    # Results are ranked by one metric, and each job has been scored by all of them.
+    metric = next((part.dataset.metric for part in parts if part.splits), "accuracy")
+    return [replace(part, dataset=_ranked_by(metric, part.dataset)) for part in parts]
+
+
+def _is_condition(key: str, jobs: Sequence[JobResult]) -> bool:
+    if key == "dataset.tuning.metric":  # its validation scores cannot be set beside another's
+        return True
+    if key in ("seed", "dataset") or f"{key}.".startswith(tuple(f"{name}." for name in _SETTINGS)):
+        return False
+    if key.startswith("dataset."):
+        return True
+    # A group of the user's own, such as `experiment`, is a condition if it changes the data.
+    data = defaultdict(set)
+    for job in jobs:
+        if job.results:
+            others = repr([value for name, value in job.values.items() if name != key])
+            stored = job.results.dataset.settings
+            data[others].add(repr([stored.get(name) for name in _SUCH_AS_DATA]))
+    return any(len(kinds) > 1 for kinds in data.values())
+
+
+def _only(values: Settings, keys: Sequence[str]) -> Settings:
+    return {key: values[key] for key in keys if key in values}
+
+
+def _name(base: str, values: Settings) -> str:
+    return " ".join(filter(None, [base, swept_label(values)]))
+
+
+def _ranked_by(metric: str, dataset: DatasetRecord) -> DatasetRecord:
+    if dataset.metric == metric or not dataset.classes:
+        return replace(dataset, metric=metric)
+    note = f"On {dataset.name}, settings were chosen by {dataset.metric}."
+    return replace(dataset, metric=metric, notes=[*dataset.notes, note])
+
+
+def _pooled(
+    name: str, jobs: list[JobResult], keys: list[str], conditions: list[str], settings: list[str]
+) -> Results:
+    """Join the jobs that share their conditions."""
+    methods: dict[str, MethodRecord] = {}
+    tables = []
+    splits: list[SplitRecord] = []
+    seeds: list[int] = []
+    first_splits: dict[object, int] = {}  # by seed
+    done = [job.results for job in jobs if job.results]
+    has_same_features = len({repr(results.dataset.settings["features"]) for results in done}) < 2
+    for job in sorted(jobs, key=lambda job: job.results is None):
+        values, seed = _only(job.values, settings), job.values.get("seed")
+        size = values.pop(SIZE) if isinstance(values.get(SIZE), int) else None
+        method_name, swept = _name(job.method, values), {"method": job.method} | values
+        if job.results is None:
+            methods.setdefault(method_name, MethodRecord(job.method, swept=swept))
+            failed = {"asked": size, "on_path": False, "headline": False, "status": "failed"}
+            fits = fits_table([failed | {"split": 0, "note": job.failure}])
+        else:
+            [method] = job.results.methods.values()
+            # Other features are the point of such a sweep, and no cause for a caveat.
+            features = method.features if has_same_features and seed is None else None
+            methods[method_name] = replace(method, swept=swept, features=features, variant_of=None)
+            fits = job.results.fits
+            if seed not in first_splits:
+                first_splits[seed] = len(splits)
+                splits += job.results.splits
+                seeds += [] if seed is None else [seed] * len(job.results.splits)
+        tables.append(fits.assign(method=method_name, split=fits.split + first_splits.get(seed, 0)))
+    fits = fits_table(pd.concat(tables))
+    dataset = done[0].dataset if done else DatasetRecord(name, jobs[0].dataset)
+    if len(first_splits) > 1:
+        samples = dataset.description.partition("features.")[0]
+        spread = (
+            f"Mean ± standard deviation over {len(splits)} splits from {len(first_splits)} seeds."
+        )
+        dataset = replace(dataset, description=f"{samples}features. {spread}")
+    if len(first_splits) > 1 or not has_same_features:  # no further method can join these
+        dataset = replace(dataset, fingerprint=None)
+    swept = {"dataset": jobs[0].dataset} | _only(jobs[0].values, conditions)
+    dataset = replace(dataset, name=name, swept=swept, swept_keys=keys, seeds=seeds)
+    return Results(dataset, methods, with_selection(fits) if SIZE in keys else fits, splits)
+
+
+def swept_keys(parts: Sequence[Results]) -> list[str]:
+    return list(dict.fromkeys(key for part in parts for key in part.dataset.swept_keys))
+
+
+def swept_fits(results: Results) -> pd.DataFrame:
+    """Return the fits with a column for the data set, and one for each swept key.
+
+    `dataset` and `method` hold the configs' names, and `part` and `name` those of the results.
+    `best` marks the fit that validated best on each split: no other conditions compete with it.
+    """
+    fits, dataset = results.fits, results.dataset
+    columns = []
+    for fit in fits.itertuples():
+        values = {"dataset": dataset.name, "method": fit.method}
+        if SIZE in dataset.swept_keys and pd.notna(fit.asked):
+            values[SIZE] = fit.asked
+        if dataset.seeds:
+            values["seed"] = dataset.seeds[fit.split]
+        columns.append(values | dataset.swept | results.methods[fit.method].swept)
+    names = list(dict.fromkeys(["dataset", "method", *dataset.swept_keys]))
+    swept = pd.DataFrame(columns, fits.index).reindex(columns=names)
+    rivals = fits[fits.headline & (fits.status == "ok")].fillna({"validation": 0})
+    best = fits.index.isin(rivals.groupby("split").validation.idxmax())
+    fits = fits.rename(columns={"method": "name"}).assign(part=dataset.name, best=best)
+    return pd.concat([swept, fits], axis=1)
+
+
+def final_fits(parts: Sequence[Results]) -> pd.DataFrame:
+    """Return `swept_fits` of all parts, without the rows that only trace or explain another."""
+    fits = pd.concat(map(swept_fits, parts), ignore_index=True)
+    return fits[~fits.on_path & (fits.step != PLAIN)]
