@@ -31,6 +31,8 @@ nav:
       - docs/export.md
       - docs/study.md
       - docs/pipeline.md
+      - docs/sweeps.md
+      - docs/mlflow.md
       - docs/methods.md
       - docs/acdl-plus.md
   - Results:

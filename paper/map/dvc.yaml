@@ -2,10 +2,12 @@
 stages:
   map:
     wdir: ../..
-    cmd: >-
-      acdl run -m dataset=mnist dataset.split.repeats=3 method=acdl_demo
-      method.gamma=5,10,15,20,25,30 method.epsilon=0.2,0.4,0.6,0.8
-      method.radius=3 method.preprocessing=none hydra.sweep.dir=reports/map
+    cmd:
+      - >-
+        acdl run -m dataset=mnist dataset.split.repeats=3 method=acdl_demo
+        method.gamma=5,10,15,20,25,30 method.epsilon=0.2,0.4,0.6,0.8
+        method.radius=3 method.preprocessing=none hydra.sweep.dir=multirun/map
+      - cp multirun/map/map.png multirun/map/runs.csv reports/map
     deps:
       - data/settings/paper/mnist/acdl.json
       - data/features/mnist

@@ -172,7 +172,7 @@ def test_saving_and_tracking_are_asked_for(here):
     client = MlflowClient(f"sqlite:///{here}/mlflow.db")
     [run] = client.search_runs([client.get_experiment_by_name("../up").experiment_id])
     files = {file.path for file in client.list_artifacts(run.info.run_id)}
-    assert {"accuracy.png", "model.acdl"} < files
+    assert {"accuracy.png", "model"} < files
 
 
 def test_a_pipelines_step_gets_the_groups():

@@ -8,11 +8,14 @@ from made_up import made_up
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from sklearn.datasets import load_digits
 
-from acdl import Comparison, load_results
+from acdl import Comparison, compare, load_results
+from acdl._utils.files import packaged
+from acdl.experiment.config.composition import Catalogue
 from acdl.experiment.reporting.across import numbers_figure
-from acdl.experiment.reporting.curves import styles_of
 from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.styles import leading, styles_of
 
 # Machado, Oliveira and Fernandes (2009): protanopia, deuteranopia and tritanopia in linear RGB.
 VISIONS = [
@@ -28,7 +31,7 @@ def looks(figure):
     return {
         line.get_label(): (line.get_color(), line.get_marker(), line.get_fillstyle())
         for line in lines
-        if not line.get_label().startswith("_")
+        if not line.get_label().startswith("_") and line.get_gid() != "front"
     }
 
 
@@ -105,3 +108,43 @@ def test_the_diagram_of_ranks_agrees_with_the_tests_pair_by_pair():
     alike = pairs[pairs.p_holm >= 0.05]
     assert joined == set(zip(alike.method, alike.rival, strict=True))
     assert 0 < len(joined) < len(pairs)
+
+
+def test_a_packaged_method_has_one_style_everywhere_and_shares_it_with_none():
+    names = Catalogue(packaged("conf")).options("method")
+    whole = styles_of(Ranking([made_up("data", [*names, "mine"], n_splits=1)]), [*names, "mine"])
+    assert len({style["color"] for style in whole.values()}) == len(names) + 1
+    assert styles_of(Ranking([made_up("other", ["x", "fddl"])]), ["fddl"])["fddl"] == whole["fddl"]
+
+
+@pytest.mark.parametrize(("name", "control"), [("scene15", "lda"), ("digits", "rbf_svm")])
+def test_the_default_figure_has_the_papers_baselines_and_the_strongest_control(name, control):
+    comparison = load_results(name)
+    shown = leading(Ranking(comparison.parts))
+    assert {"acdl_plus", "acdl", "lcksvd2", "sdl", "fddl", control} <= set(shown)
+    assert comparison.table().iloc[0].idxmax() in shown
+    assert len(shown) <= 7
+
+
+@pytest.mark.parametrize("x", ["atoms", "numbers", "bytes", "seconds", "predict_seconds"])
+def test_a_plot_against_a_cost_marks_the_points_that_no_cheaper_one_matches(x):
+    comparison = load_results("bmw").select(methods=["sdl", "fddl", "ksvd"])
+    fits = comparison.results.query("status == 'ok' and step == ''")
+    fits = fits.assign(atoms=fits["size"], seconds=fits.fit_seconds + fits.tune_seconds)
+    means = fits.groupby(["method", "asked"])[[x, "accuracy"]].mean().to_numpy(float)
+    best = [
+        p for p in means if not any(q[0] <= p[0] and q[1] >= p[1] and any(q != p) for q in means)
+    ]
+    [front] = (line for line in comparison.plot(x).axes[0].lines if line.get_gid() == "front")
+    np.testing.assert_allclose(front.get_xydata()[:-1], np.unique(best, axis=0) * [1, 100])
+
+
+def test_any_method_with_atoms_in_pixels_gets_pictures_of_them(here):
+    methods = {"whitened": ("sdl", {"preprocessing": "whiten"}), "kmeans": "kmeans", "lda": "lda"}
+    comparison = compare(methods, "digits", sizes=[10], repeats=1)
+    comparison.save("report")
+    assert {file.stem for file in here.glob("report/atoms_*")} == {"atoms_whitened", "atoms_kmeans"}
+    X, y = load_digits(return_X_y=True)
+    means = np.array([X[y == digit].mean(axis=0) for digit in range(10)])
+    atoms = comparison.parts[0].fits.atoms[0].reshape(10, 64)
+    assert np.median(np.corrcoef(atoms, means)[:10, 10:].max(axis=1)) > 0.95

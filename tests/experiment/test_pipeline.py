@@ -77,7 +77,7 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     dvc("add", "mine.csv")
     commit()
     after = {"baselines", "evaluate", "report", "summary"}
-    assert changes("repro") == ({"toy", "features", "acdl", *after}, 4)
+    assert changes("repro") == ({"toy", "sweeps", "features", "acdl", *after}, 4)
     assert changes("repro") == (set(), 0)
     assert Path("dvc.yaml").read_text() == stages
     locked = yaml.safe_load(Path("dvc.lock").read_text())["stages"]
@@ -117,8 +117,9 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     assert "index.html" in dvc("plots", "diff")
     dvc("exp", "run", "--temp", "--name", "apart", "-S", "conf/method/src.yaml:gamma=0.2")
     runs = logged(store, "mine")
-    current = {run.info.run_name for run in runs if run.data.tags["current"] == "true"}
-    assert (len(runs), current) == (6, {"ACDL", "Shrinkage LDA", "SDL · pure", "SRC · apart"})
+    current = {run.info.run_name for run in runs if run.data.tags.get("current") == "true"}
+    assert (len(runs), current) == (6, {"ACDL", "Shrinkage LDA", "SDL", "SRC"})
+    assert {"SDL · pure", "SRC · apart"} < {run.info.run_name for run in runs}
     assert changes("repro", "--force", "--single-item", "baselines@mine") == ({"baselines"}, 3)
 
 
@@ -131,13 +132,14 @@ def test_a_parallel_sweep_is_named_grouped_and_summed_up(here):
     assert set(table.index[table.best]) == set(table.groupby("seed")["validation %"].idxmax())
     assert table[["accuracy %", "fit s"]].gt(0).all(axis=None)
     runs = logged(f"sqlite:///{here}/mlflow.db")
-    [parent] = (one.info.run_id for one in runs if "sweep_parent" in one.data.tags)
-    jobs = [one for one in runs if one.data.tags.get("mlflow.parentRunId") == parent]
-    names = {f"Shrinkage LDA shrinkage={s} seed={seed}" for s in (0.1, 0.9) for seed in (1, 2)}
+    [summary] = (one.info.run_id for one in runs if "sweep_parent" in one.data.tags)
+    [curve] = (one.info.run_id for one in runs if "curve" in one.data.tags)
+    jobs = [one for one in runs if one.data.tags.get("mlflow.parentRunId") == curve]
+    names = {f"shrinkage={s} seed={seed} · Shrinkage LDA" for s in (0.1, 0.9) for seed in (1, 2)}
     assert {one.info.run_name for one in jobs} == names
     assert all(one.data.params["data_hash"] and one.data.metrics["fit_seconds"] for one in jobs)
-    shown = MlflowClient(f"sqlite:///{here}/mlflow.db").list_artifacts(parent)
-    assert {file.path for file in shown} == {"map.png", "runs.csv"}
+    shown = MlflowClient(f"sqlite:///{here}/mlflow.db").list_artifacts(summary)
+    assert {file.path for file in shown} == {"curve.png", "map.png", "runs.csv"}
 
 
 def test_a_sweep_over_data_sets_holds_its_own_jobs_and_their_failures(acdl, here):
@@ -148,7 +150,7 @@ def test_a_sweep_over_data_sets_holds_its_own_jobs_and_their_failures(acdl, here
     table = pd.read_csv("out/runs.csv")
     assert list(table.note.str.contains("shrinkage", na=False)) == [False, True] * 2
     assert list(table.best) == [True, False] * 2
-    assert list(pd.read_csv("out/summary/table.csv").dataset) == ["toy", "digits"]
+    assert list(pd.read_csv("out/table.csv").dataset) == ["toy", "digits"]
 
 
 def test_a_killed_job_is_a_row_with_its_reason(here):

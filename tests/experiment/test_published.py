@@ -89,6 +89,7 @@ def test_the_readmes_table_of_the_paper_is_that_of_the_stored_results(paper):
     }
     lines = [row("As published", *map(cited, PAPERS))]
     lines += [row(title, *(score(name, own) for name in PAPERS)) for title, own in scored.items()]
+    lines += [row("Atoms compared at", *(str(parts[n].chosen_sizes()["acdl"]) for n in PAPERS))]
     lines += [row(title, *(gap(name, own) for name in PAPERS)) for title, own in RIVALS.items()]
     assert "\n".join(lines) in PAGE
 

@@ -10,11 +10,13 @@ import pandas as pd
 import pytest
 from helpers import ROOT, blobs, write_table
 from sklearn.datasets import load_iris
+from sklearn.metrics import precision_recall_fscore_support
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from acdl import Comparison, SDLClassifier, compare, load_results
 from acdl.experiment.features import splitting as features
+from acdl.experiment.fitting import workers
 from acdl.experiment.metrics.result_files import published_results, write_results
 
 pytestmark = pytest.mark.slow
@@ -36,7 +38,7 @@ def untimed(comparison, **chosen):
     return comparison.select(**chosen).results.filter(regex="^(?!.*seconds|bytes)")
 
 
-@pytest.mark.parametrize("folder", [None, ROOT / "tests/results_v2", ROOT / "tests/results_v3"])
+@pytest.mark.parametrize("folder", [None, *(ROOT / f"tests/results_v{n}" for n in (2, 3, 4))])
 def test_results_come_back_whole(stored, folder):
     loaded = load_results(folder or stored[1])
     [results] = loaded.parts
@@ -135,7 +137,7 @@ def edit_header(folder, **changes):
         (lambda folder: edit_header(folder, preface="Edited"), "damaged: provenance.json"),
         (lambda folder: edit_header(folder, format_version=2), "damaged: provenance.json"),
         (lambda folder: flip_a_bit(folder / "timings.parquet"), "damaged: timings.parquet"),
-        (lambda folder: edit_header(folder, format_version=4), "version 4.*Upgrade"),
+        (lambda folder: edit_header(folder, format_version=5), "version 5.*Upgrade"),
     ],
 )
 def test_damaged_or_newer_results_are_refused_and_left_alone(stored, here, damage, message):
@@ -233,3 +235,26 @@ def test_a_method_joins_a_published_table_with_no_data_given():
     gaps = comparison.gaps(to="mine").set_index("method")
     assert gaps.low["acdl_plus"] > 5
     assert "differently" not in repr(comparison)
+
+
+def test_per_class_scores_are_scikit_learns(stored):
+    [results] = stored[0].parts
+    predicted = results.predictions("sdl")
+    truth = np.concatenate([IRIS[1][results.splits[split].test] for split in predicted])
+    expected = precision_recall_fscore_support(truth, np.concatenate(list(predicted.values())))
+    scores = stored[0].per_class().query("method == 'sdl'")
+    np.testing.assert_allclose(scores[["precision", "recall", "f1", "support"]].T, expected)
+    assert list(scores["class"]) == ["0", "1", "2"]
+
+
+def test_more_repeats_train_only_the_new_splits(monkeypatch):
+    methods = {"sdl": "sdl", "knn": KNeighborsClassifier(40), "lda": "lda"}
+    two, four = (compare(methods, IRIS, sizes=[6], repeats=n) for n in (2, 4))
+    trained, train = [], workers.train
+    monkeypatch.setattr(workers, "train", lambda unit, *a: trained.append(unit) or train(unit, *a))
+    extended = compare({"knn": methods["knn"]}, IRIS, against=two, repeats=4)
+    assert sorted(unit.split for unit in trained) == [2, 2, 2, 3, 3, 3]
+    pd.testing.assert_frame_equal(untimed(extended), untimed(four))
+    pd.testing.assert_frame_equal(extended.gaps(), four.gaps())
+    with pytest.raises(ValueError, match="no config gives knn"):
+        compare([], IRIS, against=two, repeats=3)

@@ -169,7 +169,7 @@ def test_optuna_optimises_the_validation_score_and_gives_a_front(acdl, here):
     )
     assert Path("out/front.png").exists()
     parents = [run.data.tags.get("mlflow.parentRunId") for run in runs_of(here)]
-    assert (len(parents), len(set(parents)), parents.count(None)) == (7, 2, 1)
+    assert (len(parents), len(set(parents)), parents.count(None)) == (7, 2, 2)
     with pytest.raises(SystemExit, match="easiest data"):
         acdl(search, "seed=range(1,9)")
 
@@ -181,7 +181,7 @@ def test_a_sweep_by_params_is_as_one_on_the_command_line(acdl, here):
     )
     table = pd.read_csv("out/runs.csv")
     assert list(table.atoms) == [2, 4, 6]
-    assert {f"K-SVD n_components={n}" for n in (2, 4, 6)} < {
+    assert {f"n_components={n} · K-SVD" for n in (2, 4, 6)} < {
         run.info.run_name for run in runs_of(here)
     }
 
@@ -209,7 +209,7 @@ def test_an_error_of_mlflow_costs_no_result_and_shows_no_password(acdl, here, mo
     assert "No entry at https://host/api. The results are kept" in printed
     assert pd.read_csv("out/runs.csv")["accuracy %"].count() == 2
     acdl(line)
-    assert len(runs_of(here)) == 3
+    assert len(runs_of(here)) == 4
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@127.0.0.1:{free_port()}")
     with pytest.raises(SystemExit, match=r"at http://127\.0\.0\.1"):
         acdl("ui")
@@ -238,7 +238,7 @@ def test_an_experiment_that_is_deleted_or_anothers_is_not_touched(acdl, here):
 
 def test_each_method_has_one_current_run(acdl, here):
     def current():
-        runs = (run.data for run in runs_of(here) if run.data.tags["current"] == "true")
+        runs = (run.data for run in runs_of(here) if run.data.tags.get("current") == "true")
         return sorted((data.params["method.name"], data.params["method.gamma"]) for data in runs)
 
     for gamma in (0.1, 0.2, 0.3, 0.1):

@@ -17,8 +17,8 @@ from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.config.requests import Request, named_methods
 from acdl.experiment.fitting.scheduling import for_command
 from acdl.experiment.metrics.folder import claimed, is_comparison, write_models
+from acdl.experiment.tracking.comparisons import log_results
 from acdl.experiment.tracking.connection import tolerating_errors
-from acdl.experiment.tracking.runs import log_results
 from acdl.experiment.workflows.runner import run_request
 from acdl.tables.layout import Layout
 

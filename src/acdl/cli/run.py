@@ -122,8 +122,9 @@ def _report(sweep: "Sweep", folder: Path, config: DictConfig, is_sweep: bool) ->
     from acdl.experiment.reporting.formats import as_text
     from acdl.experiment.reporting.sweeps import BEST, runs_csv, sweep_rows
     from acdl.experiment.reporting.tables import as_cells
+    from acdl.experiment.tracking.comparisons import log_results
     from acdl.experiment.tracking.connection import tolerating_errors
-    from acdl.experiment.tracking.runs import log_results, log_sweep
+    from acdl.experiment.tracking.sweeps import log_sweep
     from acdl.experiment.workflows.comparison import Comparison
 
     parts = gather(sweep.jobs)
@@ -133,8 +134,7 @@ def _report(sweep: "Sweep", folder: Path, config: DictConfig, is_sweep: bool) ->
         print("The best is chosen on each split by its own validation. Any other pick flatters.")
     report = folder if is_sweep else folder / "report"
     if any(not results.selected.empty for results in parts):
-        # A single job keeps its models, which go to MLflow with it.
-        comparison = Comparison([sweep.jobs[0].results] if len(sweep.jobs) == 1 else parts)  # type: ignore[list-item]
+        comparison = Comparison(parts)
         with claimed(report):
             for text in comparison._save(report):
                 note(text)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from argparse import Namespace
+from typing import Any
 
 import psutil
 
@@ -17,8 +18,20 @@ from acdl.experiment.tracking.connection import (
     open_store,
     store_uri,
 )
-from acdl.experiment.tracking.moves import SUPERSEDED, experiments_in, is_ours
-from acdl.experiment.tracking.view import view_link
+from acdl.experiment.tracking.moves import SUPERSEDED, experiments_in
+from acdl.experiment.tracking.view import (
+    ALL_METHODS,
+    CURRENT,
+    EVERY_RUN,
+    LEADING,
+    MAIN,
+    has_view,
+    is_ours,
+    sweep_views,
+    view_link,
+)
+
+_SWEEPS_LISTED = 5
 
 
 def main(arguments: Namespace) -> None:
@@ -34,9 +47,10 @@ def main(arguments: Namespace) -> None:
     with open_store() as store:
         ours = filter(is_ours, experiments_in(store.client))
         experiments = [experiment for experiment in ours if SUPERSEDED not in experiment.tags]
-    print("Accuracy against dictionary size, one curve per method:")
-    for experiment in sorted(experiments, key=lambda experiment: experiment.name):
-        print(f"  {experiment.name}: {view_link(address, experiment.experiment_id)}")
+        print("Each link opens a chart:")
+        for experiment in sorted(experiments, key=lambda experiment: experiment.name):
+            for key, title in _views(store.client, experiment).items():
+                print(f"  {title}: {view_link(address, experiment.experiment_id, key)}")
     if not experiments:
         print("  There are no runs yet. `dvc repro`, `acdl run` and `acdl compare` log them.")
     sys.stdout.flush()
@@ -44,17 +58,34 @@ def main(arguments: Namespace) -> None:
         _serve(uri, arguments.port)
 
 
+def _views(client: Any, experiment: Any) -> dict[str, str]:
+    """Return the titles of the views that have something to show, by their keys."""
+    name, views = experiment.name, {}
+    if current := client.search_runs([experiment.experiment_id], f"tags.{CURRENT} = 'true'"):
+        views[MAIN] = name
+    if any(run.data.tags.get(LEADING) == "false" for run in current):
+        views[ALL_METHODS] = f"{name}, all methods"
+    for key, title in list(sweep_views(experiment).items())[:_SWEEPS_LISTED]:
+        views[key] = f"{name}, {title}"
+    return views or {EVERY_RUN if has_view(experiment, EVERY_RUN) else MAIN: name}
+
+
 def _log(names: list[str]) -> None:
     from acdl.experiment.metrics.result_files import find_results, read_results
-    from acdl.experiment.tracking.runs import log_results
+    from acdl.experiment.metrics.sweeps import swept_keys
+    from acdl.experiment.tracking.comparisons import log_results
+    from acdl.experiment.tracking.sweeps import log_sweep
 
     for folder in map(find_results, names):
         parts = read_results(folder)[0]
-        # A summary's figures are not those of any one data set.
-        places = [
-            folder if len(parts) == 1 else folder / "../.." / results.name for results in parts
-        ]
-        if n_runs := log_results(list(zip(parts, places, strict=True))):
+        if swept_keys(parts):
+            n_runs = log_sweep(parts, folder)
+        else:
+            # A summary is a study's, and its figures are not those of any one data set.
+            study = folder.name if folder.parent.name == "summary" else None
+            reports = [folder if len(parts) == 1 else folder / "../.." / r.name for r in parts]
+            n_runs = log_results(list(zip(parts, reports, strict=True)), study)
+        if n_runs:
             print(f"Logged {n_runs} runs from {folder.name}.", flush=True)
 
 

@@ -23,6 +23,7 @@ from acdl.tables.cells import (
     Wording,
     as_text,
     distinct,
+    is_formatted,
     is_number,
     parse,
     vector_columns,
@@ -72,6 +73,8 @@ class Table:
         named = None if label is None else header[label]
         if label is not None and (not named or header.count(named) > 1):
             named = f"#{label + 1}"
+        copied = {header[index]: kept[index] for index in kept}
+        formatted = [name for name, i in features.items() if is_formatted(self._grid.columns[i])]
         data = Dataset(
             values[order],
             np.empty(0, str) if labels is None else labels,
@@ -79,7 +82,7 @@ class Table:
             columns=np.array(columns),
             categories=categories,
             schema=schema,
-            origin=Origin(header, named, self._grid.has_header, {header[i]: kept[i] for i in kept}),
+            origin=Origin(header, named, self._grid.has_header, copied, formatted),
             is_timed=time is not None,
             folds=texts(folds),
         )

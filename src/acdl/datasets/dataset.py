@@ -26,6 +26,7 @@ class Origin:
     label: str | None
     has_header: bool
     kept: dict[str, list[str]] = field(default_factory=dict)  # columns to copy, as typed
+    formatted: list[str] = field(default_factory=list)  # features that are no plain numbers there
 
 
 @dataclass(frozen=True)

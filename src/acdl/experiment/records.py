@@ -97,6 +97,21 @@ class MethodRecord:
         return ", ".join(filter(None, [self.title, swept_label(settings)]))
 
 
+@dataclass(frozen=True)
+class Interface:
+    """What a data set's models take and give, with MLflow's names of types.
+
+    With neither columns nor a shape, a sample is the file of a picture.
+    """
+
+    label_type: str
+    columns: dict[str, str] = field(default_factory=dict)  # the type of each, as the table has them
+    features: list[str] = field(default_factory=list)  # the same, with lists split into columns
+    spelling: dict[str, Any] = field(default_factory=dict)
+    shape: list[int] | None = None  # of a sample, where there are no columns
+    dtype: str = "float64"
+
+
 def short_key(key: str) -> str:
     """Return a swept key without the beginning that a reader does not need."""
     return re.sub(r"^(method|dataset(\.(split|corruption|tuning|source))?)\.", "", key)

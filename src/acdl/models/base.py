@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from acdl._numerics.sparse import settled
 from acdl._numerics.threads import serial_blas, slices
+from acdl._utils.autologging import without_autologging
 from acdl._utils.checks import Check, check_settings
 from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed
@@ -195,9 +196,10 @@ class ScoreClassifier(ClassifierMixin, Storable, BaseEstimator, ABC):
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        """A fit that fails or is interrupted leaves no fitted attribute."""
+        """A fit that fails or is interrupted leaves no fitted attribute. None logs inner fits."""
         try:
-            yield
+            with without_autologging():
+                yield
         except BaseException:
             for name in [name for name in vars(self) if name.endswith("_") or name == "_held_out"]:
                 delattr(self, name)

@@ -11,7 +11,7 @@ from acdl._numerics.folds import Folds, Pairs
 from acdl._utils.reads import Reads
 from acdl._utils.types import Array, Json
 from acdl.experiment.features.parts import LARGE_EXTRACTOR, Extracted, Part, Split
-from acdl.experiment.records import DatasetRecord, SplitRecord, as_json, as_record
+from acdl.experiment.records import DatasetRecord, Interface, SplitRecord, as_json, as_record
 from acdl.experiment.store import Entry, Store
 
 _INDEX = "splits"
@@ -47,6 +47,7 @@ class Features:
     samples: list[TrainingRows]
     notes: Json  # for model files
     image_shape: list[int] | None
+    interface: Interface
     tables: list[Any] = field(default_factory=list)  # each split's data frames, where wanted
     reads: Reads = field(default_factory=dict)  # the files that a user's extractor read
 
@@ -71,18 +72,25 @@ class Features:
         for number, sample in enumerate(self.samples):
             arrays |= {f"{name}-{number}": getattr(sample, name) for name in _ARRAYS}
         header = [[sample.key for sample in self.samples], self.notes, self.image_shape]
+        header.append(as_json(self.interface))
         store.put(_INDEX, Entry(header, arrays), is_cacheable=False)
         store.keep_only([_INDEX, *self.extracted])
 
     @classmethod
     def read(cls, store: Store) -> Self:
-        (keys, notes, image_shape), arrays = store.require(_INDEX)
+        (keys, notes, image_shape, interface), arrays = store.require(_INDEX)
         extracted = {key: Extracted(**store.require(key).arrays) for key in dict.fromkeys(keys)}
         samples = [
             TrainingRows(key, *(arrays[f"{name}-{number}"] for name in _ARRAYS))
             for number, key in enumerate(keys)
         ]
-        return cls(extracted, samples, notes, image_shape)
+        return cls(extracted, samples, notes, image_shape, as_record(Interface, interface))
+
+
+def read_interface(store: Store) -> Interface | None:
+    """Return it without reading the features, or None if they are not there."""
+    index = store.get(_INDEX)
+    return index and as_record(Interface, index.header[-1])
 
 
 def write_labels(store: Store, dataset: DatasetRecord, splits: Sequence[SplitRecord]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from acdl._numerics.folds import Folds, Pairs, make_folds, related_rows
 from acdl._numerics.sparse import sketch
+from acdl._utils.autologging import without_autologging
 from acdl._utils.code import hash_code
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_file, hash_json, writable_cache
@@ -24,6 +25,7 @@ from acdl.datasets.splits import Partition, make_partitions
 from acdl.experiment.features.corruption import corrupted_samples
 from acdl.experiment.features.extraction import extract, needs_labels, with_other_test_samples
 from acdl.experiment.features.feature_store import Features, TrainingRows
+from acdl.experiment.features.interface import interface_of
 from acdl.experiment.features.parts import Extracted
 from acdl.experiment.keys import extraction_code, hash_extractors, hash_values, recording_reads
 from acdl.experiment.records import DatasetRecord, SplitRecord, as_json
@@ -129,7 +131,9 @@ class Problem:
                 samples.append(TrainingRows.of(name, rows, own))
                 tables.append((data.frame(train[rows]), data.frame(test)) if wants_table else None)
         image_shape, reads = self._image_shape(), merge_reads(all_reads)
-        return Features(extracted, samples, data.notes(), image_shape, tables, reads)
+        return Features(
+            extracted, samples, data.notes(), image_shape, interface_of(data), tables, reads
+        )
 
     def _folds(self, values: Array, chosen: Array, samples: Array, split: int) -> Folds:
         """Validation holds out rows as the splits do. `values[chosen]` stand for the `samples`."""
@@ -209,7 +213,10 @@ class _Extraction:
         steps = extractors(settings)
         if steps and not self.may_extract:
             raise FeaturesNotStored
-        with recording_reads(steps, extraction_code(settings).sources) as reads:
+        with (
+            recording_reads(steps, extraction_code(settings).sources) as reads,
+            without_autologging(),
+        ):
             extracted = self._extract(clean and Extracted(**clean.arrays))
         for image in inputs if inputs.ndim == 1 else ():  # the key covers the pictures
             reads.pop(portable(image), None)

@@ -1,6 +1,7 @@
 """The unit of work: one method, tuned and fitted at one size on one split, and its predictions."""
 
 import itertools
+import pkgutil
 import time
 import warnings
 import zipfile
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from acdl._numerics.linalg import unit_rows
 from acdl._numerics.sparse import dense
+from acdl._utils.autologging import without_autologging
 from acdl._utils.types import Array, Rows, Settings
 from acdl.experiment.features.parts import Finished, Predictions, Split
 from acdl.experiment.fitting.fitter import Fitter, Trial
@@ -27,6 +29,10 @@ from acdl.storage.files import model_file, steps_in
 
 _MOST_DRAWN_ATOMS = 500
 _REGRESSED_ROWS = 1000
+_NOT_KEPT = (
+    "The model is not kept, since it holds something that could not be loaded again, such as a "
+    "lambda or a local class."
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def train(
     """
     # One thread, so that rounding, and with it every result, is the same on any number of cores.
     # A final fit's warnings become its row's note.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"), without_autologging():
         try:
             fitter = Fitter(unit.recipe, split, unit.tuning, unit.seed, verbose)
             trials = fitter.trials(unit.size)
@@ -77,8 +83,14 @@ def train(
     if can_save(first.model):
         model = make_pipeline(*steps) if steps[1:] else steps[0]
         return finished._replace(model=model_file(model, {}))
-    file = _skops_file(steps, split.for_method(unit.recipe))
-    return finished._replace(model=file, suffix=".skops")
+    try:
+        return finished._replace(
+            model=_skops_file(steps, split.for_method(unit.recipe)), suffix=".skops"
+        )
+    except (TypeError, AttributeError, ImportError, ValueError, RecursionError):
+        fit, predictions = trained[0]
+        trained[0] = replace(fit, note=f"{fit.note} {_NOT_KEPT}".strip()), predictions
+        return finished
 
 
 def _on_each(trial: Trial, more_tests: Sequence[Any]) -> Iterator[Trial]:
@@ -127,10 +139,10 @@ def _skops_file(steps: list[Any], split: Split) -> bytes | None:
         return None
     steps = [*steps_in(split.extractor), *steps]
     model = make_pipeline(*steps) if steps[1:] else steps[0]
-    try:
-        return skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
-    except (TypeError, AttributeError, RecursionError):  # it holds what skops cannot describe
-        return None
+    file = skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    for name in skops.io.get_untrusted_types(data=file):
+        pkgutil.resolve_name(name)  # as loading will, and a lambda has no name to find
+    return file
 
 
 def _grey_atoms(trial: Trial, split: Split) -> Array | None:

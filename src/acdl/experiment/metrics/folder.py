@@ -14,6 +14,7 @@ from acdl._utils.errors import UsageError
 from acdl._utils.files import check_writable, hash_json, read_json, remove, write_bytes, write_json
 from acdl.experiment.metrics.result_files import holds_results, read_results, write_results
 from acdl.experiment.metrics.results import KeptModel, Results
+from acdl.experiment.records import Interface
 
 _LISTING = "work/written.json"
 
@@ -117,10 +118,12 @@ def write_models(results: Results, folder: Path) -> None:
             write_bytes(folder / file_name(method) / name, model.read())
 
 
-def stored_models(results: Results, folder: Path) -> dict[str, dict[int, KeptModel]]:
+def stored_models(
+    results: Results, folder: Path, interface: Interface
+) -> dict[str, dict[int, KeptModel]]:
     return {
         method: {
-            int(file.suffixes[0][1:]): KeptModel(file.suffix, file.read_bytes)
+            int(file.suffixes[0][1:]): KeptModel(file.suffix, file.read_bytes, interface)
             for file in _model_files(folder, results.name, method)
         }
         for method in results.methods

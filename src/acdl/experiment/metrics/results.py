@@ -12,7 +12,7 @@ import pandas as pd
 
 from acdl._utils.errors import UsageError
 from acdl._utils.types import Array, Json
-from acdl.experiment.records import DatasetRecord, MethodRecord, SplitRecord
+from acdl.experiment.records import DatasetRecord, Interface, MethodRecord, SplitRecord
 from acdl.experiment.scores import COLUMNS
 
 KEYS = ["method", "split", "asked", "on_path"]
@@ -87,6 +87,7 @@ def with_selection(
 class KeptModel(NamedTuple):
     suffix: str
     read: Callable[[], bytes]  # the file's content
+    interface: Interface
 
 
 @dataclass(frozen=True, eq=False)

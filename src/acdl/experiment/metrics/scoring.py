@@ -64,10 +64,12 @@ def results_of(
         key, suffix = kept.get((name, split, asked), ("", ""))
         extractor = features.extracted[features.samples[split].key].extractor
         if suffix == ".skops":  # it has its extractor already
-            models[name][split] = KeptModel(suffix, functools.partial(_model, stores[name], key))
+            models[name][split] = KeptModel(
+                suffix, functools.partial(_model, stores[name], key), features.interface
+            )
         elif suffix and extractor is not None:
             read = functools.partial(_whole, extractor, stores[name], key, features.notes)
-            models[name][split] = KeptModel(suffix, read)
+            models[name][split] = KeptModel(suffix, read, features.interface)
     return Results(_configured(dataset, experiment), methods, table, splits, models)
 
 

@@ -6,7 +6,7 @@ own. Any other key is a setting, and each combination of settings is a method. B
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -30,6 +30,16 @@ class JobResult:
     method: str
     results: Results | None = None
     failure: str = ""
+
+
+@dataclass(frozen=True)
+class SweptJob:
+    """One job, as it is found again in a sweep's results."""
+
+    name: str  # of its method in `results`
+    config: str  # of its method
+    values: Settings  # of the swept keys, but for the data set and the method
+    results: Results  # with only this job's fits
 
 
 def gather(jobs: Sequence[JobResult]) -> list[Results]:
@@ -86,6 +96,7 @@ def _pooled(
     tables = []
     splits: list[SplitRecord] = []
     seeds: list[int] = []
+    models = {}
     first_splits: dict[object, int] = {}  # by seed
     done = [job.results for job in jobs if job.results]
     has_same_features = len({repr(results.dataset.settings["features"]) for results in done}) < 2
@@ -103,6 +114,7 @@ def _pooled(
             features = method.features if has_same_features and seed is None else None
             methods[method_name] = replace(method, swept=swept, features=features, variant_of=None)
             fits = job.results.fits
+            models[job_name(method_name, size, seed)] = job.results.models.get(job.method, {})
             if seed not in first_splits:
                 first_splits[seed] = len(splits)
                 splits += job.results.splits
@@ -120,7 +132,36 @@ def _pooled(
         dataset = replace(dataset, fingerprint=None)
     swept = {"dataset": jobs[0].dataset} | _only(jobs[0].values, conditions)
     dataset = replace(dataset, name=name, swept=swept, swept_keys=keys, seeds=seeds)
-    return Results(dataset, methods, with_selection(fits) if SIZE in keys else fits, splits)
+    return Results(dataset, methods, with_selection(fits) if SIZE in keys else fits, splits, models)
+
+
+def job_name(method: str, size: int | None, seed: int | None) -> str:
+    """Return a name for one job among those that a method of a sweep's results pools."""
+    values = {SIZE: size, "seed": seed}
+    return _name(method, {key: value for key, value in values.items() if value is not None})
+
+
+def jobs_of(results: Results) -> Iterator[SweptJob]:
+    """Undo `gather` for one combination of conditions."""
+    fits, keys = swept_fits(results), results.dataset.swept_keys
+    unswept = pd.Series(pd.NA, fits.index, "Int64")
+    is_sized = fits.name.map(lambda name: SIZE not in results.methods[name].swept)
+    sizes = fits.asked.where(is_sized) if SIZE in keys else unswept
+    seeds = fits.seed.astype("Int64") if "seed" in keys else unswept
+    for (name, *numbers), rows in fits.groupby([fits.name, sizes, seeds], dropna=False, sort=False):
+        size, seed = (None if pd.isna(number) else int(number) for number in numbers)
+        method, job_fits = results.methods[name], results.fits.loc[rows.index]
+        if size is not None:
+            job_fits = job_fits.assign(headline=~job_fits.on_path & (job_fits.step != PLAIN))
+            method = replace(method, settings=method.settings | {"n_components": size})
+        values = {key: rows[key].iloc[0] for key in keys if key not in ("dataset", "method")}
+        job = replace(
+            results,
+            methods={name: method if seed is None else replace(method, seed=seed)},
+            fits=job_fits,
+            models={name: results.models.get(job_name(name, size, seed), {})},
+        )
+        yield SweptJob(name, rows.method.iloc[0], values, job)
 
 
 def swept_keys(parts: Sequence[Results]) -> list[str]:

@@ -1,5 +1,6 @@
 """The tables that go into a paper: their default columns, their captions, and their macros."""
 
+import functools
 import html
 import re
 from collections.abc import Callable, Sequence
@@ -298,7 +299,26 @@ _ACROSS: Drafters = {"table": _scores, "ranks": _ranks, "ablations": _ablations}
 
 def drafters_of(ranking: Ranking, is_across: bool) -> Drafters:
     drafters = _ACROSS if is_across else _OF_ONE
-    return drafters | {"sweep": _sweep} if swept_keys(ranking.results) else drafters
+    if not swept_keys(ranking.results):
+        return drafters
+    return {
+        name: functools.partial(_of_sweep, draft)
+        for name, draft in (drafters | {"sweep": _sweep}).items()
+    }
+
+
+def _of_sweep(drafter: Callable[[Ranking], Draft], ranking: Ranking) -> Draft:
+    """Give a table a label and macros that those of another sweep in the article do not have."""
+    draft, datasets = drafter(ranking), (results.dataset for results in ranking.results)
+    keys = (
+        short_key(key) for key in swept_keys(ranking.results) if key not in ("method", "dataset")
+    )
+    name = "-".join([*dict.fromkeys(dataset.config_name for dataset in datasets), *keys])
+    figures = {
+        key: cells for key, cells in draft.figures.items() if key[0] or ranking.are_independent
+    }
+    brief = draft.brief and replace(draft.brief, dataset=name)
+    return replace(draft, dataset=name, figures=figures, brief=brief)
 
 
 def write_paper_tables(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from acdl.experiment.metrics.results import Results
-from acdl.experiment.metrics.sweeps import SIZE, final_fits, swept_keys
-from acdl.experiment.records import swept_label, swept_text
+from acdl.experiment.metrics.sweeps import SIZE, final_fits, job_name, swept_keys
+from acdl.experiment.records import swept_text
 from acdl.experiment.reporting import tables
 from acdl.experiment.reporting.gaps import gap_between
 
@@ -49,9 +49,8 @@ def sweep_rows(parts: Sequence[Results]) -> list[tables.Row]:
             if len(jobs) > 1 and (done := job[job.status == "ok"]).size:
                 lead = gap_between(results, done.set_index("split"), best.set_index("split"))
                 row |= tables.interval_cells(100 * lead.gap, 100 * lead.low, 100 * lead.high)
-            size = {SIZE: first.asked} if pd.notna(first.asked) else {}
-            seed = {"seed": first.seed} if "seed" in keys else {}
-            name = " ".join(filter(None, [first["name"], swept_label(size | seed)]))
+            size = first.asked if pd.notna(first.asked) else None
+            name = job_name(first["name"], size, first.get("seed"))
             rows.append(row | {"note": job.note.max(), "name": name, "part": results.name})
         if len(jobs) > 1 and len(best):
             conditions = {key: swept_text(results.dataset.swept.get(key, "*")) for key in keys}

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from acdl._utils.errors import UsageError
 from acdl._utils.files import atomic, hash_json, remove_leftovers, writable_cache
 from acdl._utils.messages import note
 from acdl.experiment.config.project import lasting_root
-from acdl.experiment.tracking.moves import artifact_folder, follow_move, is_ours
-from acdl.experiment.tracking.view import EXPERIMENT_TAGS
+from acdl.experiment.tracking.moves import artifact_folder, follow_move
+from acdl.experiment.tracking.view import experiment_tags, is_ours
 
 _DATABASE = "mlflow.db"
 _DAMAGED = "is damaged: move it away, and run this again. The results are kept."
@@ -94,21 +95,25 @@ class TrackingStore:
                 if (known := self.client.get_experiment_by_name(name)) is None:
                     location = self._artifacts and artifact_folder(self._artifacts, name).as_uri()
                     try:
-                        return self.client.create_experiment(name, location, EXPERIMENT_TAGS)
+                        return self.client.create_experiment(name, location, experiment_tags())
                     except MlflowException:  # another machine was first
                         if (known := self.client.get_experiment_by_name(name)) is None:
                             raise
                 if known.lifecycle_stage != "deleted" and is_ours(known):
                     break
-        for key, value in EXPERIMENT_TAGS.items() - known.tags.items():
-            self.client.set_experiment_tag(known.experiment_id, key, value)
         return known.experiment_id
 
 
 def _prepare(database: Path) -> None:
     """Make it in one step: MLflow could never open one whose making was cut short."""
+    from alembic.script import ScriptDirectory
     from mlflow.exceptions import MlflowException
-    from mlflow.store.db.utils import _initialize_tables, _verify_schema
+    from mlflow.store.db.utils import (
+        _get_alembic_config,
+        _get_latest_schema_revision,
+        _get_schema_version,
+        _initialize_tables,
+    )
     from sqlalchemy import NullPool, create_engine, event
     from sqlalchemy.exc import DatabaseError
 
@@ -120,14 +125,25 @@ def _prepare(database: Path) -> None:
             _initialize_tables(engine)
         return
     try:
-        _verify_schema(create_engine(_uri_of(database), poolclass=NullPool))
-    except (MlflowException, DatabaseError) as error:
+        found = _get_schema_version(create_engine(_uri_of(database), poolclass=NullPool))
+    except DatabaseError as error:
         if re.search("locked|unable to open|readonly", str(error)):
             raise
-        raise UsageError(
-            f"MLflow cannot open {database}. If an older MLflow made it, run `mlflow db upgrade "
-            f"sqlite:///{database.name}` there. Otherwise it {_DAMAGED}"
-        ) from error
+        found = None
+    if found is None:
+        raise UsageError(f"MLflow cannot open {database}. It {_DAMAGED}")
+    if found != (expected := _get_latest_schema_revision()):
+        scripts = ScriptDirectory.from_config(_get_alembic_config(""))
+        is_older = any(script.revision == found for script in scripts.walk_revisions())
+        remedy = (
+            f"Run `mlflow db upgrade sqlite:///{database.name}` there"
+            if is_older
+            else "Upgrade MLflow"
+        )
+        raise MlflowException(
+            f"{'an older' if is_older else 'a newer'} MLflow gave {database} the schema version "
+            f"{found}, and MLflow {version('mlflow')} has {expected}. {remedy}."
+        )
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from acdl._utils.files import hash_json
-from acdl.experiment.tracking.view import EXPERIMENT_TAGS
+from acdl.experiment.tracking.view import is_ours
 
 SUPERSEDED = "acdl.superseded"
 _PARENT = "mlflow.parentRunId"
@@ -16,10 +16,6 @@ def experiments_in(client: Any) -> Iterator[Any]:
     yield from page
     while page.token:
         yield from (page := client.search_experiments(page_token=page.token))
-
-
-def is_ours(experiment: Any) -> bool:
-    return EXPERIMENT_TAGS.keys() <= experiment.tags.keys()
 
 
 def artifact_folder(root: Path, experiment: str) -> Path:
@@ -47,6 +43,7 @@ def follow_move(client: Any, root: Path) -> None:
             copies[info.run_id] = copy
             metrics = [m for k in data.metrics for m in client.get_metric_history(info.run_id, k)]
             client.log_batch(copy, metrics, [Param(*item) for item in data.params.items()])
+            client.log_inputs(copy, run.inputs.dataset_inputs)
             if (files := folder / info.run_id / "artifacts").is_dir():
                 client.log_artifacts(copy, str(files))
             client.set_terminated(copy, info.status, info.end_time)

@@ -1,187 +1,198 @@
-"""MLflow: an experiment per data set, a run per method, and the dictionary size as the step."""
+"""MLflow has an experiment for each data set. This logs a run in it, unless it is there."""
 
 import json
+import math
 import os
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from acdl._utils.files import hash_json
 from acdl._utils.types import Settings
-from acdl.experiment.metrics.folder import file_name
 from acdl.experiment.metrics.results import MEASURES, RESULT_COLUMNS, Results
-from acdl.experiment.tracking.connection import TrackingStore, open_store
-from acdl.experiment.tracking.view import CURRENT
+from acdl.experiment.tracking.connection import TrackingStore
+from acdl.experiment.tracking.models import save_model
+from acdl.experiment.tracking.view import COST_CHARTS, lacking_tags
 
-_CURVES = {
-    "accuracy_by_size": ("accuracy", "size"),
-    "validation_by_size": ("validation", "size"),
-    "accuracy_by_numbers": ("accuracy", "numbers"),
-}
-_SHOWN = ("accuracy.png", "numbers.png", "summary.csv", "table.csv")
+COLOUR, PARENT = "mlflow.runColor", "mlflow.parentRunId"
+
 _LONGEST_PARAMETER = 6000
 _ABANDONED_SECONDS = 600  # logging a run takes a moment
+_LAYOUT = 2  # of a run's metrics and files. A result that was logged in an older one is logged anew
+
+Point = tuple[str, float, int]  # a metric's name, its value and its step
 
 
-def log_results(reports: Sequence[tuple[Results, Path]], study: str | None = None) -> int:
-    """Make these each method's current runs, logging those that are new. Returns how many were.
+class Runs:
+    """The runs of one data set's experiment."""
 
-    A method that the `study` once had, and has no more, is left without a current run.
-    """
-    n_logged, tags = 0, _origin()
-    with open_store() as store:
-        for results, report in reports:
-            experiment, current = _Experiment(store, results.name), []
-            known = experiment.runs()
-            for name, method in results.methods.items():
-                if (run := known.get(_content(results, name))) is None:
-                    title = " · ".join(filter(None, [method.title, tags.get("dvc_experiment")]))
-                    current.append(experiment.log(results, name, report, title, tags))
-                    n_logged += 1
-                    continue
-                current.append(run.info.run_id)
-                if "model_split" not in run.data.tags:  # it was logged from stored results
-                    experiment.attach_model(run.info.run_id, results, name)
-            experiment.make_current(current, study)
-    return n_logged
+    def __init__(self, store: TrackingStore, dataset: str) -> None:
+        self.client, self.id, self.n_logged = store.client, store.experiment_id(dataset), 0
+        self._tags: dict[str, dict[str, str]] = {}
+        self._by_content: dict[str, str] = {}
+        self.found = self.client.search_runs([self.id], max_results=50_000)  # the newest first
+        for run in self.found:
+            content, info = run.data.tags.get("content_hash"), run.info
+            self._tags[info.run_id] = run.data.tags
+            is_old = info.start_time < _now() - 1000 * _ABANDONED_SECONDS
+            if content and info.status == "RUNNING" and is_old:
+                self.client.set_terminated(info.run_id, "KILLED")
+            elif content and info.status not in ("RUNNING", "KILLED"):
+                self._by_content[content] = info.run_id
 
+    def tags(self, run_id: str) -> Mapping[str, str]:
+        return self._tags[run_id]
 
-def log_sweep(parts, folder, trials=()):
-    pass
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        from mlflow.entities import RunTag
 
+        if new := tags.items() - self._tags[run_id].items():
+            self.client.log_batch(run_id, tags=[RunTag(*tag) for tag in new])
+            self._tags[run_id] = {**self._tags[run_id], **tags}
 
-class _Experiment:
-    def __init__(self, store: TrackingStore, name: str) -> None:
-        self._store, self._client, self._id = store, store.client, store.experiment_id(name)
-        long_ago = _now() - 1000 * _ABANDONED_SECONDS
-        ours = "attributes.status = 'RUNNING' and tags.content_hash != ''"
-        for run in self._search(f"{ours} and attributes.start_time < {long_ago}"):
-            self._client.set_terminated(run.info.run_id, "KILLED")
+    def set_experiment_tags(self, tags: Mapping[str, str]) -> None:
+        for key, text in lacking_tags(self.client.get_experiment(self.id).tags, tags).items():
+            self.client.set_experiment_tag(self.id, key, text)
 
-    def _search(self, query: str) -> list[Any]:
-        return self._client.search_runs([self._id], query, max_results=50_000)
+    def add_points(self, run_id: str, points: Iterable[Point]) -> None:
+        from mlflow.entities import Metric
 
-    def runs(self) -> dict[str, Any]:
-        """By content: those logged whole, outside any sweep."""
-        return {
-            run.data.tags.get("content_hash"): run
-            for run in self._search("attributes.status != 'RUNNING'")
-            if run.info.status != "KILLED" and "sweep" not in run.data.tags
-        }
+        self.client.log_batch(
+            run_id, [Metric(key, value, _now(), step) for key, value, step in points]
+        )
 
-    def make_current(self, run_ids: list[str], study: str | None = None) -> None:
-        """In place of their methods' other runs. A sweep takes the place of the last sweep."""
-        ours = {"content_hash", "sweep"}
-        runs = {
-            run.info.run_id: run.data for run in self._search("") if ours & run.data.tags.keys()
-        }
-        new = [runs[run_id] for run_id in run_ids]
-        sweep, data_hash = new[0].tags.get("sweep"), new[0].params["data_hash"]
-        places = {data.params["method.name"] for data in new} if sweep is None else set()
-        for run_id, data in runs.items():
-            tags, was_current = data.tags, data.tags.get(CURRENT)
-            if "sweep" in tags:
-                is_current = tags["sweep"] == sweep if sweep else was_current == "true"
-            elif run_id in run_ids:
-                is_current = True
-                if study and tags.get("study") != study:
-                    self._client.set_tag(run_id, "study", study)
-            else:
-                is_outdated = not sweep and data.params.get("data_hash") != data_hash
-                is_dropped = study is not None and tags.get("study") == study
-                is_replaced = data.params.get("method.name") in places
-                is_current = was_current != "false" and not (
-                    is_outdated or is_dropped or is_replaced
-                )
-                if is_current:  # the newest come first
-                    places.add(data.params.get("method.name"))
-            if (mark := str(is_current).lower()) != was_current:
-                self._client.set_tag(run_id, CURRENT, mark)
+    def log(
+        self,
+        title: str,
+        params: Settings,
+        points: Iterable[Point],
+        tags: Mapping[str, str],
+        content: object,
+        data: Sequence[Results] = (),
+        files: Iterable[Path] = (),
+        has_failed: bool = False,
+    ) -> str:
+        """Return the id of the run with these parameters and `content`, logging it if it is new.
 
-    def sweep_run(self, sweep: str) -> str:
-        with self._store.creating():
-            if parents := self._search(f"tags.sweep_parent = '{sweep}'"):
-                return parents[0].info.run_id
-            tags = {"sweep_parent": sweep, "sweep": sweep, **_origin()}
-            run = self._client.create_run(self._id, run_name=f"Sweep {sweep}", tags=tags)
-            self._client.set_terminated(run.info.run_id)
-            return run.info.run_id
+        `data` are the results whose data sets it names as its inputs.
+        """
+        from mlflow.entities import Param
 
-    def log(self, results: Results, name: str, report: Path, title: str, tags: Settings) -> str:
-        from mlflow.entities import Metric, Param
-
-        has_result, fits = name in results.selected.index, results.fits
-        means = results.selected.loc[name, MEASURES].dropna() if has_result else {}
-        metrics = [Metric(key, value, _now(), 0) for key, value in means.items()]
-        for key, (score, size) in _CURVES.items():
-            points = results.curve(name, size).dropna(subset=score)
-            by_step = dict(zip(map(round, points[size]), points[score], strict=True))
-            metrics += [Metric(key, value, _now(), step) for step, value in by_step.items()]
-        chosen = {"chosen": list(fits.settings[(fits.method == name) & fits.headline])}
-        settings = _flattened(_settings(results, name) | chosen)
-        params = [Param(key, text[:_LONGEST_PARAMETER]) for key, text in settings]
-        own = [f"{kind}_{file_name(name)}.png" for kind in ("confusion", "atoms")]
-        files = [f / file for f in (report, report / "pictures") for file in (*_SHOWN, *own)]
-
-        tags = tags | {"content_hash": _content(results, name)}
-        run_id = self._client.create_run(self._id, run_name=title, tags=tags).info.run_id
+        content_hash = hash_json(_LAYOUT, params, content)
+        if run_id := self._by_content.get(content_hash):
+            self.set_tags(run_id, tags)
+            return run_id
+        tags = {**tags, "content_hash": content_hash}
+        if experiment := os.environ.get("DVC_EXP_NAME"):
+            tags["dvc_experiment"] = experiment
+            title = f"{title} · {experiment}"
+        run_id = self.client.create_run(self.id, run_name=title, tags=tags).info.run_id
         status = "KILLED"
         try:
-            self._client.log_batch(run_id, metrics=metrics, params=params)
+            texts = [Param(key, text[:_LONGEST_PARAMETER]) for key, text in _flattened(params)]
+            self.client.log_batch(run_id, params=texts)
+            self.add_points(run_id, points)
+            if inputs := {results.name: _input_of(results) for results in data}:
+                self.client.log_inputs(run_id, list(inputs.values()))
             for file in filter(Path.is_file, files):
-                self._client.log_artifact(run_id, str(file))
-            self.attach_model(run_id, results, name)
-            status = "FINISHED" if has_result else "FAILED"
+                self.client.log_artifact(run_id, str(file))
+            status = "FAILED" if has_failed else "FINISHED"
         finally:
-            self._client.set_terminated(run_id, status)
+            self.client.set_terminated(run_id, status)
+        self._tags[run_id], self._by_content[content_hash] = tags, run_id
+        self.n_logged += 1
         return run_id
 
-    def log_trial(self, title: str, trial: Settings, tags: Settings) -> None:
-        """It has no test score: only a split's best trial is ever tested."""
-        from mlflow.entities import Metric, Param
+    def log_method(
+        self,
+        results: Results,
+        name: str,
+        title: str,
+        tags: Mapping[str, str],
+        files: Iterable[Path] = (),
+    ) -> str:
+        """Log a method's scores, curves and selected model, and return the run's id."""
+        method, has_result = results.methods[name], name in results.selected.index
+        means = results.selected.loc[name, MEASURES].dropna() if has_result else {}
+        points = [(key, value, 0) for key, value in means.items()]
+        chosen = results.fits.settings[(results.fits.method == name) & results.fits.headline]
+        if method.commit:
+            tags = {**tags, "mlflow.source.git.commit": method.commit.removesuffix("-dirty")}
+        run_id = self.log(
+            title,
+            settings_of(results, name) | {"chosen": list(chosen)},
+            [*points, *cost_points(results, name)],
+            tags,
+            content=[content_of(results, name), tags.get("sweep")],
+            data=[results],
+            files=files,
+            has_failed=not has_result,
+        )
+        # A run that was logged from stored results gets its model when one is at hand.
+        if (models := results.models.get(name)) and "model_split" not in self.tags(run_id):
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = save_model(models[min(models)], method, Path(scratch))
+                self.client.log_artifacts(run_id, str(folder), "model")
+            self.set_tags(run_id, {"model_split": str(min(models))})
+        return run_id
 
-        params = dict(_flattened({"split": trial["split"], "method": trial["params"]}))
-        shown = (f"{key.removeprefix('method.')}={value}" for key, value in params.items())
-        run_id = self._client.create_run(
-            self._id, tags=tags, run_name=" ".join([title, *shown])
-        ).info.run_id
-        scores = [
-            Metric(key, trial[key], _now(), 0)
-            for key in ("validation", "size")
-            if trial[key] is not None
-        ]
-        self._client.log_batch(run_id, scores, [Param(*pair) for pair in params.items()])
-        self._client.set_terminated(run_id, "FAILED" if trial["validation"] is None else "FINISHED")
 
-    def attach_model(self, run_id: str, results: Results, name: str) -> None:
-        """The selected model of the first split that has one."""
-        if models := results.models.get(name):
-            with tempfile.TemporaryDirectory() as folder:
-                file = Path(folder, f"model{models[min(models)].suffix}")
-                file.write_bytes(models[min(models)].read())
-                self._client.log_artifact(run_id, str(file))
-            self._client.set_tag(run_id, "model_split", min(models))
+def has_curve(results: Results, name: str) -> bool:
+    """Return whether the method takes a size or chooses one, unlike an SVM or a linear model."""
+    fits = results.fits[results.fits.method == name]
+    return bool(fits.asked.notna().any()) or results.methods[name].role in ("automatic", "ablation")
 
 
-def _content(results: Results, name: str) -> str:
-    untimed = results.fits.loc[results.fits.method == name, RESULT_COLUMNS]
-    return hash_json(_settings(results, name), untimed.to_csv(index=False))
+def cost_points(results: Results, name: str) -> Iterator[Point]:
+    """Yield the curves against atoms, stored numbers and time. The first two are also the steps."""
+    if has_curve(results, name):
+        by_size = {round(row.size): row for row in results.curve(name).itertuples()}
+        for size, row in by_size.items():
+            yield from point_at("atoms", size, size, row.accuracy)
+            if not math.isnan(row.validation):
+                yield "validation_by_size", row.validation, size
+    by_numbers = {round(row.numbers): row for row in results.curve(name, "numbers").itertuples()}
+    for numbers, row in by_numbers.items():
+        yield from point_at("numbers", numbers, math.log10(row.numbers), row.accuracy)
+    for step, row in enumerate(results.curve(name, "seconds").itertuples()):
+        yield from point_at("seconds", step, math.log10(row.seconds), row.accuracy)
 
 
-def _settings(results: Results, name: str) -> Settings:
+def point_at(cost: str, step: int, x: float, accuracy: float) -> list[Point]:
+    return [(COST_CHARTS[cost].x, x, step), (COST_CHARTS[cost].y, accuracy, step)]
+
+
+def content_of(results: Results, name: str) -> str:
+    """Return a hash of a method's fits, without their times."""
+    return hash_json(
+        results.fits.loc[results.fits.method == name, RESULT_COLUMNS].to_csv(index=False)
+    )
+
+
+def settings_of(results: Results, name: str) -> Settings:
     """Under the keys that the configs use."""
     settings, method = results.dataset.settings, results.methods[name]
+    dataset = {key: settings.get(key) for key in ("split", "sizes", "tuning")}
     return {
         "seed": method.seed,
         "features": settings.get("features"),
-        "dataset": {key: settings.get(key) for key in ("split", "sizes", "tuning")},
+        "dataset": dataset | {"corruption": settings.get("corruption") or {}},
         "data_hash": hash_json(results.dataset.fingerprint),
-        "method": {"name": name, **method.settings},
+        "method": {"name": method.swept.get("method", name), **method.settings},
     }
+
+
+def _input_of(results: Results) -> Any:
+    """Return the data set as MLflow describes one: a name and hashes, but none of its rows."""
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    record, fingerprint = results.dataset, results.dataset.fingerprint or {}
+    profile = {"num_rows": fingerprint.get("samples"), "num_classes": len(record.classes)}
+    digest, source = hash_json(fingerprint)[:8], json.dumps({"tags": {}})
+    dataset = Dataset(record.config_name, digest, "code", source, profile=json.dumps(profile))
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])
 
 
 def _flattened(settings: Settings, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -194,11 +205,3 @@ def _flattened(settings: Settings, prefix: str = "") -> Iterator[tuple[str, str]
 
 def _now() -> int:
     return int(1000 * time.time())
-
-
-def _origin() -> dict[str, str]:
-    tags = {"dvc_experiment": os.environ.get("DVC_EXP_NAME")}
-    with suppress(OSError, subprocess.CalledProcessError):
-        commit = subprocess.check_output(["git", "rev-parse", "HEAD"], stderr=subprocess.DEVNULL)
-        tags["mlflow.source.git.commit"] = commit.decode().strip()
-    return {key: value for key, value in tags.items() if value}

@@ -262,9 +262,14 @@ class Comparison:
     def track(self) -> None:
         """Log each result that is new to the MLflow store that `acdl ui` shows."""
         from acdl.experiment.reporting.report import write_report
-        from acdl.experiment.tracking.runs import log_results
+        from acdl.experiment.tracking.comparisons import log_results
+        from acdl.experiment.tracking.sweeps import log_sweep
 
         with tempfile.TemporaryDirectory() as folder:
+            if swept_keys(self.parts):
+                self._draw(Path(folder))
+                log_sweep(self.parts, Path(folder))
+                return
             for number, results in enumerate(self.parts):
                 write_report(results, Path(folder, str(number)))
             log_results([(results, Path(folder, str(i))) for i, results in enumerate(self.parts)])

@@ -98,9 +98,11 @@ def _problem_against(stored: Results, request: Request, data: Dataset | str | No
         split = checked(Splitting, vars(experiment.split) | request.given("split"))
         seed = experiment.seed if request.seed is None else request.seed
         drawn = divide(replace(experiment, split=split, seed=seed), problem.data, request.cv)
-        refuse(stored, split_difference(stored.splits, drawn.records[: len(stored.splits)]))
-        if len(drawn.records) > len(stored.splits):
+        n_stored = len(stored.splits)
+        has_more = len(drawn.records) > n_stored
+        if has_more and not split_difference(stored.splits, drawn.records[:n_stored]):
             return with_more_repeats(stored, drawn, request)
+        refuse(stored, split_difference(stored.splits, drawn.records))
     first = dict.fromkeys([*list(experiment.methods)[:2], *stored.dataset.highlight])
     experiment = replace(
         without_stored(stored, experiment, request.sizes or ()),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from acdl._utils.errors import UsageError
+from acdl._utils.files import read_json
 from acdl.experiment.config.project import git_output, lasting_root
 from acdl.experiment.layout import Place
 from acdl.experiment.workflows.stages.stamps import Stamp
@@ -30,25 +31,39 @@ def main(place: Place) -> None:
     from acdl.experiment.tracking.connection import tolerating_errors
 
     parts = read_results(place.summary)[0]
+    names = read_json(place.plan("sweeps"))["sweeps"]
+    sweeps = [place.sweeps / name for name in names if (place.sweeps / name).is_dir()]
     lines = agreement(_committed_results(place.summary), parts)
     with tolerating_errors():
-        print(f"Logged {_log(place, parts)} new runs to MLflow. `acdl ui` shows them.")
+        print(f"Logged {_log(place, parts, sweeps)} new runs to MLflow. `acdl ui` shows them.")
         if not any(context):  # only the project's own store can be watched from here
-            stamp.save([place.summary / "results", lasting_root() / "mlflow.db"], lines, None)
+            logged = [folder / "results" for folder in (place.summary, *sweeps)]
+            stamp.save([*logged, place.plan("sweeps"), lasting_root() / "mlflow.db"], lines, None)
     for line in lines:
         print(line)
 
 
-def _log(place: Place, parts: "list[Results]") -> int:
+def _log(place: Place, parts: "list[Results]", sweeps: list[Path]) -> int:
+    from acdl.experiment.features.feature_store import read_interface
     from acdl.experiment.metrics.folder import stored_models
-    from acdl.experiment.tracking.runs import log_results
+    from acdl.experiment.metrics.result_files import read_results
+    from acdl.experiment.store import Store
+    from acdl.experiment.tracking.comparisons import log_results
+    from acdl.experiment.tracking.sweeps import log_sweep
 
     reports = []
     for results in parts:
         dataset_place = replace(place, dataset=results.name)
-        models = stored_models(results, dataset_place.output("models"))
-        reports.append((replace(results, models=models), dataset_place.report))
-    return log_results(reports, place.study)
+        if interface := read_interface(Store(dataset_place.store("features"))):
+            models = stored_models(results, dataset_place.output("models"), interface)
+            results = replace(results, models=models)
+        reports.append((results, dataset_place.report))
+    n_logged = log_results(reports, place.study)
+    for folder in sweeps:
+        # An experiment may yet be discarded, so it leaves the study's view of the sweep alone.
+        name = "" if "DVC_EXP_NAME" in os.environ else folder.name
+        n_logged += log_sweep(read_results(folder)[0], folder, name)
+    return n_logged
 
 
 def _committed_results(report: Path) -> "list[Results]":
