@@ -10,14 +10,14 @@ from mlflow import MlflowClient
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_wine, make_classification
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import acdl
@@ -210,3 +210,22 @@ def test_a_far_worse_point_skips_the_later_folds_but_a_close_one_does_not(monkey
     given = {"mine": (Threshold(), {"level": [9.0, 2.0, 1.2]})}
     acdl.compare(given, blobs(100, n_classes=2), features="none", repeats=1)
     assert [levels.count(level) for level in (9.0, 2.0, 1.2)] == [1, 5 + 1, 5]
+
+
+def test_a_method_that_writes_to_its_input_spoils_neither_its_rivals_nor_itself():
+    def table(copy):
+        scaled = make_pipeline(StandardScaler(copy=copy), KNeighborsClassifier())
+        methods = {"scaled": scaled, "raw": (KNeighborsClassifier(1), {"preprocessing": "none"})}
+        return acdl.compare(methods, load_wine(return_X_y=True), repeats=2).table()
+
+    pd.testing.assert_frame_equal(table(copy=False), table(copy=True))
+
+
+@pytest.mark.parametrize("method", ["acdl", "acdl_plus"])
+def test_our_methods_are_given_the_comparisons_metric(method):
+    X, y = make_classification(900, weights=[0.92], class_sep=0.7, flip_y=0, random_state=0)
+    by_accuracy, balanced = (
+        acdl.compare([method], (X, y), repeats=1, metric=metric).parts[0].selected.class_accuracy
+        for metric in ("accuracy", "balanced_accuracy")
+    )
+    assert balanced.item() > by_accuracy.item() + 0.03

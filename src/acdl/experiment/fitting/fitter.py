@@ -19,7 +19,15 @@ from acdl._utils.types import Rows, Settings
 from acdl.experiment.building import build
 from acdl.experiment.features.parts import Part, Split
 from acdl.experiment.fitting.measuring import count_atoms
-from acdl.experiment.fitting.tuning import Choice, HeldOut, Validator, fit, thinned
+from acdl.experiment.fitting.tuning import (
+    Choice,
+    HeldOut,
+    Validator,
+    fit,
+    predict,
+    private,
+    thinned,
+)
 from acdl.experiment.fitting.views import View, views_of
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import PREPROCESSINGS, Recipe, Step, Tuning
@@ -271,7 +279,7 @@ class Fitter:
         if not len(held := held_rows(self._split.folds)):
             return False
         seen = final.view.train.take(held)
-        own = score(self._tuning.metric, seen.labels, np.ravel(final.model.predict(seen.rows)))
+        own = score(self._tuning.metric, seen.labels, predict(final.model, seen.rows))
         promised = choice.validation or 0
         error = np.sqrt((own * (1 - own) + promised * (1 - promised)) / len(held))
         return bool(promised - own > max(_LEAST_COLLAPSE, _COLLAPSE_ERRORS * error))
@@ -279,6 +287,7 @@ class Fitter:
     def _path(self, model: Any, part: Part) -> Iterator[tuple[int, Any]]:
         takes_folds = "folds" in inspect.signature(model.fit_path).parameters
         given = {"folds": self._split.folds} if takes_folds else {}
+        part = private(model, part)
         return model.fit_path(part.rows, part.labels, part.groups, **given)
 
     def _own_score(self, model: Any) -> float | None:

@@ -1,5 +1,6 @@
 """Calling an estimator's `fit`, and choosing its settings on validation data."""
 
+import copy
 import math
 import time
 import warnings
@@ -17,6 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from acdl._numerics.folds import held_rows
 from acdl._utils.progress import progress
+from acdl._utils.stored import Storable
 from acdl._utils.types import Array, Settings
 from acdl.experiment.building import build
 from acdl.experiment.features.parts import Part
@@ -54,7 +56,7 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def of(cls, model: Any, rows: Array, indices: Array) -> "HeldOut":
-        return cls(indices, model.predict(rows), class_scores(model, rows))
+        return cls(indices, predict(model, rows), class_scores(model, rows))
 
     @classmethod
     def joined(cls, parts: list["HeldOut"]) -> "HeldOut | None":
@@ -81,11 +83,21 @@ def class_scores(model: Any, rows: Array) -> Array | None:
     """Probabilities, or else decision values, if the model has either."""
     for name in ("predict_proba", "decision_function"):
         if hasattr(model, name):
-            return getattr(model, name)(rows)
+            return getattr(model, name)(private(model, rows))
     return None
 
 
+def private(model: Any, data: Any) -> Any:
+    """Return a copy for a third-party estimator, which might write to what all methods share."""
+    return data if isinstance(model, Storable) else copy.deepcopy(data)
+
+
+def predict(model: Any, rows: Array) -> Array:
+    return np.ravel(model.predict(private(model, rows)))
+
+
 def fit(model: Any, part: Part) -> Any:
+    part = private(model, part)
     if isinstance(model, HasSizePath):
         return next(model.fit_path(part.rows, part.labels, part.groups))[1]
     given = {} if part.groups is None else dict.fromkeys(_group_arguments(model), part.groups)
@@ -228,7 +240,7 @@ class Validator:
                 for own, model in zip(
                     due, self._fits([own.point for own in due], view.train), strict=True
                 ):
-                    own.predicted[fold] = np.ravel(model.predict(view.others))
+                    own.predicted[fold] = predict(model, view.others)
                     own.size = count_atoms(model) or own.point.get("n_components")
             self.seconds += time.perf_counter() - start
         return [own.predicted[fold] for own in tried]

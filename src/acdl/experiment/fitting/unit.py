@@ -21,6 +21,7 @@ from acdl._utils.types import Array, Rows, Settings
 from acdl.experiment.features.parts import Finished, Predictions, Split
 from acdl.experiment.fitting.fitter import Fitter, Trial
 from acdl.experiment.fitting.measuring import count_bytes, count_numbers
+from acdl.experiment.fitting.tuning import predict, private
 from acdl.experiment.records import Fit, as_json
 from acdl.experiment.schema import Recipe, Tuning
 from acdl.models.preprocessing import count_with
@@ -116,11 +117,13 @@ def _predict(trial: Trial, unit: Unit, split: Split) -> tuple[Fit, Predictions |
     if trial.view is None:
         return fit, None
     model, (step, _, rows) = trial.model, trial.view
-    model.predict(rows[:2])  # loads compiled code, which is not to be timed
-    start = time.perf_counter()
-    labels = np.ravel(model.predict(rows)).astype(split.train.labels.dtype)
+    predict(model, rows[:2])  # loads compiled code, which is not to be timed
+    timed_rows, start = private(model, rows), time.perf_counter()
+    labels = np.ravel(model.predict(timed_rows)).astype(split.train.labels.dtype)
     seconds = time.perf_counter() - start
-    confidence = np.max(model.predict_proba(rows), 1) if hasattr(model, "predict_proba") else None
+    confidence = None
+    if hasattr(model, "predict_proba"):
+        confidence = np.max(model.predict_proba(private(model, rows)), axis=1)
     size, numbers = fit.size or fit.asked, count_numbers(model)
     n_bytes = len(model_file(model, {})) if can_save(model) else count_bytes(model)
     if step:
@@ -153,7 +156,7 @@ def _grey_atoms(trial: Trial, split: Split) -> Array | None:
     if np.shape(atoms)[1:] != train.rows.shape[1:] or len(atoms) > _MOST_DRAWN_ATOMS:
         return None
     atoms = _in_pixels(atoms, train.rows, split.train.rows) if step else np.asarray(atoms)
-    classes = trial.model.predict(trial.model.components_)
+    classes = predict(trial.model, trial.model.components_)
     atoms = atoms[np.argsort(classes, kind="stable")]
     return np.interp(atoms, np.quantile(atoms, [0.01, 0.99]), [0, 255]).astype(np.uint8)
 
