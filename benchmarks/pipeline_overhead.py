@@ -1,35 +1,55 @@
-"""How long the default `dvc repro` takes in a scratch clone, and how busy it keeps the cores."""
+"""How long the default `dvc repro` takes in a scratch clone, and how busy it keeps the cores.
+
+Given a git revision, it also measures that one, and prints the table in place of publishing it.
+"""
 
 import os
 import re
 import resource
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from common import ROOT, publish
 
+RUNS = ("From nothing, with compilation", "Again, with nothing to train")
+
 
 def reproduce(clone: Path) -> list[str]:
-    own = {"PYTHONPATH": str(clone / "src"), "NUMBA_CACHE_DIR": f"{clone}-kernels"}
-    own["ACDL_CACHE"] = f"{clone}-cache"
-    start, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    output = subprocess.check_output(["dvc", "repro"], cwd=clone, env=os.environ | own, text=True)
-    seconds = time.perf_counter() - start
-    busy = (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used) / seconds
-    return [str(len(re.findall("^Running stage", output, re.M))), f"{seconds:.0f}", f"{busy:.2f}"]
+    environment = os.environ | {
+        "PYTHONPATH": str(clone / "src"),
+        "NUMBA_CACHE_DIR": f"{clone}-kernels",
+        "ACDL_CACHE": f"{clone}-cache",
+    }
+    start, used = time.perf_counter(), cpu_seconds()
+    output = subprocess.check_output(["dvc", "repro"], cwd=clone, env=environment, text=True)
+    seconds, used = time.perf_counter() - start, cpu_seconds() - used
+    n_stages = len(re.findall("^Running stage", output, re.M))
+    return [str(n_stages), f"{seconds:.1f}", f"{used:.1f}", f"{used / seconds:.2f}"]
+
+
+def cpu_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def measure(revision: str) -> list[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        clone = Path(folder, "clone")
+        subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+        subprocess.run(["git", "checkout", "--quiet", revision], cwd=clone, check=True)
+        return [[run, *reproduce(clone)] for run in RUNS]
 
 
 def main() -> None:
-    table = [["Run", "Stages", "Seconds", "Cores busy"]]
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            ["git", "clone", "--quiet", ROOT, clone := Path(folder, "clone")], check=True
-        )
-        for run in ("From nothing, with compilation", "Again, with nothing to train"):
-            table.append([run, *reproduce(clone)])
+    header = ["Run", "Stages", "Seconds", "CPU seconds", "Cores busy"]
+    if others := sys.argv[1:]:
+        for revision in ("HEAD", *others):
+            print(revision, header, *measure(revision), sep="\n")
+        return
     method = "Cores busy is CPU time over wall time."
+    table = [header, *measure("HEAD")]
     publish("pipeline_overhead", "The default pipeline", "pipeline_overhead.py", method, table)
 
 

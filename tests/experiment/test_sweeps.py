@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import edit, write
+from helpers import edit, write, write_table
 
 from acdl import load_results
 from acdl.experiment.fitting import workers
@@ -206,3 +206,14 @@ def test_a_search_stays_within_a_narrow_range():
     assert len(set(tried)) == 10
     assert min(tried) >= 0.99991
     assert max(tried) <= 0.99999
+
+
+def test_data_sets_that_differ_only_in_their_download_are_both_read(acdl, here, monkeypatch):
+    monkeypatch.setenv("ACDL_MIRROR", str(here))
+    for name, classes in {"two": "ab", "three": "abc"}.items():
+        write_table(f"{name}.csv", classes)
+        download = f"{{folder: ., urls: [], files: {{{name}.csv: ''}}}}"
+        config = f"{{defaults: [files], source: {{label: kind}}, download: {download}}}"
+        write(f"conf/dataset/{name}.yaml", config)
+    acdl("run -m dataset=two,three method=lda hydra.sweep.dir=out")
+    assert [len(results.dataset.classes) for results in load_results("out").parts] == [2, 3]

@@ -167,7 +167,7 @@ def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
 def is_formatted(cells: pa.Array) -> bool:
     """Return whether a column begins with text that is no plain number, such as 12% or $5."""
     is_text = pa.types.is_large_string(cells.type) or pa.types.is_string(cells.type)
-    return is_text and _plain_numbers(cells.slice(0, _JUDGED_VALUES), ".") is None
+    return is_text and _plain_numbers(cells.slice(0, 20), ".") is None
 
 
 def vector_columns(name: str, cells: pa.Array, wording: Wording) -> dict[str, pa.Array]:

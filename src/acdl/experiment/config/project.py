@@ -1,6 +1,5 @@
 """Where the project and its configs are."""
 
-import functools
 import os
 import subprocess
 import sys
@@ -32,11 +31,6 @@ def git_output(*arguments: str) -> bytes:
 
 def project_commit() -> str | None:
     """Return the commit that is checked out, with "-dirty" if code or configs differ from it."""
-    return _commit_in(Path.cwd())
-
-
-@functools.cache
-def _commit_in(folder: Path) -> str | None:
     if not (commit := git_output("rev-parse", "HEAD").decode().strip()):
         return None
     is_edited = git_output("diff", "--name-only", "HEAD", "--", "*.py", "conf")

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from scipy.sparse import issparse
 
 from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset
@@ -13,17 +14,27 @@ def interface_of(data: Dataset) -> Interface:
     label_type = _type_of(np.unique(data.labels).astype(str).tolist())
     if data.inputs.ndim == 1:
         return Interface(label_type)
-    if data.columns is None or (data.origin and not data.origin.has_header):
+    if (
+        data.columns is None
+        or issparse(data.inputs)
+        or (data.origin and not data.origin.has_header)
+    ):
         return Interface(
             label_type, shape=list(data.inputs.shape[1:]), dtype=str(data.inputs.dtype)
         )
-    features, header = data.columns.tolist(), data.origin.header if data.origin else []
+    features = data.columns.tolist()
+    header = set(data.origin.header if data.origin else ())
+    formatted = {*data.schema.named("date"), *(data.origin.formatted if data.origin else ())}
     columns = {}
-    for place, name in enumerate(features):
+    for name, values in zip(features, data.inputs.T, strict=True):
         if name not in header and (whole := re.sub(r"\[\d+\]$", "", name)) in header:
-            columns[whole] = "any"
+            columns[whole] = "any"  # of lists
+        elif name in data.categories:
+            columns[name] = _category_type(data.categories[name], values)
         else:
-            columns[name] = _column_type(data, name, data.inputs[:, place])
+            # MLflow refuses integers where it expects a double, and text such as 12% too.
+            has_fractions = np.any(values % 1 > 0)
+            columns[name] = "double" if has_fractions and name not in formatted else "any"
     return Interface(label_type, columns, features, data.schema.spelling)
 
 
@@ -34,15 +45,8 @@ def _type_of(texts: list[str]) -> str:
     return "boolean" if {text.lower() for text in texts} <= {"true", "false"} else "string"
 
 
-def _column_type(data: Dataset, name: str, values: Array) -> str:
-    """MLflow refuses integers for a double and the reverse, so a column in doubt takes any type."""
-    if name in data.categories:
-        is_text = any(re.search(r"[^\d\s.,+-]", category) for category in data.categories[name])
-        is_complete = not np.isnan(values).any()
-        is_plain = is_text and is_complete and _type_of(data.categories[name]) == "string"
-        return "string" if is_plain else "any"
-    is_written_otherwise = name in data.schema.named("date") or (
-        data.origin is not None and name in data.origin.formatted
-    )
-    has_fractions = np.any(values % 1 > 0)
-    return "double" if has_fractions and not is_written_otherwise else "any"
+def _category_type(categories: list[str], codes: Array) -> str:
+    """Return "string" only if pandas would read any part of the column as text."""
+    is_text = all(re.search(r"[^\d\s.,+-]", category) for category in categories)
+    is_complete = not np.isnan(codes).any()
+    return "string" if is_text and is_complete and _type_of(categories) == "string" else "any"

@@ -1,5 +1,6 @@
 """Finished fits in the store."""
 
+import functools
 import uuid
 from dataclasses import dataclass
 
@@ -35,6 +36,10 @@ class Fits:
         self.n_new = 0
         self.is_complete = True  # false once a fit has failed in a way that the next run may not
 
+    @functools.cached_property
+    def _commit(self) -> str | None:
+        return project_commit()
+
     def entry(self, key: str) -> str:
         """Return the name under which the store has a finished fit."""
         return self._names[key]
@@ -52,7 +57,7 @@ class Fits:
         self.is_complete &= finished.is_cacheable
         more = finished.more_tests or [finished.trained] * len(keys[1:])  # a failure is of them all
         for key, trained in zip(keys, [finished.trained, *more], strict=True):
-            self._put(key, finished._replace(trained=trained, commit=project_commit()))
+            self._put(key, finished._replace(trained=trained, commit=self._commit))
 
     def _put(self, key: str, finished: Finished) -> None:
         self._finished[key] = finished._replace(model=None, more_tests=())

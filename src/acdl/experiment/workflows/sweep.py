@@ -14,6 +14,8 @@ from acdl.experiment.metrics.sweeps import JobResult
 from acdl.experiment.schema import Job
 from acdl.experiment.workflows.runner import scheduled, scored
 
+_WHAT_IS_READ = ("source", "download", "expect", "image_shape", "image_order")
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -53,7 +55,7 @@ def run_jobs(jobs: Sequence[Job], execution: Execution) -> Sweep:
     loaded: dict[str, Dataset] = {}
     for number, job in enumerate(progress(jobs, "jobs", execution.verbose)):
         experiment = job.experiment
-        source = repr([experiment.source, experiment.image_shape, experiment.image_order])
+        source = repr([getattr(experiment, key) for key in _WHAT_IS_READ])
         try:
             if source not in loaded:
                 loaded[source] = load_data(experiment)
