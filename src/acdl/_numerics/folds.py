@@ -116,16 +116,16 @@ def leave_folds_out(labels: Array, n_folds: int, rng: np.random.RandomState) -> 
     return [(np.flatnonzero(~is_held), np.flatnonzero(is_held)) for is_held in masks]
 
 
-def group_folds(labels: Array, groups: Array, shares: Array, rng: np.random.RandomState) -> Array:
+def group_folds(labels: Array, groups: Array, n_folds: int, rng: np.random.RandomState) -> Array:
     """Give each whole group, in random order, to the fold that most lacks its classes."""
     groups = np.unique(groups, return_inverse=True)[1]
     contents = np.zeros((groups.max() + 1, labels.max() + 1))
     np.add.at(contents, (groups, labels), 1)
     contents /= np.maximum(contents.sum(axis=0), 1)
-    filled = np.zeros((len(shares), contents.shape[1]))
+    filled = np.zeros((n_folds, contents.shape[1]))
     folds = np.empty(len(contents), np.intp)
     for group in rng.permutation(len(contents)):
-        fullness = (filled + contents[group] / 2) @ contents[group] / shares
+        fullness = (filled + contents[group] / 2) @ contents[group]
         # Between equally needy folds, the emptiest wins.
         folds[group] = np.lexsort((filled.sum(axis=1), fullness))[0]
         filled[folds[group]] += contents[group]
@@ -138,7 +138,7 @@ def even_folds(
     """Each row's fold, of `n_folds` with about equal shares of every class."""
     if groups is None:
         return stratified_folds(labels, n_folds, rng)
-    return group_folds(labels, groups, np.ones(n_folds), rng)
+    return group_folds(labels, groups, n_folds, rng)
 
 
 def held_rows(folds: Pairs) -> Array:

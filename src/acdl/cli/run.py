@@ -66,7 +66,8 @@ def main(arguments: Namespace) -> None:
     ]
     given = [word for word in given if word not in for_hydra]
     # An experiment's config may choose the launcher, the sweeper and its parameters.
-    config = catalogue.compose([*_groups(catalogue, catalogue.jobs(given)[0]), *for_hydra]).hydra
+    groups = _groups(catalogue, next(iter(catalogue.jobs(given)), []))
+    config = catalogue.compose([*groups, *for_hydra]).hydra
     is_search = config.runtime.choices["hydra/sweeper"] == "optuna"
     is_sweep = arguments.multirun or is_search or config.mode == RunMode.MULTIRUN
     params = (config.sweeper.params or {}) if is_sweep else {}
@@ -77,7 +78,7 @@ def main(arguments: Namespace) -> None:
 
         words = as_ranges(words, config.sweeper)
     _check(catalogue, catalogue.jobs(words))
-    if is_sweep and not re.search(r"\$\{", str(plain(config.sweep, resolve=False)["dir"])):
+    if is_sweep and not OmegaConf.is_interpolation(config.sweep, "dir"):
         check_free(Path(config.sweep.dir))
     jobs, folder = _lay_out(catalogue, words, for_hydra, is_sweep)
     _run(jobs, folder, config, is_sweep)
@@ -99,11 +100,10 @@ def _run(jobs: _LaidOut, folder: Path, config: DictConfig, is_sweep: bool) -> No
 
     execution = for_command(keep_going=is_sweep, scheduler=_scheduler(config))
     if config.runtime.choices["hydra/launcher"] == "joblib":
-        n_jobs = config.launcher.n_jobs
-        workers = effective_n_jobs(n_jobs)
-        execution = replace(
-            execution, workers=min(workers, execution.workers) if n_jobs < 0 else workers
-        )
+        workers = effective_n_jobs(config.launcher.n_jobs)
+        if config.launcher.n_jobs < 0:  # all cores, within any limit such as OMP_NUM_THREADS
+            workers = min(workers, execution.workers)
+        execution = replace(execution, workers=workers)
     sweep = run_jobs([job for _, job in jobs if isinstance(job, Job)], execution)
     trained = iter(sweep.jobs)
     outcomes = [next(trained) if isinstance(job, Job) else job for _, job in jobs]
@@ -180,6 +180,8 @@ def _groups(catalogue: Catalogue, overrides: list[str]) -> tuple[str, ...]:
 
 def _check(catalogue: Catalogue, planned: list[list[str]]) -> None:
     """Every name and key, before any job starts. Hydra's message would not name the valid ones."""
+    if not planned:
+        raise UsageError("This sweep has no job, since one of its lists of values is empty.")
     for groups in {_groups(catalogue, job) for job in planned}:
         settings = catalogue.settings(groups)
         del settings["choices"]
