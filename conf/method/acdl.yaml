@@ -4,7 +4,7 @@ about:
   role: automatic
   family: acdl
   scales_columns: true
-  note: ACDL is the acdl library's automatic version, which departs from the procedure of Song et al. (2016).
+  note: ACDL is an automatic version of the method of Song et al. (2016), and departs from their procedure.
 n_components: auto
 epsilon: auto
 alpha: 0.1

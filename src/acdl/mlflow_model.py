@@ -1,7 +1,12 @@
 """MLflow's `pyfunc` loads a logged model through this module, so its name must never change."""
 
+import sys
 import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,35 +22,62 @@ from acdl.tables.cells import Schema, parse_frame
 
 INTERFACE = "interface.json"
 
+_importing = threading.RLock()
+
 
 def _load_pyfunc(data_path: str) -> "LoggedModel":
-    folder = Path(data_path)
-    if (file := folder / "model.acdl").exists():
-        return LoggedModel(load(file), read_json(folder / INTERFACE))
-    import skops.io
-
-    # It holds classes of the user's own, whose code MLflow has put on the path.
-    file = folder / "model.skops"
-    model = skops.io.load(file, trusted=skops.io.get_untrusted_types(file=file))
-    return LoggedModel(model, read_json(folder / INTERFACE))
+    return LoggedModel(Path(data_path))
 
 
 class LoggedModel:
     """A classifier that takes samples as the data set had them, and gives labels of their type."""
 
-    def __init__(self, model: Any, interface: Json) -> None:
-        self._model, self._interface = model, interface
+    def __init__(self, folder: Path) -> None:
+        self._interface = read_json(folder / INTERFACE)
+        self._code = folder.parents[1] / "code"
+        self._packages = {path.stem for path in self._code.glob("*")} - {"__pycache__"}
+        self._modules: dict[str, ModuleType] = {}
+        if (file := folder / "model.acdl").exists():
+            self._model = load(file)
+            return
+        import skops.io
+
+        file = folder / "model.skops"
+        with self._logged_code():  # its classes are the user's own
+            self._model = skops.io.load(file, trusted=skops.io.get_untrusted_types(file=file))
+
+    @contextmanager
+    def _logged_code(self) -> Iterator[None]:
+        """Import the user's modules as they were logged, though Python holds other versions."""
+
+        def take_out() -> dict[str, ModuleType]:
+            names = [name for name in list(sys.modules) if name.partition(".")[0] in self._packages]
+            return {name: sys.modules.pop(name) for name in names}
+
+        if not self._packages:
+            yield
+            return
+        with _importing:
+            others = take_out()
+            sys.modules.update(self._modules)
+            sys.path.insert(0, str(self._code))
+            try:
+                yield
+            finally:
+                sys.path.remove(str(self._code))
+                self._modules = take_out()
+                sys.modules.update(others)
 
     def get_raw_model(self) -> Any:
         return self._model
 
     def predict(self, model_input: Any, params: Json | None = None) -> Array:
-        if self._interface["columns"]:
-            labels = self._model.predict(self._rows_of(model_input))
-        elif self._interface["shape"]:
-            labels = self._model.predict(model_input)
-        else:
-            with tempfile.TemporaryDirectory() as folder:
+        with self._logged_code(), tempfile.TemporaryDirectory() as folder:
+            if self._interface["columns"]:
+                labels = self._model.predict(self._rows_of(model_input))
+            elif self._interface["shape"]:
+                labels = self._model.predict(model_input)
+            else:
                 files = [Path(folder, str(number)) for number in range(len(model_input))]
                 for file, content in zip(files, model_input["image"], strict=True):
                     file.write_bytes(content)

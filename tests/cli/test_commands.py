@@ -34,7 +34,7 @@ def test_a_table_goes_to_a_model_and_predictions(acdl, here):
     assert [row["prediction"] for row in rows] == labels
     assert float(rows[0]["probability_007"]) > 0.9
     described = acdl("inspect model.acdl")
-    for fact in ("ACDLPlusClassifier", "'007', 'NA', 'é'", "3 atoms", "whiten=True", "format 4"):
+    for fact in ("ACDLPlusClassifier", "'007', 'NA', 'é'", "3 atoms", "whiten=True", "format 5"):
         assert fact in described
 
     shuffled.drop(columns="kind").to_csv("bare.csv", index=False)

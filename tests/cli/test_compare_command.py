@@ -102,7 +102,11 @@ def test_it_scores_the_model_that_fit_gives(method, acdl):
     [scored] = Path("out/work/models").glob("*/*.acdl")
     np.testing.assert_allclose(load(scored)[-1].components_, load("m.acdl")[-1].components_, 1e-6)
     client, [run] = logged(Path.cwd())
-    for model in ("m.acdl", scored, client.download_artifacts(run.info.run_id, "model.acdl")):
+    for model in (
+        "m.acdl",
+        scored,
+        client.download_artifacts(run.info.run_id, "model/data/acdl/model.acdl"),
+    ):
         acdl(f"predict {model} test.csv -o p.csv")
         accuracy = np.mean(pd.read_csv("p.csv").prediction == truth)
         assert results().accuracy[0] == pytest.approx(accuracy, abs=1e-4)

@@ -22,6 +22,7 @@ from sklearn.dummy import DummyClassifier
 
 from acdl import compare
 from acdl._utils.memory import available_memory
+from acdl._utils.reads import recording
 from acdl.experiment.features.parts import Finished
 from acdl.experiment.fitting.cluster import Cluster
 from acdl.experiment.fitting.workers import Work
@@ -100,6 +101,7 @@ def test_a_killed_client_loses_no_finished_unit(scheduler, monkeypatch):
     assert not Path("out/results").exists()
     subprocess.run(command, check=True)
     assert done == {file: file.stat().st_mtime_ns for file in done}
+    assert not list(folder.glob("out/work/fits/*.files"))  # no file of Python's or Dask's counts
     assert list(pd.read_csv("out/results.csv").status) == ["ok"] * 16
     assert str(client.pid) not in (folder / "fits.log").read_text().split()
 
@@ -108,7 +110,9 @@ def test_results_equal_the_local_ones_though_a_worker_dies(scheduler, monkeypatc
     address, folder, workers = scheduler
     monkeypatch.chdir(folder)
     monkeypatch.syspath_prepend(folder)
-    methods = {"mine": importlib.import_module("logged").Logged(3), "fddl": "fddl", "acdl": "acdl"}
+    with recording():  # the file is newer than this process, so acdl has to see its import
+        module = importlib.import_module("logged")
+    methods = {"mine": module.Logged(3), "fddl": "fddl", "acdl": "acdl"}
     (folder / "kill-3").touch()
     remote = compare(methods, blobs(), sizes=[6], scheduler=address)
     assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]

@@ -113,12 +113,13 @@ def test_sizes_above_a_limit_get_the_first_split_only():
     assert list(zip(fits.split, fits.asked, strict=True)) == [(0, 10), (0, 20), (1, 10), (2, 10)]
 
 
-def test_sizes_above_a_limit_reuse_the_settings_chosen_there(monkeypatch):
+@pytest.mark.parametrize(("role", "n_tried"), [("baseline", 1), ("control", 4)])
+def test_sizes_above_a_limit_reuse_the_settings_chosen_there(role, n_tried, monkeypatch):
     tried, fit = [], KMeansPrototypes._fit
     monkeypatch.setattr(KMeansPrototypes, "_fit", lambda m, *data: tried.append(m) or fit(m, *data))
     overrides = ["dataset=toy", "dataset.sizes=[4,8]", "dataset.tuning.up_to=4", "method=kmeans"]
-    experiment = CATALOGUE.experiment([*overrides, "dataset.split.repeats=1"])
-    small, large = run([divide(experiment)], Execution())[0].fits.settings
-    assert small == large
+    overrides += ["dataset.split.repeats=1", f"method.about.role={role}"]
+    small, large = run([divide(CATALOGUE.experiment(overrides))], Execution())[0].fits.settings
+    assert small == large or role == "control"
     points = [{(m.whiten, m.per_column) for m in tried if m.n_components == n} for n in (4, 8)]
-    assert list(map(len, points)) == [4, 1]
+    assert list(map(len, points)) == [4, n_tried]

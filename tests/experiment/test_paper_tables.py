@@ -73,6 +73,7 @@ def output(*command):
 @needs_tex
 def test_the_article_of_a_new_study_is_one_page_with_the_reports_figures(wines, here):
     wines.save("reports/wines")
+    wines.save("reports/sweeps/learning_curve", x="numbers")
     shutil.copy(ROOT / "src/acdl/template/article.tex.in", "article.tex")
     compiled()
     text = compiled()

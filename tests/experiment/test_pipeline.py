@@ -40,7 +40,7 @@ def logged(uri, experiment="digits"):
 def dvc(*command):
     own = f"{Path.cwd()}/src{os.pathsep}{os.environ['PYTHONPATH']}"
     output = run("dvc", *command, PYTHONPATH=own)
-    assert not re.search("error", output, re.IGNORECASE), output
+    assert not re.search(r"\berror", output, re.IGNORECASE), output
     return output
 
 
@@ -218,7 +218,7 @@ def test_a_sweep_of_a_users_config_logs_to_a_server(here, mlflow_server):
         "seed=0,1",
     ]
     run(*ACDL, "run", *sweep, *QUICK, MLFLOW_TRACKING_URI=mlflow_server)
-    assert [one.data.metrics.get("accuracy") for one in logged(mlflow_server, "mine")].count(1) == 2
+    assert [one.data.metrics.get("accuracy") for one in logged(mlflow_server, "mine")].count(1) == 3
     assert not (here / "mlflow.db").exists()
     with_password = mlflow_server.replace("://", "://ann:hunter2@")
     printed = run(*ACDL, "ui", "bmw", MLFLOW_TRACKING_URI=with_password)

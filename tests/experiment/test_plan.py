@@ -44,7 +44,7 @@ def test_the_plan_of_a_sweep_counts_the_fits_that_the_sweep_trains(study, acdl):
     planned = rows(acdl(f"plan -m {sweep},1"))
     stored = {(row[0].split()[1], row[2]): row[3] for row in planned}
     assert stored == {
-        (f"method.purity={purity}", size): f"{int(purity == '0.5')} of 1"
+        (f"purity={purity}", size): f"{int(purity == '0.5')} of 1"
         for purity in ("0.5", "1")
         for size in "36"
     }

@@ -132,17 +132,17 @@ def test_the_least_number_of_data_sets_for_a_test(n_tests):
     assert wilcoxon(np.ones(needed)) < 0.05 / n_tests <= wilcoxon(np.ones(needed - 1))
 
 
-def test_a_figure_has_eight_curves_that_differ_in_grey_unless_more_are_named():
+def test_a_figure_has_six_curves_that_differ_in_grey_unless_more_are_named():
     scores = {f"m{i}": [0.5 + i / 50] for i in range(12)}
     comparison = Comparison([results(highlight=["m0"], sizes=(3, 9), **scores)])
     figure = comparison.plot()
-    lines = figure.axes[0].lines
-    assert {line.get_label() for line in lines} == {"m0", *list(scores)[5:]}
-    assert len({(line.get_marker(), line.get_fillstyle()) for line in lines}) == 8
+    lines = [line for line in figure.axes[0].lines if line.get_gid() != "front"]
+    assert {line.get_label() for line in lines} == {"m0", *list(scores)[7:]}
+    assert len({(line.get_marker(), line.get_fillstyle()) for line in lines}) == 6
     assert figure.get_figwidth() == COLUMN
     axes = Figure().subplots()
     assert comparison.select(methods=list(scores)).plot(ax=axes) is axes.figure
-    assert len(axes.get_legend().get_texts()) == 12
+    assert len(axes.get_legend().get_texts()) == 12 + 1  # with the Pareto front
 
 
 def test_a_band_stays_within_the_possible():
@@ -192,5 +192,9 @@ def test_a_rerun_agrees_within_the_intervals_and_names_what_does_not():
     assert poor.startswith(
         "  data, poor: 2.0% of the predictions differ, and the score moves by -2"
     )
+    fits = published.fits.copy()
+    for row in fits.index[(fits.method == "poor") & (fits.split == 0)]:  # however uneven the change
+        fits.at[row, "predicted"] = published.splits[0].labels
+    assert "does not agree" in agreement([published], [replace(published, fits=fits)])[0]
     other = made_up("data", ["good"], n_splits=2, **known)
     assert "there are 2 splits, not 3" in agreement([published], [other])[1]

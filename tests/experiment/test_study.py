@@ -162,7 +162,7 @@ def test_optuna_optimises_the_validation_score_and_gives_a_front(acdl, here):
     points = set(zip(trials["size"], trials.validation, strict=True))
     front = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)}
     solutions = yaml.safe_load(Path("out/optimization_results.yaml").read_text())["solutions"]
-    assert {(own["size"], round(own["validation"], 4)) for own in solutions} == front
+    assert {(own["size"], round(own["validation"], 12)) for own in solutions} == front
     assert solutions[0]["params"]["method.n_nonzero"] in (1, 2)
     assert pd.read_csv("out/runs.csv")["validation %"].item() == pytest.approx(
         100 * trials.validation.max(), abs=0.01

@@ -104,7 +104,7 @@ def test_a_job_with_wrong_data_loses_no_other(acdl):
     assert list(load_results("out").results.status) == ["ok", "ok", "failed"]
 
 
-def test_a_study_runs_and_caches_its_named_sweeps(study):
+def test_a_study_runs_and_caches_its_named_sweeps(study, acdl):
     sweep = "dataset=data method=mine,lda dataset.split.first=15,30"
     edit("conf/pipeline.yaml", "]}", f"], sweeps: {{learning: '{sweep}'}}}}")
     assert study("configure", "sweeps") == 4
@@ -112,6 +112,7 @@ def test_a_study_runs_and_caches_its_named_sweeps(study):
     assert set(load_results("reports/sweeps/learning").results["dataset.split.first"]) == {15, 30}
     plan = Path("data/settings/pipeline/sweeps.json").read_text()
     edit("mine.py", "::1", "::-1")
+    assert re.findall(r"learning: .* 0 of 1 .*changed: (.*)", acdl("plan")) == ["mine.py"] * 2
     assert study("configure", "sweeps") == 2
     assert Path("data/settings/pipeline/sweeps.json").read_text() != plan
     write("reports/sweeps/learning/notes.md", "Mine")
@@ -217,3 +218,21 @@ def test_data_sets_that_differ_only_in_their_download_are_both_read(acdl, here, 
         write(f"conf/dataset/{name}.yaml", config)
     acdl("run -m dataset=two,three method=lda hydra.sweep.dir=out")
     assert [len(results.dataset.classes) for results in load_results("out").parts] == [2, 3]
+
+
+def test_a_split_that_two_seeds_draw_counts_once(acdl):
+    line = "run -m dataset=digits method=lda"
+    acdl(f"{line} dataset.split.repeats=2 seed=0,1 hydra.sweep.dir=seeds")
+    acdl(f"{line} dataset.split.repeats=3 hydra.sweep.dir=repeats")
+    seeds, repeats = (load_results(name).parts[0] for name in ("seeds", "repeats"))
+    columns = ["accuracy", "accuracy_sd", "n_done"]
+    pd.testing.assert_frame_equal(seeds.selected[columns], repeats.selected[columns])
+    assert "the 3 different splits" in seeds.dataset.description
+    assert len(pd.read_csv("seeds/runs.csv")) == 4
+
+
+def test_a_count_and_a_share_of_training_rows_are_not_joined_by_a_line(acdl):
+    acdl(f"{SWEEP} method=lda dataset.split.train=5,0.5")
+    [axes] = load_results("out").plot("train").axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["5", "0.5"]
+    assert axes.lines[0].get_linestyle() == "None"

@@ -1,5 +1,6 @@
 """MLflow as its users know it: the chart in a browser, models that load, and data sets."""
 
+import importlib
 import json
 import os
 import re
@@ -124,6 +125,18 @@ def test_a_logged_model_loads_takes_the_tables_columns_and_is_served(study):
         request = {"dataframe_records": table.drop(columns="kind")[:3].to_dict("records")}
         answer = requests.post(f"{address}/invocations", json=request, timeout=60)
     assert answer.json() == {"predictions": table.kind[:3].tolist()}
+
+
+def test_each_logged_model_runs_the_code_that_it_was_trained_with(study):
+    study(*WHOLE)
+    edit("mine.py", "::1", "::-1")
+    study(*WHOLE)
+    table, mine = pd.read_csv("test.csv"), importlib.import_module("mine")
+    runs = runs_of("data", "params.method.name = 'mine'")
+    models = [mlflow.pyfunc.load_model(f"{run.info.artifact_uri}/model") for run in runs]
+    edited, first = (model.predict(table).tolist() for model in models)
+    assert first == edited[::-1] == table.kind.tolist() != edited
+    assert sys.modules["mine"] is mine
 
 
 @pytest.mark.parametrize("kind", ["array", "numbers", "pictures"])

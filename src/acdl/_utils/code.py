@@ -56,10 +56,13 @@ class Source:
         return found
 
     @functools.cached_property
+    def held_hash(self) -> str:
+        """Of what Python holds: `meaning`, or if that is in doubt, a hash that equals no other."""
+        return uuid.uuid4().hex if self.is_stale else self.meaning
+
+    @functools.cached_property
     def meaning(self) -> str:
         """A hash without comments, docstrings and the wording of errors."""
-        if self.is_stale:
-            return uuid.uuid4().hex
         tree = _parse(self.text)
         for node in _statements(tree):
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
@@ -89,7 +92,7 @@ class Code:
 
     @property
     def source_hash(self) -> str:
-        return _digest(self.meanings)
+        return _digest({name: self.sources[name].held_hash for name in sorted(self.sources)})
 
     @property
     def text_hash(self) -> str:

@@ -10,6 +10,7 @@ import hashlib
 import importlib._bootstrap
 import importlib.util
 import os
+import re
 import sys
 import sysconfig
 import threading
@@ -29,7 +30,7 @@ Reads: TypeAlias = dict[str, str]  # a hash of each file's content, by its path
 # No hash equals this, so work that read two versions of a file is never taken from a store.
 _UNSTEADY = "changed while it was read"
 _SYSTEM = ("/dev", "/etc", "/lib", "/lib64", "/proc", "/sys", "/usr/lib", "/usr/share")
-_COMPILED = (".nbc", ".nbi", ".so")
+_COMPILED = re.compile(r"\.(nbc|nbi|dll|dylib|so(\.\d+)*)$")  # Numba's cache, and shared libraries
 _IMPORTERS = ("importlib", "_frozen_importlib", "_frozen_importlib_external", "zipimport")
 
 
@@ -239,7 +240,7 @@ def _calling_code(frame: FrameType | None) -> tuple[Any, bool]:
 
 def _is_users(path: Path) -> bool:
     """Libraries are known by their versions, and acdl by a hash of its code."""
-    if is_installed(path) or path.suffix in _COMPILED:
+    if is_installed(path) or _COMPILED.search(path.name):
         return False
     return not f"{path.absolute()}{os.sep}".startswith(_other_folders(cache_folder()))
 

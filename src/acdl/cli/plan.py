@@ -1,8 +1,7 @@
 """acdl plan"""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 from acdl._utils.errors import UsageError
 from acdl._utils.files import writable_cache
@@ -12,9 +11,9 @@ from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.features.splitting import Problem, divide
 from acdl.experiment.fitting.fit_store import Fits
 from acdl.experiment.layout import TRAINING, Place
-from acdl.experiment.metrics.result_files import published_results, read_results
+from acdl.experiment.metrics.result_files import holds_results, published_results, read_results
 from acdl.experiment.metrics.results import Results
-from acdl.experiment.metrics.sweeps import SIZE
+from acdl.experiment.metrics.sweeps import SIZE, SweptJob, jobs_of
 from acdl.experiment.records import swept_label
 from acdl.experiment.reporting.formats import as_text
 from acdl.experiment.schema import Job, Study
@@ -22,6 +21,9 @@ from acdl.experiment.store import Store
 from acdl.experiment.workflows.against import problem_of
 from acdl.experiment.workflows.forecast import Forecast, forecasts
 from acdl.experiment.workflows.stages.planning import experiments_of, sweep_jobs
+
+# A title, the problem, and any earlier results that are not simply those of its data set.
+_Planned = tuple[str, Problem, Results | None]
 
 
 def main(arguments: Namespace) -> None:
@@ -37,30 +39,47 @@ def main(arguments: Namespace) -> None:
     )
     swept = Place(study).store("sweeps")
     rows: list[tuple[str, Forecast]] = []
-    for title, problem in progress(problems, "planning", True):
+    for title, problem, earlier in progress(problems, "planning", True):
         place = Place(study, problem.experiment.name)
         features = Store(writable_cache("features"), place.store("features"), swept)
         fits = Fits(Store(writable_cache("fits"), *map(place.store, TRAINING), swept))
-        rows += [(title, row) for row in forecasts(problem, features, fits, _earlier(place))]
+        rows += [
+            (title, row) for row in forecasts(problem, features, fits, earlier or _earlier(place))
+        ]
     header = ["data set", "method", "size", "stored", "time", "why"]
     print(as_text([header, *([title, *_cells(row)] for title, row in rows)]))
     print(_total([row for _, row in rows]))
 
 
-def _of_study(catalogue: Catalogue, name: str) -> Iterator[tuple[str, Problem]]:
+def _of_study(catalogue: Catalogue, name: str) -> Iterator[_Planned]:
     study = catalogue.study(name)
     for experiment, against in experiments_of(study, name, catalogue):
-        yield experiment.name, problem_of(experiment, against)
+        yield experiment.name, problem_of(experiment, against), None
     for sweep in study.sweeps:
-        yield from _of_jobs(sweep_jobs(study, sweep, catalogue), f"{sweep}: ")
+        folder = Place(name).sweeps / sweep
+        parts = read_results(folder)[0] if holds_results(folder) else []
+        earlier = [job for results in parts for job in jobs_of(results)]
+        yield from _of_jobs(sweep_jobs(study, sweep, catalogue), f"{sweep}: ", earlier)
 
 
-def _of_jobs(jobs: list[Job], prefix: str = "") -> Iterator[tuple[str, Problem]]:
+def _of_jobs(
+    jobs: list[Job], prefix: str = "", earlier: Sequence[SweptJob] = ()
+) -> Iterator[_Planned]:
+    """`earlier` are the jobs of the sweep's last run."""
+    by_name = {
+        (job.results.dataset.config_name, job.config, swept_label(job.values)): job
+        for job in earlier
+    }
     for job in jobs:
-        # These have columns of their own.
-        values = {k: v for k, v in job.values.items() if k not in ("dataset", "method", SIZE)}
-        title = f"{prefix}{job.experiment.name} {swept_label(values)}".rstrip()
-        yield title, divide(job.experiment)
+        dataset, [method] = job.experiment.name, job.experiment.methods
+        values = {
+            key: value for key, value in job.values.items() if key not in ("dataset", "method")
+        }
+        last = by_name.get((dataset, method, swept_label(values)))
+        values.pop(SIZE, None)  # it has a column of its own
+        title = f"{prefix}{dataset} {swept_label(values)}".rstrip()
+        results = last.results.renamed({last.name: method}) if last else None
+        yield title, divide(job.experiment), results
 
 
 def _earlier(place: Place) -> Results | None:
@@ -69,7 +88,7 @@ def _earlier(place: Place) -> Results | None:
     folders = [place.output("results"), place.report, place.summary]
     folders += [published[name] for name in (place.dataset, place.study) if name in published]
     for folder in folders:
-        if Path(folder, "results/provenance.json").is_file():
+        if holds_results(folder):
             for results in read_results(folder)[0]:
                 if results.name == place.dataset:
                     return results

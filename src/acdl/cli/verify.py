@@ -9,7 +9,7 @@ from acdl.experiment.config.project import import_from_working_folder
 from acdl.experiment.fitting.scheduling import for_command, open_workers
 from acdl.experiment.layout import Place
 from acdl.experiment.metrics.result_files import read_results
-from acdl.experiment.workflows.published import Verdict, selected_experiments, verify
+from acdl.experiment.workflows.published import Verification, selected_experiments, verify
 
 
 def main(arguments: Namespace) -> None:
@@ -22,17 +22,19 @@ def main(arguments: Namespace) -> None:
         for study in arguments.studies or ["pipeline"]:
             experiments = selected_experiments(study, datasets, methods)
             stored = {results.name: results for results in read_results(Place(study).summary)[0]}
-            fallen: list[Verdict] = []
+            fallen: list[Verification] = []
             for experiment in experiments:
                 name = experiment.name
                 try:
-                    verdicts = list(verify(experiment, stored.get(name), execution, workers))
+                    verifications = list(verify(experiment, stored.get(name), execution, workers))
                 except (OSError, ImportError) as error:  # it lacks its data, or an optional library
                     print(f"{name} could not be checked: {error}", flush=True)
                     unchecked.append(name)
                     continue
-                _print(name, verdicts)
-                fallen += [verdict for verdict in verdicts if not verdict.stands]
+                _print(name, verifications)
+                fallen += [
+                    verification for verification in verifications if not verification.stands
+                ]
             commands += _commands(study, fallen)
     if commands:
         print("These results do not stand. To regenerate them:", *commands, sep="\n  ")
@@ -43,21 +45,21 @@ def main(arguments: Namespace) -> None:
     print("Every published result stands.")
 
 
-def _print(dataset: str, verdicts: list[Verdict]) -> None:
-    n_standing = sum(verdict.stands for verdict in verdicts)
-    print(f"{dataset}: {n_standing} of {len(verdicts)} results stand")
-    for verdict in sorted(verdicts, key=lambda verdict: verdict.method):
-        if verdict.finding:
-            excuse = ", which rounding can explain" if verdict.stands else ""
-            print(f"  {verdict.method}: {verdict.finding}{excuse}")
+def _print(dataset: str, verifications: list[Verification]) -> None:
+    n_standing = sum(verification.stands for verification in verifications)
+    print(f"{dataset}: {n_standing} of {len(verifications)} results stand")
+    for verification in sorted(verifications, key=lambda verification: verification.method):
+        if verification.finding:
+            excuse = ", which rounding can explain" if verification.stands else ""
+            print(f"  {verification.method}: {verification.finding}{excuse}")
     sys.stdout.flush()
 
 
-def _commands(study: str, fallen: list[Verdict]) -> list[str]:
+def _commands(study: str, fallen: list[Verification]) -> list[str]:
     """Return a command for each set of methods that fell on the same data sets."""
     datasets: dict[str, list[str]] = {}
-    for verdict in fallen:
-        datasets.setdefault(verdict.method, []).append(verdict.dataset)
+    for verification in fallen:
+        datasets.setdefault(verification.method, []).append(verification.dataset)
     methods: dict[str, list[str]] = {}
     for method, names in sorted(datasets.items()):
         methods.setdefault(",".join(names), []).append(method)

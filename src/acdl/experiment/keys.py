@@ -62,7 +62,7 @@ def hash_method(recipe: Recipe, code: Code) -> str | None:
 
 def hash_user_modules(code: Code) -> dict[str, str]:
     """Return the AST hash of each module that is not acdl's, by its name."""
-    return {name: source.meaning for name, source in code.sources.items() if not source.is_acdl}
+    return {name: source.held_hash for name, source in code.sources.items() if not source.is_acdl}
 
 
 def _objects(recipe: Recipe) -> list[Any]:

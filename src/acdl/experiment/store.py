@@ -109,10 +109,9 @@ class Store:
         self, key: str, reads: Reads, entry: Entry, is_cacheable: bool = True
     ) -> str:
         """Store work under its key and the files that it read, and return its name."""
-        name = _name(key, reads)
-        self.put(name, entry, is_cacheable)
         if is_cacheable and (reads or self.get(key + _LISTING)):
             self.put(key + _LISTING, Entry(sorted(reads), {}))
+        self.put(name := _name(key, reads), entry, is_cacheable)
         return name
 
     def keep_only(self, keys: Collection[str]) -> None:

@@ -133,11 +133,8 @@ class Schedule:
         """By split, since a worker keeps the last that it was sent."""
         due = []
         for name, code in self.codes.items():
-            # A script's classes travel with their code, and a stale module has no text to compare.
-            sources = (
-                s for s in code.sources.values() if s.module != "__main__" and not s.is_stale
-            )
-            expected = {source.module: source.meaning for source in sources} | code.versions
+            expected = code.meanings | code.versions
+            expected.pop("__main__", None)  # a script's classes travel with their code
             due += [
                 (key, Work(unit, self.features.splits[unit.split], expected))
                 for key, unit in (*self.units(name), *self.plain_units(name))

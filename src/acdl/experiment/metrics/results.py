@@ -109,6 +109,19 @@ class Results:
         return COLUMNS[self.dataset.metric]
 
     @functools.cached_property
+    def repeated_splits(self) -> set[int]:
+        """In a sweep over seeds, the splits that an earlier seed drew too. They count once.
+
+        Split i of a job has the seed `seed + i`, so near seeds draw some of the same.
+        """
+        seeds = self.dataset.seeds
+        drawn: dict[object, int] = {}
+        for number, (seed, split) in enumerate(zip(seeds, self.splits, strict=False)):
+            rows = (np.asarray(part, np.int64).tobytes() for part in (split.train, split.test))
+            drawn.setdefault((seed + number - seeds.index(seed), *rows), number)
+        return set(range(len(seeds))) - set(drawn.values())
+
+    @functools.cached_property
     def by_size(self) -> pd.DataFrame:
         """A row per method and size asked for: means over the splits, and deviations as *_sd."""
         return self._means(self.fits[self.fits.step != PLAIN], ["on_path", "asked", "step"])
@@ -125,7 +138,12 @@ class Results:
         fits = self.fits[(self.fits.step == PLAIN) & (self.fits.status == "ok")]
         return self._means(fits, ["asked"]).set_index("method", drop=False)
 
+    @property
+    def n_splits(self) -> int:
+        return self.fits.split.nunique() - len(self.repeated_splits)
+
     def _means(self, fits: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        fits = fits[~fits.split.isin(self.repeated_splits)]
         fits = fits.astype(dict.fromkeys(MEASURES, float)).assign(
             order=fits.method.map(list(self.methods).index), asked=fits.asked.fillna(0)
         )
@@ -153,6 +171,7 @@ class Results:
     def predictions(self, method: str) -> dict[int, Array]:
         """Return, by split, a method's predictions at its selected size."""
         fits = self.fits[(self.fits.method == method) & self.fits.headline]
+        fits = fits[~fits.split.isin(self.repeated_splits)]
         return fits.dropna(subset="predicted").set_index("split").predicted.to_dict()
 
     def per_class(self) -> pd.DataFrame:

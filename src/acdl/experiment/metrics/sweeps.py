@@ -50,7 +50,10 @@ def gather(jobs: Sequence[JobResult]) -> list[Results]:
     grouped: dict[str, list[JobResult]] = defaultdict(list)
     for job in jobs:
         grouped[_name(job.dataset, _only(job.values, conditions))].append(job)
-    parts = [_pooled(name, group, keys, conditions, settings) for name, group in grouped.items()]
+    titles = _titles(jobs)
+    parts = [
+        _pooled(name, group, keys, conditions, settings, titles) for name, group in grouped.items()
+    ]
     # Results are ranked by one metric, and each job has been scored by all of them.
     metric = next((part.dataset.metric for part in parts if part.splits), "accuracy")
     return [replace(part, dataset=_ranked_by(metric, part.dataset)) for part in parts]
@@ -73,6 +76,16 @@ def _is_condition(key: str, jobs: Sequence[JobResult]) -> bool:
     return any(len(kinds) > 1 for kinds in data.values())
 
 
+def _titles(jobs: Sequence[JobResult]) -> dict[str, str]:
+    """Return the titles of data sets and methods by name, for the jobs that have no results."""
+    titles = {name: name for job in jobs for name in (job.dataset, job.method)}
+    for job in jobs:
+        if job.results:
+            titles[job.dataset] = job.results.dataset.title
+            titles[job.method] = job.results.methods[job.method].title
+    return titles
+
+
 def _only(values: Settings, keys: Sequence[str]) -> Settings:
     return {key: values[key] for key in keys if key in values}
 
@@ -89,7 +102,12 @@ def _ranked_by(metric: str, dataset: DatasetRecord) -> DatasetRecord:
 
 
 def _pooled(
-    name: str, jobs: list[JobResult], keys: list[str], conditions: list[str], settings: list[str]
+    name: str,
+    jobs: list[JobResult],
+    keys: list[str],
+    conditions: list[str],
+    settings: list[str],
+    titles: dict[str, str],
 ) -> Results:
     """Join the jobs that share their conditions."""
     methods: dict[str, MethodRecord] = {}
@@ -100,12 +118,13 @@ def _pooled(
     first_splits: dict[object, int] = {}  # by seed
     done = [job.results for job in jobs if job.results]
     has_same_features = len({repr(results.dataset.settings["features"]) for results in done}) < 2
+    has_sizes = all(isinstance(job.values.get(SIZE), int) for job in jobs)  # and none is "auto"
     for job in sorted(jobs, key=lambda job: job.results is None):
         values, seed = _only(job.values, settings), job.values.get("seed")
-        size = values.pop(SIZE) if isinstance(values.get(SIZE), int) else None
+        size = values.pop(SIZE) if has_sizes else None
         method_name, swept = _name(job.method, values), {"method": job.method} | values
         if job.results is None:
-            methods.setdefault(method_name, MethodRecord(job.method, swept=swept))
+            methods.setdefault(method_name, MethodRecord(titles[job.method], swept=swept))
             failed = {"asked": size, "on_path": False, "headline": False, "status": "failed"}
             fits = fits_table([failed | {"split": 0, "note": job.failure}])
         else:
@@ -121,18 +140,19 @@ def _pooled(
                 seeds += [] if seed is None else [seed] * len(job.results.splits)
         tables.append(fits.assign(method=method_name, split=fits.split + first_splits.get(seed, 0)))
     fits = fits_table(pd.concat(tables))
-    dataset = done[0].dataset if done else DatasetRecord(name, jobs[0].dataset)
-    if len(first_splits) > 1:
-        samples = dataset.description.partition("features.")[0]
-        spread = (
-            f"Mean ± standard deviation over {len(splits)} splits from {len(first_splits)} seeds."
-        )
-        dataset = replace(dataset, description=f"{samples}features. {spread}")
+    dataset = done[0].dataset if done else DatasetRecord(name, titles[jobs[0].dataset])
     if len(first_splits) > 1 or not has_same_features:  # no further method can join these
         dataset = replace(dataset, fingerprint=None)
     swept = {"dataset": jobs[0].dataset} | _only(jobs[0].values, conditions)
     dataset = replace(dataset, name=name, swept=swept, swept_keys=keys, seeds=seeds)
-    return Results(dataset, methods, with_selection(fits) if SIZE in keys else fits, splits, models)
+    pooled = Results(
+        dataset, methods, with_selection(fits) if SIZE in keys else fits, splits, models
+    )
+    if len(first_splits) < 2:
+        return pooled
+    samples = dataset.description.partition("features.")[0]
+    spread = f"Mean ± standard deviation over the {pooled.n_splits} different splits of all seeds."
+    return replace(pooled, dataset=replace(dataset, description=f"{samples}features. {spread}"))
 
 
 def job_name(method: str, size: int | None, seed: int | None) -> str:
@@ -157,6 +177,7 @@ def jobs_of(results: Results) -> Iterator[SweptJob]:
         values = {key: rows[key].iloc[0] for key in keys if key not in ("dataset", "method")}
         job = replace(
             results,
+            dataset=replace(results.dataset, seeds=[]),
             methods={name: method if seed is None else replace(method, seed=seed)},
             fits=job_fits,
             models={name: results.models.get(job_name(name, size, seed), {})},
@@ -188,6 +209,7 @@ def swept_fits(results: Results) -> pd.DataFrame:
     rivals = fits[fits.headline & (fits.status == "ok")].fillna({"validation": 0})
     best = fits.index.isin(rivals.groupby("split").validation.idxmax())
     fits = fits.rename(columns={"method": "name"}).assign(part=dataset.name, best=best)
+    fits["is_repeat"] = fits.split.isin(results.repeated_splits)
     return pd.concat([swept, fits], axis=1)
 
 

@@ -54,4 +54,5 @@ def _reruns(old: Results, new: Results) -> Iterator[Rerun]:
             stored = [before[number] for number in numbers]
             rerun = [after[number] for number in numbers]
             changed = float(np.mean(np.concatenate(stored) != np.concatenate(rerun)))
-            yield Rerun(new.name, name, changed, gap(old.dataset.metric, splits, rerun, stored))
+            moved_by = gap(old.dataset.metric, splits, rerun, stored, counts_training=False)
+            yield Rerun(new.name, name, changed, moved_by)

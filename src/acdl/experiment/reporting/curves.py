@@ -61,7 +61,8 @@ def curves_figure(
             style = style_at(curve.place, curve.label, is_alike or curve.method in highlight)
             handles[curve.name] = _draw(axes, curve, style, bands)
         values = pd.concat([pd.Series(dtype=object), *(curve.points.x for curve in shown)])
-        if x in COSTS and sum(len(curve.points) > 0 for curve in shown) > 1:
+        has_rivals = ranking.are_independent and sum(len(curve.points) > 0 for curve in shown) > 1
+        if x in COSTS and has_rivals:  # conditions do not compete
             front = pareto_front(shown)
             steps = [*front.x, values.max()], 100 * front["mean"].iloc[[*range(len(front)), -1]]
             handles[None] = axes.plot(*steps, **_FRONT, gid="front")[0]

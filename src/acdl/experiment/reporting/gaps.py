@@ -27,12 +27,17 @@ _COLUMNS = ["method", "to", "size", *Gap._fields]
 
 
 def gap(
-    metric: Metric, splits: Sequence[SplitRecord], ours: Sequence[Array], theirs: Sequence[Array]
+    metric: Metric,
+    splits: Sequence[SplitRecord],
+    ours: Sequence[Array],
+    theirs: Sequence[Array],
+    counts_training: bool = True,
 ) -> Gap:
     """From two methods' predictions on each split. It counts two kinds of noise.
 
     One is the choice of test rows: a row or group counts once, however many splits test it. The
-    other is training, which shows in how the gap varies between the splits.
+    other is training, which shows in how the gap varies between the splits. Without
+    `counts_training`, the interval is about these very models.
     """
     gaps, moves = [], []
     for split, *predictions in zip(splits, ours, theirs, strict=True):
@@ -47,7 +52,7 @@ def gap(
         return Gap(mean)
     totals = np.bincount(units, np.concatenate(moves)) / n_splits
     of_rows = n_units / (n_units - 1) * totals @ totals
-    of_training = np.var(gaps, ddof=1) / n_splits if n_splits > 1 else 0.0
+    of_training = np.var(gaps, ddof=1) / n_splits if n_splits > 1 and counts_training else 0.0
     error = np.sqrt(of_rows + of_training)
     if error < 1e-12:
         return Gap(mean, mean, mean, float(abs(mean) < 1e-12))
@@ -143,6 +148,7 @@ def _fits(results: Results, method: str, asked: int | None = None, step: str = "
     """At a size, or else at each split's selected one."""
     fits = results.fits[~results.fits.on_path & (results.fits.step == step)]
     is_wanted = fits.headline if asked is None else fits.asked.fillna(0) == asked
+    is_wanted = is_wanted & ~fits.split.isin(results.repeated_splits)
     return fits[(fits.method == method) & (fits.status == "ok") & is_wanted].set_index("split")
 
 
@@ -158,10 +164,5 @@ def gap_between(results: Results, own: pd.DataFrame, reference: pd.DataFrame) ->
     own, reference = own.loc[shared], reference.loc[shared]
     if not len(shared) or own.predicted.isna().any() or reference.predicted.isna().any():
         return Gap((own[results.score] - reference[results.score]).mean())
-    if seeds := results.dataset.seeds:
-        # Split i of a job has the seed `seed + i`, so near seeds repeat each other's splits.
-        drawn = pd.Index([seeds[number] + number - seeds.index(seeds[number]) for number in shared])
-        shared = shared[~drawn.duplicated()]
-        own, reference = own.loc[shared], reference.loc[shared]
     splits = [results.splits[number] for number in shared]
     return gap(results.dataset.metric, splits, list(own.predicted), list(reference.predicted))

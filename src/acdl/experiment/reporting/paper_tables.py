@@ -149,17 +149,18 @@ def _protocol(results: Results, chosen: str = _CHOSEN) -> str:
 
 
 def _protocol_across(ranking: Ranking, score: str = "mean ± standard deviation") -> str:
-    counts = [results.fits.split.nunique() for results in ranking.results]
+    counts = [results.n_splits for results in ranking.results]
     count = " to ".join(map(str, sorted({min(counts), max(counts)})))
     spread = "on one split" if count == "1" else f"as the {score} over {count} splits"
-    return f"Test {ranking.metric} in percent, {spread} of each data set. {_CHOSEN}"
+    where = ranking.one_dataset.title if ranking.one_dataset else "each data set"
+    return f"Test {ranking.metric} in percent, {spread} of {where}. {_CHOSEN}"
 
 
 def _summary(ranking: Ranking) -> Draft:
     [results] = ranking.results
     rows, default = tables.summary_rows(results), ["atoms", "numbers", results.dataset.metric]
     figures = {(results.name, row["name"]): _figures(row) for row in rows}
-    whole = {"title": results.dataset.title, "splits": str(results.fits.split.nunique())}
+    whole = {"title": results.dataset.title, "splits": str(results.n_splits)}
     winners = [row["method"] for row in rows if isinstance(row[default[-1]], Bold)]
     best = " and ".join(filter(None, [", ".join(winners[:-1]), *winners[-1:]]))
     figures[results.name, ""] = whole | {"best": best}
@@ -221,13 +222,14 @@ def _scores(ranking: Ranking) -> Draft:
         for own in results.selected.itertuples():
             cell = tables.percent(own, results.score)
             figures[results.name, own.method] = _figures({results.dataset.metric: cell})
+    where = ", on each data set and overall" if ranking.are_independent else " in each row"
     draft = Draft(
         "table",
         tables.score_table(ranking, ranking.dataset_titles()),
         names,
         names,
         _protocol_across(ranking),
-        bold=f"Bold marks the best of all {len(names)} methods, on each data set and overall.",
+        bold=f"Bold marks the best of all {len(names)} methods{where}.",
         caveats=caveats(ranking.results),
         rules=[len(ranking.results) + 1],
         figures=figures,
@@ -255,6 +257,10 @@ def _ranks(ranking: Ranking) -> Draft:
 
 def _sweep(ranking: Ranking) -> Draft:
     rows, names = sweep_rows(ranking.results), name_keys(ranking.results)
+    titles = {
+        method.swept["method"]: method.title for method in ranking.methods.values() if method.swept
+    }
+    rows = [row | {"method": titles.get(row["method"], row["method"])} for row in rows]
     keys = [key for key in tables.filled(rows) if key not in names]
     headings = [short_key(key) if key != "method" else "Method" for key in names]
     figures = {

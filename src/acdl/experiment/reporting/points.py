@@ -22,6 +22,7 @@ COSTS = {
     "seconds": ("seconds", "Time to search and fit (s)"),
     "predict_seconds": ("predict_seconds", "Time to predict the test samples (s)"),
 }
+_TRAIN = "dataset.split.train"
 _TITLES = {
     "dataset.split.sample": "Training samples",
     "dataset.split.first": "Training samples",
@@ -69,7 +70,7 @@ def natural_axis(parts: Sequence[Results]) -> str:
     if not keys or SIZE in keys:
         return "atoms"
     fits = final_fits(parts)
-    numeric = [key for key in keys if is_numeric(fits[key]) and fits[key].nunique() > 1]
+    numeric = [key for key in keys if _is_quantity(key, fits[key]) and fits[key].nunique() > 1]
     conditions = {key for results in parts for key in results.dataset.swept}
     return max(numeric, key=lambda key: (key in conditions, fits[key].nunique()), default="atoms")
 
@@ -78,10 +79,15 @@ def is_numeric(values: pd.Series) -> bool:
     return all(isinstance(x, Real) and not isinstance(x, bool) and pd.notna(x) for x in values)
 
 
+def _is_quantity(key: str, values: pd.Series) -> bool:
+    """A count per class and a share of the rows cannot lie on one axis."""
+    return is_numeric(values) and not (key == _TRAIN and values.min() < 1 <= values.max())
+
+
 def axis_title(x: str, values: pd.Series) -> str:
     if x in COSTS:
         return COSTS[x][1]
-    if x == "dataset.split.train" and is_numeric(values):
+    if x == _TRAIN and is_numeric(values):
         return "Training samples per class" if values.min() >= 1 else "Share used for training"
     return _TITLES.get(x, short_key(x))
 
@@ -119,12 +125,14 @@ def _against_cost(parts: Sequence[Results], x: str, titles: dict[str, str]) -> I
 
 
 def _against_key(parts: Sequence[Results], x: str) -> Iterator[Curve]:
+    parts = [results for results in parts if x in results.dataset.swept_keys]
     keys, fits = swept_keys(parts), final_fits(parts)
     fits = fits[(fits.status == "ok") & (fits.headline | (SIZE in keys))]
+    fits = fits if x == "seed" else fits[~fits.is_repeat]
     titles = {name: method.title for results in parts for name, method in results.methods.items()}
     others = [key for key in keys if key not in (x, "seed", "method", "dataset")]
     apart = [key for key in ("dataset", "method") if key != x] + others
-    values = fits[x] if is_numeric(fits[x]) else fits[x].map(swept_text)
+    values = fits[x] if _is_quantity(x, fits[x]) else fits[x].map(swept_text)
     for _, group in fits.groupby([fits[key].map(swept_text) for key in apart], sort=False):
         first = group.iloc[0]
         scores = group.groupby(values[group.index].rename("x"), sort=is_numeric(values))

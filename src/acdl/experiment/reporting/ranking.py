@@ -61,6 +61,7 @@ class Ranking:
         configs = [results.dataset.config_name for results in all_results]
         # One data set under several conditions is no more evidence than one.
         self.are_independent = len(set(configs)) == len(configs)
+        self.one_dataset = all_results[0].dataset if len(set(configs)) == 1 else None
         # Testing against a method that was named beforehand needs no correction for choosing it.
         self.reference = next((n for n in self.highlight if n in self.ranked), None)
         self.pairs = _pairs(self.scores[self.ranked])
@@ -81,6 +82,8 @@ class Ranking:
     def dataset_titles(self) -> list[str]:
         """The names, unless the titles tell all data sets apart."""
         titles = [results.dataset.title for results in self.results]
+        if self.one_dataset and not self.are_independent:
+            return [r.name.removeprefix(r.dataset.config_name).strip() for r in self.results]
         is_clear = len(set(titles)) == len(titles)
         return titles if is_clear else [results.name for results in self.results]
 

@@ -55,7 +55,7 @@ def sweep_rows(parts: Sequence[Results]) -> list[tables.Row]:
         if len(jobs) > 1 and len(best):
             conditions = {key: swept_text(results.dataset.swept.get(key, "*")) for key in keys}
             names = {"note": BEST, "name": BEST, "part": results.name}
-            rows.append(conditions | _measures(results, best) | names)
+            rows.append(conditions | _measures(results, best[~best.is_repeat]) | names)
     return rows
 
 

@@ -69,9 +69,7 @@ COLUMNS = {
         "Published %, cited", "another paper's figure, on its own features and splits"
     ),
     "note": Column("Note", "the number of a note under the table"),
-    "fit_seconds": Column(
-        "Fit s", "the time of the search and the final fit together, on one core"
-    ),
+    "fit_seconds": Column("Fit s"),
     "predict_seconds": Column("Predict s"),
     "mean_rank": Column("Mean rank"),
     "mean": Column("Mean %"),
@@ -200,7 +198,7 @@ def size_rows(results: Results) -> tuple[list[Row], list[str]]:
     """A row per method and size, and its numbered notes."""
     rows = []
     notes: dict[str, int] = {}
-    fits, n_splits = results.fits[~results.fits.on_path], results.fits.split.max() + 1
+    fits, n_splits = results.fits[~results.fits.on_path], results.n_splits
     fits = fits[fits.step == ""]
     ends = zip(fits.method, fits.asked.fillna(0), fits.edges.str.split(" and "), strict=True)
     edges = Counter((method, asked, key) for method, asked, keys in ends for key in keys)
@@ -239,12 +237,14 @@ def score_table(ranking: Ranking, titles: Sequence[str] = (), is_brief: bool = F
     A brief one has no deviations, and one decimal throughout.
     """
     shown, figures = list(ranking.scores), ranking.figures().reindex(list(ranking.scores))
-    table = [["Data set", *ranking.titles(shown)]]
+    table = [["Data set" if ranking.are_independent else "Conditions", *ranking.titles(shown)]]
     for results, title in zip(ranking.results, titles or ranking.scores.index, strict=True):
         cells = {row.method: percent(row, results.score) for row in results.selected.itertuples()}
         texts = [cells.get(name, "none") for name in shown]
         texts = [text.split()[0] for text in texts] if is_brief else texts
         table.append([title, *_with_best(texts, ranking.scores.loc[results.name])])
+    if not ranking.are_independent:  # a mean over conditions says nothing
+        return table
     for title, key, style, sign in (
         ("Mean", "mean", ".1f", 1),
         ("Median", "median", ".1f", 1),

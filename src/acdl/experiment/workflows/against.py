@@ -100,6 +100,11 @@ def with_more_repeats(stored: Results, problem: Problem, request: Request) -> Pr
 
     A method that was not asked for is taken from the config of its name.
     """
+    if stored.dataset.swept_keys:
+        raise UsageError(
+            "To give a sweep more repeats, run it again with a larger dataset.split.repeats. "
+            "The fits of the earlier splits are in the cache."
+        )
     methods, catalogue = dict(problem.experiment.methods), request.catalogue
     unasked = [name for name in stored.methods if name not in methods]
     if configs := [name for name in unasked if name in catalogue.options("method")]:

@@ -38,7 +38,7 @@ _ROUNDING_TRIES = 3
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     dataset: str
     method: str
     stands: bool
@@ -71,19 +71,21 @@ def selected_experiments(
 
 def verify(
     experiment: Experiment, stored: Results | None, execution: Execution, workers: Cluster | Cores
-) -> Iterator[Verdict]:
+) -> Iterator[Verification]:
     """Refit each method on one split, at its selected settings, and compare the predictions."""
     problem = divide(experiment)
     if stored is None or (obstacle := _obstacle(problem, stored)):
         obstacle = obstacle if stored else "it has no published results"
-        yield from (Verdict(experiment.name, name, False, obstacle) for name in experiment.methods)
+        yield from (
+            Verification(experiment.name, name, False, obstacle) for name in experiment.methods
+        )
         return
     selected = {}
     for name, method in experiment.methods.items():
         if name not in stored.methods:
-            yield Verdict(experiment.name, name, False, "it has no published result")
+            yield Verification(experiment.name, name, False, "it has no published result")
         elif keys := changes.setting_changes(stored.methods[name], method, new_keys=False):
-            yield Verdict(experiment.name, name, False, f"its config has another {keys[0]}")
+            yield Verification(experiment.name, name, False, f"its config has another {keys[0]}")
         elif name in stored.selected.index:
             fits = stored.fits[(stored.fits.method == name) & stored.fits.headline]
             selected[name] = fits.dropna(subset="predicted").sort_values("split").iloc[0]
@@ -105,7 +107,7 @@ def verify(
         else:
             refitted[name] = predictions.labels
     for name, note in failures.items():
-        yield Verdict(experiment.name, name, False, f"it fails: {note}")
+        yield Verification(experiment.name, name, False, f"it fails: {note}")
     for name, labels in refitted.items():
         n_changed = int(np.sum(labels.astype(str) != classes[selected[name].predicted]))
         finding = f"{n_changed:,} of {len(labels):,} predictions differ" if n_changed else ""
@@ -113,7 +115,7 @@ def verify(
             n_changed <= _ROUNDING_FACTOR * n_moved
             for n_moved in _moved_by_rounding(due[name], labels, workers)
         )
-        yield Verdict(experiment.name, name, stands, finding)
+        yield Verification(experiment.name, name, stands, finding)
 
 
 def _moved_by_rounding(work: Work, labels: Array, workers: Cluster | Cores) -> Iterator[int]:

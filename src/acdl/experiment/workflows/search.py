@@ -83,5 +83,5 @@ def _front(trials: list[Settings], best: list[Settings]) -> Canvas:
         points = [t["size"] or 1 for t in own], [100 * t["validation"] for t in own]
         axes.plot(*points, style, color=colour, drawstyle="steps-post")
     frame(axes, COSTS["atoms"][1], "Validation score (%)")
-    axes.set_title("Trials, and each split's that no smaller one matches")
+    axes.set_title("Trials, and each split's Pareto front")
     return figure
