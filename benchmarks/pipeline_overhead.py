@@ -1,6 +1,6 @@
 """How long the default `dvc repro` takes in a scratch clone, and how busy it keeps the cores.
 
-Given a git revision, it also measures that one, and prints the table in place of publishing it.
+Given git revisions, it then prints the same for each of them.
 """
 
 import os
@@ -44,13 +44,11 @@ def measure(revision: str) -> list[list[str]]:
 
 def main() -> None:
     header = ["Run", "Stages", "Seconds", "CPU seconds", "Cores busy"]
-    if others := sys.argv[1:]:
-        for revision in ("HEAD", *others):
-            print(revision, header, *measure(revision), sep="\n")
-        return
     method = "Cores busy is CPU time over wall time."
     table = [header, *measure("HEAD")]
     publish("pipeline_overhead", "The default pipeline", "pipeline_overhead.py", method, table)
+    for revision in sys.argv[1:]:
+        print(revision, header, *measure(revision), sep="\n")
 
 
 if __name__ == "__main__":
