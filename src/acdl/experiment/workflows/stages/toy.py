@@ -1,5 +1,6 @@
 """The paper's Fig. 1: where five methods put their atoms on a toy problem."""
 
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -17,7 +18,8 @@ _STARTS = 10
 
 
 def main(place: Place) -> None:
-    with planned(place, "toy") as plan:
+    # The figure shows how starts differ, so one that fails needs no warning.
+    with planned(place, "toy") as plan, warnings.catch_warnings(action="ignore"):
         _draw(plan.experiment)
 
 
