@@ -78,7 +78,9 @@ def test_a_clone_of_ours_is_shared_and_reruns_only_what_an_edit_reaches(here, mo
     commit()
     after = {"baselines", "evaluate", "report", "summary"}
     assert changes("repro") == ({"toy", "sweeps", "features", "acdl", *after}, 4)
-    assert changes("repro") == (set(), 0)
+    again = dvc("repro")
+    assert re.findall(r"Running stage '(\w+)", again) == ["configure", "track"]
+    assert "MLflow has these results already" in again
     assert Path("dvc.yaml").read_text() == stages
     locked = yaml.safe_load(Path("dvc.lock").read_text())["stages"]
     readers = {n for n, s in locked.items() if "data/labels/mine" in str(s.get("deps"))}

@@ -22,7 +22,9 @@ if TYPE_CHECKING:  # with nothing to do, this stage imports neither pandas nor M
 def main(place: Place) -> None:
     committed = git_output("rev-parse", f"HEAD:./{place.summary.as_posix()}/results").decode()
     context = [os.environ.get(name) for name in ("MLFLOW_TRACKING_URI", "DVC_EXP_NAME")]
-    stamp = Stamp(f"track {place.study}", committed, context)
+    names = list(read_json(place.plan("sweeps"))["sweeps"])
+    sweeps = [place.sweeps / name for name in names if (place.sweeps / name).is_dir()]
+    stamp = Stamp(f"track {place.study}", committed, context, names)
     if (lines := stamp.load()) is not None:
         print("MLflow has these results already. `acdl ui` shows them.", *lines, sep="\n")
         return
@@ -31,14 +33,12 @@ def main(place: Place) -> None:
     from acdl.experiment.tracking.connection import tolerating_errors
 
     parts = read_results(place.summary)[0]
-    names = read_json(place.plan("sweeps"))["sweeps"]
-    sweeps = [place.sweeps / name for name in names if (place.sweeps / name).is_dir()]
     lines = agreement(_committed_results(place.summary), parts)
     with tolerating_errors():
         print(f"Logged {_log(place, parts, sweeps)} new runs to MLflow. `acdl ui` shows them.")
         if not any(context):  # only the project's own store can be watched from here
             logged = [folder / "results" for folder in (place.summary, *sweeps)]
-            stamp.save([*logged, place.plan("sweeps"), lasting_root() / "mlflow.db"], lines, None)
+            stamp.save([*logged, lasting_root() / "mlflow.db"], lines, None)
     for line in lines:
         print(line)
 
