@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
-from acdl._utils.files import read_json, write_json
+from acdl._utils.files import read_json
 from acdl._utils.types import Array, Json, Settings
 from acdl.experiment.schema import Metric, Published
 
@@ -144,10 +144,6 @@ def _plain(value: Any) -> object:
 
 def as_record(kind: type[Record], content: object) -> Record:
     return _adapter(kind).validate_python(content)
-
-
-def write_record(path: Path, record: object) -> None:
-    write_json(path, as_json(record))
 
 
 def read_record(kind: type[Record], path: Path) -> Record:
