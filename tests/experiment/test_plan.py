@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import edit
+from helpers import edit, write
+from sklearn.datasets import make_blobs
 
 from acdl import load_results
 
@@ -80,6 +81,42 @@ def test_verify_names_the_changed_method_and_regenerate_merges_it_alone(study, a
         pd.testing.assert_frame_equal(*kept)
     assert f"{after.table().mine.item():.1f}" in Path("reports/data/README.md").read_text()
     assert "Every published result stands" in acdl("verify")
+
+
+AMPLIFIER = """
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+class Amplifier(TransformerMixin, BaseEstimator):
+    def __init__(self, rate=1.0):
+        self.rate = rate
+
+    def fit(self, X, y=None):
+        self.seed_ = hash(self.rate * 1.0)
+        return self
+
+    def transform(self, X):
+        return X + np.random.default_rng(self.seed_).normal(0, 0.3, X.shape)
+"""
+
+
+@pytest.mark.usefixtures("blank_figures")
+def test_verify_allows_for_an_extractor_that_amplifies_rounding(study, acdl):
+    X, y = make_blobs(600, centers=[[0, 0], [2, 0]], random_state=0)
+    table = pd.DataFrame(X, columns=["a", "b"]).assign(kind=y)
+    table[:200].to_csv("data.csv", index=False)
+    table[200:].to_csv("test.csv", index=False)
+    write("amplifier.py", AMPLIFIER)
+    write("conf/features/amplifier.yaml", "{_target_: amplifier.Amplifier, rate: 0.1}")
+    edit("conf/pipeline.yaml", "lda]", "lda], overrides: [features=amplifier]")
+    study(*WHOLE)
+    edit("amplifier.py", "* 1.0", "* 1.0000001")
+    study("configure")
+    assert re.search(r"lda: \d\d of 400 predictions differ, which rounding", acdl("verify"))
+    edit("mine.py", "::1", "::-1")
+    study("configure")
+    with pytest.raises(SystemExit, match="1"):
+        acdl("verify")
 
 
 @pytest.mark.usefixtures("blank_figures")

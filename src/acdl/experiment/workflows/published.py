@@ -110,25 +110,45 @@ def verify(
         finding = f"{n_changed:,} of {len(labels):,} predictions differ" if n_changed else ""
         stands = is_rounding(n_changed, len(labels)) or any(
             n_changed <= _ROUNDING_FACTOR * n_moved
-            for n_moved in _moved_by_rounding(due[name], labels, workers)
+            for n_moved in _moved_by_rounding(problem, due[name], labels, execution, workers)
         )
         yield Verification(experiment.name, name, stands, finding)
 
 
-def _moved_by_rounding(work: Work, labels: Array, workers: Cluster | Cores) -> Iterator[int]:
-    """Yield how many predictions change when the training rows change in their last digits.
+def _moved_by_rounding(
+    problem: Problem, work: Work, labels: Array, execution: Execution, workers: Cluster | Cores
+) -> Iterator[int]:
+    """Yield how many predictions change when the fit's inputs change in their last digits.
 
-    Some fits amplify rounding: K-SVD picks other atoms, and ACDL another size.
+    Some fits amplify rounding: K-SVD picks other atoms, and ACDL another size. So does the training
+    of an extractor such as LeNet, whose real-valued settings are therefore changed too.
     """
-    X = work.split.X
-    if issparse(X) or X.dtype.kind != "f":
-        return
     for seed in range(_ROUNDING_TRIES):
-        factors = 1 + _ROUNDING_ERROR * np.random.default_rng(seed).standard_normal(X.shape)
-        jittered = work._replace(split=replace(work.split, X=(X * factors).astype(X.dtype)))
+        rng = np.random.default_rng(seed)
+        split = work.split
+        features = _jittered_settings(problem.experiment.features, rng)
+        if features != problem.experiment.features:
+            other = replace(problem, experiment=replace(problem.experiment, features=features))
+            split = other.features(execution.features, execution.verbose).splits[work.unit.split]
+        if issparse(split.X) or split.X.dtype.kind != "f":
+            return
+        jittered = work._replace(split=replace(split, X=_jittered(split.X, rng)))
         [(_, finished)] = workers.run({f"rounded-{uuid.uuid4().hex}": jittered}, keep_going=True)
         if finished.predicted is not None:
             yield int(np.sum(finished.predicted != labels))
+
+
+def _jittered(X: Array, rng: np.random.Generator) -> Array:
+    return (X * (1 + _ROUNDING_ERROR * rng.standard_normal(X.shape))).astype(X.dtype)
+
+
+def _jittered_settings(settings: Any, rng: np.random.Generator) -> Any:
+    """Return the settings with each fraction changed. A whole number may be a count or a limit."""
+    if isinstance(settings, dict):
+        return {key: _jittered_settings(value, rng) for key, value in settings.items()}
+    if isinstance(settings, float) and not settings.is_integer():
+        return float(_jittered(np.array(settings), rng))
+    return settings
 
 
 def _obstacle(problem: Problem, stored: Results) -> str:
