@@ -49,7 +49,9 @@ def descend(
         code_step = 1 / (_squared_norm(atoms, [slice(None)], axis) or 1.0)
 
         def step_codes(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
-            residual, share = _residual_and_gradient(codes[rows], atoms, stacked[rows])
+            residual, share = _residual_and_gradient(
+                codes[rows], atoms, stacked[rows], needs_gradient=not alternate
+            )
             _proximal_step(codes[rows], residual @ atoms.T, size, penalties[rows], nonnegative)
             return share
 
@@ -71,26 +73,32 @@ def descend(
     return atoms, float(error + penalty)
 
 
-def _residual_and_gradient(codes: Array, atoms: Array, rows: Array) -> tuple[Array, Array]:
-    """Return the residual R = XD − Y, and XᵀR, which is the gradient in the atoms."""
+def _residual_and_gradient(
+    codes: Array, atoms: Array, rows: Array, needs_gradient: bool = True
+) -> tuple[Array, Array]:
+    """Return the residual R = XD − Y, and XᵀR, the gradient in the atoms, or an empty array."""
     if atoms.shape[1] >= _BLOCK_COLUMNS:
-        places = np.flatnonzero(codes != 0)
-        if len(places) < _SPARSE_SHARE * codes.size:
+        is_used = codes != 0
+        if np.count_nonzero(is_used) < _SPARSE_SHARE * codes.size:
+            places = np.flatnonzero(is_used)
             starts = np.searchsorted(places, np.arange(len(codes) + 1) * len(atoms))
-            return _sparse_products(starts, places % len(atoms), codes.ravel()[places], atoms, rows)
+            values = codes.ravel()[places]
+            used = places % len(atoms)
+            return _sparse_products(starts, used, values, atoms, rows, needs_gradient)
     residual = codes @ atoms - rows
-    return residual, (residual.T @ codes).T
+    return residual, (residual.T @ codes).T if needs_gradient else atoms[:0]
 
 
 @kernel
 def _sparse_products(
-    starts: Array, used: Array, values: Array, atoms: Array, rows: Array
+    starts: Array, used: Array, values: Array, atoms: Array, rows: Array, needs_gradient: bool
 ) -> tuple[Array, Array]:
-    residual, gradient = np.empty_like(rows), np.empty_like(atoms)
+    residual = np.empty_like(rows)
+    gradient = np.empty((len(atoms) * needs_gradient, atoms.shape[1]), atoms.dtype)
     for first in range(0, rows.shape[1], _BLOCK_COLUMNS):
         last = min(first + _BLOCK_COLUMNS, rows.shape[1])
         block = atoms[:, first:last].copy()
-        share = np.zeros_like(block)
+        share = np.zeros_like(block[: len(gradient)])
         error = np.empty(last - first, rows.dtype)
         for i in range(len(rows)):
             row, out = rows[i, first:last], residual[i, first:last]
@@ -101,13 +109,15 @@ def _sparse_products(
                 value = values[entry]
                 for j in range(len(error)):
                     error[j] += value * block[k, j]
+            for j in range(len(error)):
+                out[j] = error[j]
+            if not needs_gradient:
+                continue
             for entry in range(starts[i], starts[i + 1]):
                 k = uint32(used[entry])
                 value = values[entry]
                 for j in range(len(error)):
                     share[k, j] += value * error[j]
-            for j in range(len(error)):
-                out[j] = error[j]
         gradient[:, first:last] = share
     return residual, gradient
 
