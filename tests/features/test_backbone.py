@@ -69,6 +69,20 @@ def test_each_family_gives_its_pooled_output(family, tmp_path):
     assert_allclose(rows, expected(network, pixels).detach(), atol=1e-4)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_embeddings_of_the_cpu(tmp_path):
+    saved(tmp_path, "resnet", {"hidden_sizes": [256] * 4, "depths": [1] * 4})
+    on_cpu, on_gpu = (Backbone(tmp_path, device=name).transform(IMAGES) for name in ("cpu", None))
+    assert np.linalg.norm(on_gpu - on_cpu) < 1e-5 * np.linalg.norm(on_cpu)
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:99"])
+def test_a_device_that_is_not_there_is_named(device, tmp_path):
+    saved(tmp_path, "vit", VISION)
+    with pytest.raises(ValueError, match=f"on the device {device}"):
+        Backbone(tmp_path, device=device).transform(IMAGES)
+
+
 def test_a_model_of_text_is_refused(tmp_path):
     saved(tmp_path, "bert", TEXT)
     with pytest.raises(ValueError, match="takes no images"):

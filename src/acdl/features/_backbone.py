@@ -153,7 +153,11 @@ def _load_network(
         full_model, loading = transformers.AutoModel.from_pretrained(
             model, use_safetensors=True, output_loading_info=True, **source
         )
-    network = getattr(full_model, "vision_model", full_model).to(target).float().eval()
+    try:
+        network = getattr(full_model, "vision_model", full_model).to(target).float().eval()
+    except (AssertionError, RuntimeError) as error:
+        reason = str(error).splitlines()[0]
+        raise UsageError(f"PyTorch cannot run {model} on the device {target}: {reason}") from error
     if "pixel_values" not in inspect.signature(network.forward).parameters:
         raise UsageError(f"{model} is a {type(full_model).__name__}, which takes no images.")
     if untrained := sorted(key for key in loading["missing_keys"] if not _is_optional_weight(key)):
@@ -168,7 +172,8 @@ def _load_network(
     def embed(decoded: list[Image.Image]) -> Array:
         pixels = processor(images=decoded, return_tensors="pt")["pixel_values"]
         try:
-            with torch.inference_mode():
+            # By default a GPU's convolutions keep three digits, and vary with the batch's size.
+            with torch.inference_mode(), torch.backends.cudnn.flags(True, allow_tf32=False):
                 output = network(pixel_values=pixels.to(target))
             pooled = _pooled(output, takes_token, has_pooler)
         except (AttributeError, TypeError, ValueError) as error:
