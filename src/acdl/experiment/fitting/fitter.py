@@ -6,20 +6,25 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import get_tags
 
-from acdl._numerics.folds import stratified_sample
 from acdl._utils.memory import require_memory
 from acdl._utils.stored import Storable
-from acdl._utils.types import Array, Settings
+from acdl._utils.types import Settings
 from acdl.experiment import protocol
 from acdl.experiment.building import build
 from acdl.experiment.features.split import Split
-from acdl.experiment.fitting.held_out import HeldOut, copy_for, predict
+from acdl.experiment.fitting.held_out import HeldOut, copy_for
+from acdl.experiment.fitting.restarts import (
+    TrainingScore,
+    best_start,
+    score_on_training_rows,
+    scored_sample,
+    takes_seed,
+)
 from acdl.experiment.fitting.tuning import (
     Choice,
     Validator,
@@ -30,7 +35,7 @@ from acdl.experiment.fitting.tuning import (
 )
 from acdl.experiment.fitting.views import View, views_of
 from acdl.experiment.records import Fit, as_json
-from acdl.experiment.schema import Metric, Recipe, Step, Tuning
+from acdl.experiment.schema import Recipe, Step, Tuning
 from acdl.experiment.scores import score
 from acdl.models.base import HasSizePath, ScoreClassifier, steps_of
 from acdl.models.preprocessing import SCALINGS, name_of
@@ -39,16 +44,7 @@ from acdl.models.sizes import SizeError, SizeWarning
 
 _PROJECTED_COLUMNS = 64
 _ROW_SCALINGS = {False: "none", True: "unit rows", "centred": "centred unit rows"}
-
-
-class _TrainingScore(NamedTuple):
-    score: float
-    # The mean lead of a row's true class, in standard deviations. It still tells two fits apart
-    # where both get every training row right.
-    margin: float = 0.0
-
-
-_UNSCORED = _TrainingScore(0.0)
+_UNSCORED = TrainingScore(0.0)
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,7 @@ class TunedModel:
     view: View | None = None  # the preprocessed rows that it was fitted on, and the test rows
     held_out: HeldOut | None = None  # the predictions behind its validation score
     path: Iterator[tuple[int, Any]] | None = None  # what its `fit_path` yields, if it has one
-    training_score: _TrainingScore = _UNSCORED  # of a method with a random start
+    training_score: TrainingScore = _UNSCORED  # of a method with a random start
     is_erratic: bool = False  # whether its first two starts clearly differed
     error: Exception | None = None
 
@@ -172,8 +168,10 @@ class Fitter:
         with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
             if isinstance(model, HasSizePath):
                 tuned = replace(tuned, path=self._fit_path(model, view.split))
-            elif _takes_seed(step):
-                tuned = self._best_start(step, view.split)
+            elif takes_seed(step):
+                metric = self._tuning.metric
+                best, is_erratic = best_start(step, view.split, metric, self._seed, self._verbose)
+                tuned = replace(tuned, **best._asdict(), is_erratic=is_erratic)
             else:
                 fit(model, view.split)
             if tuned.is_erratic and self._split.folds:
@@ -201,26 +199,6 @@ class Fitter:
         path = model.fit_path(X, y, groups, **fit_params)
         return itertools.chain([next(path)], path)
 
-    def _best_start(self, step: Step, split: Split) -> TunedModel:
-        """Return the first start's model, unless a second start clearly differs from it.
-
-        Then the method is erratic on these rows, and the best of several by training score is kept.
-        """
-        sample = _scored_sample(split, np.arange(len(split.y)))
-
-        def fit_start(number: int) -> TunedModel:
-            seed = self._seed + protocol.RESTART_SEED_STEP * number
-            model = fit(build(step, seed, self._verbose), split)
-            training_score = _training_score(model, sample, self._tuning.metric)
-            return TunedModel(Fit(), model, training_score=training_score)
-
-        first = fit_start(0)
-        second = fit_start(1)
-        if _are_alike(first, second):
-            return first
-        starts = itertools.chain([first, second], map(fit_start, range(2, protocol.MAX_STARTS)))
-        return replace(max(starts, key=lambda start: start.training_score), is_erratic=True)
-
     def _unless_collapsed(
         self, tuned: TunedModel, view: View, step: Step, preprocessing: str
     ) -> tuple[TunedModel, View]:
@@ -233,7 +211,7 @@ class Fitter:
         model = build(step, self._seed, self._verbose)
         fit(model, fold_view.split.fold(train, held_out=train[:0]))
         of_fold, of_all = (
-            _training_score(fitted, _scored_sample(rows.split, train), self._tuning.metric)
+            score_on_training_rows(fitted, scored_sample(rows.split, train), self._tuning.metric)
             for fitted, rows in ((model, fold_view), (tuned.model, view))
         )
         if of_fold.score <= of_all.score + protocol.COLLAPSE_GAP:
@@ -374,37 +352,3 @@ def _inner_preprocessing(model: Any) -> str:
         columns = "learned"
     rows = _ROW_SCALINGS[getattr(model, "normalize_", params["normalize"])]
     return "+".join(name for name in (rows, columns) if name != "none") or "none"
-
-
-def _takes_seed(step: Step) -> bool:
-    """Return whether the split's seed reaches a `random_state` of the estimator."""
-    first, second = (build(step, seed).get_params() for seed in (0, 1))
-    return any(key.endswith("random_state") and first[key] != second[key] for key in first)
-
-
-def _scored_sample(split: Split, rows: Array) -> Split:
-    """Return a stratified sample of these training rows, on which starts are compared."""
-    y = np.unique(split.y[rows], return_inverse=True)[1]
-    sample = stratified_sample(y, protocol.RESTART_SCORED_ROWS, np.random.RandomState(0))
-    return split.fold(rows[sample], held_out=rows[:0])
-
-
-def _training_score(model: Any, sample: Split, metric: Metric) -> _TrainingScore:
-    if not isinstance(model, ScoreClassifier):
-        return _TrainingScore(score(metric, sample.y, predict(model, sample.X)))
-    scores = model._scores(sample.X)
-    is_true_class = sample.y[:, None] == model.classes_
-    leads = scores[is_true_class] - np.where(is_true_class, -np.inf, scores).max(axis=1)
-    margin = float(leads.mean() / (leads.std() or 1.0))
-    return _TrainingScore(score(metric, sample.y, model.classes_[scores.argmax(axis=1)]), margin)
-
-
-def _are_alike(*starts: TunedModel) -> bool:
-    scores = [start.training_score.score for start in starts]
-    margins = [max(start.training_score.margin, 1) for start in starts]
-    sizes = [count_atoms(start.model) or 1 for start in starts]
-    return (
-        max(scores) - min(scores) <= protocol.RESTART_SCORE_GAP
-        and max(margins) <= protocol.RESTART_MARGIN_RATIO * min(margins)
-        and max(sizes) <= protocol.RESTART_SIZE_RATIO * min(sizes)
-    )
