@@ -18,6 +18,7 @@ from acdl.experiment.reporting.formats import Bold, Cells
 from acdl.experiment.reporting.gaps import unpaired_variants
 from acdl.experiment.reporting.latex import Macros, as_latex, as_macros, fits_page
 from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.remarks import caveats
 from acdl.experiment.reporting.tables import BEST, COLUMNS, Column
 from acdl.experiment.scores import METRIC_NAMES
 
@@ -132,7 +133,7 @@ def _table(
         columns=[key for key in columns if key in filled],
         spec=COLUMNS,
         protocol=protocol,
-        caveats=tables.caveats(ranking.results),
+        caveats=caveats(ranking.results),
     )
 
 
@@ -216,7 +217,7 @@ def _ablations(ranking: Ranking) -> PaperTable:
         _table("ablations", ranking, frame, [parts[0].dataset.metric, "gap", "interval"], protocol),
         spec=_spec_with_caption("gap", "Gap: a variant's points ahead of the full method."),
         notes=notes,
-        caveats=tables.caveats([results.keeping(shown) for results in parts]),
+        caveats=caveats([results.keeping(shown) for results in parts]),
         group_starts=group_starts,
         macros=_macros(variants.filter(["gap", "interval", "p"]).add_prefix("ablation_")),
     )
@@ -256,7 +257,7 @@ def _scores(ranking: Ranking) -> PaperTable:
         spec=dict(zip(keys, map(Column, headings), strict=True)),
         protocol=_protocol_across(ranking),
         bold_meaning=f"Bold marks the best of all {len(methods)} methods{where}.",
-        caveats=tables.caveats(ranking.results),
+        caveats=caveats(ranking.results),
         group_starts=[len(ranking.results)],
         macros=macros,
     )

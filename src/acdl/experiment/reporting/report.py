@@ -13,6 +13,7 @@ from acdl.experiment.reporting.formats import as_csv, as_markdown, markdown_page
 from acdl.experiment.reporting.gaps import ablations, ablations_across
 from acdl.experiment.reporting.paper_tables import PaperTable, write_paper_tables
 from acdl.experiment.reporting.ranking import Ranking
+from acdl.experiment.reporting.remarks import caveats, remarks, unequal_preprocessing
 from acdl.experiment.reporting.styles import leading
 
 _TIMING_COLUMNS = [*KEYS, *TIMES, "step"]
@@ -84,13 +85,13 @@ def write_tables(
         for column in tables.COLUMNS.values()
         if column.meaning and column.heading in (*summary[0], *sizes[0])
     )
-    warnings = tables.unequal_preprocessing([results])
+    warnings = unequal_preprocessing([results])
     page = markdown_page(
         f"# {markdown_text(results.dataset.title)}",
         *warnings,
         # The page is committed, and times would change it on every run.
         as_markdown(tables.summary_cells(paper_tables["summary"].frame, with_times=False)),
-        *(markdown_text(remark) for remark in tables.remarks(results) if remark not in warnings),
+        *(markdown_text(remark) for remark in remarks(results) if remark not in warnings),
         *after_summary,
         *_further_sections(paper_tables),
         "## Every size",
@@ -171,11 +172,11 @@ def write_across(
         f"Test {ranking.metric} in percent, as the mean ± standard deviation over each data "
         "set's splits. Every method has the size and settings that validated best."
     )
-    notes = ranking.sentences() + tables.caveats(ranking.results)
+    notes = ranking.sentences() + caveats(ranking.results)
     sheets = figures.table_figure(scores, [protocol, preface]), figures.table_figure(ranks, notes)
     save_pages([*sheets, *drawn.values()], target / "report.pdf")
     pages = ", ".join(f"[{markdown_text(name)}]({link})" for name, link in links.items())
-    warnings = tables.unequal_preprocessing(ranking.results)
+    warnings = unequal_preprocessing(ranking.results)
     page = markdown_page(
         "# Across data sets" if ranking.are_independent else "# Across conditions",
         markdown_text(preface),

@@ -1,4 +1,4 @@
-"""The contents of the tables that people read, and the sentences under them.
+"""The contents of the tables that people read.
 
 A table is a data frame of text. Its columns are keys of `COLUMNS`, which gives each its heading and
 format, and its index holds the names of each row's data set (`part`) and method (`name`).
@@ -18,7 +18,6 @@ from acdl.experiment.records import swept_text
 from acdl.experiment.reporting.formats import Bold, Cells, as_csv
 from acdl.experiment.reporting.gaps import ablations, gap_between, gaps_table, preprocessing_gap
 from acdl.experiment.reporting.ranking import Ranking, method_titles
-from acdl.experiment.scores import METRIC_NAMES
 
 BEST = "the best"  # in a sweep, the name of the row of the fits that validated best
 
@@ -422,52 +421,3 @@ def frame_csv(frame: pd.DataFrame, digits: int = 4) -> str:
 
     rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     return as_csv([list(frame.columns), *(map(cell, row) for row in rows)])
-
-
-def remarks(results: Results) -> list[str]:
-    """Return the sentences that say how one data set's scores were measured."""
-    metric = METRIC_NAMES[results.dataset.metric]
-    selection = f"Settings and sizes were chosen by {metric} on validation data, and gaps are in"
-    protocol = f"{results.dataset.description} {selection} {metric}.".strip()
-    return [protocol, *caveats([results]), *results.dataset.notes]
-
-
-def unequal_preprocessing(all_results: Sequence[Results]) -> list[str]:
-    """Return a warning if the results predate the baselines' choice of preprocessing.
-
-    It can be worth nine points, so a page puts this caveat above its first table.
-    """
-    for results in all_results:
-        fits = results.fits
-        unrecorded = fits.method[(fits.status == "ok") & (fits.preprocessing == "")]
-        if {"automatic", "baseline"} <= {results.methods[name].role for name in unrecorded}:
-            return [
-                "In these results ACDL could whiten its features, and the dictionary baselines "
-                "could not, so they overstate its lead. A new run offers all the same choice."
-            ]
-    return []
-
-
-def caveats(all_results: Sequence[Results]) -> list[str]:
-    """Return a sentence for each thing that limits the comparison of these methods."""
-    methods = [method for results in all_results for method in results.methods.values()]
-    notes = dict.fromkeys(method.note for method in methods if method.note)
-    sentences = [*unequal_preprocessing(all_results), *notes]
-    without_predictions: dict[str, None] = {}  # their titles
-    for results in all_results:
-        fits = results.fits
-        names = fits.method[fits.headline & (fits.status == "ok") & fits.predicted.isna()]
-        without_predictions |= {results.methods[name].title: None for name in names}
-        hashed = [method for method in results.methods.values() if method.features]
-        if deviants := [method.title for method in hashed if method.features != hashed[0].features]:
-            sentences.append(
-                f"On {results.name}, the features of {', '.join(deviants)} came out differently "
-                "from the other methods', as they may on another machine or with other libraries."
-            )
-    if without_predictions:
-        is_all = without_predictions.keys() == {method.title for method in methods}
-        whose = "These results" if is_all else f"The results of {', '.join(without_predictions)}"
-        sentences.append(
-            f"{whose} were stored without predictions, so their gaps have no intervals."
-        )
-    return sentences

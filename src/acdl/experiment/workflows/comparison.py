@@ -24,8 +24,9 @@ from acdl.experiment.reporting.gaps import ablations_across, gaps_table
 from acdl.experiment.reporting.paper_tables import PaperTable, table_builders
 from acdl.experiment.reporting.points import axis_named, natural_axis
 from acdl.experiment.reporting.ranking import Ranking, study_methods
+from acdl.experiment.reporting.remarks import caveats, remarks
 from acdl.experiment.reporting.styles import leading
-from acdl.experiment.reporting.tables import caveats, remarks, runs_csv
+from acdl.experiment.reporting.tables import runs_csv
 
 if TYPE_CHECKING:  # Matplotlib is imported only to draw
     from matplotlib.figure import Figure
