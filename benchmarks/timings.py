@@ -81,10 +81,10 @@ class Version:
         return self.run("python script.py", self.scratch)
 
 
-def pipeline_rows(scratch: Path) -> Iterator[list[str]]:
+def pipeline_rows(checkout: Path, scripts: Path, scratch: Path) -> Iterator[list[str]]:
     clone = scratch / "clone"
-    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
-    version = Version(clone, Path(sys.executable).parent, scratch)
+    subprocess.run(["git", "clone", "--quiet", checkout, clone], check=True)
+    version = Version(clone, scripts, scratch)
     yield version.run("dvc repro", clone).row("The default pipeline, with compilation")
     yield version.run("dvc repro", clone).row("The same again, with nothing to do")
 
@@ -130,24 +130,26 @@ def stored_times() -> list[list[str]]:
     return table
 
 
-def main() -> None:
+def measured(checkout: Path, scripts: Path) -> list[list[str]]:
+    """The table of one checkout, whose commands are in the folder `scripts`."""
     with tempfile.TemporaryDirectory() as folder:
-        ours = Version(ROOT, Path(sys.executable).parent, Path(folder, "ours"))
-        publish(
-            "timings",
-            "Timings",
-            "timings.py",
-            "One run each. The study is that of `acdl init`, without its named sweep. The "
-            "comparisons have two sizes and two splits of generated data in five classes. The "
-            "second table is from the stored results, and leaves out features and preprocessing. "
-            "[The coders](speed_coders.md) and [exported models](export_chips.md) are timed beside "
-            "their peers.",
-            [HEADER, *pipeline_rows(Path(folder)), *command_rows(ours), *library_rows(ours)],
-            stored_times(),
-        )
-        for number, checkout in enumerate(Path(name).absolute() for name in sys.argv[1:]):
-            other = Version(checkout, checkout / ".venv/bin", Path(folder, str(number)))
-            print(checkout, as_text([HEADER, *command_rows(other), *library_rows(other)]), sep="\n")
+        pipeline = list(pipeline_rows(checkout, scripts, Path(folder)))
+        version = Version(checkout, scripts, Path(folder, "study"))
+        return [HEADER, *pipeline, *command_rows(version), *library_rows(version)]
+
+
+def main() -> None:
+    method = (
+        "One run each. The study is that of `acdl init`, without its named sweep. The "
+        "comparisons have two sizes and two splits of generated data in five classes. The "
+        "second table is from the stored results, and leaves out features and preprocessing. "
+        "[The coders](speed_coders.md) and [exported models](export_chips.md) are timed beside "
+        "their peers."
+    )
+    ours = measured(ROOT, Path(sys.executable).parent)
+    publish("timings", "Timings", "timings.py", method, ours, stored_times())
+    for checkout in (Path(name).absolute() for name in sys.argv[1:]):
+        print(checkout, as_text(measured(checkout, checkout / ".venv/bin")), sep="\n")
 
 
 if __name__ == "__main__":
