@@ -21,6 +21,18 @@ from acdl.models.controls.prototypes import KMeansPrototypes, NearestNeighbour
 from acdl.models.controls.svm import RbfSVM
 
 
+@pytest.mark.parametrize(("n_rows", "n_features", "decay"), [(60, 400, 0.0), (300, 20, 2.0)])
+def test_logistic_regression_converges_under_a_weak_penalty(n_rows, n_features, decay):
+    """Its gradient is tiny on wide rows, and its steps are on columns of unequal scale."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, n_features))
+    y = X[:, -4:].argmax(axis=1)
+    X = (X - X.mean(axis=0)) / np.arange(1, n_features + 1) ** decay
+    X /= np.sqrt(X.var(axis=0).sum())
+    exact = LogisticRegression(C=1e4, solver="newton-cg", tol=1e-12).fit(X, y).coef_
+    assert np.linalg.norm(Logistic(C=1e4).fit(X, y).coef_ - exact) < 2e-3 * np.linalg.norm(exact)
+
+
 def intersection(a, b):
     return np.minimum(a[:, None], b).sum(axis=2)
 

@@ -46,7 +46,8 @@ class Logistic(_Linear):
         from sklearn.linear_model import LogisticRegression
 
         centre, units = centre_and_units(data.X, self.per_column)
-        fitted = LogisticRegression(max_iter=500, tol=1e-5)
+        # Under a weak penalty the gradient is tiny long before the weights have settled.
+        fitted = LogisticRegression(max_iter=5000, tol=1e-8)
         has_alpha = "alpha" in fitted.get_params()  # it replaces C from scikit-learn 1.10
         fitted.set_params(**({"alpha": 1 / self.C} if has_alpha else {"C": self.C}))
         # Validation judges a fit that stopped early like any other.
