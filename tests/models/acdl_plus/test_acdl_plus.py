@@ -1,4 +1,5 @@
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from acdl import ACDLPlusClassifier
 from acdl.experiment.scores import calibration_error
 from acdl.models.acdl_plus.dictionary import LOCALITY, RIDGE, LocalCoder
 from acdl.models.acdl_plus.gradients import gradients
+from acdl.models.acdl_plus.scoring import Scorer
 
 pytestmark = pytest.mark.slow
 
@@ -165,6 +167,16 @@ def test_groups_keep_near_copies_out_of_validation():
     model = ACDLPlusClassifier(20, random_state=0)
     assert model.fit(X, y, groups=np.arange(len(X))).validation_accuracy_ > 0.9
     assert model.fit(X, y, groups=groups).validation_accuracy_ < 0.75
+
+
+@pytest.mark.parametrize(("n_corrected_hits", "expected"), [(70, 0.95), (62, 0.87), (80, 0.95)])
+def test_only_the_net_luck_of_the_start_is_taken_off(n_corrected_hits, expected):
+    rows = np.arange(100)
+    data = SimpleNamespace(y=np.zeros(100, int), weights=np.ones(100))
+    scorer = Scorer(SimpleNamespace(distinct=data, held=rows))
+    hits = rows < 95, rows < 70, rows >= 100 - n_corrected_hits
+    probabilities = scorer.without_luck(*(np.column_stack([hit, ~hit]) * 1.0 for hit in hits))
+    assert probabilities[:, 0].mean() == pytest.approx(expected)
 
 
 def test_no_matrix_of_rows_by_rows_is_formed():

@@ -62,6 +62,24 @@ class Scorer:
         gaps, errors = np.transpose([self._mean_and_error(loss - best, counts) for loss in losses])
         return int(np.argmax(gaps <= (n_errors * errors).clip(least, most)))
 
+    def without_luck(self, tuned: Array, chosen: Array, corrected: Array) -> Array:
+        """Return the `tuned` probabilities, less the accuracy by which `chosen` beats `corrected`.
+
+        Rows that only the chosen start got right take the corrected probabilities, up to the net
+        gain of choosing. Starts that differ on many rows, but are equally good, so cost nothing.
+        """
+        tuned_hits, chosen_hits, corrected_hits = (
+            probabilities.argmax(axis=1) == self.y for probabilities in (tuned, chosen, corrected)
+        )
+        luck = self.mean(chosen_hits) - self.mean(corrected_hits)
+        lucky = np.flatnonzero(tuned_hits & chosen_hits & ~corrected_hits)
+        lucky = np.random.default_rng(0).permutation(lucky)  # so that no class bears it all
+        shares = self._shares[lucky]
+        undone = lucky[shares.cumsum() - shares / 2 < luck]
+        probabilities = tuned.copy()
+        probabilities[undone] = corrected[undone]
+        return probabilities
+
     def _mean_and_error(self, values: Array, counts: Array | int = 1) -> tuple[float, float]:
         mean = self.mean(values, counts)
         return mean, float(np.linalg.norm(np.sqrt(counts) * self._shares * (values - mean)))

@@ -204,13 +204,11 @@ class SizeSearch:
         finished = [self._finished if p is self.points[index] else p for p in points]
         candidates = [point.score.probabilities for point in finished if point.score]
         probabilities = self._task.bias_corrected(candidates, choose)
-        # Only the chosen start was tuned. Its luck lies in the rows that the untuned models class
-        # otherwise when the start is chosen without them.
+        # Only the chosen start was tuned, so its luck is measured among the untuned models.
         untuned, corrected = self._untuned
         assert untuned is not None
         assert corrected is not None
-        was_lucky = corrected.argmax(axis=1) != untuned.probabilities.argmax(axis=1)
-        return np.where(was_lucky[:, None], corrected, probabilities)
+        return self._scorer.without_luck(probabilities, untuned.probabilities, corrected)
 
     def _loss(self, point: PathPoint, counts: Array | int = 1) -> float:
         """Return the loss on the held-out rows, each counted so often, and from the teacher."""
