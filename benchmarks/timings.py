@@ -37,6 +37,14 @@ results = acdl.compare(methods, (X, y), sizes=[10, 40], repeats={repeats})
 print(f"{{results.table().mean(axis=None):.1f}}")
 """
 FIT_ACDL = "acdl.ACDLClassifier(random_state=0).fit(X, y)"
+# A process's peak memory starts at that of its parent, so a small one starts each command.
+LAUNCHER = """
+import resource, subprocess, sys
+
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"\\n{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}")
+"""
 HEADER = ["Work", "Seconds", "CPU seconds", "Peak MB", "Mean accuracy %"]
 
 
@@ -65,15 +73,12 @@ class Version:
 
     def run(self, command: str, folder: Path) -> Timing:
         start = time.perf_counter()
-        with subprocess.Popen(
-            shlex.split(command), cwd=folder, env=self._environment, stdout=subprocess.PIPE
-        ) as process:
-            output = process.stdout.read().decode()
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"`{command}` failed.")
+        launch = [sys.executable, "-S", "-c", LAUNCHER, *shlex.split(command)]
+        printed = subprocess.check_output(launch, cwd=folder, env=self._environment, text=True)
         seconds = time.perf_counter() - start
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+        output, _, usage = printed.rstrip().rpartition("\n")
+        cpu_seconds, peak_kilobytes = map(float, usage.split())
+        return Timing(seconds, cpu_seconds, peak_kilobytes / 1024, output)
 
     def on_generated(self, n_rows: int, n_columns: int, code: str) -> Timing:
         script = self.scratch / "script.py"
