@@ -24,14 +24,14 @@ class TrainingScore(NamedTuple):
     margin: float = 0.0
 
 
-class Start(NamedTuple):
+class Restart(NamedTuple):
     model: Any
     training_score: TrainingScore
 
 
 def best_start(
     step: Step, split: Split, metric: Metric, seed: int, verbose: bool
-) -> tuple[Start, bool]:
+) -> tuple[Restart, bool]:
     """Return the start to keep, and whether the method is erratic on these rows.
 
     The first start is kept, unless a second clearly differs from it. Then the method is erratic,
@@ -39,9 +39,9 @@ def best_start(
     """
     sample = scored_sample(split, np.arange(len(split.y)))
 
-    def fit_start(number: int) -> Start:
+    def fit_start(number: int) -> Restart:
         model = fit(build(step, seed + protocol.RESTART_SEED_STEP * number, verbose), split)
-        return Start(model, score_on_training_rows(model, sample, metric))
+        return Restart(model, score_on_training_rows(model, sample, metric))
 
     first = fit_start(0)
     second = fit_start(1)
@@ -74,7 +74,7 @@ def score_on_training_rows(model: Any, sample: Split, metric: Metric) -> Trainin
     return TrainingScore(score(metric, sample.y, model.classes_[scores.argmax(axis=1)]), margin)
 
 
-def _are_alike(*starts: Start) -> bool:
+def _are_alike(*starts: Restart) -> bool:
     scores = [start.training_score.score for start in starts]
     margins = [max(start.training_score.margin, 1) for start in starts]
     sizes = [count_atoms(start.model) or 1 for start in starts]
