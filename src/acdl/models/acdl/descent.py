@@ -3,17 +3,15 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import uint32
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import largest_eigenvalue
 from acdl._numerics.threads import slices, thread_map
 from acdl._utils.types import Array
+from acdl.coding.products import for_products
 
 _CHUNK_ROWS = 128
 _N_GROUPS = 8
-_SPARSE_SHARE = 0.12  # with fewer non-zeros than this, skipping the zeros beats BLAS
-_BLOCK_COLUMNS = 128  # of all atoms, so many stay in cache
 
 
 def descend(
@@ -48,24 +46,26 @@ def descend(
     for _ in range(max_iter):
         code_step = 1 / (_squared_norm(atoms, [slice(None)], axis) or 1.0)
 
-        def step_codes(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array:
-            residual, share = _residual_and_gradient(
-                codes[rows], atoms, stacked[rows], needs_gradient=not alternate
-            )
-            _proximal_step(codes[rows], residual @ atoms.T, size, penalties[rows], nonnegative)
+        def step_codes(rows: slice, atoms: Array = atoms, size: float = code_step) -> Array | float:
+            """Step on these rows' codes. Return their share of the atoms' step, if that is due."""
+            products = for_products(codes[rows], atoms.shape[1])
+            residuals = products.residuals(stacked[rows], atoms)
+            share = 0.0 if alternate else products.transposed_times(residuals)
+            _proximal_step(codes[rows], residuals @ atoms.T, size, penalties[rows], nonnegative)
             return share
 
-        def atom_gradient(rows: slice, atoms: Array = atoms) -> Array:
-            return _residual_and_gradient(codes[rows], atoms, stacked[rows])[1]
+        def atom_descent(rows: slice, atoms: Array = atoms) -> Array:
+            products = for_products(codes[rows], atoms.shape[1])
+            return products.transposed_times(products.residuals(stacked[rows], atoms))
 
         if alternate:
             _total(step_codes, chunks)
         atom_step = 1 / (_squared_norm(codes, chunks, direction) or 1.0)
-        gradient = _total(atom_gradient if alternate else step_codes, chunks)
-        atoms = atoms - atom_step * gradient
+        descent = _total(atom_descent if alternate else step_codes, chunks)
+        atoms = atoms + atom_step * descent
         if delta is not None:
             atoms[:, -1] = delta
-        if atom_step * np.linalg.norm(gradient) < tol * np.linalg.norm(atoms):
+        if atom_step * np.linalg.norm(descent) < tol * np.linalg.norm(atoms):
             break
     error = np.square(codes @ atoms - stacked).sum(dtype=np.float64)
     penalty = sum(penalties[rows] @ np.abs(codes[rows]).sum(axis=1) for rows in chunks)
@@ -73,56 +73,7 @@ def descend(
     return atoms, float(error + penalty)
 
 
-def _residual_and_gradient(
-    codes: Array, atoms: Array, rows: Array, needs_gradient: bool = True
-) -> tuple[Array, Array]:
-    """Return the residual R = XD − Y, and XᵀR, the gradient in the atoms, or an empty array."""
-    if atoms.shape[1] >= _BLOCK_COLUMNS:
-        is_used = codes != 0
-        if np.count_nonzero(is_used) < _SPARSE_SHARE * codes.size:
-            places = np.flatnonzero(is_used)
-            starts = np.searchsorted(places, np.arange(len(codes) + 1) * len(atoms))
-            values = codes.ravel()[places]
-            used = places % len(atoms)
-            return _sparse_products(starts, used, values, atoms, rows, needs_gradient)
-    residual = codes @ atoms - rows
-    return residual, (residual.T @ codes).T if needs_gradient else atoms[:0]
-
-
-@kernel
-def _sparse_products(
-    starts: Array, used: Array, values: Array, atoms: Array, rows: Array, needs_gradient: bool
-) -> tuple[Array, Array]:
-    residual = np.empty_like(rows)
-    gradient = np.empty((len(atoms) * needs_gradient, atoms.shape[1]), atoms.dtype)
-    for first in range(0, rows.shape[1], _BLOCK_COLUMNS):
-        last = min(first + _BLOCK_COLUMNS, rows.shape[1])
-        block = atoms[:, first:last].copy()
-        share = np.zeros_like(block[: len(gradient)])
-        error = np.empty(last - first, rows.dtype)
-        for i in range(len(rows)):
-            row, out = rows[i, first:last], residual[i, first:last]
-            for j in range(len(error)):
-                error[j] = -row[j]
-            for entry in range(starts[i], starts[i + 1]):
-                k = uint32(used[entry])
-                value = values[entry]
-                for j in range(len(error)):
-                    error[j] += value * block[k, j]
-            for j in range(len(error)):
-                out[j] = error[j]
-            if not needs_gradient:
-                continue
-            for entry in range(starts[i], starts[i + 1]):
-                k = uint32(used[entry])
-                value = values[entry]
-                for j in range(len(error)):
-                    share[k, j] += value * error[j]
-        gradient[:, first:last] = share
-    return residual, gradient
-
-
-def _total(work: Callable[[slice], Array], chunks: list[slice]) -> Array:
+def _total(work: Callable[[slice], Array | float], chunks: list[slice]) -> Array:
     """Return the sum of `work` over the chunks.
 
     The chunks form a fixed number of groups, which bounds the memory and keeps the rounding
@@ -163,12 +114,12 @@ def _squared_norm(codes: Array, chunks: list[slice], direction: Array) -> float:
 
 @kernel
 def _proximal_step(
-    codes: Array, gradient: Array, step: float, penalties: Array, nonnegative: bool
+    codes: Array, descent: Array, step: float, penalties: Array, nonnegative: bool
 ) -> None:
-    """Step against the gradient, and soft-threshold the codes in place."""
+    """Step along `descent`, the negative gradient, and soft-threshold the codes in place."""
     for i in range(codes.shape[0]):
         threshold = penalties[i] * step
         lower = -np.inf if nonnegative else -threshold
         for k in range(codes.shape[1]):
-            moved = codes[i, k] - step * gradient[i, k]
+            moved = codes[i, k] + step * descent[i, k]
             codes[i, k] = moved - min(max(moved, lower), threshold)

@@ -4,14 +4,13 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numba import intp
 
 from acdl._numerics.jit import kernel
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_norms, unit_rows
 from acdl._utils.types import Array
-from acdl.coding.blocks import BLOCK_BYTES, subtract_rows
 from acdl.coding.chunks import gram_matrix
 from acdl.coding.omp import batch_omp
+from acdl.coding.products import SparseCodes
 from acdl.models.weights import WeightedRows
 
 _FEWEST_USERS = 4
@@ -44,36 +43,13 @@ def ksvd(
 
 def update_atoms(rows: Array, atoms: Array, codes: Array) -> Array:
     """Refit each atom and its coefficients in turn, in place; return the residual."""
-    rows, residual = np.ascontiguousarray(rows, atoms.dtype), np.empty(rows.shape, atoms.dtype)
-    _subtract_fit(rows, np.ascontiguousarray(atoms), codes, residual)
+    residual = SparseCodes.of(codes.astype(atoms.dtype, copy=False)).residuals(rows, atoms)
     atom_numbers, users = np.divmod(np.flatnonzero(codes.T != 0), len(rows))
     starts = np.searchsorted(atom_numbers, np.arange(len(atoms) + 1))
     values = codes[users, atom_numbers]
     _refit(atoms, residual, starts, users, values)
     codes[users, atom_numbers] = values
     return residual
-
-
-@kernel
-def _subtract_fit(rows: Array, atoms: Array, codes: Array, residual: Array) -> None:
-    """Fill `residual` with rows − codes @ atoms, for sparse codes."""
-    lanes = BLOCK_BYTES // atoms.itemsize
-    width = rows.shape[1]
-    whole = width - width % lanes
-    used, weights = np.empty(len(atoms), np.intp), np.empty(len(atoms), atoms.dtype)
-    for row in range(len(rows)):
-        count = intp(0)
-        for k in range(len(atoms)):
-            used[count] = k
-            weights[count] = codes[row, k]
-            count += codes[row, k] != 0
-        for start in range(0, whole, lanes):
-            subtract_rows(residual[row], rows[row], atoms, used, weights, count, start)
-        for j in range(whole, width):
-            rest = rows[row, j]
-            for i in range(count):
-                rest -= weights[i] * atoms[used[i], j]
-            residual[row, j] = rest
 
 
 @kernel
