@@ -4,6 +4,7 @@ import importlib
 import subprocess
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,22 @@ import skops.io
 from helpers import edit, write, write_table
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier
 from sklearn.pipeline import make_pipeline
 
 from acdl import compare, load_results
+from acdl._numerics.folds import Folds
 from acdl._utils.files import packaged
 from acdl.datasets.suite import suite_datasets
 from acdl.experiment.config.composition import Catalogue
+from acdl.experiment.features.feature_store import Features, entry_of
+from acdl.experiment.features.split import Split
 from acdl.experiment.keys import hash_extractors, training_code
+from acdl.experiment.records import Interface
 from acdl.experiment.schema import Recipe, Step, Study, Variant
-from acdl.experiment.store import Entry
+from acdl.experiment.store import Entry, Store
 from acdl.experiment.workflows.stages import planning
 from acdl.experiment.workflows.stages.planning import plan_study
 
@@ -214,11 +220,31 @@ def test_the_key_of_features_covers_the_weights_that_they_load(here, monkeypatch
 
 
 @given(st.integers(0, 2**20))
-def test_any_flipped_bit_of_an_entry_is_noticed(place):
+def test_any_flipped_bit_of_an_entry_is_noticed(tmp_path_factory, place):
+    file = tmp_path_factory.getbasetemp() / "entry"
     content = bytearray(Entry({"a": 1}, {"x": np.arange(9), "y": b"file", "z": None}).packed())
-    assert Entry.unpacked(bytes(content)).arrays["y"] == b"file"
+    file.write_bytes(content)
+    assert Entry.read(file).arrays["y"] == b"file"
     content[place // 8 % len(content)] ^= 1 << place % 8
-    assert Entry.unpacked(bytes(content)) is None
+    for damaged in (content, content[: place % len(content)]):
+        file.write_bytes(damaged)
+        assert Entry.read(file) is None
+
+
+def test_training_holds_no_large_extractor_and_evaluation_still_gets_it(tmp_path):
+    extractor, rows = bytes(30_000_000), np.arange(4)
+    store, whole = Store(tmp_path), Split(np.eye(4), rows % 2, np.eye(4), extractor=extractor)
+    store.put("key", entry_of(whole, {}))
+    folds = Folds([(rows[:2], rows[2:])], rows, "random", 0)
+    Features({"key": whole}, ["key"], [rows], [folds], {}, None, Interface("long")).write(store)
+    assert Features.read(Store(tmp_path)).extracted["key"].extractor == extractor
+    tracemalloc.start()
+    features = Features.read(Store(tmp_path), for_training=True)
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert_array_equal(features.splits[0].X, whole.X)
+    assert held < len(extractor) / 10
+    assert peak < 3.5 * len(extractor)
 
 
 @pytest.mark.parametrize("left", ["work/", "work/.lock", "work/written.json"])

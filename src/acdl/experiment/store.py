@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -33,14 +34,17 @@ class Entry(NamedTuple):
         }
         content = io.BytesIO()
         np.savez(content, json.dumps([self.header, kinds]).encode(), **arrays)
-        return content.getvalue() + hashlib.sha256(content.getbuffer()).digest()
+        content.write(hashlib.sha256(content.getbuffer()).digest())
+        return content.getvalue()
 
     @classmethod
-    def unpacked(cls, content: bytes) -> "Entry | None":
-        """Return the entry that `packed` gave, or None if it is damaged."""
-        if hashlib.sha256(content[:-_DIGEST_BYTES]).digest() != content[-_DIGEST_BYTES:]:
-            return None
-        with np.load(io.BytesIO(content[:-_DIGEST_BYTES])) as stored:
+    def read(cls, file: Path) -> "Entry | None":
+        """Return the entry in a file of what `packed` gave, or None if it is damaged."""
+        with file.open("rb") as stream:  # in two parts, since a slice would copy the features
+            archive = stream.read(max(os.fstat(stream.fileno()).st_size - _DIGEST_BYTES, 0))
+            if hashlib.sha256(archive).digest() != stream.read():
+                return None
+        with np.load(io.BytesIO(archive)) as stored:
             header, kinds = json.loads(stored["arr_0"].item())
             arrays = {name: _from_array(stored.get(name), kind) for name, kind in kinds.items()}
         return cls(header, arrays)
@@ -80,10 +84,9 @@ class Store:
             return self._in_memory.get(key)
         for number, folder in enumerate(self.folders):
             with suppress(FileNotFoundError):
-                content = (folder / key).read_bytes()
-                if entry := Entry.unpacked(content):
+                if entry := Entry.read(folder / key):
                     if number > 0:
-                        write_bytes(self.folders[0] / key, content)
+                        write_bytes(self.folders[0] / key, (folder / key).read_bytes())
                     return entry
         return None
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -38,17 +38,16 @@ class Features:
         return [self._split(number) for number in range(len(self.keys))]
 
     def _split(self, number: int) -> Split:
-        whole = self.extracted[self.keys[number]]
+        whole = _without_large_extractor(self.extracted[self.keys[number]])
         rows = self.rows[number]
         is_sampled = len(rows) < len(whole.y)
-        is_large = len(whole.extractor or b"") > _LARGE_EXTRACTOR
         return Split(
             whole.X[rows] if is_sampled else whole.X,
             whole.y[rows] if is_sampled else whole.y,
             whole.X_test,
             self.folds[number].groups,
             self.folds[number].pairs,
-            extractor=None if is_large else whole.extractor,
+            extractor=whole.extractor,
             table=self.tables[number] if self.tables else None,
         )
 
@@ -65,9 +64,14 @@ class Features:
         store.keep_only([SPLITS_ENTRY, *self.extracted])
 
     @classmethod
-    def read(cls, store: Store) -> Self:
+    def read(cls, store: Store, for_training: bool = False) -> Self:
+        """Return what `write` stored. Training needs no large extractor, so it lets go of each."""
         (keys, manners, notes, image_shape, interface), arrays = store.require(SPLITS_ENTRY)
-        extracted = {key: split_in(store.require(key)) for key in dict.fromkeys(keys)}
+        extracted = {}
+        for key in dict.fromkeys(keys):
+            extracted[key] = split_in(store.require(key))
+            if for_training:
+                extracted[key] = _without_large_extractor(extracted[key])
         rows = [arrays[f"rows-{number}"] for number in range(len(keys))]
         folds = [
             Folds(_pairs(arrays[f"held_out-{number}"]), arrays[f"groups-{number}"], *manner)
@@ -84,6 +88,11 @@ def entry_of(split: Split, reads: Reads) -> Entry:
 
 def split_in(entry: Entry) -> Split:
     return Split(**entry.arrays)
+
+
+def _without_large_extractor(split: Split) -> Split:
+    is_large = len(split.extractor or b"") > _LARGE_EXTRACTOR
+    return replace(split, extractor=None) if is_large else split
 
 
 def _fold_numbers(folds: Folds) -> Array:

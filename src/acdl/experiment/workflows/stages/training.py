@@ -21,7 +21,7 @@ def main(place: Place, stage: str) -> None:
         chosen_sizes = []
         if stage == "baselines":
             chosen_sizes = Store(place.store("acdl")).require(METHODS_ENTRY).header["sizes"]
-        features = Features.read(Store(place.output("features")))
+        features = Features.read(Store(place.output("features")), for_training=True)
         resources = held_resources()
         schedule = Schedule(plan.experiment, features, fits, chosen_sizes)
         # That imported the user's methods, which may have started threads or opened files.
