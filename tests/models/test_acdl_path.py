@@ -39,13 +39,14 @@ def test_a_code_minimises_its_cost():
         assert_allclose(code, best.x, atol=1e-4)
 
 
-def test_a_step_gives_the_best_atoms_for_the_codes():
+@pytest.mark.parametrize("n_features", [3, 6])
+def test_a_step_gives_the_best_atoms_for_the_codes(n_features):
     rng = np.random.default_rng(0)
-    X, start = rng.normal(size=(30, 3)), rng.normal(size=(4, 3))
+    X, start = rng.normal(size=(30, n_features)), rng.normal(size=(4, n_features))
     codes, weights = CODER(X, start), rng.uniform(0.2, 2, (30, 1))
 
     def cost(flat):
-        atoms = flat.reshape(4, 3)
+        atoms = flat.reshape(start.shape)
         locality = np.sum(weights * codes * cdist(X, atoms, "sqeuclidean"))
         return (
             np.sum(weights * (X - codes @ atoms) ** 2)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from acdl._numerics.folds import stratified_sample
 from acdl._numerics.linalg import one_hot, solve_ridge, squared_norms, unit_rows
@@ -12,6 +11,7 @@ from acdl._numerics.threads import slices
 from acdl._utils.types import Array
 from acdl.coding.active_set import QuadraticCoder
 from acdl.coding.chunks import encode_rows, gram_matrix
+from acdl.coding.products import for_products
 from acdl.models.acdl.reduction import removal_thresholds
 from acdl.models.sizes import keep_used
 from acdl.models.weights import WeightedRows
@@ -25,7 +25,6 @@ _DESCENTS = 2
 _TOLERANCE = 1e-3  # the relative change of the atoms at which further steps are not taken
 _ANCHOR = 0.1  # holds an atom to its place, and its weights to its class, as a tenth of a row would
 _CHUNK_ROWS = 4096
-_SPARSE_SHARE = 0.03  # of non-zero codes, below which skipping the zeros beats BLAS
 
 
 @dataclass(frozen=True)
@@ -61,10 +60,9 @@ class Coder:
         for chunk in slices(len(roots), _CHUNK_ROWS):
             codes = roots[chunk] * self(data.X[chunk], atoms)
             use += np.abs(roots[chunk] * codes).sum(axis=0)
-            is_sparse = np.count_nonzero(codes) < _SPARSE_SHARE * codes.size
-            by_atom = csr_array(codes.T) if is_sparse else codes.T
-            A += by_atom @ codes
-            B += by_atom @ (roots[chunk] * targets[chunk])
+            products = for_products(codes, len(atoms) + targets.shape[1])
+            A += products.transposed_times(codes)
+            B += products.transposed_times(roots[chunk] * targets[chunk])
         return A, B, use
 
 
@@ -149,10 +147,15 @@ class ReductionPath:
             A, B, use = coder.moments(stacked, atoms, stacked.X)
             pulled = ((1 + coder.locality) * B + _ANCHOR * atoms).astype(atoms.dtype)
             previous = atoms
-            atoms = solve_ridge(A, pulled, _ANCHOR + coder.locality * use)
+            ridges = _ANCHOR + coder.locality * use
+            if atoms.shape[1] > len(atoms):  # a product in the atoms' precision beats the solve
+                atoms = solve_ridge(A, np.eye(len(A), dtype=atoms.dtype), ridges) @ pulled
+            else:
+                atoms = solve_ridge(A, pulled, ridges)
             if step and np.linalg.norm(atoms - previous) < _TOLERANCE * np.linalg.norm(atoms):
                 break
-        error = squared_norms(stacked.X) @ stacked.weights - np.vdot(atoms, 2 * B - A @ atoms)
+        image = pulled - ridges[:, None] * atoms  # A @ atoms, by the equations just solved
+        error = squared_norms(stacked.X) @ stacked.weights - np.vdot(atoms, 2 * B - image)
         return atoms, use, float(error + coder.alpha * use.sum())
 
 
