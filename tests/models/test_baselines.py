@@ -96,6 +96,12 @@ def test_the_gradient_in_the_codes_matches_finite_differences(problem, objective
     assert_allclose(gradient, finite_differences(lambda x: objective(ATOMS, x), CODES), atol=1e-6)
 
 
+def test_copars_operator_is_the_same_on_far_more_atoms_than_features():
+    problem, thin = CommonalityObjective(DATA, COPAR_OWNERS, 0.3), ATOMS[:, :1]
+    padded = np.pad(thin, [(0, 0), (0, 4)])
+    assert_allclose(problem.code_form(thin)[0](CODES), problem.code_form(padded)[0](CODES))
+
+
 @PROBLEMS
 def test_the_reported_objective_is_the_stated_one(problem, objective):
     codes, value = problem.update_codes(ATOMS, CODES, 0.1)

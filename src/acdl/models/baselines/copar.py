@@ -19,6 +19,8 @@ from acdl.models.baselines.solvers.alternation import (
 from acdl.models.sizes import shared_atoms
 from acdl.models.weights import WeightedRows
 
+_ATOMS_PER_FEATURE = 4  # above which two thin products beat one with the atoms' Gram matrix
+
 
 class COPARClassifier(AlternatingBaseline):
     """Minimise, over atoms D in the unit ball and codes X,
@@ -148,23 +150,22 @@ class IncoherenceObjective(Objective):
         self._blocks = _runs(atom_classes)
         self._classes = [(run, np.flatnonzero(self.is_allowed[run.start])) for run in _runs(self.y)]
 
-    def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
-        """Return the quadratic forms on the whole code, and on its class's and shared part."""
-        return None, gram
+    def _on_all_atoms(self, atoms: Array, gram: Array) -> tuple[Operator, float, Array]:
+        """Return the operator on the whole code, its norm, and the form on the allowed part."""
+        return np.zeros_like, 0.0, gram
 
     def code_form(self, atoms: Array) -> tuple[Operator, float, float]:
         gram = atoms @ atoms.T
-        everywhere, on_allowed = self._on_all_atoms(gram)
+        everywhere, norm, on_allowed = self._on_all_atoms(atoms, gram)
         extras = [on_allowed[np.ix_(allowed, allowed)] for _, allowed in self._classes]
 
         def operator(codes: Array) -> Array:
-            image = np.zeros_like(codes) if everywhere is None else codes @ everywhere
+            image = everywhere(codes)
             for (members, allowed), extra in zip(self._classes, extras, strict=True):
                 image[members, allowed] += codes[members, allowed] @ extra
             return image
 
-        norm = float(max(0.0, *(np.linalg.eigvalsh(extra)[-1] for extra in extras)))
-        norm += 0.0 if everywhere is None else largest_eigenvalue(everywhere)
+        norm += float(max(0.0, *(np.linalg.eigvalsh(extra)[-1] for extra in extras)))
         across = np.square(gram[self.atom_classes[:, None] != self.atom_classes]).sum(
             dtype=np.float64
         )
@@ -183,9 +184,15 @@ class IncoherenceObjective(Objective):
 class CommonalityObjective(IncoherenceObjective):
     n_fits = 2
 
-    def _on_all_atoms(self, gram: Array) -> tuple[Array | None, Array]:
+    def _on_all_atoms(self, atoms: Array, gram: Array) -> tuple[Operator, float, Array]:
         identity = np.eye(len(gram), dtype=gram.dtype)
-        return gram + identity, gram - identity
+        everywhere = gram + identity
+        is_low_rank = len(atoms) > _ATOMS_PER_FEATURE * atoms.shape[1]
+
+        def operator(codes: Array) -> Array:
+            return codes @ atoms @ atoms.T + codes if is_low_rank else codes @ everywhere
+
+        return operator, largest_eigenvalue(everywhere), gram - identity
 
 
 def _runs(values: Array) -> list[slice]:
