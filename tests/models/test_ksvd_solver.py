@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from acdl._numerics.linalg import unit_rows
-from acdl.models.baselines.solvers.ksvd import update_atoms
+from acdl.models.baselines.solvers.ksvd import _replace_idle_atoms, update_atoms
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-12), (np.float32, 1e-4)])
@@ -22,3 +22,14 @@ def test_a_pass_is_one_power_step_for_each_used_atom(width, dtype, tolerance):
         codes[users, k] = error @ atoms[k]
     for ours, expected in zip([*found, residual], [atoms, codes, X - codes @ atoms], strict=True):
         assert_allclose(ours, expected, atol=tolerance)
+
+
+def test_the_gram_matrix_follows_the_atoms_that_are_replaced():
+    rng = np.random.default_rng(0)
+    X, atoms = rng.normal(size=(30, 9)), unit_rows(rng.normal(size=(8, 9)))
+    atoms[6] = atoms[1]
+    codes = rng.normal(size=(30, 8)) * (np.arange(8) != 3)
+    before, gram = atoms.copy(), atoms @ atoms.T
+    _replace_idle_atoms(X, atoms, gram, codes, X - codes @ atoms)
+    assert np.flatnonzero((atoms != before).any(axis=1)).tolist() == [3, 6]
+    assert_allclose(gram, atoms @ atoms.T, atol=1e-12)

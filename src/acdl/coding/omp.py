@@ -43,22 +43,22 @@ def omp_encode(X: ArrayLike, dictionary: ArrayLike, n_nonzero: int) -> Array:
     """
     rows, atoms = check_problem(X, dictionary)
     check_counts(n_nonzero=n_nonzero)
-    return batch_omp(rows, precise(atoms), n_nonzero)
-
-
-def batch_omp(rows: Array, atoms: Array, n_nonzero: int) -> Array:
-    """Return the codes of `omp_encode`, for arguments that are already checked."""
+    atoms = precise(atoms)
     lengths = np.sqrt(squared_norms(atoms.astype(np.float64, copy=False)))
     units = unit_rows(atoms)
-    gram = gram_matrix(units, units.dtype)
+    return batch_omp(rows, units, gram_matrix(units, units.dtype), lengths, n_nonzero)
+
+
+def batch_omp(rows: Array, units: Array, gram: Array, lengths: Array, n_nonzero: int) -> Array:
+    """Return codes on the atoms `lengths` × `units`, given the unit atoms' Gram matrix."""
     double = padded(gram)
     single = padded(gram, np.float32)
-    limit = int(min(n_nonzero, *atoms.shape))
-    rounding = 100 * float(np.finfo(atoms.dtype).eps)
+    limit = int(min(n_nonzero, *units.shape))
+    rounding = 100 * float(np.finfo(units.dtype).eps)
 
     def solve(products: Array, codes: Array) -> None:
-        double_work = padded_zeros(2, len(atoms))
-        single_work = padded_zeros(2, len(atoms), np.float32)
+        double_work = padded_zeros(2, len(units))
+        single_work = padded_zeros(2, len(units), np.float32)
         work = padded_zeros(2 * limit + 4, limit)
         _batch_omp(
             double,

@@ -27,13 +27,14 @@ def ksvd(
     rows: Array, atoms: Array, n_nonzero: int, passes: Iterable[int]
 ) -> tuple[Array, Array, Array]:
     """Lower ‖Y − XD‖² over unit atoms D and sparse codes X; return both, and each pass's error."""
-    atoms = atoms.copy()
+    atoms = unit_rows(atoms)
     errors = []
     codes = residual = np.empty(0)
     for number in passes:
+        gram = gram_matrix(atoms, atoms.dtype)
         if number > 0:
-            _replace_idle_atoms(rows, atoms, codes, residual)
-        codes = batch_omp(rows, atoms, n_nonzero)
+            _replace_idle_atoms(rows, atoms, gram, codes, residual)
+        codes = batch_omp(rows, atoms, gram, np.ones(len(atoms)), n_nonzero)
         residual = update_atoms(rows, atoms, codes)
         errors.append(squared_norms(residual).sum(dtype=np.float64))
         if number > 0 and math.isclose(errors[-1], errors[-2], rel_tol=1e-12, abs_tol=1e-24):
@@ -94,15 +95,23 @@ def _refit(atoms: Array, residual: Array, starts: Array, users: Array, values: A
             old[j] = new[j]
 
 
-def _replace_idle_atoms(rows: Array, atoms: Array, codes: Array, residual: Array) -> None:
-    """Put the worst-fitted samples in place of rarely used and nearly repeated atoms."""
-    idle = _idle_atoms(codes, gram_matrix(atoms, atoms.dtype))
+def _replace_idle_atoms(
+    rows: Array, atoms: Array, gram: Array, codes: Array, residual: Array
+) -> None:
+    """Put the worst-fitted samples in place of rarely used and nearly repeated atoms.
+
+    The atoms and their Gram matrix change in place.
+    """
+    idle = _idle_atoms(codes, gram)
     if len(idle) == 0:
         return
     errors = squared_norms(residual)
     worst = np.argsort(-errors, kind="stable")
     worst = worst[errors[worst] > 1e-8 * squared_norms(rows)[worst]][: len(idle)]
-    atoms[idle[: len(worst)]] = unit_rows(rows[worst])
+    replaced = idle[: len(worst)]
+    atoms[replaced] = unit_rows(rows[worst])
+    gram[replaced] = atoms[replaced] @ atoms.T
+    gram[:, replaced] = gram[replaced].T
 
 
 @kernel
