@@ -101,7 +101,7 @@ def on_digits(digits):
 
 def expected_failures(estimator):
     failures = {}
-    if isinstance(estimator, acdl.PaperACDL | acdl.GMLVQClassifier):
+    if isinstance(estimator, acdl.PaperACDL):
         reason = "A class of almost no weight keeps its atoms, and the rows nearest to them."
         failures["check_class_weight_classifiers"] = reason
     if not isinstance(
