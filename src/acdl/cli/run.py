@@ -121,8 +121,9 @@ def _run(jobs: _JobFolders, folder: Path, config: DictConfig, is_sweep: bool) ->
 
 
 def _report(sweep: "Sweep", folder: Path, config: DictConfig, is_sweep: bool) -> None:
+    from acdl.experiment.reporting.csv_tables import runs_csv
     from acdl.experiment.reporting.formats import as_text
-    from acdl.experiment.reporting.tables import BEST, as_cells, runs_csv, sweep_frame
+    from acdl.experiment.reporting.tables import BEST, as_cells, sweep_frame
     from acdl.experiment.tracking.comparisons import log_results
     from acdl.experiment.tracking.connection import tolerating_errors
     from acdl.experiment.workflows.comparison import Comparison

@@ -224,6 +224,11 @@ def swept_keys(parts: Sequence[Results]) -> list[str]:
     return list(dict.fromkeys(key for part in parts for key in part.dataset.swept_keys))
 
 
+def job_keys(parts: Sequence[Results]) -> list[str]:
+    """Return the columns that tell a sweep's jobs apart."""
+    return list(dict.fromkeys([*swept_keys(parts), "method"]))
+
+
 def swept_fits(results: Results) -> pd.DataFrame:
     """Return the fits with a column for the data set, and one for each swept key.
 

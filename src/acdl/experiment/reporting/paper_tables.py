@@ -11,7 +11,7 @@ import pandas as pd
 from acdl._utils.errors import UsageError
 from acdl._utils.files import hash_json, write_text
 from acdl.experiment.metrics.results import Results
-from acdl.experiment.metrics.sweeps import swept_keys
+from acdl.experiment.metrics.sweeps import job_keys, swept_keys
 from acdl.experiment.records import short_key
 from acdl.experiment.reporting import formats, tables
 from acdl.experiment.reporting.formats import Bold, Cells
@@ -289,7 +289,7 @@ def _sweep(ranking: Ranking) -> PaperTable:
     methods = ranking.methods.values()
     titles = {method.swept["method"]: method.title for method in methods if method.swept}
     frame["method"] = [titles.get(name, name) for name in frame.method]
-    keys = tables.job_keys(ranking.results)
+    keys = job_keys(ranking.results)
     spec = _spec_with_caption("gap", "Gap: points ahead of the best under the same conditions.")
     best_rows = [row for row, (_, name) in enumerate(frame.index) if name == BEST]
     protocol = _protocol_across(ranking)

@@ -9,6 +9,7 @@ from acdl.experiment.metrics.folder import file_name
 from acdl.experiment.metrics.results import KEYS, RESULT_COLUMNS, TIMES, Results, all_fits
 from acdl.experiment.reporting import figures, tables
 from acdl.experiment.reporting.canvas import save_figure, save_pages
+from acdl.experiment.reporting.csv_tables import frame_csv
 from acdl.experiment.reporting.formats import as_csv, as_markdown, markdown_page, markdown_text
 from acdl.experiment.reporting.gaps import ablations, ablations_across
 from acdl.experiment.reporting.paper_tables import PaperTable, write_paper_tables
@@ -74,11 +75,11 @@ def write_tables(
     sizes = tables.as_cells(paper_tables["table"].frame)
     write_text(target / "summary.csv", as_csv(summary))
     write_text(target / "table.csv", as_csv(sizes))
-    write_text(target / "ablations.csv", tables.frame_csv(ablations(results)))
-    write_text(target / "results.csv", tables.frame_csv(results.fits[RESULT_COLUMNS]))
-    write_text(target / "timings.csv", tables.frame_csv(results.fits[_TIMING_COLUMNS]))
-    write_text(target / "per_class.csv", tables.frame_csv(results.per_class()))
-    write_text(target / "curves.csv", tables.frame_csv(results.curves()))
+    write_text(target / "ablations.csv", frame_csv(ablations(results)))
+    write_text(target / "results.csv", frame_csv(results.fits[RESULT_COLUMNS]))
+    write_text(target / "timings.csv", frame_csv(results.fits[_TIMING_COLUMNS]))
+    write_text(target / "per_class.csv", frame_csv(results.per_class()))
+    write_text(target / "curves.csv", frame_csv(results.curves()))
     write_json(target / "metrics.json", results.metrics())
     glossary = (
         f"- **{column.heading}**: {column.meaning}.\n"
@@ -152,12 +153,12 @@ def write_across(
     paper_tables = write_paper_tables(ranking, True, target, custom_tables)
     fits = all_fits(ranking.results)
     for name, text in {
-        "table": tables.frame_csv(ranking.scores.reset_index(allow_duplicates=True), digits=3),
-        "ranks": tables.frame_csv(ranking.summary().reset_index(), digits=3),
-        "pairs": tables.frame_csv(ranking.pairs, digits=12),
-        "ablations": tables.frame_csv(ablations_across(ranking.results)),
-        "results": tables.frame_csv(fits[[*RESULT_COLUMNS, "dataset"]]),
-        "timings": tables.frame_csv(fits[[*_TIMING_COLUMNS, "dataset"]]),
+        "table": frame_csv(ranking.scores.reset_index(allow_duplicates=True), digits=3),
+        "ranks": frame_csv(ranking.summary().reset_index(), digits=3),
+        "pairs": frame_csv(ranking.pairs, digits=12),
+        "ablations": frame_csv(ablations_across(ranking.results)),
+        "results": frame_csv(fits[[*RESULT_COLUMNS, "dataset"]]),
+        "timings": frame_csv(fits[[*_TIMING_COLUMNS, "dataset"]]),
     }.items():
         write_text(target / f"{name}.csv", text)
     drawn = {

@@ -4,7 +4,6 @@ A table is a data frame of text. Its columns are keys of `COLUMNS`, which gives 
 format, and its index holds the names of each row's data set (`part`) and method (`name`).
 """
 
-import json
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,9 +12,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from acdl.experiment.metrics.results import Results
-from acdl.experiment.metrics.sweeps import final_fits, job_name, swept_keys
+from acdl.experiment.metrics.sweeps import final_fits, job_keys, job_name
 from acdl.experiment.records import swept_text
-from acdl.experiment.reporting.formats import Bold, Cells, as_csv
+from acdl.experiment.reporting.formats import Bold, Cells
 from acdl.experiment.reporting.gaps import ablations, gap_between, gaps_table, preprocessing_gap
 from acdl.experiment.reporting.ranking import Ranking, method_titles
 
@@ -337,11 +336,6 @@ def rank_frame(ranking: Ranking) -> pd.DataFrame:
     return _text_frame(rows)
 
 
-def job_keys(parts: Sequence[Results]) -> list[str]:
-    """Return the columns that tell a sweep's jobs apart."""
-    return list(dict.fromkeys([*swept_keys(parts), "method"]))
-
-
 def sweep_frame(parts: Sequence[Results]) -> pd.DataFrame:
     """Return a row for each job and size, with its means over the splits.
 
@@ -386,38 +380,3 @@ def _mean_cells(results: Results, fits: pd.DataFrame) -> dict[str, Any]:
         "gap": "",
         "interval": "",
     }
-
-
-def runs_csv(parts: Sequence[Results]) -> str:
-    """Return the text of `runs.csv`, which has a row for each job, size and split."""
-    fits = final_fits(parts)
-    split = fits.split
-    if "seed" in fits:  # each seed's job numbers its splits from zero
-        split = split - fits.groupby(["part", "seed"], dropna=False).split.transform("min")
-    runs = {
-        **{key: fits[key].map(swept_text) for key in job_keys(parts)},
-        "atoms": fits["size"],
-        "accuracy %": 100 * fits.accuracy,
-        "per class %": 100 * fits.class_accuracy,
-        "note": fits.note,
-        "split": split,
-        "asked": fits.asked,
-        "validation %": 100 * fits.validation,
-        "numbers": fits.numbers,
-        "fit s": fits.fit_seconds + fits.tune_seconds.fillna(0),
-        "predict s": fits.predict_seconds,
-        "best": fits.best,
-    }
-    return frame_csv(pd.DataFrame(runs))
-
-
-def frame_csv(frame: pd.DataFrame, digits: int = 4) -> str:
-    """Return a frame of values as CSV, with floats rounded and dictionaries as JSON."""
-
-    def cell(value: object) -> object:
-        if isinstance(value, dict):
-            return json.dumps(value)
-        return round(value, digits) if isinstance(value, float) else value
-
-    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    return as_csv([list(frame.columns), *(map(cell, row) for row in rows)])

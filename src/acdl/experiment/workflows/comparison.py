@@ -19,6 +19,7 @@ from acdl.experiment.metrics.result_files import find_results, read_results
 from acdl.experiment.metrics.results import RESULT_COLUMNS, TIMES, Results, all_fits, merged
 from acdl.experiment.metrics.sweeps import swept_fits, swept_keys
 from acdl.experiment.reporting import tables
+from acdl.experiment.reporting.csv_tables import runs_csv
 from acdl.experiment.reporting.formats import Cells, as_html, as_text
 from acdl.experiment.reporting.gaps import ablations_across, gaps_table
 from acdl.experiment.reporting.paper_tables import PaperTable, table_builders
@@ -26,7 +27,6 @@ from acdl.experiment.reporting.points import axis_named, natural_axis
 from acdl.experiment.reporting.ranking import Ranking, study_methods
 from acdl.experiment.reporting.remarks import caveats, remarks
 from acdl.experiment.reporting.styles import leading
-from acdl.experiment.reporting.tables import runs_csv
 
 if TYPE_CHECKING:  # Matplotlib is imported only to draw
     from matplotlib.figure import Figure

@@ -11,9 +11,9 @@ from acdl._utils.files import write_text
 from acdl._utils.types import Settings
 from acdl.experiment.config.composition import parse
 from acdl.experiment.reporting.canvas import COLUMN, Canvas, house_style, save_figure
+from acdl.experiment.reporting.csv_tables import frame_csv
 from acdl.experiment.reporting.figures import frame
 from acdl.experiment.reporting.points import COSTS
-from acdl.experiment.reporting.tables import frame_csv
 
 _DIRECTIONS = ["maximize", "minimize"]  # of the validation score, and of the size
 
