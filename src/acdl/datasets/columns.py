@@ -13,8 +13,10 @@ from acdl._utils.types import Array
 from acdl.datasets.dataset import Dataset, Origin
 from acdl.datasets.leaks import without_leaks
 from acdl.tables import cells
+from acdl.tables.bad_cells import Wording
 from acdl.tables.grid import Grid, column_name, names_in, plain
 from acdl.tables.layout import Layout
+from acdl.tables.numerals import is_formatted, is_number
 
 _ELEMENT = re.compile(r"\[\d+\]$")  # the feature `embedding[3]` is from the column `embedding`
 _NAME_THE_MARK = "Name the decimal mark with --decimal . or --decimal ,"
@@ -42,7 +44,7 @@ def read_table(grid: Grid, layout: Layout) -> Dataset:
     if label is not None and (not label_name or grid.names.count(label_name) > 1):
         label_name = f"#{label + 1}"
     kept = {grid.names[i]: grid.head(i, len(grid)) for i in grid.find(*layout.keep)}
-    formatted = [name for name, i in features.items() if cells.is_formatted(grid.columns[i])]
+    formatted = [name for name, i in features.items() if is_formatted(grid.columns[i])]
     data = Dataset(
         X[order],
         labels[order],
@@ -80,10 +82,10 @@ def _check_header(grid: Grid, layout: Layout) -> None:
     found = names_in(grid.names, layout)
     is_numbered = grid.names in ([str(i + k) for i in range(len(grid.names))] for k in (0, 1))
     has_all_columns = layout.columns is not None and found >= {*map(plain, layout.columns)}
-    if has_all_columns or any(is_numbered or not cells.is_number(name) for name in found):
+    if has_all_columns or any(is_numbered or not is_number(name) for name in found):
         return
     for name, column in zip(grid.names, grid.columns, strict=True):
-        if cells.is_number(name) or (name and name in map(column_name, column.unique().tolist())):
+        if is_number(name) or (name and name in map(column_name, column.unique().tolist())):
             raise UsageError(
                 f"The first row of {grid.path} looks like data: {listed(grid.names, 6)}. Give "
                 "--no-header if it is, and --header if it names the columns."
@@ -150,7 +152,7 @@ def _parse(grid: Grid, layout: Layout, features: dict[str, int]) -> cells.Parsed
         known = layout.schema.kinds
         kinds = {n: known.get(n, known.get(f"#{i + 1}", "number")) for n, i in features.items()}
         coded = [features[name] for name in kinds if kinds[name] == "category"]
-    wording = cells.Wording(grid.locate, remedy, _NAME_THE_MARK)
+    wording = Wording(grid.locate, remedy, _NAME_THE_MARK)
     columns: dict[str, Any] = {}
     for name, index in features.items():
         whole = grid.columns[index]
@@ -176,7 +178,7 @@ def _parse(grid: Grid, layout: Layout, features: dict[str, int]) -> cells.Parsed
 
 
 def _time_order(grid: Grid, layout: Layout, time: int) -> Array:
-    wording = cells.Wording(grid.locate, "Correct it.", _NAME_THE_MARK)
+    wording = Wording(grid.locate, "Correct it.", _NAME_THE_MARK)
     schema = cells.Schema(decimal=grid.decimal, day_first=layout.schema.day_first)
     times = cells.parse({grid.names[time]: grid.columns[time]}, schema, wording, layout.decimal)
     if len(bad := np.flatnonzero(np.isnan(times.values) | bool(times.categories))):

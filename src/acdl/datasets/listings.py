@@ -16,10 +16,12 @@ from acdl._utils.files import relative_path
 from acdl._utils.messages import listed, warn
 from acdl.datasets import images
 from acdl.datasets.images import ListedImage, absolute, has_image_suffix, is_image, part_named
-from acdl.tables.cells import category_name, distinct, is_number
+from acdl.tables.cells import category_name
 from acdl.tables.formats import TABLES, TEXTS, read_grid
 from acdl.tables.grid import Grid, plain
 from acdl.tables.layout import Layout
+from acdl.tables.numerals import is_number
+from acdl.tables.texts import distinct
 
 _LABEL_NAMES = r"(class|label|category|target)( ?_?(name|id))?|labels|y"
 _BIT = r"(?P<one>1([.,]0*)?(e\+?0+)?|true)|0([.,]0*)?(e\+?0+)?|false|"

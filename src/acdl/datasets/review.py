@@ -16,7 +16,7 @@ from acdl._utils.messages import abridged, listed, warn
 from acdl._utils.types import Array, Rows
 from acdl.datasets.dataset import Dataset
 from acdl.datasets.leaks import predicts_label
-from acdl.tables.cells import MISSING
+from acdl.tables.texts import MISSING
 
 _FEW_SAMPLES = 20  # samples, below which one per class is no surprise
 _CHECKED_ROWS = 2000

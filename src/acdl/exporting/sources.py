@@ -19,7 +19,7 @@ from acdl._utils.files import write_text
 from acdl._utils.types import Array
 from acdl.exporting.portable import Portable, portable
 from acdl.models.acdl_plus.compact import MATRICES, stack_bytes
-from acdl.tables import cells
+from acdl.tables import numerals, texts
 
 MARK = "Written by `acdl export`"
 _STEMS = {"ino": "sketch", "properties": "library"}
@@ -126,7 +126,8 @@ def _python_values(model: Portable) -> dict[str, Any]:
     # A column of lists, such as an embedding, gave the features `name[0]`, `name[1]`, ...
     elements = filter(None, (re.fullmatch(r"(?s)(.+)\[\d+\]", name) for name in model.names))
     list_lengths = dict(Counter(element[1] for element in elements))
-    return {"arrays": arrays, "list_lengths": list_lengths, "repr": repr, "cells": cells}
+    spellings = {"numerals": numerals, "texts": texts}
+    return {"arrays": arrays, "list_lengths": list_lengths, "repr": repr} | spellings
 
 
 def input_type(model: Portable) -> str:

@@ -17,7 +17,8 @@ from acdl._utils.memory import require_memory
 from acdl._utils.messages import listed, warn
 from acdl._utils.stored import RECORD, Storable, Stored
 from acdl._utils.types import Array
-from acdl.tables.cells import Kind, Schema, Wording, as_frame, cells_of, parse_frame, vector_columns
+from acdl.tables.bad_cells import Wording
+from acdl.tables.cells import Kind, Schema, as_frame, cells_of, parse_frame, vector_columns
 from acdl.tables.dates import as_times, counts_time
 
 RARE = "(rare)"

@@ -1,8 +1,8 @@
-"""What a table's cells mean. Files and data frames are parsed here, and nowhere else."""
+"""What a table's cells mean. Files and data frames alike are parsed through here."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -16,34 +16,37 @@ from acdl._utils.errors import UsageError, checking_input
 from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
 from acdl.tables import dates
+from acdl.tables.bad_cells import BadCells, Wording
+from acdl.tables.numerals import (
+    AMOUNT,
+    DURATION,
+    NO_NUMBER,
+    NUMBER,
+    PLAIN,
+    WITH_UNIT,
+    decimal_mark,
+    plain_numbers,
+    read_amounts,
+    resolve_amounts,
+    written_numbers,
+)
+from acdl.tables.texts import (
+    as_floats,
+    as_text,
+    contains,
+    distinct,
+    matches,
+    missing_as_null,
+    trimmed,
+    unchunked,
+)
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 
-MISSING_MARKS = ("", "NA", "N/A", "NaN", "NULL", "None", "?", "-", "#N/A", "<NA>", "NaT")
-MISSING = tuple(mark.lower() for mark in MISSING_MARKS)
-# By decimal mark: a number, and a number whose thousands are set apart.
-PLAIN = {mark: rf"[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?" for mark in ".,"}
-GROUPED = {
-    mark: rf"[+-]?[1-9]\d{{0,2}}([{other}' {chr(0xA0)}{chr(0x202F)}]\d{{3}})+([{mark}]\d*)?"
-    for mark, other in (".,", ",.")
-}
-EITHER_WAY = r"[+-]?[1-9]\d{0,2},\d{3}"
-_NUMBER = "|".join([*PLAIN.values(), *GROUPED.values()])
-_UNIT = "%|(?:US|[ACR])?[$]|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr|zł"
-_SPACE = f"[ {chr(0xA0)}{chr(0x202F)}]*"
-UNIT = f"{_SPACE}({_UNIT}){_SPACE}"
-# A percentage or a sum of money. Accountants put a negative one in brackets.
-_UNSIGNED = f"{UNIT}({_NUMBER})|({_NUMBER}){UNIT}"
-AMOUNT = rf"[+-]?({_UNSIGNED})|\(({_UNSIGNED})\)|{UNIT}\(({_NUMBER})\)"
-DURATION = r"(?:(-?\d+) days?,? \+?)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)"
-# With another unit, or negative as accountants write it.
-_WITH_UNIT = rf"([+-]?[$€£¥] ?|\()({_NUMBER})\)?|({_NUMBER})( ?[%$€£¥°-]| [^\d ]{{1,8}})"
 _LIST = rf"(?s)\[\s*{PLAIN['.']}([\s,].*)?\]"
-_NO_NUMBER = "{cell} is not a finite number.{more}"
 _FEW_VALUES = 12
 _SAMPLE_VALUES = 20_000  # so many different cells show what a column is
 _ERRORS_SHOWN = 20
-_OFFSETS = {pa.string(): np.int32, pa.large_string(): np.int64}  # by type of text
 
 
 @dataclass(frozen=True)
@@ -73,26 +76,6 @@ class Parsed(NamedTuple):
     schema: Schema  # its kinds name the columns of `values`, in order
 
 
-class Wording(NamedTuple):
-    """How errors name a row, and the ways out that this caller's user has."""
-
-    place: Callable[[int], str] = lambda index: f"Row {index + 1}"
-    bad_cells: str = "Correct such cells, drop the column, or name it in `categorical`."
-    decimal: str = "Convert the column to numbers, or give `acdl.read_data` the decimal mark."
-
-
-class _BadCells(Exception):
-    """Takes a mask of the bad cells, and a message in which {cell} stands for the first."""
-
-    def describe(self, name: str, cells: pa.Array, wording: Wording) -> str:
-        is_bad, problem = self.args
-        row = int(is_bad.argmax())
-        cell = repr(as_text(cells.slice(row, 1))[0].as_py()[:40])
-        more = f" Nor are {is_bad.sum() - 1} more of its cells." if is_bad.sum() > 1 else ""
-        problem = problem.format(cell=cell, more=more, decimal=wording.decimal)
-        return f"{wording.place(row)}, column {name!r}: {problem}"
-
-
 def parse(
     columns: Mapping[str, pa.Array], schema: Schema, wording: Wording, decimal: str | None = None
 ) -> Parsed:
@@ -108,23 +91,23 @@ def parse(
     kinds, categories, errors, amounts = {}, {}, {}, {}
     for index, (name, cells) in enumerate(columns.items()):
         try:
-            whole = _unchunked(cells)
+            whole = unchunked(cells)
             kind, numbers = _plain_values(whole, schema.kinds.get(name), decimal)
             if numbers is None:
                 texts, codes = distinct(whole)
                 kind = kind or _infer_kind(texts, np.bincount(codes))
-                if kind == "number" and _matches(_trimmed(texts), AMOUNT).any():
-                    amounts[name] = _amounts(_trimmed(texts), codes, decimal)
+                if kind == "number" and matches(trimmed(texts), AMOUNT).any():
+                    amounts[name] = read_amounts(trimmed(texts), codes, decimal)
                     numbers = next(iter(amounts[name].values()))
                 elif kind == "number":
-                    numbers = _written_numbers(_trimmed(texts), codes, decimal)
+                    numbers = written_numbers(trimmed(texts), codes, decimal)
                 elif kind == "date":
-                    numbers, schema = _days(name, _trimmed(texts), codes, schema)
+                    numbers, schema = _days(name, trimmed(texts), codes, schema)
                 else:
                     numbers, categories[name] = _categories(texts, codes)
             if np.isinf(numbers).any():
-                raise _BadCells(np.isinf(numbers), _NO_NUMBER)
-        except _BadCells as error:
+                raise BadCells(np.isinf(numbers), NO_NUMBER)
+        except BadCells as error:
             errors[name] = error.describe(name, cells, wording)
             continue
         if name not in schema.kinds and np.isnan(numbers).all():
@@ -145,15 +128,15 @@ def parse(
     numeric = {
         name: cells
         for name, cells in columns.items()
-        if kinds[name] == "number" and name not in amounts and not _contains(cells, ":")
+        if kinds[name] == "number" and name not in amounts and not contains(cells, ":")
     }
-    mark = decimal or _decimal_mark(numeric, schema.decimal, wording)
+    mark = decimal or decimal_mark(numeric, schema.decimal, wording)
     shown = {mark for readings in amounts.values() if len(readings) == 1 for mark in readings}
     if amounts and not mark:
         mark = shown.pop() if len(shown) == 1 else schema.decimal
     for index, (name, cells) in enumerate(columns.items()):
         if len(amounts.get(name, {})) > 1:
-            X[:, index] = _resolve_amounts(name, cells, amounts[name], mark, wording)
+            X[:, index] = resolve_amounts(name, cells, amounts[name], mark, wording)
     schema = replace(schema, kinds=kinds, decimal=mark or ".", thousands=decimal is not None)
     return Parsed(X, categories, schema)
 
@@ -174,37 +157,32 @@ def typed(cells: pa.Array) -> tuple[pa.Array, Kind | None]:
     names, codes = distinct(texts.slice(0, _SAMPLE_VALUES))
     # Digits that are stored as text stay text, but many programs store dates and amounts so.
     kind = _infer_kind(names, np.bincount(codes))
-    is_undeclared = kind == "date" or (kind == "number" and _matches(names, AMOUNT).any())
+    is_undeclared = kind == "date" or (kind == "number" and matches(names, AMOUNT).any())
     return texts, None if is_undeclared or pa.types.is_null(cells.type) else "category"
-
-
-def is_formatted(cells: pa.Array) -> bool:
-    """Return whether a column begins with text that is no plain number, such as 12% or $5."""
-    return cells.type in _OFFSETS and _plain_numbers(cells.slice(0, 20), ".") is None
 
 
 def vector_columns(name: str, cells: pa.Array, wording: Wording) -> dict[str, pa.Array]:
     """Split lists of numbers, such as embeddings, into `name[0]`, `name[1]`, ... Keep any other."""
-    if _contains(cells, "["):
-        texts = _trimmed(_unchunked(cells))
+    if contains(cells, "["):
+        texts = trimmed(unchunked(cells))
         texts = pc.replace_substring(pc.replace_substring(texts, '"', ""), "'", "")
-        if _matches(texts.drop_null()[:200], _LIST).mean() <= 0.5:
+        if matches(texts.drop_null()[:200], _LIST).mean() <= 0.5:
             return {name: cells}
         texts = pc.utf8_trim(pc.replace_substring(texts, ",", " "), "[] \n")
-        lists = pc.ascii_split_whitespace(_missing_as_null(texts))
-        numbers = _plain_numbers(lists.flatten(), ".")
+        lists = pc.ascii_split_whitespace(missing_as_null(texts))
+        numbers = plain_numbers(lists.flatten(), ".")
     elif _is_list_of_numbers(cells.type):
         lists = cells
-        numbers = _floats(cells.flatten())
+        numbers = as_floats(cells.flatten())
     else:
         return {name: cells}
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     width = int(np.bincount(lengths, lengths > 0).argmax())
     is_bad = (lengths != width) & (lengths > 0)
     if numbers is None:
-        is_bad |= ~_matches(texts, rf"(({PLAIN['.']}|(?i:nan|null|none))(\s+|$))*") & (lengths > 0)
+        is_bad |= ~matches(texts, rf"(({PLAIN['.']}|(?i:nan|null|none))(\s+|$))*") & (lengths > 0)
     if numbers is None or is_bad.any():
-        error = _BadCells(is_bad, f"{{cell}} is no list of {width} numbers.{{more}}")
+        error = BadCells(is_bad, f"{{cell}} is no list of {width} numbers.{{more}}")
         raise UsageError(f"{error.describe(name, cells, wording)} {wording.bad_cells}")
     columns = np.full((width, len(lengths)), np.nan)
     columns[:, lengths > 0] = numbers.reshape(np.count_nonzero(lengths), width).T
@@ -245,13 +223,9 @@ def parse_frame(table: Any, schema: Schema) -> Parsed:
 
 def cells_of(series: Any) -> pa.Array:
     try:
-        return _unchunked(pa.array(series, from_pandas=True))
+        return unchunked(pa.array(series, from_pandas=True))
     except (pa.ArrowException, OverflowError):  # objects of several types
         return pa.array(series.map(str).where(series.notna(), ""), pa.large_string())
-
-
-def is_number(cell: str) -> bool:
-    return re.fullmatch(f"{_NUMBER}|{AMOUNT}", cell.strip()) is not None
 
 
 def category_name(cell: str) -> str:
@@ -262,138 +236,44 @@ def category_name(cell: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", name)
 
 
-def as_text(cells: pa.Array) -> pa.Array:
-    """Convert cells of any type to text, with '' for a null."""
-    if pa.types.is_floating(cells.type):
-        values = cells.to_numpy(zero_copy_only=False)
-        return pa.array(np.where(np.isnan(values), "", values.astype(str)), pa.large_string())
-    try:
-        return cells.cast(pa.large_string()).fill_null("")
-    except pa.ArrowException:  # lists, and bytes that are no text
-        texts = ["" if cell is None else str(cell) for cell in cells.to_pylist()]
-        return pa.array(texts, pa.large_string())
-
-
-def distinct(cells: pa.Array) -> tuple[pa.Array, Array]:
-    """Return the distinct texts of a column, and each cell's index among them."""
-    encoded = as_text(_unchunked(cells)).dictionary_encode()
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
 def _plain_values(
     cells: pa.Array, kind: Kind | None, mark: str | None
 ) -> tuple[Kind | None, Array | None]:
     """Parse bare numbers or ISO dates quickly. For any other column, the values are None."""
-    if kind in (None, "number") and (numbers := _plain_numbers(cells, mark)) is not None:
+    if kind in (None, "number") and (numbers := plain_numbers(cells, mark)) is not None:
         return "number", numbers
     if kind in (None, "date") and re.match(r"\d{4}-\d\d-", str(cells[0].as_py())):
         with suppress(pa.ArrowInvalid):
-            times = _missing_as_null(cells).cast(pa.timestamp("us"))
+            times = missing_as_null(cells).cast(pa.timestamp("us"))
             return "date", dates.as_days(times.to_numpy(zero_copy_only=False))
     return kind, None
 
 
 def _categories(texts: pa.Array, codes: Array) -> tuple[Array, list[str]]:
     # Only some need `category_name`, which would be slow on a million ids.
-    is_odd = _matches(texts, r"(?is)true|false|.*\.0+|[^\w].*|.*[^\w]|.*[^ -~].*")
+    is_odd = matches(texts, r"(?is)true|false|.*\.0+|[^\w].*|.*[^\w]|.*[^ -~].*")
     spelled = list(map(category_name, texts.filter(is_odd).to_pylist()))
     texts = pc.replace_with_mask(texts, is_odd, pa.array(spelled, texts.type))
     names = texts.filter(pc.not_equal(texts, "")).unique()
     names = names.sort() if len(names) <= _SAMPLE_VALUES else names  # so many are ids
-    return _floats(pc.index_in(texts, names))[codes], names.to_pylist()
-
-
-def _written_numbers(texts: pa.Array, codes: Array, mark: str | None) -> Array:
-    """Parse numbers with separators, spaces or quotes, or durations as seconds."""
-    if _matches(texts, DURATION).sum() == len(texts) - texts.null_count > 0:
-        parts = texts.to_pandas().str.extract(DURATION).astype(float).fillna({0: 0})
-        return (parts.to_numpy() @ [86_400, 3600, 60, 1])[codes]
-    valid = f"{PLAIN[mark]}|{GROUPED[mark]}" if mark else "|".join(PLAIN.values())
-    is_bad = ~_matches(texts, valid) & texts.is_valid().to_numpy(zero_copy_only=False)
-    if is_bad.any() and _matches(texts, _NUMBER)[is_bad].all() and not mark:
-        raise _BadCells(is_bad[codes], "{cell} has separators between its digits. {decimal}")
-    if is_bad.any():
-        raise _BadCells(is_bad[codes], _NO_NUMBER)
-    bare = pc.replace_substring_regex(texts, rf"[^\w{mark or '.,'}+-]", "")
-    return _floats(pc.replace_substring(bare, ",", "."))[codes]
-
-
-def _amounts(texts: pa.Array, codes: Array, mark: str | None) -> dict[str, Array]:
-    """Parse money, or percentages as fractions, once for each decimal mark that fits all cells."""
-    has_unit = _matches(texts, AMOUNT)
-    units = pc.struct_field(pc.extract_regex(texts, f"(?P<unit>{_UNIT})"), "unit")
-    unit = units[int(has_unit.argmax())].as_py()
-    is_other = has_unit & ~_matches(units, re.escape(unit))
-    if is_other.any():
-        raise _BadCells(is_other[codes], f"{{cell}} is not in {unit}, as other cells are.")
-    bare = pc.replace_substring_regex(texts, UNIT, "")
-    texts = pc.if_else(has_unit, pc.replace_substring_regex(bare, r"^\((.*)\)$", r"-\1"), texts)
-    readings = {}
-    for candidate in mark or ".,":
-        with suppress(_BadCells):
-            readings[candidate] = _written_numbers(texts, codes, candidate)
-    readings = readings or {mark or ".": _written_numbers(texts, codes, mark)}  # this raises
-    if unit != "%":
-        return readings
-    is_bare = ~has_unit[codes] & (np.abs(next(iter(readings.values()))) > 0)
-    if is_bare.any():
-        raise _BadCells(is_bare, "{cell} lacks the % of other cells, so its scale is in doubt.")
-    return {candidate: numbers / 100 for candidate, numbers in readings.items()}
-
-
-def _resolve_amounts(
-    name: str, cells: pa.Array, readings: dict[str, Array], mark: str | None, wording: Wording
-) -> Array:
-    """Choose a reading of amounts such as $1,234, given the mark of the rest of the table."""
-    is_ambiguous = np.abs(readings["."] - readings[","]) > 0
-    if not is_ambiguous.any():
-        return readings["."]
-    # Those who write these signs first nearly all write a decimal point.
-    if _matches(cells, r"[^\d]*[$£¥₹].*").any():
-        mark = None if mark == "," else "."
-    elif _contains(cells, "%") and not _contains(cells, ","):
-        mark = mark or "."
-    if mark is None:
-        problem = "{cell} may hold a decimal mark or a thousands separator. {decimal}"
-        raise UsageError(_BadCells(is_ambiguous, problem).describe(name, cells, wording))
-    return readings[mark]
-
-
-def _plain_numbers(cells: pa.Array, mark: str | None) -> Array | None:
-    if mark and _contains(cells, "," if mark == "." else "."):
-        return None
-    if _contains(cells, ","):  # on all the column's bytes at once, as below
-        nulls, offsets, content = cells.buffers()
-        swapped = pa.py_buffer(content.to_pybytes().replace(b",", b"."))
-        buffers = [nulls, offsets, swapped]
-        cells = pa.Array.from_buffers(cells.type, len(cells), buffers, 0, cells.offset)
-    for tidy in (lambda texts: texts, _missing_as_null):
-        with suppress(pa.ArrowException):
-            if len(cells) > 1000:
-                _floats(tidy(cells.slice(0, 200)))  # a cast that fails on many cells is slow
-            return _floats(tidy(cells))
-    return None
-
-
-def _missing_as_null(texts: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(texts, pa.array([*MISSING_MARKS, *MISSING])), None, texts)
+    return as_floats(pc.index_in(texts, names))[codes], names.to_pylist()
 
 
 def _infer_kind(texts: pa.Array, counts: Array) -> Kind:
     """Infer a column's kind from its distinct texts and their counts. A few words are typos."""
-    texts = _trimmed(texts[:_SAMPLE_VALUES])
+    texts = trimmed(texts[:_SAMPLE_VALUES])
     counts = counts[:_SAMPLE_VALUES]
-    is_numeric = _matches(texts, f"{_NUMBER}|{AMOUNT}")
+    is_numeric = matches(texts, f"{NUMBER}|{AMOUNT}")
     is_word = ~is_numeric & texts.is_valid().to_numpy(zero_copy_only=False)
     n_words, n_numbers = counts[is_word].sum(), counts[is_numeric].sum()
     n_distinct_words, n_distinct_numbers = is_word.sum(), is_numeric.sum()
-    if _matches(texts, DURATION)[is_word].all() and not _matches(texts, dates.DATE)[is_word].all():
+    if matches(texts, DURATION)[is_word].all() and not matches(texts, dates.DATE)[is_word].all():
         return "number"  # some last longer than a day, so they are no times of day
     # A few values such as 1:20 are likelier codes than times, and do no harm as categories.
-    is_date = _matches(texts, dates.DATE if n_distinct_words > _FEW_VALUES else dates.DATED)
+    is_date = matches(texts, dates.DATE if n_distinct_words > _FEW_VALUES else dates.DATED)
     if counts[is_date].sum() > 0.9 * (n_words + n_numbers):
         return "date"
-    if n_distinct_words > _FEW_VALUES and counts[_matches(texts, _WITH_UNIT)].sum() > n_words / 2:
+    if n_distinct_words > _FEW_VALUES and counts[matches(texts, WITH_UNIT)].sum() > n_words / 2:
         return "number"
     if n_words > n_numbers and n_distinct_words >= n_distinct_numbers:
         return "category"
@@ -418,7 +298,7 @@ def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Arr
     if is_ambiguous.any():
         if name in schema.kinds:
             problem = "{cell} may have the day or the month first. Write it as in 2024-01-31."
-            raise _BadCells(is_ambiguous[codes], problem)
+            raise BadCells(is_ambiguous[codes], problem)
         day_first = bool(np.nanstd(day_first_days) < np.nanstd(days))
         days = day_first_days if day_first else days
         first = "day" if day_first else "month"
@@ -429,31 +309,6 @@ def _days(name: str, texts: pa.Array, codes: Array, schema: Schema) -> tuple[Arr
     return days[codes], replace(schema, day_first=day_first)
 
 
-def _decimal_mark(columns: dict[str, pa.Array], usual: str | None, wording: Wording) -> str | None:
-    """Return the numbers' decimal mark, or None. Refuse commas that may separate thousands."""
-    with_commas = {name: cells for name, cells in columns.items() if _contains(cells, ",")}
-    has_points = any(_contains(cells, ".") for cells in columns.values())
-    if not with_commas:
-        return "." if has_points else None
-    unclear = (_matches(cells, rf"[^,]*|\s*{EITHER_WAY}\s*") for cells in with_commas.values())
-    if has_points:
-        problem = "{cell} has a comma where other numbers have a point. {decimal}"
-    elif usual != "," and all(map(np.all, unclear)):
-        problem = "{cell} may hold a decimal comma or a thousands separator. {decimal}"
-    else:
-        return ","
-    name, cells = next(iter(with_commas.items()))
-    raise UsageError(_BadCells(_matches(cells, ".*,.*"), problem).describe(name, cells, wording))
-
-
-def _trimmed(texts: pa.Array) -> pa.Array:
-    """Strip spaces and single quotes from the texts, and turn missing marks into nulls."""
-    texts = pc.replace_substring(pc.utf8_trim_whitespace(texts), "−", "-")
-    if _contains(texts, "'"):
-        texts = pc.replace_substring_regex(texts, "^'(.+)'$", r"\1")
-    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(MISSING)), None, texts)
-
-
 def _is_numeric(dtype: pa.DataType) -> bool:
     return pa.types.is_integer(dtype) or pa.types.is_floating(dtype)
 
@@ -461,28 +316,3 @@ def _is_numeric(dtype: pa.DataType) -> bool:
 def _is_list_of_numbers(dtype: pa.DataType) -> bool:
     is_list = isinstance(dtype, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
     return is_list and _is_numeric(dtype.value_type)
-
-
-def _unchunked(cells: pa.Array) -> pa.Array:
-    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-
-
-def _floats(cells: pa.Array) -> Array:
-    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-
-
-def _matches(texts: pa.Array, pattern: str) -> Array:
-    matches = pc.match_substring_regex(texts, f"^({pattern})$").fill_null(False)
-    return matches.to_numpy(zero_copy_only=False)
-
-
-def _contains(cells: pa.Array, character: str) -> bool:
-    if isinstance(cells, pa.ChunkedArray):
-        return any(_contains(chunk, character) for chunk in cells.chunks)
-    if cells.type not in _OFFSETS or len(cells) == 0:
-        return False
-    # Searching all the column's bytes at once is far quicker than searching each cell.
-    _, offsets, content = cells.buffers()
-    bounds = np.frombuffer(offsets, _OFFSETS[cells.type])
-    start, end = bounds[cells.offset], bounds[cells.offset + len(cells)]
-    return end > start and character.encode() in content[start:end].to_pybytes()

@@ -18,8 +18,11 @@ from acdl._utils.errors import UsageError
 from acdl._utils.memory import check_limit
 from acdl._utils.messages import listed, warn
 from acdl._utils.types import Array
-from acdl.tables.cells import MISSING, Kind, Schema, Wording, as_text, distinct, is_number, parse
+from acdl.tables.bad_cells import Wording
+from acdl.tables.cells import Kind, Schema, parse
 from acdl.tables.layout import Layout
+from acdl.tables.numerals import is_number
+from acdl.tables.texts import MISSING, as_text, distinct
 
 MAX_TITLE_ROWS = 20
 _SAMPLE_ROWS = 200
