@@ -19,7 +19,14 @@ from sklearn.exceptions import ConvergenceWarning
 from acdl._numerics.jit import kernel, subroutine
 from acdl._utils.types import Array
 from acdl.coding.blocks import DOUBLES, padded, padded_zeros, subtract_rows
-from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
+from acdl.coding.cholesky import (
+    accept_row,
+    back_substitute,
+    delete_row,
+    project_row,
+    solve_factored,
+    sum_multiplier,
+)
 
 _DEPENDENT = 1e-12
 _MAX_ENTERING = 32
@@ -163,7 +170,8 @@ def _solve(
 
             moved = False
             while added > 0:
-                multiplier = _solve_on_support(factor, solved, size, sum_to_one, target)
+                multiplier = sum_multiplier(solved, size, 1.0) if sum_to_one else 0.0
+                solve_factored(factor, solved, size, multiplier, target)
                 leaving, step = _walk(signs, weights, target, size)
                 if leaving < 0:
                     moved = True
@@ -211,24 +219,6 @@ def _project_atom(gram: Array, atom: int, support: Array, size: int, factor: Arr
     for i in range(size):
         factor[uint32(size), i] = gram[atom, support[i]]
     return project_row(factor, size, gram[atom, atom])
-
-
-@subroutine
-def _solve_on_support(
-    factor: Array, solved: Array, size: int, sum_to_one: bool, target: Array
-) -> float:
-    """Fill `target` with the optimum on the support; return the multiplier of Σx = 1."""
-    multiplier = 0.0
-    if sum_to_one:
-        cross, norm = 0.0, 0.0
-        for i in range(size):
-            cross += solved[0, i] * solved[1, i]
-            norm += solved[1, i] * solved[1, i]
-        multiplier = (cross - 1) / norm
-    for i in range(size):
-        target[i] = solved[0, i] - multiplier * solved[1, i]
-    back_substitute(factor, size, target)
-    return multiplier
 
 
 @subroutine

@@ -54,6 +54,24 @@ def back_substitute(factor: Array, size: int, vector: Array) -> None:
 
 
 @subroutine
+def sum_multiplier(solved: Array, size: int, total: float) -> float:
+    """Return the μ at which Kx = b − μ1 gives Σx = total, where `solved` holds L⁻¹b and L⁻¹1."""
+    cross, norm = 0.0, 0.0
+    for i in range(size):
+        cross += solved[0, i] * solved[1, i]
+        norm += solved[1, i] * solved[1, i]
+    return (cross - total) / norm
+
+
+@subroutine
+def solve_factored(factor: Array, solved: Array, size: int, multiplier: float, x: Array) -> None:
+    """Fill `x` with the solution of Kx = b − μ1, where `solved` holds L⁻¹b and L⁻¹1."""
+    for i in range(size):
+        x[i] = solved[0, i] - multiplier * solved[1, i]
+    back_substitute(factor, size, x)
+
+
+@subroutine
 def delete_row(factor: Array, size: int, position: int, solved: Array) -> None:
     """Take one row and column out of the matrix, restoring the triangle by Givens rotations."""
     for i in range(uint32(position), uint32(size - 1)):

@@ -11,7 +11,13 @@ from numba import float32, float64, int32, intp, uint32
 
 from acdl._numerics.jit import kernel, subroutine
 from acdl._utils.types import Array
-from acdl.coding.cholesky import accept_row, back_substitute, delete_row, project_row
+from acdl.coding.cholesky import (
+    accept_row,
+    delete_row,
+    project_row,
+    solve_factored,
+    sum_multiplier,
+)
 from acdl.models.acdl_plus.plan import LOCALITY, RIDGE, TUNING_TOLERANCE, TUNING_USED
 
 
@@ -71,7 +77,7 @@ def _accumulate(
             for j in range(i):
                 total -= factor[i, j] * solved[0, j]
             solved[0, i] = total * factor[i, i]
-        _solve_with_sum(factor, solved, size, 0.0, adjoint)
+        solve_factored(factor, solved, size, sum_multiplier(solved, size, 0.0), adjoint)
 
         for j in range(n_axes):
             residual[j] = more * points[row, j]
@@ -125,7 +131,8 @@ def _code(
         )
         size += 1
         while True:
-            multiplier = _solve_with_sum(factor, solved, size, 1.0, code)
+            multiplier = sum_multiplier(solved, size, 1.0)
+            solve_factored(factor, solved, size, multiplier, code)
             worst = intp(0)
             for i in range(size):
                 worst = i if code[i] < code[worst] else worst
@@ -159,20 +166,6 @@ def _largest(bits: Array) -> int:
         ordered = int32(bits[k] ^ ((bits[k] >> 31) & 0x7FFFFFFF))
         best = max(best, (np.int64(ordered) << 32) | k)
     return uint32(best & 0xFFFFFFFF)
-
-
-@subroutine
-def _solve_with_sum(factor: Array, solved: Array, size: int, total: float, out: Array) -> float:
-    """Solve K·out + μ1 = b with Σout = total, where `solved` holds L⁻¹b and L⁻¹1. Returns μ."""
-    cross, norm = 0.0, 0.0
-    for i in range(size):
-        cross += solved[0, i] * solved[1, i]
-        norm += solved[1, i] * solved[1, i]
-    multiplier = (cross - total) / norm
-    for i in range(size):
-        out[i] = solved[0, i] - multiplier * solved[1, i]
-    back_substitute(factor, size, out)
-    return multiplier
 
 
 @subroutine
