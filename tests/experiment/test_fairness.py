@@ -1,6 +1,7 @@
 """Each claim of a fair protocol, by simulation or against an independent answer."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,6 +37,7 @@ from acdl.experiment.workflows.runner import run
 from acdl.features import SparsePCASelector
 from acdl.models import preprocessing
 from acdl.models.preprocessing import WithinClasses
+from acdl.models.sizes import SizeWarning
 
 pytestmark = pytest.mark.slow
 
@@ -466,3 +468,15 @@ def test_a_folds_model_replaces_final_fits_that_all_collapse(n_wrong, n_kept_row
     trial = fitted(Recipe(Step(ErraticOnAllRows(n_wrong)), preprocessing="none"), *blobs(80))
     assert trial.model.n_samples_fit_ == n_kept_rows
     assert ("first fold's model" in trial.fit.note) == (n_kept_rows < 240)
+
+
+class SaysItsRows(ErraticOnAllRows):
+    def fit(self, X, y):
+        warnings.warn(f"Capped at {len(X)}.", SizeWarning, stacklevel=2)
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(("n_wrong", "n_kept_rows"), [(5, 240), (60, 192)])
+def test_a_note_describes_only_the_model_that_is_kept(n_wrong, n_kept_rows):
+    trial = fitted(Recipe(Step(SaysItsRows(n_wrong)), preprocessing="none"), *blobs(80))
+    assert re.findall(r"Capped at (\d+)", trial.fit.note) == [str(n_kept_rows)]

@@ -5,6 +5,7 @@ import itertools
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -165,7 +166,7 @@ class Fitter:
         view = self._views.for_models([model], choice.preprocessing)
         tuned = TunedModel(Fit(), model)
         start = time.perf_counter()
-        with warnings.catch_warnings(record=True, action="always", category=SizeWarning) as caught:
+        with _recorded_warnings() as caught:
             if isinstance(model, HasSizePath):
                 tuned = replace(tuned, path=self._fit_path(model, view.split))
             elif takes_seed(step):
@@ -174,8 +175,9 @@ class Fitter:
                 tuned = replace(tuned, **best._asdict(), is_erratic=is_erratic)
             else:
                 fit(model, view.split)
-            if tuned.is_erratic and self._split.folds:
-                tuned, view = self._unless_collapsed(tuned, view, step, choice.preprocessing)
+        tuned = replace(tuned, fit=Fit(note=_as_note(caught)))
+        if tuned.is_erratic and self._split.folds:
+            tuned, view = self._unless_collapsed(tuned, view, step, choice.preprocessing)
         model = tuned.model
         view = self._views.as_saved(choice.preprocessing, view, model)
         seconds = time.perf_counter() - start
@@ -186,7 +188,7 @@ class Fitter:
             preprocessing=choice.preprocessing if view.transformer else _inner_preprocessing(model),
             trials=choice.trials,
             edges=" and ".join(choice.edges),
-            note=" ".join(dict.fromkeys(str(warning.message) for warning in caught)),
+            note=tuned.fit.note,
             fit_seconds=seconds,
         )
         return replace(tuned, fit=record, view=view)
@@ -209,7 +211,8 @@ class Fitter:
         train, _ = self._split.folds[0]
         fold_view = self._views.fitted_on_fold(preprocessing, 0)
         model = build(step, self._seed, self._verbose)
-        fit(model, fold_view.split.fold(train, held_out=train[:0]))
+        with _recorded_warnings() as caught:
+            fit(model, fold_view.split.fold(train, held_out=train[:0]))
         of_fold, of_all = (
             score_on_training_rows(fitted, scored_sample(rows.split, train), self._tuning.metric)
             for fitted, rows in ((model, fold_view), (tuned.model, view))
@@ -217,8 +220,8 @@ class Fitter:
         if of_fold.score <= of_all.score + protocol.COLLAPSE_GAP:
             return tuned, view
         message = "No fit on all training rows came near the first fold's model, which is kept."
-        warnings.warn(message, SizeWarning, stacklevel=2)  # which becomes the fit's note
-        return replace(tuned, model=model, training_score=of_fold), fold_view
+        record = Fit(note=f"{message} {_as_note(caught)}".strip())
+        return replace(tuned, fit=record, model=model, training_score=of_fold), fold_view
 
     def _best_among_ties(self, tuned: TunedModel, choice: Choice, tied: list[str]) -> TunedModel:
         """Fit an erratic method with each tied preprocessing, and keep the best training score.
@@ -328,6 +331,14 @@ def _under_protocol(recipe: Recipe, tuning: Tuning) -> Recipe:
     params = model._protocol_params(tuning.metric, preprocessing, tuned=recipe.grid[0])
     grid = without_keys(recipe.grid, params) if params else recipe.grid
     return replace(recipe, estimator=recipe.estimator.with_settings(params), grid=grid)
+
+
+def _recorded_warnings() -> AbstractContextManager[list[warnings.WarningMessage]]:
+    return warnings.catch_warnings(record=True, action="always", category=SizeWarning)
+
+
+def _as_note(caught: list[warnings.WarningMessage]) -> str:
+    return " ".join(dict.fromkeys(str(warning.message) for warning in caught))
 
 
 def _inner_held_out(model: Any) -> HeldOut | None:
