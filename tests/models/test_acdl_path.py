@@ -6,7 +6,7 @@ from helpers import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_digits, load_wine
 
 from acdl import ACDLClassifier
 from acdl.models.acdl.path import Coder, ReductionPath
@@ -67,6 +67,26 @@ def test_an_atom_goes_at_the_epsilon_of_equation_5():
     atoms, weights = np.array([[0.0], [1], [4], [10]]), np.array([[9, 1], [7, 3], [8, 2], [6, 4.0]])
     thresholds = removal_thresholds(atoms, weights, np.zeros(4, int))
     assert_allclose(thresholds, [np.inf, 0.1, np.inf, 0.6])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_atoms_of_one_class_alone_yield_in_order_of_index(seed):
+    atoms = np.array([[0.0], [1], [4], [10]])
+    weights = np.random.default_rng(seed).normal([4.5, 0], 1e-6, (4, 2))
+    thresholds = removal_thresholds(atoms, weights, np.zeros(4, int))
+    assert_allclose(thresholds, [np.inf, 0.1, 0.3, 0.6])
+
+
+@pytest.mark.parametrize("n_rows", [60, 200])
+def test_rounding_does_not_choose_the_atoms(n_rows):
+    X, y = load_digits(return_X_y=True)
+    errors = 1e-7 * np.random.default_rng(0).standard_normal((4, n_rows, X.shape[1]))
+    first, *others = (
+        ACDLClassifier(random_state=0).fit(X[:n_rows] * (1 + error), y[:n_rows]) for error in errors
+    )
+    for model in others:
+        assert model.validation_accuracy_ == first.validation_accuracy_
+        assert_allclose(model.decision_function(X), first.decision_function(X), atol=0.01)
 
 
 @pytest.mark.parametrize("standardize", [False, True])

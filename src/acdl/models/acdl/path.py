@@ -21,6 +21,7 @@ _ROWS_PER_ATOM = 10  # at the largest size,
 _MOST_PER_CLASS = 8  # unless this allows more
 _MARKED = 0.4  # the share of atoms that ε must mark,
 _REMOVED = 0.15  # and the most that a round removes
+_USE_DECIMALS = 3  # atoms that each code one row are used equally, but for rounding
 _DESCENTS = 2
 _TOLERANCE = 1e-3  # the relative change of the atoms at which further steps are not taken
 _ANCHOR = 0.1  # holds an atom to its place, and its weights to its class, as a tenth of a row would
@@ -114,7 +115,7 @@ class ReductionPath:
                 if self.epsilon is None and len(atoms) > size:
                     reachable = np.sort(thresholds[np.isfinite(thresholds)])
                     epsilon = max(epsilon, reachable[: int(_MARKED * len(atoms)) + 1][-1])
-                order = np.lexsort((thresholds, use))  # the least used go first
+                order = np.lexsort((thresholds, use.round(_USE_DECIMALS)))  # least used first
                 most = min(max(int(_REMOVED * len(atoms)), 1), max(len(atoms) - size, 0))
                 removed = order[thresholds[order] <= epsilon][:most]
                 stays = np.delete(np.arange(len(atoms)), removed)

@@ -6,6 +6,10 @@ from scipy.special import entr
 from acdl._numerics.linalg import squared_distances
 from acdl._utils.types import Array
 
+# Many atoms serve one class alone. Below this, their entropies differ by rounding, which must not
+# rank them.
+_LEAST_ENTROPY = 1e-4
+
 
 def restore_lost_classes(atoms: Array, entered: Array, label_part: slice) -> Array:
     """Give a class with no atoms left those that it entered the round with, and mark them."""
@@ -55,4 +59,5 @@ def _margin(weights: Array) -> Array:
 
 def _entropy(weights: Array) -> Array:
     clipped = np.maximum(weights.astype(np.float64), 1e-300)
-    return entr(clipped / clipped.sum(axis=1, keepdims=True)).sum(axis=1)
+    shares = clipped / clipped.sum(axis=1, keepdims=True)
+    return np.maximum(entr(shares).sum(axis=1), _LEAST_ENTROPY)
