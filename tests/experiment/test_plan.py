@@ -83,6 +83,23 @@ def test_verify_names_the_changed_method_and_regenerate_merges_it_alone(study, a
     assert "Every published result stands" in acdl("verify")
 
 
+@pytest.mark.usefixtures("blank_figures")
+@pytest.mark.slow
+def test_regenerating_one_method_leaves_the_table_without_preprocessing_whole(study, acdl, capsys):
+    def plain_sizes():
+        return load_results("reports/data").parts[0].plain.asked.to_dict()
+
+    methods = "acdl, acdl_plus, sdl], overrides: [dataset.tuning.also_plain=true]"
+    edit("conf/pipeline.yaml", "mine, lda]", methods)
+    study(*WHOLE)
+    whole = plain_sizes()
+    assert whole.keys() == {"acdl", "sdl"}
+    for method in ("sdl", "acdl_plus", "acdl"):
+        printed = acdl(f"regenerate --methods {method}") + capsys.readouterr().err
+        assert plain_sizes() == whole
+        assert "now has" not in printed
+
+
 AMPLIFIER = """
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin

@@ -299,6 +299,7 @@ class Experiment(DatasetConfig):
     methods: dict[str, Method] = field(default_factory=dict)
     highlight: list[str] = field(default_factory=lambda: Study().highlight)
     added_sizes: list[int] = field(default_factory=list)  # that stored methods chose
+    plain_size: int | None = None  # of fits without preprocessing, if a stored method chose it
     study_methods: list[str] = field(default_factory=list)  # their order sets their colours
     done_splits: dict[str, int] = field(default_factory=dict)  # how many a method has in `against`
 

@@ -184,9 +184,11 @@ class Schedule:
     def plain_units(self, name: str) -> Iterator[tuple[str, Unit]]:
         """Yield the units that show a method without preprocessing, at the first chosen size."""
         method = self.experiment.methods[name]
-        sizes = self.chosen_sizes()
+        stored_size = self.experiment.plain_size
+        sizes = [stored_size] if stored_size else self.chosen_sizes()
+        sets_size = not stored_size and name in self._choosers[:1]
         is_rival = method.role == "baseline" and method.recipe.size_key and not method.recipe.sizes
-        if self.experiment.tuning.also_plain and sizes and (is_rival or name in self._choosers[:1]):
+        if self.experiment.tuning.also_plain and sizes and (is_rival or sets_size):
             for split in range(self.experiment.done_splits.get(name, 0), self._n_splits):
                 if self._trains_at(sizes[0], split):
                     yield self._unit(name, split, sizes[0], "none")

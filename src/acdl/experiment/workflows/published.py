@@ -21,7 +21,7 @@ from acdl.experiment.fitting.unit import Unit
 from acdl.experiment.fitting.workers import Cores, Work
 from acdl.experiment.layout import Place
 from acdl.experiment.metrics.result_files import read_results, write_results
-from acdl.experiment.metrics.results import Results, data_difference, split_difference
+from acdl.experiment.metrics.results import PLAIN, Results, data_difference, split_difference
 from acdl.experiment.schema import Experiment
 from acdl.experiment.workflows import changes
 from acdl.experiment.workflows.runner import run
@@ -181,14 +181,17 @@ def regenerate(study: str, experiments: list[Experiment], execution: Execution) 
         kept = None  # the stored results of the other methods
         if stored and stored.methods.keys() - experiment.methods.keys():
             kept = stored.keeping([key for key in stored.methods if key not in experiment.methods])
-        sizes = list(kept.chosen_sizes().values()) if kept else []
-        problem = divide(replace(experiment, added_sizes=sizes))
+        if stored and kept:
+            sizes = kept.chosen_sizes()
+            plain_size = sizes.get(_first_automatic(stored))
+            experiment = replace(experiment, added_sizes=[*sizes.values()], plain_size=plain_size)
+        problem = divide(experiment)
         if kept and (obstacle := _obstacle(problem, kept)):
             raise UsageError(f"On {kept.name}, {obstacle}. Regenerate all of its methods.")
         [results] = run([problem], execution)
         yield from results.failures()
         if stored and kept:
-            yield from _lacking_sizes(results, kept)
+            yield from _lacking_sizes(results, kept, _first_automatic(stored))
             results = replace(stored.joined(results), dataset=results.dataset)
         # Each data set is written as it ends, so that an interruption loses no other.
         published[results.name] = results
@@ -200,11 +203,23 @@ def regenerate(study: str, experiments: list[Experiment], execution: Execution) 
     draw_summary(place.summary)
 
 
-def _lacking_sizes(new: Results, kept: Results) -> Iterator[str]:
+def _first_automatic(results: Results) -> str:
+    """Return the method whose size the fits without preprocessing have, if there is one."""
+    sizes = results.chosen_sizes()
+    return next((name for name in results.methods if name in sizes), "")
+
+
+def _lacking_sizes(new: Results, kept: Results, first_automatic: str) -> Iterator[str]:
     """Yield a remark where a chosen size has moved, so that other methods have no fit at it."""
-    sized = kept.fits[~kept.fits.on_path].dropna(subset="asked").groupby("method").asked
+    fits = kept.fits[~kept.fits.on_path & ~kept.fits.method.isin(kept.chosen_sizes())]
+    sized = fits.dropna(subset="asked").groupby(["method", "step"]).asked
     for name, size in new.chosen_sizes().items():
-        if lacking := [str(other) for other, asked in sized if size not in set(asked)]:
+        lacking = {
+            str(other): None
+            for (other, step), asked in sized
+            if size not in set(asked) and (step != PLAIN or name == first_automatic)
+        }
+        if lacking:
             yield (
                 f"On {new.name}, {name} now has {size} atoms. Regenerate {','.join(lacking)} to "
                 "compare them at that size."
