@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from acdl._numerics.folds import make_folds
 from acdl._numerics.jit import kernel
 from acdl._numerics.kmeans import nearest_centre
-from acdl._numerics.linalg import one_hot, principal_axes, squared_norms, unit_rows
-from acdl._numerics.threads import slices
+from acdl._numerics.linalg import one_hot, principal_axes, unit_rows
 from acdl._utils.checks import check_choice, check_counts, check_nonnegative, check_optional_counts
 from acdl._utils.errors import UsageError
 from acdl._utils.stored import Stored
@@ -21,13 +20,11 @@ from acdl.features._base import ImageTransformer
 from acdl.features._copies import near_copies
 from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
-from acdl.features._vocabulary import learn_vocabulary, sample_images
+from acdl.features._vocabulary import learn_vocabulary, nearest_words, sample_images
 
-_NEIGHBORS = 5
 _SOFTNESS = 10.0
 _LLC_RIDGE = 1e-4
 _MAX_PCA_IMAGES = 4000
-_BLOCK = 32
 _COLOUR_SIDE = 64
 _COLOUR_LEVELS = 5  # of red, of green and of blue
 _N_COLOURS = 5 * _COLOUR_LEVELS**3  # for the whole image and its quarters
@@ -229,12 +226,7 @@ class SpatialPyramid(ImageTransformer):
 
     def _encode(self, descriptors: Array) -> tuple[Array, Array]:
         """Return each descriptor's nearest words, and its weight on each."""
-        half_norms = squared_norms(self.vocabulary_) / 2
-        chunks = slices(len(descriptors), 192)  # small enough for the products to stay in cache
-        parts = (
-            _nearest_words(descriptors[rows] @ self.vocabulary_.T, half_norms) for rows in chunks
-        )
-        words, scores = map(np.concatenate, zip(*parts, strict=True))
+        words, scores = nearest_words(descriptors, self.vocabulary_)
         if self.coding == "soft":  # localised soft assignment (Liu, Wang and Liu 2011)
             weights = np.exp(2 * _SOFTNESS * (scores - scores[:, :1]))
         else:
@@ -252,39 +244,6 @@ def _pyramid(finest: Array, side: int, combine: np.ufunc) -> list[Array]:
         side //= 2
         levels.append(combine.reduce(levels[-1].reshape(side, 2, side, 2, -1), axis=(1, 3)))
     return [level.ravel() for level in levels]
-
-
-@kernel
-def _nearest_words(products: Array, half_norms: Array) -> tuple[Array, Array]:
-    """Return each row's words of the highest product minus half norm, and those scores."""
-    count = min(_NEIGHBORS, len(half_norms))
-    all_words = np.empty((len(products), count), np.intp)
-    scores = np.empty((len(products), count), np.float32)
-    words = np.arange(count)
-    for i in range(len(products)):
-        row, best = products[i], scores[i]
-        best[:] = -np.inf
-        # The last patch's words are nearly right for this one, and so rule out most others.
-        threshold = np.float32(np.inf)
-        for last in words:
-            threshold = min(threshold, row[last] - half_norms[last])
-        for start in range(0, len(row), _BLOCK):
-            block = row[start : start + _BLOCK]
-            norms = half_norms[start:]
-            n_close = np.int32(0)
-            for k in range(len(block)):  # compiles to SIMD, and most blocks have none
-                n_close = np.int32(n_close + (block[k] - norms[k] >= threshold))
-            for k in range(len(block) if n_close else 0):
-                score = block[k] - norms[k]
-                if score >= threshold and score > best[count - 1]:
-                    slot = count - 1
-                    while slot > 0 and best[slot - 1] < score:
-                        best[slot], words[slot] = best[slot - 1], words[slot - 1]
-                        slot -= 1
-                    best[slot], words[slot] = score, start + k
-                    threshold = max(threshold, best[count - 1])
-        all_words[i] = words
-    return all_words, scores
 
 
 @kernel
