@@ -32,16 +32,22 @@ def _hash_module(name: str) -> str:
     return code_of(name).text_hash
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile at the first call, and cache the result on disk."""
     # Numba watches only a kernel's own file. It names its cache after the kernel, so this suffix
     # also recompiles it when a kernel or constant that it takes from another file changes.
     function.__qualname__ += f"_{_hash_module(function.__module__)[:8]}"
-    compiled = numba.njit(nogil=True, pipeline_class=_UncollectedCompiler, **_OPTIONS)(function)
+    options = _OPTIONS | options
+    compiled = numba.njit(nogil=True, pipeline_class=_UncollectedCompiler, **options)(function)
     with suppress(RuntimeError):  # with nowhere to write, it compiles in every process
         compiled.enable_caching()
         compiled._cache.load_overload = functools.partial(_load, compiled._cache)
     return compiled
+
+
+def strict_kernel(function: Function) -> Function:
+    """Compile a kernel that rounds alike on every processor, at some cost in speed."""
+    return kernel(function, fastmath=False)
 
 
 def subroutine(function: Function) -> Function:

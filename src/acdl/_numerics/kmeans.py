@@ -1,5 +1,7 @@
 """k-means for many small problems: no start-up cost, and the same result on any number of cores."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse
 
@@ -42,6 +44,7 @@ def kmeans(
     rng: np.random.RandomState,
     max_iter: int = 20,
     weights: Array | None = None,
+    assign: Callable[[Array, Array], Array] = nearest_centre,
 ) -> Array:
     """Return the centres of Lloyd's algorithm. They are fewer than asked if few rows differ."""
     mean = X.mean(axis=0, keepdims=True)
@@ -53,7 +56,7 @@ def kmeans(
     groups = np.full(len(X), -1)
     for _ in range(max_iter):
         previous = groups
-        groups = nearest_centre(X, centres)
+        groups = assign(X, centres)
         if np.array_equal(previous, groups):
             break
         used = np.bincount(groups, minlength=len(centres)) > 0

@@ -3,13 +3,15 @@
 On a regular grid, all patches share one set of orientation planes, and pooling them into cells
 is a separable filter. That is several times faster than describing keypoints one by one.
 Descriptors are square-rooted (Arandjelović and Zisserman 2012), which Lazebnik's are not.
+
+They have the same bits on every processor, since the last bit can decide a descriptor's word.
 """
 
 import math
 
 import numpy as np
 
-from acdl._numerics.jit import kernel
+from acdl._numerics.jit import strict_kernel
 from acdl._utils.types import Array
 
 _CELLS = 4
@@ -30,14 +32,14 @@ def dense_sift(pixels: Array, patch_sizes: list[int], step: int) -> tuple[Array,
         pixels = np.pad(pixels, [(gap // 2, gap - gap // 2) for gap in shortfall], mode="edge")
     image = pixels / np.float32(255)
     down, right = np.asarray(np.gradient(image))
-    planes = _orientation_planes(down, right, np.arctan2(down, right))
+    angles = np.arctan2(down, right, dtype=np.float64).astype(np.float32)
+    planes = _orientation_planes(down, right, angles)
     descriptors, centres = [], []
     for size in patch_sizes:
         tops, lefts = (
             np.arange((side - size) % step // 2, side - size + 1, step) for side in image.shape
         )
-        descriptors.append(_pool_cells(planes, tops, lefts, _cell_weights(size)))
-        _normalize(descriptors[-1])
+        descriptors.append(_normalize(_pool_cells(planes, tops, lefts, _cell_weights(size))))
         corners = np.stack(np.meshgrid(tops, lefts, indexing="ij"), axis=-1).reshape(-1, 2)
         centres.append((corners + size / 2) / image.shape)
     return np.concatenate(descriptors), np.concatenate(centres)
@@ -50,7 +52,7 @@ def _cell_weights(patch_size: int) -> Array:
     return (np.maximum(1 - np.abs(offsets) / width, 0) / width).astype(np.float32)
 
 
-@kernel
+@strict_kernel
 def _orientation_planes(down: Array, right: Array, angles: Array) -> Array:
     """Share each pixel's gradient magnitude between its two nearest orientation bins."""
     height, width = down.shape
@@ -66,7 +68,7 @@ def _orientation_planes(down: Array, right: Array, angles: Array) -> Array:
     return planes
 
 
-@kernel
+@strict_kernel
 def _pool_cells(planes: Array, tops: Array, lefts: Array, weights: Array) -> Array:
     size = weights.shape[1]
     descriptors = np.empty((len(tops), len(lefts), _CELLS, _CELLS, _BINS), np.float32)
@@ -96,20 +98,11 @@ def _pool_cells(planes: Array, tops: Array, lefts: Array, weights: Array) -> Arr
     return descriptors.reshape(-1, _CELLS * _CELLS * _BINS)
 
 
-@kernel
-def _normalize(descriptors: Array) -> None:
-    for descriptor in descriptors:
-        energy = np.float32(0)
-        for i in range(len(descriptor)):
-            energy += descriptor[i] * descriptor[i]
-        if energy == 0:
-            continue
-        norm = math.sqrt(energy)
-        ceiling = np.float32(_CLIP * norm)
-        energy = np.float32(0)
-        for i in range(len(descriptor)):
-            descriptor[i] = math.sqrt(min(descriptor[i], ceiling))
-            energy += descriptor[i] * descriptor[i]
-        factor = np.float32(min(norm / _CONTRAST_FLOOR, 1.0) / math.sqrt(energy))
-        for i in range(len(descriptor)):
-            descriptor[i] *= factor
+def _normalize(descriptors: Array) -> Array:
+    """Clip the descriptors, take their square roots, and scale them to unit length, in place."""
+    norms = np.sqrt(np.square(descriptors).sum(axis=1, keepdims=True))
+    np.minimum(descriptors, _CLIP * norms, out=descriptors)
+    sums = descriptors.sum(axis=1, keepdims=True)
+    np.sqrt(descriptors, out=descriptors)
+    descriptors *= np.minimum(norms / _CONTRAST_FLOOR, 1) / np.sqrt(np.where(sums > 0, sums, 1))
+    return descriptors

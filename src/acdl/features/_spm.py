@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from acdl._numerics.folds import make_folds
 from acdl._numerics.jit import kernel
-from acdl._numerics.kmeans import nearest_centre
 from acdl._numerics.linalg import one_hot, principal_axes, unit_rows
 from acdl._utils.checks import check_choice, check_counts, check_nonnegative, check_optional_counts
 from acdl._utils.errors import UsageError
@@ -20,8 +19,9 @@ from acdl.features._base import ImageTransformer
 from acdl.features._copies import near_copies
 from acdl.features._images import Images, Source, open_image
 from acdl.features._sift import dense_sift
-from acdl.features._vocabulary import learn_vocabulary, nearest_words, sample_images
+from acdl.features._vocabulary import learn_vocabulary, nearest_word, nearest_words, sample_images
 
+_NEIGHBORS = 5
 _SOFTNESS = 10.0
 _LLC_RIDGE = 1e-4
 _MAX_PCA_IMAGES = 4000
@@ -211,7 +211,7 @@ class SpatialPyramid(ImageTransformer):
         cells = (centres * side).astype(np.intp) @ np.array([side, 1])
         finest = np.zeros((side * side, len(self.vocabulary_)), np.float32)
         if self.pooling == "histogram":
-            np.add.at(finest, (cells, nearest_centre(descriptors, self.vocabulary_)), 1)
+            np.add.at(finest, (cells, nearest_word(descriptors, self.vocabulary_)), 1)
             levels = _pyramid(finest / len(cells), side, np.add)
             weights = [0.5 ** min(depth + 1, self.n_levels - 1) for depth in range(self.n_levels)]
             return np.concatenate([w * level for w, level in zip(weights, levels, strict=True)])
@@ -226,7 +226,7 @@ class SpatialPyramid(ImageTransformer):
 
     def _encode(self, descriptors: Array) -> tuple[Array, Array]:
         """Return each descriptor's nearest words, and its weight on each."""
-        words, scores = nearest_words(descriptors, self.vocabulary_)
+        words, scores = nearest_words(descriptors, self.vocabulary_, _NEIGHBORS)
         if self.coding == "soft":  # localised soft assignment (Liu, Wang and Liu 2011)
             weights = np.exp(2 * _SOFTNESS * (scores - scores[:, :1]))
         else:

@@ -6,13 +6,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from acdl._numerics.kmeans import nearest_centre
 from acdl._utils.checks import check_counts
 from acdl._utils.stored import Stored
 from acdl._utils.types import Array, Seed
 from acdl.features._base import ImageCache, ImageTransformer
 from acdl.features._images import Images, Source, open_image
-from acdl.features._vocabulary import learn_vocabulary, sample_images
+from acdl.features._vocabulary import learn_vocabulary, nearest_word, sample_images
 
 
 class SurfWords(ImageTransformer):
@@ -100,7 +99,7 @@ class SurfWords(ImageTransformer):
 
         def histogram(image: Source) -> Array:
             descriptors = described[id(image)] if id(image) in described else self._describe(image)
-            words = nearest_centre(descriptors, self.vocabulary_)
+            words = nearest_word(descriptors, self.vocabulary_)
             return np.bincount(words, minlength=len(self.vocabulary_)).astype(np.float32)
 
         return self._stack(histogram, images, "SURF")
