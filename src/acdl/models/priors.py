@@ -13,6 +13,7 @@ from acdl.models.weights import WeightedRows
 
 _JUDGED_ROWS = 1000
 _CLEAR_MARGIN = 2.5  # standard errors
+_NEAR_PERFECT = 0.1  # times the errors of predicting the largest class
 _UNEVEN = 1.2  # times as much weight in the largest class as in the smallest
 
 
@@ -51,10 +52,11 @@ class PriorClassifier(ScoreClassifier):
         options = [0.0, *unit * np.geomspace(1e-4, 1.01, 60)]
         guesses = np.array([(scores + w * self.log_priors_).argmax(axis=1) for w in options])
         hits = data.weights.astype(np.float64) * (guesses == data.y)
-        best = first_unless_beaten(hits, margin=1)
-        # The last option predicts the largest class. A model that hardly beats that on its own
-        # training rows would fall below it on new ones.
-        errors = data.weights.sum() - hits.sum(axis=1)
+        errors = data.weights.sum() - hits.sum(axis=1)  # the last option predicts the largest class
+        # Rows that are fitted this well have margins that new rows lack, and so bear too large a w.
+        is_near_perfect = errors[0] < _NEAR_PERFECT * errors[-1]
+        best = 0 if is_near_perfect else first_unless_beaten(hits, margin=1)
+        # A model that hardly beats the largest class on its own rows would lose to it on new ones.
         is_weak = errors[best] > errors[-1] / 2
         if is_weak and not first_unless_beaten(hits[[-1, best]], _CLEAR_MARGIN):
             best = -1
