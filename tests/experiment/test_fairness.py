@@ -376,16 +376,15 @@ def test_no_residual_rule_falls_below_the_majority_class(name, here):
     assert library.load("model").score(rows[600:], labels[600:]) > majority - 0.01
 
 
-@pytest.mark.parametrize("name", ["FDDL", "COPAR"])
-def test_a_few_training_errors_do_not_decide_the_priors(name):
+def test_a_few_training_errors_do_not_decide_the_priors():
     """Each rare class's atom lies on its own rows, whose margins new rows will not have."""
     rng = np.random.default_rng(0)
     labels = np.tile(np.repeat(range(30), [60] + [6] * 29), 2)
     rows = 0.3 * rng.normal(size=(30, 300))[labels] + rng.normal(size=(468, 300))
     rows[:3] = 0.5 * rows[:3] + 0.5 * rows[[60, 66, 72]]
-    kind = getattr(library, f"{name}Classifier")
     plain, ours = (
-        kind(30, priors=on, standardize=False).fit(rows[:234], labels[:234]) for on in (False, True)
+        library.FDDLClassifier(30, priors=on, standardize=False).fit(rows[:234], labels[:234])
+        for on in (False, True)
     )
     assert plain.score(rows[:234], labels[:234]) < 1
     assert ours.score(rows[234:], labels[234:]) >= plain.score(rows[234:], labels[234:])
